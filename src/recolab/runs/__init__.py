@@ -1,0 +1,1 @@
+"""What any run needs: checkpoints, sampling, results, the report, W&B and the ONNX check."""

@@ -1,0 +1,1 @@
+"""Input that several fields share: paths, tables and the cache."""

@@ -1,0 +1,34 @@
+"""Folders of simulated data, made once and shared between runs."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from filelock import FileLock
+
+from recolab.atomic import atomic_path
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("RECOLAB_CACHE") or platformdirs.user_cache_dir("recolab"))
+
+
+def cached_folder(name: str, recipe: Mapping[str, Any], fill: Callable[[Path], None]) -> Path:
+    """The folder that `fill` writes for this `recipe`, which must name all that shapes its content.
+
+    Parallel jobs wait for the first to finish, and an interrupted `fill` leaves no entry.
+    """
+    description = json.dumps(recipe, sort_keys=True, indent=1)
+    folder = cache_root() / f"{name}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            with atomic_path(folder) as draft:
+                draft.mkdir()
+                fill(draft)
+                (draft / "recipe.json").write_text(description, encoding="utf-8")
+    return folder
