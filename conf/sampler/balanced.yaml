@@ -1,0 +1,5 @@
+# Draws with replacement, so that every class is equally likely.
+_target_: recolab.runs.sampling.EpochSampler
+_partial_: true
+seed: ${seed}
+balanced: true

@@ -1,0 +1,3 @@
+_target_: torch.optim.lr_scheduler.ConstantLR
+_partial_: true
+factor: 1.0

@@ -1,0 +1,3 @@
+_target_: torch.optim.lr_scheduler.CosineAnnealingLR
+_partial_: true
+T_max: ${trainer.max_epochs}

@@ -1,0 +1,55 @@
+"""The self-contained HTML report, and the short tables in the terminal."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+
+import jinja2
+import numpy as np
+import pandas as pd
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from recolab.runs.results import Results, Table
+
+SHOWN_ROWS = 60
+
+
+def render_report(
+    title: str, sections: Sequence[Results], images: Mapping[str, bytes], settings: str
+) -> str:
+    """`images` holds each plot's PNG by name."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("recolab.runs", "."), autoescape=True, trim_blocks=True
+    )
+    environment.filters["cell"] = format_cell
+    return environment.get_template("report.html.j2").render(
+        title=title,
+        sections=sections,
+        images={name: base64.b64encode(png).decode() for name, png in images.items()},
+        settings=settings,
+        shown_rows=SHOWN_ROWS,
+        version=version("recolab"),
+    )
+
+
+def print_headlines(sections: Sequence[Results], console: Console) -> None:
+    for section in sections:
+        for exhibit in section.exhibits:
+            if isinstance(exhibit, Table) and exhibit.headline:
+                table = rich.table.Table(box=rich.box.SIMPLE_HEAD)
+                for name in exhibit.frame.columns:
+                    table.add_column(Text(str(name)), overflow="fold")
+                for row in exhibit.frame.itertuples(index=False):
+                    table.add_row(*(Text(format_cell(cell)) for cell in row))
+                console.print(Text(section.title, style="bold"), table)
+
+
+def format_cell(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating):
+        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
+    return str(value)

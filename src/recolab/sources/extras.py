@@ -1,0 +1,14 @@
+"""A clear message for a part whose optional dependencies are not installed."""
+
+from importlib.util import find_spec
+
+from recolab.errors import InputError
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise InputError(
+            f"This needs {', '.join(missing)}, from the `{extra}` extra. "
+            f'In the recolab checkout, run: pip install ".[{extra}]"'
+        )

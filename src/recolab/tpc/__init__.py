@@ -1,0 +1,1 @@
+"""Events of time projection chambers: readers, simulation, encoders and probes."""
