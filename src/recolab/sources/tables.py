@@ -3,6 +3,7 @@
 import csv
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,10 @@ HEADER_SEARCH_LINES = 50
 CHUNK_ROWS = 200_000
 
 
+class MissingColumnError(InputError):
+    """No row of the file names all the required columns."""
+
+
 @dataclass(frozen=True)
 class Column:
     """A wanted column. Headings match whatever their case, and `_` matches a space."""
@@ -26,6 +31,19 @@ class Column:
     numeric: bool = True
     required: bool = True
     aliases: tuple[str, ...] = ()
+
+
+def other_headings(path: Path, columns: Sequence[Column]) -> list[str]:
+    """The named columns that the file has besides `columns`."""
+    if _is_parquet(path):
+        with _open_parquet(path) as file:
+            headings = file.schema_arrow.names
+    else:
+        _, _, headings = _find_header(path, columns)
+    found = _locate(headings, columns, path)
+    return [
+        name.strip() for index, name in enumerate(headings) if index not in found and name.strip()
+    ]
 
 
 def read_table(path: Path, columns: Sequence[Column]) -> pd.DataFrame:
@@ -37,7 +55,7 @@ def read_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]
 
     A title above the header and empty rows are passed over. An empty cell is NaN or "".
     """
-    read = _parquet_chunks if path.suffix.lower() == ".parquet" else _csv_chunks
+    read = _parquet_chunks if _is_parquet(path) else _csv_chunks
     for chunk in read(path, columns):
         present = [column for column in columns if column.name in chunk]
         for column in present:
@@ -73,32 +91,43 @@ def _missing(found: Mapping[int, str], columns: Sequence[Column]) -> list[str]:
 
 def _no_header(path: Path, found: Mapping[int, str], columns: Sequence[Column]) -> InputError:
     needed = ", ".join(column.name for column in columns if column.required)
-    return InputError(
+    return MissingColumnError(
         f"{path} has no column {', '.join(_missing(found, columns))}. "
         f"It needs a header row with {needed}."
     )
 
 
-def _parquet_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
+
+
+@contextmanager
+def _open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path) as file:
-            headings = file.schema_arrow.names
-            found = _locate(headings, columns, path)
-            if _missing(found, columns):
-                raise _no_header(path, found, columns)
-            if not file.metadata.num_rows:
-                yield pd.DataFrame(columns=list(found.values()))
-            first = 1
-            for batch in file.iter_batches(CHUNK_ROWS, columns=[headings[i] for i in found]):
-                chunk = batch.rename_columns(list(found.values())).to_pandas(ignore_metadata=True)
-                yield chunk.set_axis(range(first, first + len(chunk)))
-                first += len(chunk)
+            yield file
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is cut off, or is not Parquet: {error}") from error
 
 
+def _parquet_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
+    with _open_parquet(path) as file:
+        headings = file.schema_arrow.names
+        found = _locate(headings, columns, path)
+        if _missing(found, columns):
+            raise _no_header(path, found, columns)
+        if not file.metadata.num_rows:
+            yield pd.DataFrame(columns=list(found.values()))
+        first = 1
+        for batch in file.iter_batches(CHUNK_ROWS, columns=[headings[i] for i in found]):
+            chunk = batch.rename_columns(list(found.values())).to_pandas(ignore_metadata=True)
+            yield chunk.set_axis(range(first, first + len(chunk)))
+            first += len(chunk)
+
+
 def _csv_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
-    header_line, separator, width, found = _find_header(path, columns)
+    header_line, separator, headings = _find_header(path, columns)
+    found, width = _locate(headings, columns, path), len(headings)
     text = {column.name for column in columns if not column.numeric}
     with open_text(path) as file:
         try:
@@ -129,8 +158,8 @@ def _too_wide(path: Path, line: int) -> InputError:
     return InputError(f"{path}, line {line}: the row has more cells than the header.")
 
 
-def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, int, dict[int, str]]:
-    """The header's line number, its separator, its number of cells, and the wanted ones."""
+def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[str]]:
+    """The header's line number, its separator and its cells."""
     closest: dict[int, str] = {}
     with open_text(path) as file:
         for number, line in enumerate(itertools.islice(file, HEADER_SEARCH_LINES), start=1):
@@ -142,6 +171,6 @@ def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, int, 
                     raise InputError(f"{path}, line {number}: {error}.") from error
                 found = _locate(headings, columns, path)
                 if not _missing(found, columns):
-                    return number, separator, len(headings), found
+                    return number, separator, headings
                 closest = max(closest, found, key=len)
     raise _no_header(path, closest, columns)

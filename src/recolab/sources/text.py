@@ -44,6 +44,17 @@ def parse_numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     return numbers
 
 
+def whole_numbers(column: pd.Series, path: Path) -> pd.Series:
+    """`column`, which is numeric and indexed by line number, as int64."""
+    wrong = column[(column % 1 != 0) | (column.abs() >= 2**63)]
+    if len(wrong):
+        found = "an empty cell" if pd.isna(wrong.iloc[0]) else wrong.iloc[0]
+        raise InputError(
+            f"{path}, line {wrong.index[0]}: {column.name} must be a whole number, not {found}."
+        )
+    return column.astype("int64")
+
+
 def _check_decimal_commas(words: pd.Series, path: Path) -> None:
     commas = words[words.str.contains(",")]
     could_be_thousands = commas.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all()

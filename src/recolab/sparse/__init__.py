@@ -1,1 +1,37 @@
-"""Sparse tensors and layers."""
+"""Sparse 3D convolution that computes what MinkowskiEngine 0.5.4 computes.
+
+A network is written once, from these layers. The tensor that it is given decides what happens:
+a `TorchTensor` computes here, a `MinkowskiTensor` computes in MinkowskiEngine, and an `OnnxTensor`
+writes the network into an ONNX graph.
+"""
+
+from recolab.sparse.layers import (
+    GELU,
+    BatchNorm,
+    Convolution,
+    Dropout,
+    GlobalPool,
+    Linear,
+    Pointwise,
+    Pool,
+    ReLU,
+)
+from recolab.sparse.sites import CoordinateRangeError
+from recolab.sparse.tensor import SparseTensor
+from recolab.sparse.torch_engine import TorchTensor, voxelize
+
+__all__ = [
+    "GELU",
+    "BatchNorm",
+    "Convolution",
+    "CoordinateRangeError",
+    "Dropout",
+    "GlobalPool",
+    "Linear",
+    "Pointwise",
+    "Pool",
+    "ReLU",
+    "SparseTensor",
+    "TorchTensor",
+    "voxelize",
+]

@@ -1,0 +1,32 @@
+# What the data of every TPC share. A detector's own file starts from this one.
+_target_: recolab.tpc.data.TpcData
+_convert_: all
+
+detector: ??? # the fields of recolab.tpc.detector.Detector
+
+path: null # a file, a folder or a glob; null simulates
+reader:
+  _target_: recolab.tpc.readers.Reader
+  skip_bad_events: false # true lists unreadable and non-finite events, and goes on
+
+# Labels for your files: either a table, or gates in the range-energy plane.
+labels: null # a CSV of event and label, with a `file` column where runs share numbers
+label_column: null # needed only where several columns could be the label
+gates: {} # class name to gate file, as in +data.gates.proton=cut_used.txt
+calibration:
+  _target_: recolab.tpc.range_energy.Calibration
+  counts_per_mev: 1.0 # 1 leaves energy in ADC counts
+  pedestal: 0.0 # counts in each hit
+  z_scale: 1.0 # z as read, over true z
+range_estimator: spread # as in the GADGET GUI; or extent, as in its raw viewer
+
+simulation: null
+simulation_labels: gates # or the true process, or tracks
+simulation_gates: {}
+sample_format: attpcroot # that `recolab simulate` writes; or spyral
+
+validation_share: 0.1
+test_share: 0.2
+batch_size: 64
+sampler: ${sampler}
+seed: ${seed}

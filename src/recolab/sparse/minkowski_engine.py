@@ -1,0 +1,74 @@
+"""The same layers and weights, computed by MinkowskiEngine."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+
+from recolab.sparse.layers import Pointwise
+from recolab.sparse.pooling import pool
+from recolab.sparse.sites import Sites, pack
+from recolab.sparse.tensor import Reduction, SparseTensor
+from recolab.sparse.torch_engine import TorchTensor
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # it warns on import that it was built for the CPU
+    import MinkowskiEngine as ME
+
+_POOLS = {
+    "max": ME.MinkowskiMaxPooling,
+    "mean": ME.MinkowskiAvgPooling,
+    "sum": ME.MinkowskiSumPooling,
+}
+
+
+def to_minkowski(x: TorchTensor) -> SparseTensor:
+    if not len(x.sites):
+        return x  # an empty tensor crashes MinkowskiEngine, and leaves it nothing to compute
+    coordinates = torch.cat([x.sites.events[:, None], x.sites.coordinates], dim=1).int()
+    inner = ME.SparseTensor(x.features, coordinates)
+    return MinkowskiTensor(
+        inner.F, inner.coordinate_map_key, inner.coordinate_manager, x.sites.event_count
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class MinkowskiTensor(SparseTensor):
+    features: torch.Tensor
+    key: ME.CoordinateMapKey
+    manager: ME.CoordinateManager
+    event_count: int
+
+    def convolve(self, kernel: torch.Tensor, size: int, stride: int) -> Self:
+        if size == stride == 1:
+            return replace(self, features=self.features @ kernel[0])
+        shape = ME.KernelGenerator(kernel_size=size, stride=stride, dilation=1, dimension=3)
+        key = ME.CoordinateMapKey(self.key.get_coordinate_size())
+        features = ME.MinkowskiConvolutionFunction.apply(
+            self.features, kernel, shape, ME.ConvolutionMode.DEFAULT, self.key, key, self.manager
+        )
+        return replace(self, features=features, key=key)
+
+    def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
+        inner = ME.SparseTensor(
+            self.features, coordinate_map_key=self.key, coordinate_manager=self.manager
+        )
+        pooled = _POOLS[reduction](kernel_size=size, stride=stride, dimension=3)(inner)
+        return replace(self, features=pooled.F, key=pooled.coordinate_map_key)
+
+    def pool_events(self, reduction: Reduction) -> TorchTensor:  # type: ignore[override]
+        # Its own global pooling orders rows by hash, loses empty events, refuses a batch with one
+        # site an event, and has a wrong gradient for a batch of one.
+        events = self.manager.get_coordinates(self.key)[:, 0].long().to(self.features.device)
+        sites = Sites(pack(events, events.new_zeros(len(events), 3)), self.event_count)
+        return TorchTensor(pool(self.features, sites.event_map(), reduction), sites.one_per_event())
+
+    def apply(self, layer: Pointwise) -> Self:
+        return replace(self, features=layer.compute(self.features))
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, features=self.features + other.features)
+
+    def concatenate(self, *others: Self) -> Self:
+        return replace(self, features=torch.cat([x.features for x in (self, *others)], dim=1))

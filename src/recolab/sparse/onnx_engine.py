@@ -1,0 +1,91 @@
+"""An engine that computes nothing: passing its tensor through a network writes the ONNX graph."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+
+from recolab.sparse.layers import Pointwise
+from recolab.sparse.onnx_graph import FLOAT, INT64, Value
+from recolab.sparse.onnx_sites import OnnxSites, place_values_for
+from recolab.sparse.sites import MAX_COORDINATE
+from recolab.sparse.tensor import Merge, Reduction, SparseTensor
+
+
+@dataclass(frozen=True, eq=False)
+class OnnxTensor(SparseTensor):
+    features: Value
+    sites: OnnxSites
+
+    def convolve(self, kernel: torch.Tensor, size: int, stride: int) -> Self:
+        graph = self.features.graph
+        if size == stride == 1:
+            return replace(self, features=graph.op("MatMul", self.features, kernel[0]))
+        sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
+        gathered, rows = (
+            graph.op_with_outputs(len(kernel), "Split", by_pair, pairs.counts)
+            for by_pair in (self.features[pairs.inputs], pairs.outputs.unsqueeze(1))
+        )
+        result = graph.full([sites.cells.length(), [kernel.shape[2]]], 0.0)
+        # One scatter an offset: ONNX Runtime's ScatterND races on a row that repeats.
+        for features, outputs, weights in zip(gathered, rows, kernel, strict=True):
+            product = graph.op("MatMul", features, weights)
+            result = graph.op("ScatterND", result, outputs, product, reduction="add")
+        return replace(self, features=result, sites=sites)
+
+    def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
+        sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
+        values = self.features[pairs.inputs]
+        features = reduce_groups(values, pairs.outputs, sites.cells.length(), reduction)
+        return replace(self, features=features, sites=sites)
+
+    def pool_events(self, reduction: Reduction) -> Self:
+        count = self.sites.event_count
+        features = reduce_groups(self.features, self.sites.cells.columns(3), count, reduction)
+        cells = self.features.graph.arange(count).unsqueeze(1) * [0, 0, 0, 1]
+        return replace(
+            self, features=features, sites=OnnxSites(cells, self.sites.place_values, count)
+        )
+
+    def apply(self, layer: Pointwise) -> Self:
+        return replace(self, features=layer.write_onnx(self.features.graph, self.features))
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, features=self.features + other.features)
+
+    def concatenate(self, *others: Self) -> Self:
+        parts = [x.features for x in (self, *others)]
+        return replace(self, features=self.features.graph.op("Concat", *parts, axis=1))
+
+
+def voxelize(
+    positions: Value, features: Value, events: Value, event_count: Value, merge: Merge = "first"
+) -> OnnxTensor:
+    """As the built-in `voxelize`. `event_count` has the shape (1,)."""
+    graph = positions.graph
+    floored = graph.op("Floor", positions)
+    inside = graph.op("LessOrEqual", graph.op("Abs", floored).to(FLOAT), float(MAX_COORDINATE))
+    coordinates = graph.checked(floored.to(INT64), inside, "a coordinate is out of range")
+    cells = graph.op("Concat", coordinates, events.unsqueeze(1), axis=1)
+    points = OnnxSites(cells, place_values_for(cells, event_count), event_count)
+    sites, first, voxels = points.unique(cells)
+    if merge == "first":
+        return OnnxTensor(features[first], sites)
+    return OnnxTensor(reduce_groups(features, voxels, first.length(), "mean"), sites)
+
+
+def reduce_groups(values: Value, groups: Value, count: Value, reduction: Reduction) -> Value:
+    """Reduce the rows of float32 `values` by their group. A group with no row gives zeros."""
+    graph = values.graph
+    shape = [count, graph.op("Shape", values, start=1)]
+    targets = graph.op("Expand", groups.unsqueeze(1), graph.op("Shape", values))
+    # ScatterElements, unlike ScatterND, is safe with repeated rows.
+    ones = graph.full([groups.length()], 1.0)
+    sizes = graph.op("ScatterElements", graph.full([count], 0.0), groups, ones, reduction="add")
+    sizes = sizes.unsqueeze(1)
+    if reduction == "max":
+        lowest = graph.full(shape, -float("inf"))
+        largest = graph.op("ScatterElements", lowest, targets, values, reduction="max")
+        return graph.op("Where", graph.op("Greater", sizes, 0.0), largest, 0.0)
+    totals = graph.op("ScatterElements", graph.full(shape, 0.0), targets, values, reduction="add")
+    return totals if reduction == "sum" else totals / graph.op("Max", sizes, 1.0)

@@ -1,0 +1,127 @@
+"""A small builder of ONNX graphs.
+
+`torch.onnx.export` cannot trace shapes that depend on the data as a kernel map's do.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+OPSET = 18  # the first whose scatters can take a maximum
+IR_VERSION = 8
+
+FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor in a graph. Arithmetic on it adds nodes."""
+
+    graph: "Graph"
+    name: str
+
+    def __add__(self, other: Any) -> "Value":
+        return self.graph.op("Add", self, other)
+
+    def __sub__(self, other: Any) -> "Value":
+        return self.graph.op("Sub", self, other)
+
+    def __mul__(self, other: Any) -> "Value":
+        return self.graph.op("Mul", self, other)
+
+    def __truediv__(self, other: Any) -> "Value":
+        return self.graph.op("Div", self, other)
+
+    def __getitem__(self, rows: Any) -> "Value":
+        return self.graph.op("Gather", self, rows)
+
+    def columns(self, which: Any) -> "Value":
+        return self.graph.op("Gather", self, which, axis=1)
+
+    def to(self, dtype: int) -> "Value":
+        return self.graph.op("Cast", self, to=dtype)
+
+    def unsqueeze(self, axis: int) -> "Value":
+        return self.graph.op("Unsqueeze", self, [axis])
+
+    def reduce(self, kind: str, axis: int) -> "Value":
+        """`kind` is Max, Min, Sum or Prod."""
+        return self.graph.op(f"Reduce{kind}", self, [axis], keepdims=0)
+
+    def length(self) -> "Value":
+        """The number of rows, with the shape (1,)."""
+        return self.graph.op("Shape", self, end=1)
+
+
+class Graph:
+    """Operands may be Values, arrays, tensors or Python numbers, which become float32 or int64."""
+
+    def __init__(self) -> None:
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._numbers = itertools.count()
+
+    def input(self, name: str, dtype: int, shape: Sequence[int | str]) -> Value:
+        self._inputs.append(helper.make_tensor_value_info(name, dtype, shape))
+        return Value(self, name)
+
+    def op(self, kind: str, *operands: Any, **attributes: Any) -> Value:
+        return self.op_with_outputs(1, kind, *operands, **attributes)[0]
+
+    def op_with_outputs(
+        self, count: int, kind: str, *operands: Any, **attributes: Any
+    ) -> list[Value]:
+        inputs = [self._name_of(operand) for operand in operands]
+        outputs = [f"{kind}_{next(self._numbers)}" for _ in range(count)]
+        self._nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
+        return [Value(self, name) for name in outputs]
+
+    def full(self, shape: Sequence[Any], fill: float | int) -> Value:
+        """Each entry of `shape` has the shape (1,)."""
+        size = self.op("Concat", *shape, axis=0)
+        return self.op("ConstantOfShape", size, value=numpy_helper.from_array(_array([fill])))
+
+    def arange(self, length: Value) -> Value:
+        return self.op("Range", 0, self.op("Squeeze", length), 1)
+
+    def checked(self, value: Value, conditions: Value, complaint: str) -> Value:
+        """`value` (int64), or a failure of the runtime that quotes `complaint`.
+
+        ONNX has no assertion. An index past the end is an error, which names its node.
+        """
+        failures = self.op("ReduceSum", self.op("Not", conditions).to(INT64), keepdims=0)
+        return value + self.op("Gather", [0], failures, name=complaint)
+
+    def finish(self, outputs: Mapping[str, tuple[Value, Sequence[int | str]]]) -> onnx.ModelProto:
+        """`outputs` gives each float32 output's value and shape."""
+        described = []
+        for name, (value, shape) in outputs.items():
+            self._nodes.append(helper.make_node("Identity", [value.name], [name]))
+            described.append(helper.make_tensor_value_info(name, FLOAT, shape))
+        graph = helper.make_graph(self._nodes, "recolab", self._inputs, described, self._constants)
+        return helper.make_model(
+            graph,
+            producer_name="recolab",
+            ir_version=IR_VERSION,
+            opset_imports=[helper.make_opsetid("", OPSET)],
+        )
+
+    def _name_of(self, operand: Any) -> str:
+        if isinstance(operand, Value):
+            return operand.name
+        name = f"constant_{next(self._numbers)}"
+        self._constants.append(numpy_helper.from_array(_array(operand), name))
+        return name
+
+
+def _array(operand: Any) -> np.ndarray:
+    if isinstance(operand, np.ndarray | np.generic):
+        return np.asarray(operand)
+    return torch.as_tensor(operand).detach().cpu().numpy()

@@ -1,0 +1,93 @@
+"""Sites and kernel maps in standard ONNX operators, for any number of points and events."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from recolab.sparse.onnx_graph import DOUBLE, INT64, Graph, Value
+from recolab.sparse.sites import kernel_offsets
+
+# Room round the occupied voxels for a window, or a coarser site's origin, to lie in.
+MARGIN = 64
+
+
+@dataclass(frozen=True)
+class OnnxKernelMap:
+    """As `sites.KernelMap`, with the number of pairs of each offset in `counts`."""
+
+    inputs: Value
+    outputs: Value
+    counts: Value
+
+
+@dataclass(frozen=True, eq=False)
+class OnnxSites:
+    cells: Value  # (sites, 4) as x, y, z, event; unique, and in the built-in engine's order
+    place_values: Value  # (4,): a cell's key is its dot product with these
+    event_count: Value
+    _coarser: dict[int, "OnnxSites"] = field(default_factory=dict)
+    _maps: dict[tuple[int, int], OnnxKernelMap] = field(default_factory=dict)
+
+    @property
+    def graph(self) -> Graph:
+        return self.cells.graph
+
+    def keys(self, cells: Value) -> Value:
+        return self.graph.op("MatMul", cells, self.place_values)
+
+    def unique(self, cells: Value) -> tuple["OnnxSites", Value, Value]:
+        """The distinct `cells`, the first row with each, and each row's site."""
+        _, first, inverse = self.graph.op_with_outputs(3, "Unique", self.keys(cells))
+        return OnnxSites(cells[first], self.place_values, self.event_count), first, inverse
+
+    def strided(self, stride: int) -> "OnnxSites":
+        if stride == 1:
+            return self
+        if stride not in self._coarser:
+            strides = [stride, stride, stride, 1]
+            # Div truncates, and Mod takes the divisor's sign: together they floor.
+            coarse = (self.cells - self.graph.op("Mod", self.cells, strides)) / strides
+            self._coarser[stride], _, _ = self.unique(coarse)
+        return self._coarser[stride]
+
+    def kernel_map(self, size: int, stride: int) -> OnnxKernelMap:
+        if size + stride > MARGIN:
+            raise ValueError(f"For ONNX, kernel size plus stride must be at most {MARGIN}.")
+        if (size, stride) not in self._maps:
+            graph = self.graph
+            origins = self.keys(self.strided(stride).cells * [stride, stride, stride, 1])
+            offsets = np.pad(kernel_offsets(size), [(0, 0), (0, 1)])
+            shifts = graph.op("MatMul", offsets, self.place_values)
+            rows = self._rows_of(shifts.unsqueeze(1) + origins)  # (offsets, outputs)
+            found = graph.op("Less", rows, self.cells.length())
+            pairs = graph.op("NonZero", found)
+            self._maps[size, stride] = OnnxKernelMap(
+                inputs=graph.op("GatherND", rows, graph.op("Transpose", pairs)),
+                outputs=pairs[1],
+                counts=graph.op("MatMul", found.to(INT64), graph.full([origins.length()], 1)),
+            )
+        return self._maps[size, stride]
+
+    def _rows_of(self, wanted: Value) -> Value:
+        """The row with each wanted key; a number past the last row where there is none.
+
+        ONNX has no search, but Unique tells where in a list each key first stands.
+        """
+        graph = self.graph
+        both = graph.op("Concat", self.keys(self.cells), graph.op("Reshape", wanted, [-1]), axis=0)
+        _, first, inverse = graph.op_with_outputs(3, "Unique", both)
+        rows = first[graph.op("Slice", inverse, self.cells.length(), both.length())]
+        return graph.op("Reshape", rows, graph.op("Shape", wanted), allowzero=1)
+
+
+def place_values_for(cells: Value, event_count: Value) -> Value:
+    """Digits only as wide as these cells need, which leaves the rest of a key to the events."""
+    graph = cells.graph
+    reach = graph.op("Abs", cells.columns([0, 1, 2]))
+    reach = graph.op("Concat", reach, [[0, 0, 0]], axis=0).reduce("Max", 0)
+    widths = (reach + MARGIN) * 2 + 1
+    x, y, z = (widths[[axis]] for axis in range(3))
+    place_values = graph.op("Concat", [1], x, x * y, x * y * z, axis=0)
+    key_count = (x * y * z).to(DOUBLE) * event_count.to(DOUBLE)
+    fits = graph.op("Less", key_count, np.float64(2**62))
+    return graph.checked(place_values, fits, "too many events for their extent")

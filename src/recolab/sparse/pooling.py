@@ -1,0 +1,61 @@
+"""Pooling over a kernel map."""
+
+import numba
+import numpy as np
+import torch
+
+from recolab.sparse.sites import KernelMap
+from recolab.sparse.tensor import Reduction
+
+
+def pool(features: torch.Tensor, pairs: KernelMap, reduction: Reduction) -> torch.Tensor:
+    """An output row that no input reaches is zero."""
+    if reduction == "max" and len(pairs.inputs):
+        scans = features.is_cpu and features.dtype in (torch.float32, torch.float64)
+        find_winners = winners_by_scanning if scans else winners_by_scattering
+        winners = find_winners(features.detach(), pairs)
+        return features.gather(0, winners.clamp(min=0)).masked_fill(winners[:, :1] < 0, 0)
+    totals = features.new_zeros(pairs.output_count, features.shape[1])
+    totals = totals.index_add(0, pairs.outputs, features.index_select(0, pairs.inputs))
+    if reduction == "sum":
+        return totals
+    return totals / pairs.outputs.bincount(minlength=pairs.output_count).clamp(min=1)[:, None]
+
+
+def winners_by_scattering(features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+    """(outputs, channels): the input row with the largest value, or -1 where there is none.
+
+    Of equal values the earliest pair wins and takes the whole gradient, as in MinkowskiEngine.
+    """
+    values = features[pairs.inputs]
+    outputs = pairs.outputs[:, None].expand_as(values)
+    shape = (pairs.output_count, features.shape[1])
+    best = values.new_zeros(shape).scatter_reduce_(0, outputs, values, "amax", include_self=False)
+    none = len(values)
+    order = torch.arange(none, device=values.device)[:, None]
+    contenders = torch.where((values == best[pairs.outputs]) | values.isnan(), order, none)
+    earliest = contenders.new_full(shape, none).scatter_reduce_(0, outputs, contenders, "amin")
+    return torch.cat([pairs.inputs, pairs.inputs.new_full((1,), -1)])[earliest]
+
+
+def winners_by_scanning(features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+    """The same rows, in one pass on the CPU."""
+    arrays = features.contiguous().numpy(), pairs.inputs.numpy(), pairs.outputs.numpy()
+    return torch.from_numpy(_scan(*arrays, pairs.output_count))
+
+
+@numba.njit(cache=True, nogil=True)
+def _scan(
+    features: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, output_count: int
+) -> np.ndarray:
+    best = np.empty((output_count, features.shape[1]), features.dtype)
+    winners = np.full(best.shape, -1, np.int64)
+    for pair, row in enumerate(inputs):
+        values, leading, rows = features[row], best[outputs[pair]], winners[outputs[pair]]
+        first = rows[0] < 0
+        for channel in range(len(values)):
+            value = values[channel]
+            wins = first | (value > leading[channel]) | np.isnan(value)  # NaN must not be hidden
+            leading[channel] = value if wins else leading[channel]
+            rows[channel] = row if wins else rows[channel]
+    return winners

@@ -1,0 +1,139 @@
+"""Occupied voxels as sorted 64-bit keys, and which of them each kernel offset connects."""
+
+import itertools
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import numba
+import numpy as np
+import torch
+
+# A key is (event, z, y, x), 16 bits each. Coordinates are biased to be positive, and stop short of
+# the field's ends, so that adding a kernel offset never carries into the next field.
+BITS = 16
+BIAS = 1 << (BITS - 1)
+MAX_COORDINATE = 32_000
+MAX_EVENTS = 1 << 15
+
+
+class CoordinateRangeError(ValueError):
+    """A voxel is too far out, or is not finite."""
+
+    def __init__(self, event: int) -> None:
+        super().__init__(
+            f"Event {event} of the batch has a voxel coordinate that is not within "
+            f"±{MAX_COORDINATE}."
+        )
+        self.event = event
+
+
+@cache
+def kernel_offsets(size: int) -> np.ndarray:
+    """(size³, 3) as x, y, z, in MinkowskiEngine's order."""
+    first = -(size // 2) if size % 2 else 0
+    steps = range(first, first + size)
+    return np.array([(x, y, z) for z, y, x in itertools.product(steps, repeat=3)])
+
+
+def pack(events: torch.Tensor, coordinates: torch.Tensor) -> torch.Tensor:
+    x, y, z = (coordinates + BIAS).unbind(1)
+    return events << 3 * BITS | z << 2 * BITS | y << BITS | x
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    """Pairs of rows, grouped by offset: offset k owns the pairs `starts[k]` to `starts[k + 1]`.
+
+    Within an offset both rows ascend, and neither repeats.
+    """
+
+    inputs: torch.Tensor
+    outputs: torch.Tensor
+    starts: np.ndarray
+    output_count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """The voxels of one resolution, in units of that resolution. Layers share what it caches."""
+
+    keys: torch.Tensor  # ascending and unique
+    event_count: int
+    _coarser: dict[int, "Sites"] = field(default_factory=dict, repr=False)
+    _maps: dict[tuple[int, int], KernelMap] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def events(self) -> torch.Tensor:
+        return self.keys >> 3 * BITS
+
+    @cached_property
+    def coordinates(self) -> torch.Tensor:
+        shifts = torch.arange(3, device=self.keys.device) * BITS
+        return (self.keys[:, None] >> shifts & (1 << BITS) - 1) - BIAS
+
+    def strided(self, stride: int) -> "Sites":
+        if stride == 1:
+            return self
+        if stride not in self._coarser:
+            coarse = self.coordinates.div(stride, rounding_mode="floor")
+            self._coarser[stride] = Sites(pack(self.events, coarse).unique(), self.event_count)
+        return self._coarser[stride]
+
+    def kernel_map(self, size: int, stride: int) -> KernelMap:
+        """From these sites to `self.strided(stride)`."""
+        if (size, stride) not in self._maps:
+            target = self.strided(stride)
+            origins = self.keys if stride == 1 else pack(target.events, target.coordinates * stride)
+            shifts = kernel_offsets(size) @ (1 << BITS * np.arange(3))
+            match = match_by_merging if self.keys.is_cpu else match_by_searching
+            self._maps[size, stride] = match(self.keys, origins, shifts)
+        return self._maps[size, stride]
+
+    def event_map(self) -> KernelMap:
+        """From each site to its event, as if by one offset. Here output rows do repeat."""
+        rows = torch.arange(len(self), device=self.keys.device)
+        return KernelMap(rows, self.events, np.array([0, len(self)]), self.event_count)
+
+    def one_per_event(self) -> "Sites":
+        events = torch.arange(self.event_count, device=self.keys.device)
+        return Sites(pack(events, events.new_zeros(self.event_count, 3)), self.event_count)
+
+
+def match_by_searching(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarray) -> KernelMap:
+    """The pairs with keys[input] == origins[output] + shift, for all shifts at once."""
+    wanted = origins + torch.as_tensor(shifts, device=keys.device)[:, None]
+    nearest = torch.searchsorted(keys, wanted).clamp_(max=max(len(keys) - 1, 0))
+    found = keys[nearest] == wanted
+    offsets, outputs = found.nonzero(as_tuple=True)
+    starts = np.concatenate([[0], found.sum(1).cumsum(0).cpu().numpy()])
+    return KernelMap(nearest[offsets, outputs], outputs, starts, len(origins))
+
+
+def match_by_merging(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarray) -> KernelMap:
+    """The same pairs on the CPU, in linear time: both lists are sorted."""
+    inputs, outputs, starts = _merge(keys.numpy(), origins.numpy(), shifts)
+    return KernelMap(torch.from_numpy(inputs), torch.from_numpy(outputs), starts, len(origins))
+
+
+@numba.njit(cache=True, nogil=True)
+def _merge(
+    keys: np.ndarray, origins: np.ndarray, shifts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    inputs = np.empty(len(shifts) * len(origins) + 1, np.int64)
+    outputs = np.empty_like(inputs)
+    starts = np.zeros(len(shifts) + 1, np.int64)
+    pairs = 0
+    for offset, shift in enumerate(shifts):
+        row = origin = 0
+        while row < len(keys) and origin < len(origins):
+            # No branches: whether two keys match cannot be predicted.
+            gap = keys[row] - (origins[origin] + shift)
+            inputs[pairs], outputs[pairs] = row, origin
+            pairs += gap == 0
+            row += gap <= 0
+            origin += gap >= 0
+        starts[offset + 1] = pairs
+    return inputs[:pairs].copy(), outputs[:pairs].copy(), starts

@@ -1,0 +1,79 @@
+"""The built-in engine, for CPU and CUDA tensors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+
+from recolab.sparse.convolution import convolve
+from recolab.sparse.layers import Pointwise
+from recolab.sparse.pooling import pool
+from recolab.sparse.sites import MAX_COORDINATE, MAX_EVENTS, CoordinateRangeError, Sites, pack
+from recolab.sparse.tensor import Merge, Reduction, SparseTensor
+
+
+@dataclass(frozen=True, eq=False)
+class TorchTensor(SparseTensor):
+    features: torch.Tensor
+    sites: Sites
+
+    def convolve(self, kernel: torch.Tensor, size: int, stride: int) -> Self:
+        features = convolve(self.features, kernel, self.sites.kernel_map(size, stride))
+        return replace(self, features=features, sites=self.sites.strided(stride))
+
+    def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
+        features = pool(self.features, self.sites.kernel_map(size, stride), reduction)
+        return replace(self, features=features, sites=self.sites.strided(stride))
+
+    def pool_events(self, reduction: Reduction) -> Self:
+        features = pool(self.features, self.sites.event_map(), reduction)
+        return replace(self, features=features, sites=self.sites.one_per_event())
+
+    def apply(self, layer: Pointwise) -> Self:
+        return replace(self, features=layer.compute(self.features))
+
+    def __add__(self, other: Self) -> Self:
+        self._check_same_sites(other)
+        return replace(self, features=self.features + other.features)
+
+    def concatenate(self, *others: Self) -> Self:
+        for other in others:
+            self._check_same_sites(other)
+        return replace(self, features=torch.cat([x.features for x in (self, *others)], dim=1))
+
+    def _check_same_sites(self, other: Self) -> None:
+        if other.sites is not self.sites and not torch.equal(other.sites.keys, self.sites.keys):
+            raise ValueError("The two sparse tensors are on different sites.")
+
+
+def voxelize(
+    positions: torch.Tensor,
+    features: torch.Tensor,
+    events: torch.Tensor,
+    event_count: int,
+    merge: Merge = "first",
+) -> TorchTensor:
+    """Put points into the voxels floor(`positions`), which are (points, 3) in units of a voxel.
+
+    `events` gives each point's event, from 0. Of several points in one voxel, `merge` keeps the
+    first, as MinkowskiEngine does, or their mean.
+    """
+    if event_count > MAX_EVENTS:
+        raise ValueError(f"A batch has {event_count} events, and the limit is {MAX_EVENTS}.")
+    coordinates = positions.floor()
+    inside = (coordinates.abs() <= MAX_COORDINATE).all(dim=1)
+    if not inside.all():
+        raise CoordinateRangeError(int(events[~inside][0]))
+    keys, voxels, counts = pack(events, coordinates.long()).unique(
+        return_inverse=True, return_counts=True
+    )
+    if merge == "first":
+        points = torch.arange(len(voxels), device=voxels.device)
+        first = torch.full_like(keys, len(points)).scatter_reduce_(0, voxels, points, "amin")
+        merged = features[first]
+    elif merge == "mean":
+        totals = features.new_zeros(len(keys), features.shape[1]).index_add(0, voxels, features)
+        merged = totals / counts[:, None]
+    else:
+        raise ValueError(f"merge must be 'first' or 'mean', not {merge!r}.")
+    return TorchTensor(merged, Sites(keys, event_count))

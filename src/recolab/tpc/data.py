@@ -1,0 +1,210 @@
+"""The DataModule: a user's files or the simulation, their labels, and the split."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader, Sampler
+
+from recolab.errors import InputError
+from recolab.progress import progress
+from recolab.tpc.detector import Detector
+from recolab.tpc.events import Events, Labelled
+from recolab.tpc.gates import GateSource, label_by_gates, load_gate
+from recolab.tpc.labels import LabelFile, track_classes
+from recolab.tpc.range_energy import Calibration, range_and_energy
+from recolab.tpc.readers import Reader, ReadLog
+from recolab.tpc.simulation import Sample, Simulator
+
+
+class Batch(NamedTuple):
+    points: torch.Tensor
+    lengths: torch.Tensor
+    targets: torch.Tensor
+
+
+class Split(NamedTuple):
+    train: Labelled
+    validation: Labelled
+    test: Labelled
+
+
+class TpcData(LightningDataModule):
+    """conf/data/tpc_base.yaml explains the settings. Nothing is read until it is needed."""
+
+    def __init__(
+        self,
+        *,
+        detector: Mapping[str, Any],
+        path: str | None,
+        reader: Reader,
+        labels: str | None,
+        label_column: str | None,
+        gates: Mapping[str, GateSource],
+        calibration: Calibration,
+        range_estimator: Literal["spread", "extent"],
+        simulation: Simulator | None,
+        simulation_labels: Literal["gates", "process", "tracks"],
+        simulation_gates: Mapping[str, GateSource],
+        sample_format: str,
+        validation_share: float,
+        test_share: float,
+        batch_size: int,
+        sampler: Callable[[np.ndarray], Sampler[int]],
+        seed: int,
+    ) -> None:
+        super().__init__()
+        if labels is not None and (gates or path is None):
+            raise InputError("data.labels needs data.path, and cannot be joined with data.gates.")
+        self.detector = Detector(**detector)
+        self.path = None if path is None else str(path)
+        self.reader = reader
+        self.label_file = (
+            None if labels is None else LabelFile.read(Path(labels).expanduser(), label_column)
+        )
+        if not gates and path is None and simulation_labels == "gates":
+            gates = simulation_gates
+        self.gates = {str(name): load_gate(source) for name, source in gates.items()}
+        self.gate_files = [Path(s).expanduser() for s in gates.values() if isinstance(s, str)]
+        self.calibration = calibration
+        self.range_estimator = range_estimator
+        self.simulation = simulation
+        self.simulation_labels = simulation_labels
+        self.sample_format = sample_format
+        self.validation_share = validation_share
+        self.test_share = test_share
+        self.batch_size = batch_size
+        self.sampler = sampler
+        self.seed = seed
+        self.read_log = ReadLog()
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.path is None
+
+    @property
+    def has_labels(self) -> bool:
+        return self.is_simulated or self.label_file is not None or bool(self.gates)
+
+    @cached_property
+    def files(self) -> list[Path]:
+        assert self.path is not None
+        label_files = [self.label_file.path] if self.label_file else []
+        return self.reader.files(self.path, besides=[*label_files, *self.gate_files])
+
+    def stream(self) -> Iterator[Events]:
+        """The files' events in chunks, for runs that do not fit in memory."""
+        self.read_log = ReadLog()
+        return self.reader.chunks(self.files, self.detector, self.read_log)
+
+    @cached_property
+    def sample(self) -> Sample:
+        if self.simulation is None:
+            raise InputError(f"{self.detector.title} has no simulation. Give data.path=.")
+        return self.simulation.cached()
+
+    @cached_property
+    def events(self) -> Events:
+        if self.is_simulated:
+            return self.sample.events
+        chunks = list(progress(self.stream(), "Reading"))
+        if not chunks:
+            raise InputError(f"{self.path} has no events.")
+        return Events.concatenate(chunks)
+
+    @cached_property
+    def plane(self) -> pd.DataFrame:
+        """Each event's `energy` and `range`. A simulated event has its own run's calibration."""
+        calibration = self.calibration
+        if self.is_simulated:
+            truth = self.sample.truth
+            calibration = Calibration(**{key: truth[key].to_numpy() for key in asdict(calibration)})
+        return range_and_energy(self.events, calibration, self.range_estimator)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each event's class, or "" if it has none."""
+        if self.label_file is not None:
+            return self.label_file.classes_for(self.events)
+        if self.gates:
+            return self._gated_labels()
+        if not self.is_simulated:
+            raise InputError(
+                f"{self.path} needs labels here. Give a CSV of event and label with "
+                "data.labels=FILE, or one gate for each class with +data.gates.NAME=FILE."
+            )
+        if self.simulation_labels == "tracks":
+            return track_classes(self.sample.truth["tracks"].to_numpy())
+        return self.sample.truth["process"].to_numpy(object)
+
+    @cached_property
+    def labelled(self) -> Labelled:
+        return Labelled(self.events, self.labels)[self.labels != ""]
+
+    @cached_property
+    def split(self) -> Split:
+        """Each class is shared out in the same proportions."""
+        labels, classes = self.labelled.labels, self.labelled.classes
+        if len(classes) < 2:
+            raise InputError(f"Training needs two or more classes, and the labels give {classes}.")
+        parts: list[list[np.ndarray]] = []
+        rng = np.random.default_rng(self.seed)
+        for name in classes:
+            members = rng.permutation(np.flatnonzero(labels == name))
+            shares = np.array([self.test_share, self.validation_share])
+            ends = np.maximum(np.round(shares * len(members)), 1).astype(int).cumsum()
+            if ends[-1] >= len(members):
+                raise InputError(
+                    f"The class '{name}' has {len(members)} events, too few to split for "
+                    "training, validation and test. Label more, or leave the class out."
+                )
+            parts.append(np.split(members, ends)[::-1])
+        return Split(*(self.labelled[np.sort(np.concatenate(p))] for p in zip(*parts, strict=True)))
+
+    def model_arguments(self) -> dict[str, Any]:
+        seen = Events.concatenate([self.split.train.events, self.split.validation.events])
+        return {
+            "classes": self.labelled.classes,
+            "detector": asdict(self.detector),
+            "seen": torch.tensor(seen[seen.lengths > 0].fingerprints()),
+        }
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return self._loader(self.split.train, self.sampler(self.split.train.labels))
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._loader(self.split.validation, None)
+
+    def _loader(self, part: Labelled, sampler: Sampler[int] | None) -> DataLoader[Any]:
+        targets = np.searchsorted(self.labelled.classes, part.labels)
+
+        def collate(rows: list[int]) -> Batch:
+            events = part.events[np.array(rows)]
+            return Batch(*map(torch.from_numpy, (events.points, events.lengths, targets[rows])))
+
+        return DataLoader(
+            range(len(part)),  # type: ignore[arg-type]
+            self.batch_size,
+            sampler=sampler,
+            collate_fn=collate,
+            generator=torch.Generator(),  # or starting an epoch would draw from the global one
+        )
+
+    def _gated_labels(self) -> np.ndarray:
+        labels = label_by_gates(self.plane, self.gates)
+        for name, gate in self.gates.items():
+            if name not in labels:
+                low, high = self.plane["energy"].quantile([0.01, 0.99])
+                raise InputError(
+                    f"No event lies in the gate '{name}' alone. It spans energies of "
+                    f"{gate[:, 0].min():.4g} to {gate[:, 0].max():.4g}, and the events {low:.4g} "
+                    f"to {high:.4g}. For a gate in MeV, set data.calibration.counts_per_mev and "
+                    "data.calibration.pedestal."
+                )
+        return labels

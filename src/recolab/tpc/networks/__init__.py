@@ -1,0 +1,1 @@
+"""Networks that take raw hits and give an embedding for each event."""

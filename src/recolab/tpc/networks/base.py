@@ -1,0 +1,137 @@
+"""What all TPC networks share: preprocessing, the choice of engine, the head and the ONNX form."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from recolab.errors import InputError
+from recolab.sparse import Linear, SparseTensor
+from recolab.sparse.onnx_graph import FLOAT, INT64, Graph, Value
+from recolab.tpc.detector import Detector
+from recolab.tpc.events import Events
+from recolab.tpc.networks.inputs import INPUTS, Inputs
+
+
+class Output(NamedTuple):
+    embedding: torch.Tensor  # (events, width)
+    logits: torch.Tensor  # (events, classes); no columns if the network is not a classifier
+
+
+class EventNetwork(nn.Module):
+    """A subclass builds its layers and defines `encode`.
+
+    `inputs` names a `kind` of preprocessing and its settings. The data supply `detector`, `classes`
+    and `seen`, the fingerprints of the events that training uses.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        *,
+        inputs: Mapping[str, Any],
+        detector: Mapping[str, Any],
+        classes: Sequence[str] = (),
+        seen: torch.Tensor | None = None,
+        engine: str = "builtin",
+    ) -> None:
+        super().__init__()
+        _check_engine(engine)
+        self.width = width
+        self.inputs = _build_inputs(**inputs)
+        self.detector = Detector(**detector)
+        self.classes = list(classes)
+        self.seen = np.empty(0, np.int64) if seen is None else seen.numpy()
+        self.engine = engine
+        self.final = Linear(width, len(classes)) if classes else None
+
+    def encode(self, x: SparseTensor) -> SparseTensor:
+        """From `inputs.channels` features a site to `width` features an event."""
+        raise NotImplementedError
+
+    def forward(self, points: torch.Tensor, lengths: torch.Tensor) -> Output:
+        """`points` is (hits, 4) as read, and `lengths` counts each event's hits."""
+        events = torch.repeat_interleave(lengths, output_size=len(points))
+        x = self.inputs(points, events, len(lengths), self.detector, self.training)
+        if self.engine == "minkowski":
+            from recolab.sparse.minkowski_engine import to_minkowski
+
+            pooled = self.encode(to_minkowski(x))
+        else:
+            pooled = self.encode(x)
+        logits = self.final(pooled).features if self.final else pooled.features[:, :0]
+        return Output(pooled.features, logits)
+
+    def to_onnx(self) -> onnx.ModelProto:
+        graph = Graph()
+        points = graph.input("points", FLOAT, ["hits", 4])
+        lengths = graph.input("lengths", INT64, ["events"])
+        events = _event_of_each_hit(points, lengths)
+        pooled = self.encode(
+            self.inputs.write_onnx(points, events, lengths.length(), self.detector)
+        )
+        outputs = {"embedding": (pooled.features, ("events", self.width))}
+        if self.final:
+            outputs["logits"] = (self.final(pooled).features, ("events", len(self.classes)))
+        return graph.finish(outputs)
+
+    def on(self, detector: Detector) -> Self:
+        """The same weights behind that detector's preprocessing."""
+        if detector.name == self.detector.name:
+            return self
+        view = copy.copy(self)
+        view.detector = detector
+        return view
+
+    def untrained(self, seed: int) -> Self:
+        """A twin with the same layers and preprocessing, and new random weights."""
+        twin = copy.deepcopy(self)
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            for module in twin.modules():
+                if callable(reset := getattr(module, "reset_parameters", None)):
+                    reset()
+        return twin.eval()
+
+    def has_seen(self, events: Events) -> np.ndarray:
+        """Which events were trained or validated on, from whatever file they now come."""
+        return np.isin(events.fingerprints(), self.seen)
+
+
+def _build_inputs(kind: str, **settings: Any) -> Inputs:
+    if kind not in INPUTS:
+        raise InputError(f"model.inputs.kind is one of {', '.join(INPUTS)}, not '{kind}'.")
+    if not settings["voxel"] > 0:
+        raise InputError(f"model.inputs.voxel must be positive, not {settings['voxel']}.")
+    return INPUTS[kind](**settings)
+
+
+def _check_engine(engine: str) -> None:
+    if engine not in ("builtin", "minkowski"):
+        raise InputError(f"model.engine is builtin or minkowski, not '{engine}'.")
+    if engine == "minkowski" and find_spec("MinkowskiEngine") is None:
+        raise InputError(
+            "MinkowskiEngine is not installed. Build it with scripts/build_minkowski.sh, or use "
+            "model.engine=builtin, which computes the same from the same weights."
+        )
+
+
+def _event_of_each_hit(points: Value, lengths: Value) -> Value:
+    """`repeat_interleave`: mark the row at which each event ends, and count the marks."""
+    graph = points.graph
+    total = graph.op("ReduceSum", lengths)
+    valid = graph.op(
+        "Concat",
+        graph.op("Equal", total, points.length()),
+        graph.op("GreaterOrEqual", lengths, 0),
+        axis=0,
+    )
+    ends = graph.checked(graph.op("CumSum", lengths, 0), valid, "lengths do not add up to the hits")
+    ones, none = graph.full([lengths.length()], 1), graph.full([total + 1], 0)
+    marks = graph.op("ScatterElements", none, ends, ones, reduction="add")
+    return graph.op("Slice", graph.op("CumSum", marks, 0), [0], total)

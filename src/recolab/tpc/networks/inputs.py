@@ -1,0 +1,143 @@
+"""From raw hits to a sparse tensor. Each way is written for PyTorch and, beside it, for ONNX.
+
+Voxels are found in float64 on both sides. Pad centres can lie exactly on a voxel's edge, where
+float32 rounding would decide.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+import torch
+
+from recolab.sparse import TorchTensor, onnx_engine, voxelize
+from recolab.sparse.onnx_engine import OnnxTensor, reduce_groups
+from recolab.sparse.onnx_graph import DOUBLE, FLOAT, Value
+from recolab.tpc.detector import Detector
+
+
+class Inputs(Protocol):
+    """`points` is (hits, 4) and `events` gives each hit's event, of `count`."""
+
+    channels: ClassVar[int]
+
+    def __call__(
+        self,
+        points: torch.Tensor,
+        events: torch.Tensor,
+        count: int,
+        detector: Detector,
+        training: bool,
+    ) -> TorchTensor: ...
+
+    def write_onnx(
+        self, points: Value, events: Value, count: Value, detector: Detector
+    ) -> OnnxTensor: ...
+
+
+@dataclass(frozen=True)
+class PaperInputs:
+    """The paper's: hits where they lie, in GADGET II's ranges, with unscaled features."""
+
+    voxel: float  # mm
+    channels: ClassVar[int] = 4
+
+    def __call__(
+        self,
+        points: torch.Tensor,
+        events: torch.Tensor,
+        count: int,
+        detector: Detector,
+        training: bool,
+    ) -> TorchTensor:
+        scaled = points.double() * torch.tensor(detector.paper_scale, dtype=torch.float64).to(
+            points.device
+        )
+        positions = scaled[:, :3].clone()
+        if training:  # the paper's voxels start at each event's lowest z, but not when it embeds
+            positions[:, 2] += _event_max(-positions[:, 2], events, count)
+        voxel = positions.new_full((3,), self.voxel)  # CUDA would multiply by a scalar's inverse
+        return voxelize(positions / voxel, scaled.to(points.dtype), events, count)
+
+    def write_onnx(
+        self, points: Value, events: Value, count: Value, detector: Detector
+    ) -> OnnxTensor:
+        scaled = points.to(DOUBLE) * np.array(detector.paper_scale, float)
+        positions = scaled.columns([0, 1, 2]) / np.full(3, self.voxel, float)
+        return onnx_engine.voxelize(positions, scaled.to(FLOAT), events, count)
+
+
+@dataclass(frozen=True)
+class CentredInputs:
+    """Hits about the one with the most charge, in the detector's own units.
+
+    That hit is on the track, where a mean or a minimum follows stray hits. It also lands in a voxel
+    that ResNet14's last, stride-3 convolution reads; a third of each axis is not read.
+    """
+
+    voxel: float  # in the detector's cells
+    log_charge: bool
+    channels: ClassVar[int] = 4
+    ANCHOR: ClassVar[float] = 21.5  # voxels; a third of the way across a cell of any stride to 64
+    REACH: ClassVar[float] = 8.0  # cells; features saturate beyond, so stray hits cannot dominate
+
+    def __call__(
+        self,
+        points: torch.Tensor,
+        events: torch.Tensor,
+        count: int,
+        detector: Detector,
+        training: bool,
+    ) -> TorchTensor:
+        # Saturated hits tie in charge. Position decides, so the order of hits does not matter.
+        leading = torch.ones_like(events, dtype=torch.bool)
+        anchor = []
+        for column in (3, 0, 1, 2):
+            values = points[:, column]
+            anchor.append(_event_max(torch.where(leading, values, -torch.inf), events, count))
+            leading &= values == anchor[-1]
+        offsets = points[:, :3] - torch.stack(anchor[1:], dim=1)
+        charge = points[:, 3:] * (1 / detector.typical_charge)
+        features = torch.cat(
+            [
+                torch.asinh(offsets * (1 / (detector.cell * self.REACH))),
+                torch.asinh(charge) if self.log_charge else charge,
+            ],
+            dim=1,
+        )
+        positions = offsets.double() * (1 / (detector.cell * self.voxel)) + self.ANCHOR
+        return voxelize(positions, features, events, count, merge="mean")
+
+    def write_onnx(
+        self, points: Value, events: Value, count: Value, detector: Detector
+    ) -> OnnxTensor:
+        graph = points.graph
+        leading: Value | bool = True
+        anchor = []
+        for column in (3, 0, 1, 2):
+            values = points.columns([column])
+            contenders = graph.op("Where", leading, values, -float("inf"))
+            anchor.append(reduce_groups(contenders, events, count, "max")[events])
+            leading = graph.op("And", leading, graph.op("Equal", values, anchor[-1]))
+        offsets = points.columns([0, 1, 2]) - graph.op("Concat", *anchor[1:], axis=1)
+        charge = points.columns([3]) * (1 / detector.typical_charge)
+        features = graph.op(
+            "Concat",
+            graph.op("Asinh", offsets * (1 / (detector.cell * self.REACH))),
+            graph.op("Asinh", charge) if self.log_charge else charge,
+            axis=1,
+        )
+        per_mm = np.float64(1 / (detector.cell * self.voxel))
+        positions = offsets.to(DOUBLE) * per_mm + np.float64(self.ANCHOR)
+        return onnx_engine.voxelize(positions, features, events, count, merge="mean")
+
+
+INPUTS: dict[str, type[PaperInputs | CentredInputs]] = {
+    "paper": PaperInputs,
+    "centred": CentredInputs,
+}
+
+
+def _event_max(values: torch.Tensor, events: torch.Tensor, count: int) -> torch.Tensor:
+    """For each hit, the largest value in its event."""
+    return values.new_full((count,), -torch.inf).scatter_reduce(0, events, values, "amax")[events]

@@ -1,0 +1,77 @@
+"""The sparse ResNet of arXiv:2511.11221, under the names of its authors' state dict."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import nn
+
+from recolab.errors import InputError
+from recolab.sparse import (
+    GELU,
+    BatchNorm,
+    Convolution,
+    Dropout,
+    GlobalPool,
+    Pool,
+    ReLU,
+    SparseTensor,
+)
+from recolab.tpc.networks.base import EventNetwork
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, in_channels: int, channels: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = Convolution(in_channels, channels, 3, stride)
+        self.norm1 = BatchNorm(channels)
+        self.conv2 = Convolution(channels, channels, 3)
+        self.norm2 = BatchNorm(channels)
+        self.relu = ReLU()
+        self.downsample: nn.Module = nn.Identity()
+        if stride > 1 or in_channels != channels:
+            shortcut = Convolution(in_channels, channels, 1, stride)
+            self.downsample = nn.Sequential(shortcut, BatchNorm(channels))
+
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        y = self.relu(self.norm1(self.conv1(x)))
+        return self.relu(self.norm2(self.conv2(y)) + self.downsample(x))
+
+
+class ResNet(EventNetwork):
+    """A stage for each of `widths`, with as many blocks as `depths` says, each halving the grid."""
+
+    def __init__(
+        self,
+        stem_width: int,
+        widths: Sequence[int],
+        depths: Sequence[int],
+        dropout: float,
+        **shared: Any,
+    ) -> None:
+        if not widths or len(widths) != len(depths) or min(*widths, *depths) < 1:
+            raise InputError("model.widths and model.depths need a positive number for each stage.")
+        super().__init__(widths[-1], **shared)
+        self.conv1 = nn.Sequential(
+            Convolution(self.inputs.channels, stem_width, 3, stride=2),
+            BatchNorm(stem_width),
+            ReLU(),
+            Pool("max", 2, stride=2),
+        )
+        self.stage_names = [f"layer{number}" for number in range(1, len(widths) + 1)]
+        stages = zip(self.stage_names, [stem_width, *widths], widths, depths, strict=False)
+        for name, previous, width, depth in stages:
+            later = (BasicBlock(width, width, stride=1) for _ in range(depth - 1))
+            self.add_module(name, nn.Sequential(BasicBlock(previous, width, stride=2), *later))
+        self.conv5 = nn.Sequential(
+            Dropout(dropout),
+            Convolution(self.width, self.width, 3, stride=3),
+            BatchNorm(self.width),
+            GELU(),
+        )
+        self.pool = GlobalPool("max")
+
+    def encode(self, x: SparseTensor) -> SparseTensor:
+        x = self.conv1(x)
+        for name in self.stage_names:
+            x = self.get_submodule(name)(x)
+        return self.pool(self.conv5(x))

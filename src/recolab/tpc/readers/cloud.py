@@ -1,0 +1,19 @@
+"""What every file format yields, an event at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_HITS = 1_000_000  # in one event
+
+
+class Cloud(NamedTuple):
+    number: int
+    hits: np.ndarray  # (hits, 4): x, y, z, charge
+
+
+class BadEvent(NamedTuple):
+    """An event that cannot be used, in a file whose other events can."""
+
+    number: int
+    problem: str

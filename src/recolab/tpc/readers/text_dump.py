@@ -1,0 +1,56 @@
+"""ATTPCROOT's text dumps: a line `Event ID : n`, then `x y z t A` or `x,y,z,A` for each hit."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from recolab.errors import InputError
+from recolab.sources.text import open_text
+from recolab.tpc.readers.cloud import BadEvent, Cloud
+
+_HEADING = re.compile(r"""\W*event\s*id\s*:\s*(\d+)[\s,;"]*""", re.IGNORECASE)
+
+
+def is_text_dump(path: Path) -> bool:
+    with open_text(path) as file:
+        return any(_HEADING.fullmatch(line) for line in itertools.islice(file, 50))
+
+
+def read_text_dump(path: Path) -> Iterator[Cloud | BadEvent]:
+    number: int | None = None
+    lines: list[tuple[int, str]] = []
+    with open_text(path) as file:
+        for line_number, line in enumerate(file, start=1):
+            if heading := _HEADING.fullmatch(line):
+                if number is not None:
+                    yield _parse(number, lines)
+                number, lines = int(heading[1]), []
+            elif number is None and _hit(line) is not None:
+                raise InputError(f"{path}, line {line_number}: a hit comes before any 'Event ID'.")
+            elif line.strip(" \t\r\n,;"):
+                lines.append((line_number, line))
+    if number is not None:
+        yield _parse(number, lines)
+
+
+def _parse(number: int, lines: list[tuple[int, str]]) -> Cloud | BadEvent:
+    hits = []
+    for line_number, line in lines:
+        if (hit := _hit(line)) is None:
+            problem = (
+                f"has '{line.strip()[:60]}' on line {line_number}, not 'x y z t A' or 'x,y,z,A'"
+            )
+            return BadEvent(number, problem)
+        hits.append(hit)
+    return Cloud(number, np.array(hits).reshape(-1, 4))
+
+
+def _hit(line: str) -> list[float] | None:
+    cells, width = (line.split(","), 4) if "," in line else (line.split(), 5)
+    try:
+        return [float(cells[index]) for index in (0, 1, 2, -1)] if len(cells) == width else None
+    except ValueError:
+        return None

@@ -1,0 +1,72 @@
+"""Samples of simulated events with their truth, made once and cached."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recolab.progress import progress
+from recolab.sources.cache import cached_folder
+from recolab.tpc.events import Events
+from recolab.tpc.simulation.readout import Readout
+from recolab.tpc.simulation.sources import Source
+from recolab.tpc.simulation.transport import Chamber
+
+log = logging.getLogger(__name__)
+
+VISIBLE_PADS = 8  # that a particle must fire to count as a track
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`truth` has a row an event: its `process`, visible `tracks`, the `energy` left in the gas,
+    and its run's `counts_per_mev`, `pedestal` and `z_scale`."""
+
+    events: Events
+    truth: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Simulator:
+    source: Source
+    chamber: Chamber
+    readout: Readout
+    events: int
+    seed: int
+
+    def run(self) -> Sample:
+        """Event i depends on the seed and on i alone."""
+        clouds, truth = [], []
+        for index in progress(range(self.events), "Simulating"):
+            rng = np.random.default_rng([self.seed, index])
+            tracks, process = self.source.emit(self.chamber, rng)
+            reading = self.readout.read(tracks, self.chamber.length, rng)
+            clouds.append(reading.hits)
+            truth.append(
+                {
+                    "process": process,
+                    "tracks": int((reading.pads_fired >= VISIBLE_PADS).sum()),
+                    "energy": float(sum(track.deposits.sum() for track in tracks)),
+                    **reading.calibration,
+                }
+            )
+        return Sample(Events.from_clouds(clouds, file="simulation"), pd.DataFrame(truth))
+
+    def cached(self) -> Sample:
+        code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+        recipe = {"settings": repr(self), "code": hashlib.sha256(code).hexdigest()}
+        folder = cached_folder("tpc", recipe, self._store)
+        with np.load(folder / "events.npz") as stored:
+            points, lengths = stored["points"], stored["lengths"]
+        files = np.array(["simulation"] * len(lengths), object)
+        events = Events(points, lengths, np.arange(len(lengths)), files)
+        return Sample(events, pd.read_parquet(folder / "truth.parquet"))
+
+    def _store(self, folder: Path) -> None:
+        log.info("Simulating %d events", self.events)
+        sample = self.run()
+        np.savez(folder / "events.npz", points=sample.events.points, lengths=sample.events.lengths)
+        sample.truth.to_parquet(folder / "truth.parquet")
