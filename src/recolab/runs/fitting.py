@@ -29,12 +29,12 @@ def fit(
     logger: Logger,
 ) -> Results:
     """Train, leaving `best.ckpt` and `last.ckpt` in the run folder's `checkpoints`."""
-    keeper = EpochKeeper(card, folder / "checkpoints")
+    keeper = EpochKeeper(folder / "checkpoints")
     trainer = make_trainer(
         default_root_dir=folder,
         logger=logger,
         callbacks=[keeper],
-        plugins=[AtomicCheckpointIO()],
+        plugins=[CheckpointWriter(card)],
         enable_checkpointing=False,
     )
     trainer.fit(task, datamodule=data)
@@ -43,21 +43,24 @@ def fit(
     return _learning_curves(pd.DataFrame(keeper.history))
 
 
-class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning's own saves pass through the temporary folder, and a kill can cut them short."""
+class CheckpointWriter(TorchCheckpointIO):
+    """Adds the model's card, and saves atomically: a kill can cut Lightning's own saves short."""
+
+    def __init__(self, card: ModelCard) -> None:
+        super().__init__()
+        self.card = card
 
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
     ) -> None:
         with atomic_path(Path(path)) as draft, draft.open("wb") as file:
-            torch.save(checkpoint, file)
+            torch.save({**checkpoint, "recolab": self.card.to_plain()}, file)
 
 
 class EpochKeeper(Callback):
     """Records each epoch's metrics, and saves it as the last and, by validation loss, the best."""
 
-    def __init__(self, card: ModelCard, folder: Path) -> None:
-        self.card = card
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.history: list[dict[str, float]] = []
 
@@ -74,11 +77,6 @@ class EpochKeeper(Callback):
         if improved:
             trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=True)
         trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
-
-    def on_save_checkpoint(
-        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
-        checkpoint["recolab"] = self.card.to_plain()
 
     def state_dict(self) -> dict[str, Any]:
         return {"history": self.history}

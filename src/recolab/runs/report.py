@@ -51,5 +51,5 @@ def format_cell(value: object) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float | np.floating):
-        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
+        return f"{value:.4g}" if abs(float(value)) < 1e4 else f"{value:.0f}"
     return str(value)

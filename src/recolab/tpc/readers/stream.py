@@ -80,7 +80,7 @@ class Reader:
                 event = BadEvent(event.number, "has a value that is missing or not finite")
             if isinstance(event, Cloud):
                 real = event.hits[:, 0] != MARKER
-                record.marker_hits += len(real) - np.count_nonzero(real)
+                record.marker_hits += len(real) - int(np.count_nonzero(real))
                 yield Cloud(event.number, event.hits[real])
             elif self.skip_bad_events:
                 log.warning("Skipped %s, event %d, which %s.", file, *event)

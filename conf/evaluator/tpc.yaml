@@ -1,0 +1,56 @@
+# The paper's two probe tasks are simulated afresh, with other seeds than any training data.
+defaults:
+  - /data@probe_gadget2.task: gadget2
+  - /data@probe_attpc.task: attpc
+  - /model@probe.pointnet: pointnet
+  - _self_
+
+overview:
+  _target_: recolab.tpc.evaluators.overview.overview
+  _partial_: true
+
+classification:
+  _target_: recolab.tpc.evaluators.classification.classification
+  _partial_: true
+
+# The probe of your own labelled files. The two simulated ones take their settings from it.
+probe:
+  _target_: recolab.tpc.evaluators.probe.Probe
+  _convert_: all
+  standardise: true
+  random_seeds: 3
+  label_budgets: [30, 100]
+  repeats: 10
+  max_events: 5000
+  seed: ${seed}
+  pointnet:
+    _partial_: true
+
+probe_gadget2:
+  <<: &like_probe
+    _target_: recolab.tpc.evaluators.probe.Probe
+    _convert_: all
+    standardise: ${evaluator.probe.standardise}
+    random_seeds: ${evaluator.probe.random_seeds}
+    label_budgets: ${evaluator.probe.label_budgets}
+    repeats: ${evaluator.probe.repeats}
+    max_events: ${evaluator.probe.max_events}
+    seed: ${evaluator.probe.seed}
+    pointnet: ${evaluator.probe.pointnet}
+  task:
+    simulation_labels: process
+    simulation:
+      events: 1500
+      seed: 1001
+      source:
+        branches:
+          - {label: 800 keV proton, share: 1, particles: [[proton, 0.8]]}
+          - {label: 1600 keV proton, share: 1, particles: [[proton, 1.6]]}
+          - {label: 2 MeV alpha, share: 1, particles: [[alpha, 2.0]]}
+
+probe_attpc:
+  <<: *like_probe
+  task:
+    simulation:
+      events: 1000
+      seed: 1002

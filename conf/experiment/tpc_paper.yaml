@@ -1,0 +1,30 @@
+# @package _global_
+# The settings of arXiv:2511.11221.
+defaults:
+  - tpc
+  - override /model: resnet14_paper
+  - override /optimizer: adam
+
+task:
+  augmentation:
+    shift: 0.9
+    mirror: false
+
+optimizer:
+  lr: 5.0e-4
+  weight_decay: 1.0e-4
+scheduler:
+  T_max: 13 # of 15 epochs, so the rate is zero in epoch 14 and then rises again
+trainer:
+  max_epochs: 15
+  gradient_clip_val: 1.0
+
+evaluator:
+  probe:
+    standardise: false
+
+importer:
+  _target_: recolab.tpc.export.import_state_dict
+  _partial_: true
+  _convert_: all
+  detector: ${data.detector}
