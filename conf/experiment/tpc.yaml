@@ -1,7 +1,7 @@
 # @package _global_
 # ResNet14, proton against alpha, with the input settings that measure best.
 defaults:
-  - /evaluator: tpc
+  - /evaluator: [tpc_overview, tpc_classification, tpc_probes]
   - override /data: gadget2
   - override /model: resnet14
 

@@ -39,7 +39,9 @@ def print_headlines(sections: Sequence[Results], console: Console) -> None:
     for section in sections:
         for exhibit in section.exhibits:
             if isinstance(exhibit, Table) and exhibit.headline:
-                table = rich.table.Table(box=rich.box.SIMPLE_HEAD)
+                table = rich.table.Table(
+                    box=rich.box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
+                )
                 for name in exhibit.frame.columns:
                     table.add_column(Text(str(name)), overflow="fold")
                 for row in exhibit.frame.itertuples(index=False):

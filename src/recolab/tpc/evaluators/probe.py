@@ -69,7 +69,7 @@ class Probe:
         full = len(labelled) - len(labelled) // FOLDS
         curves = plots.label_curves(*(_by_budget(table, full) for table in (means, spreads)))
         method = (
-            f"Mean ± standard deviation over {FOLDS} folds, or over {self.repeats} draws of a few "
+            f"In percent: mean ± standard deviation over {FOLDS} folds, or over {self.repeats} draws of a few "
             f"labels, and over {self.random_seeds} seeds for untrained networks. All rows share "
             "the splits."
         )
@@ -142,7 +142,7 @@ def _metrics(prefix: str, means: pd.DataFrame, spreads: pd.DataFrame) -> dict[st
 
 
 def _table(means: pd.DataFrame, spreads: pd.DataFrame) -> pd.DataFrame:
-    cells = means.map("{:.3f}".format) + " ± " + spreads.map("{:.3f}".format)
+    cells = (100 * means).map("{:.1f}".format) + " ± " + (100 * spreads).map("{:.1f}".format)
     few = cells["accuracy"].unstack().drop(columns=0).add_suffix(" labels")
     table = cells.xs(0, level="labels").rename(columns=SCORES).join(few)
     return table.rename(index=FEATURES).reset_index()

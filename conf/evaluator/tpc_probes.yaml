@@ -5,14 +5,6 @@ defaults:
   - /model@probe.pointnet: pointnet
   - _self_
 
-overview:
-  _target_: recolab.tpc.evaluators.overview.overview
-  _partial_: true
-
-classification:
-  _target_: recolab.tpc.evaluators.classification.classification
-  _partial_: true
-
 # The probe of your own labelled files. The two simulated ones take their settings from it.
 probe:
   _target_: recolab.tpc.evaluators.probe.Probe

@@ -1,0 +1,3 @@
+classification:
+  _target_: recolab.tpc.evaluators.classification.classification
+  _partial_: true

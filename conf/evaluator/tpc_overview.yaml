@@ -1,0 +1,3 @@
+overview:
+  _target_: recolab.tpc.evaluators.overview.overview
+  _partial_: true

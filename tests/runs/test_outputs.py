@@ -1,0 +1,56 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from recolab.atomic import atomic_path
+from recolab.errors import InputError
+from recolab.runs.folder import RunFolder
+from recolab.runs.onnx_export import Case, ExportMismatchError, OnnxExport, write_exports
+from recolab.runs.results import Results, Table
+from recolab.runs.spreadsheet import write_csv
+from recolab.sparse.onnx_graph import FLOAT, Graph
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(OSError, match="full"), atomic_path(tmp_path / "file") as draft:
+        draft.write_text("ne")
+        raise OSError("The disk is full")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_text_cannot_become_a_formula():
+    file = io.StringIO()
+    write_csv(pd.DataFrame({"=a": ["=1+1", "@x", "-3", "p", None], "b": -1.5}), file)
+    cells = [row[0] for row in csv.reader(io.StringIO(file.getvalue()))]
+    assert cells == ["'=a", "'=1+1", "'@x", "-3", "p", ""]
+    assert "'-1.5" not in file.getvalue()
+
+
+def test_text_cannot_become_markup_and_a_finished_folder_is_kept(tmp_path):
+    hostile = "<script>x</script>"
+    table = Table("t", hostile, pd.DataFrame({hostile: [hostile]}))
+    results = Results(hostile, hostile, {"a": np.float32(0.5), "b": np.nan}, [table])
+    RunFolder(tmp_path, hostile, hostile).save([results])
+    assert "<script>x" not in (tmp_path / "report.html").read_text()
+    assert json.loads((tmp_path / "metrics.json").read_text()) == {"a": 0.5, "b": None}
+    with pytest.raises(InputError, match="earlier run"):
+        RunFolder(tmp_path, "again", "other settings")
+    assert (tmp_path / "config.yaml").read_text() == hostile
+
+
+@pytest.mark.parametrize("expected", [[[2.001]], [[np.nan]], [[2.0, 2.0]]])
+def test_an_export_that_differs_from_pytorch_is_not_written(tmp_path, expected):
+    graph = Graph()
+    model = graph.finish({"y": (graph.input("x", FLOAT, ["n", 1]) * 2.0, ["n", 1])})
+    inputs = {"x": np.ones((1, 1), np.float32)}
+    right, wrong = (Case(inputs, {"y": np.array(y)}) for y in ([[2.0]], expected))
+    with pytest.raises(ExportMismatchError):
+        write_exports([OnnxExport(model, [right, wrong])], tmp_path)
+    assert not list(tmp_path.iterdir())
+    write_exports([OnnxExport(model, [right])], tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+import torch
+
+from recolab.runs.sampling import EpochSampler
+
+LABELS = np.array(["rare"] * 100 + ["common"] * 3900)
+
+
+def order(seed, epoch, balanced=True):
+    sampler = EpochSampler(LABELS, seed, balanced)
+    sampler.set_epoch(epoch)
+    return list(sampler)
+
+
+@pytest.mark.parametrize("balanced", [True, False])
+def test_the_order_depends_on_seed_and_epoch_alone(balanced):
+    first = order(1, 2, balanced)
+    torch.rand(3)
+    assert order(1, 2, balanced) == first
+    assert order(2, 1, balanced) != first != order(1, 3, balanced)
+
+
+def test_balanced_draws_each_class_equally():
+    assert (LABELS[order(0, 0)] == "rare").mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_shuffled_takes_every_example_once():
+    assert sorted(order(0, 0, balanced=False)) == list(range(len(LABELS)))

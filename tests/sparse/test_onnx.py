@@ -1,0 +1,57 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from hypothesis import given
+
+from recolab.sparse import onnx_engine, voxelize
+from recolab.sparse.onnx_graph import FLOAT, INT64, Graph
+from sparse.clouds import CHANNELS, EveryLayer, clouds, random_cloud
+
+
+@pytest.fixture(scope="module", params=["first", "mean"])
+def compare(request):
+    network, graph = EveryLayer().eval(), Graph()
+    inputs = {
+        "positions": (FLOAT, ["hits", 3]),
+        "features": (FLOAT, ["hits", CHANNELS]),
+        "events": (INT64, ["hits"]),
+        "count": (INT64, [1]),
+    }
+    values = (graph.input(name, *described) for name, described in inputs.items())
+    output = network(onnx_engine.voxelize(*values, request.param))
+    model = graph.finish({"output": (output, ["events", 12])})
+    onnx.checker.check_model(model, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 2
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+    def compare(cloud):
+        arrays = [*(part.numpy() for part in cloud[:3]), np.array([cloud.event_count])]
+        (actual,) = session.run(None, dict(zip(inputs, arrays, strict=True)))
+        expected = network(voxelize(*cloud, request.param)).detach()
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+
+    return compare
+
+
+@given(cloud=clouds(torch.float32))
+def test_every_layer_agrees_with_pytorch(compare, cloud):
+    compare(cloud)
+
+
+def test_a_batch_large_enough_for_both_threads(compare):
+    compare(random_cloud([300] * 40, seed=0, dtype=torch.float32))
+
+
+def test_the_whole_range_of_coordinates(compare):
+    compare(random_cloud([50, 50], seed=0, reach=32_000, dtype=torch.float32))
+
+
+@pytest.mark.parametrize("value", [40_000, np.nan])
+def test_a_coordinate_out_of_range_fails_the_run(compare, value):
+    cloud = random_cloud([5], seed=0, dtype=torch.float32)
+    cloud.positions[2, 0] = value
+    with pytest.raises(Exception, match="a coordinate is out of range"):
+        compare(cloud)

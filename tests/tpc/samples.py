@@ -1,0 +1,59 @@
+"""Configs, simulated events and small networks for the TPC tests."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from hydra import compose, initialize_config_dir
+from hydra.utils import instantiate
+
+from recolab.cli.entry import CONFIG_FOLDER
+from recolab.cli.models import build_model, model_arguments
+
+NARROW = ("model.stem_width=8", "model.widths=[8,8,16,16]")
+RUN_273 = ("gain=27500", "pedestal=361", "threshold=135", "z_scale=1")
+
+
+def config(*overrides):
+    with initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
+        return compose("config", ["command=train", *overrides])
+
+
+def data(*overrides):
+    return instantiate(config(*overrides).data)
+
+
+@cache
+def simulated(detector, count, *overrides):
+    return data(f"data={detector}", f"data.simulation.events={count}", *overrides).simulation.run()
+
+
+def line(particle, energy, count, *readout):
+    """GADGET II events of one particle and energy."""
+    branch = f"[{{label:{particle},share:1,particles:[[{particle},{energy}]]}}]"
+    settings = (f"data.simulation.readout.{setting}" for setting in readout)
+    return simulated("gadget2", count, f"data.simulation.source.branches={branch}", *settings)
+
+
+def network(*overrides):
+    """Untrained, but with running statistics and biases that are not the identity's."""
+    settings = config(*overrides)
+    known = {"classes": ["alpha", "proton"], "detector": dict(settings.data.detector)}
+    torch.manual_seed(0)
+    built = build_model(settings, model_arguments(settings) | known)
+    for module in built.modules():
+        if isinstance(module, torch.nn.BatchNorm1d):
+            module.running_mean.normal_(0, 0.01)
+            module.running_var.uniform_(0.5, 1.5)
+            module.bias.data.uniform_(0, 0.1)
+    return built.eval()
+
+
+def tensors(events):
+    return torch.from_numpy(events.points), torch.from_numpy(events.lengths)
+
+
+def assert_close(actual, expected, tolerance):
+    """Relative to each row's largest value, where that exceeds 1."""
+    scale = np.abs(expected).max(axis=1, keepdims=True, initial=1)
+    np.testing.assert_allclose(actual / scale, expected / scale, rtol=0, atol=tolerance)

@@ -1,0 +1,105 @@
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recolab.errors import InputError
+from recolab.tpc.augmentation import Augmentation
+from recolab.tpc.events import Events
+from recolab.tpc.networks.inference import infer
+from tpc import samples
+
+MODELS = {
+    "default": samples.NARROW,
+    "paper": ("experiment=tpc_paper", *samples.NARROW),
+    "deeper": ("model.stem_width=8", "model.widths=[8,16]", "model.depths=[2,1]"),
+    "pointnet": ("model=pointnet", "model.widths=[8,16]"),
+}
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def network(request):
+    return samples.network(*MODELS[request.param])
+
+
+@pytest.fixture(scope="module")
+def events():
+    clouds = list(samples.simulated("gadget2", 8).events)
+    return Events.from_clouds([clouds[0][:0], *clouds, clouds[0][:1], clouds[0][:0]])
+
+
+@settings(max_examples=8)
+@given(rows=st.lists(st.integers(0, 10), min_size=1, max_size=12))
+def test_an_embedding_does_not_depend_on_its_batch(network, events, rows):
+    whole = infer(network, events).embeddings
+    samples.assert_close(infer(network, events[np.array(rows)]).embeddings, whole[rows], 1e-5)
+
+
+def test_an_empty_event_embeds_as_zeros(network, events):
+    embeddings = infer(network, events).embeddings
+    assert not embeddings[[0, -1]].any()
+    assert embeddings[1:-2].any(axis=1).all()
+
+
+@pytest.mark.parametrize("detector", ["gadget2", "attpc"])
+def test_onnx_agrees_with_pytorch(network, events, detector):
+    network = network.on(samples.data(f"data={detector}").detector)
+    session = onnxruntime.InferenceSession(network.to_onnx().SerializeToString())
+    for batch in (events, events[:1], events[:0], samples.simulated(detector, 8).events):
+        outputs = session.run(None, {"points": batch.points, "lengths": batch.lengths})
+        for actual, expected in zip(outputs, infer(network, batch), strict=True):
+            samples.assert_close(actual, expected, 1e-4)
+    with pytest.raises(Exception, match="lengths do not add up"):
+        session.run(None, {"points": events.points[1:], "lengths": events.lengths})
+
+
+def test_the_default_ignores_the_order_of_hits_and_where_an_event_lies():
+    network, events = samples.network(*samples.NARROW), samples.line("alpha", 4.0, 10).events
+    assert all((cloud[:, 3] == 4095).sum() > 1 for cloud in events)  # ties for the anchor
+    moved = Events.from_clouds([cloud[::-1] + np.array([4.4, -8.8, 64, 0]) for cloud in events])
+    samples.assert_close(infer(network, moved).embeddings, infer(network, events).embeddings, 1e-4)
+
+
+@pytest.mark.parametrize("stray_z", [-500, -350, -200, 350])
+def test_a_stray_hit_cannot_push_the_track_into_the_blind_third(stray_z):
+    stray = [[30, -30, stray_z, 100]]
+    events = Events.from_clouds(
+        [np.vstack([c, stray]) for c in samples.line("proton", 0.8, 30).events]
+    )
+    embeddings = infer(samples.network(*samples.NARROW), events).embeddings
+    assert len(np.unique(embeddings.round(6), axis=0)) == len(events)
+
+
+def test_real_protons_get_distinct_embeddings(reference_data):
+    events = samples.data(f"data.path={reference_data}/tpc/gadget2_run273/*original.h5").events
+    embeddings = infer(samples.network(*samples.NARROW), events).embeddings
+    assert len(np.unique(embeddings.round(6), axis=0)) == 676
+
+
+def test_a_hit_out_of_range_names_its_event(network, events):
+    far = Events.from_clouds([events.cloud(1), [[0, 0, 0, 9], [0, 0, 1e6, 1]]], [5, 17], "run.h5")
+    with pytest.raises(InputError, match=r"run\.h5, event 17 "):
+        infer(network, far)
+
+
+def test_the_twin_is_new_and_repeatable(network):
+    before = {name: value.clone() for name, value in network.state_dict().items()}
+    twin = network.untrained(seed=3).state_dict()
+    torch.testing.assert_close(network.untrained(seed=3).state_dict(), twin)
+    torch.testing.assert_close(network.state_dict(), before)
+    for name, value in twin.items():
+        if name.endswith(("kernel", "linear.weight", "running_var", "bias")):
+            assert not torch.equal(value, before[name]), name
+
+
+def test_augmentation_moves_each_event_rigidly(events):
+    points, lengths = samples.tensors(events)
+    moved = Augmentation(shift=0.9, mirror=True)(points, lengths)
+    assert torch.equal(moved[:, 3], points[:, 3])
+    for old, new in zip(points.split(lengths.tolist()), moved.split(lengths.tolist()), strict=True):
+        torch.testing.assert_close(
+            torch.pdist(new[:, :3]), torch.pdist(old[:, :3]), atol=1e-3, rtol=0
+        )
+    assert 0.5 < (Augmentation(shift=0.9)(points, lengths) - points).abs().max() < 0.901

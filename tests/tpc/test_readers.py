@@ -1,0 +1,170 @@
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recolab.errors import InputError
+from recolab.sources import tables
+from recolab.tpc.detector import Detector
+from recolab.tpc.events import Events
+from recolab.tpc.readers import Reader, ReadLog
+
+GADGET = Detector("gadget2", "GADGET II", radius=39.4, cell=2.2, typical_charge=900)
+ATTPC = Detector("attpc", "AT-TPC", radius=280, cell=10, typical_charge=250)
+CLOUDS = {
+    2: np.array([[1.5, -2.25, 80, 500], [3.5, 4, 81.5, 600]]),
+    10: np.array([[-7, 8, 90, 700.5]]),
+    11: np.empty((0, 4)),
+}
+
+
+def read(path, detector=GADGET, record=None, **options):
+    reader = Reader(**options)
+    chunks = reader.chunks(reader.files(str(path)), detector, record or ReadLog())
+    return Events.concatenate(list(chunks))
+
+
+def with_time(cloud):
+    return np.insert(cloud, 3, 77, axis=1)
+
+
+def write_records(path, clouds):
+    fields = [(name, "f8") for name in ("x", "y", "z", "t", "A")]
+    with h5py.File(path, "w") as file:
+        for number, cloud in clouds.items():
+            file[f"Event_[{number}]"] = np.array(list(map(tuple, with_time(cloud))), fields)
+            file[f"Trace_[{number}]"] = np.zeros(512)
+
+
+def write_plain(path, clouds):
+    with h5py.File(path, "w") as file:
+        for number, cloud in clouds.items():
+            file[f"event/Event_[{number}]"] = with_time(cloud).astype("f4")
+
+
+def write_spyral(path, clouds):
+    with h5py.File(path, "w") as file:
+        for number, cloud in clouds.items():
+            file[f"cloud/cloud_{number}"] = np.hstack([cloud, np.full((len(cloud), 4), 9)])
+            file[f"cloud/labels_{number}"] = np.zeros(len(cloud), int)
+        file["cloud"].attrs.update(min_event=0, max_event=3)
+
+
+def write_dump(path, clouds, separator=" "):
+    with path.open("w") as file:
+        for number, cloud in clouds.items():
+            file.write(f" Event ID : {number}\n")
+            np.savetxt(file, with_time(cloud) if separator == " " else cloud, delimiter=separator)
+
+
+def write_table(path, clouds):
+    rows = [(number, *hit) for number, cloud in clouds.items() for hit in cloud]
+    table = pd.DataFrame(rows, columns=["event", "x", "y", "z", "q"])
+    table.to_parquet(path) if path.suffix == ".parquet" else table.to_csv(path, index=False)
+
+
+FORMATS = {
+    "records.h5": write_records,
+    "plain.h5": write_plain,
+    "spyral.h5": write_spyral,
+    "dump.dat": write_dump,
+    "commas.txt": lambda path, clouds: write_dump(path, clouds, ","),
+    "hits.csv": write_table,
+    "hits.parquet": write_table,
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+class TestEveryFormat:
+    def test_gives_the_hits_and_the_event_numbers(self, tmp_path, name):
+        FORMATS[name](tmp_path / name, CLOUDS)
+        events = read(tmp_path / name)
+        assert events.numbers.tolist() == ([2, 10] if "hits" in name else [2, 10, 11])
+        for number, cloud in zip(events.numbers, events, strict=True):
+            np.testing.assert_array_equal(cloud, CLOUDS[number])
+
+    @pytest.mark.parametrize("value", [np.nan, np.inf])
+    def test_names_an_event_that_is_not_finite(self, tmp_path, name, value):
+        FORMATS[name](tmp_path / name, {**CLOUDS, 10: np.array([[1, 2, value, 4]])})
+        with pytest.raises(InputError, match=f"{name}, event 10 .* not finite"):
+            read(tmp_path / name)
+        record = ReadLog()
+        assert 10 not in read(tmp_path / name, record=record, skip_bad_events=True).numbers
+        assert [number for _, number, _ in record.bad_events] == [10]
+
+    def test_drops_and_counts_marker_hits(self, tmp_path, name):
+        FORMATS[name](tmp_path / name, {2: np.vstack([[-9999, -9999, 5, 60], CLOUDS[2]])})
+        record = ReadLog()
+        np.testing.assert_array_equal(read(tmp_path / name, record=record).points, CLOUDS[2])
+        assert record.marker_hits == 1
+
+    def test_names_a_file_that_is_cut_off(self, tmp_path, name):
+        path = tmp_path / name
+        FORMATS[name](path, {2: CLOUDS[2]})
+        path.write_bytes(path.read_bytes()[: -8 if name == "hits.csv" else -40])
+        with pytest.raises(InputError, match=name):
+            read(path)
+
+
+@given(numbers=st.lists(st.integers(0, 5), min_size=1, max_size=20), chunk_rows=st.integers(1, 7))
+def test_a_table_in_any_order_and_any_chunks(tmp_path_factory, numbers, chunk_rows):
+    path = tmp_path_factory.mktemp("table") / "hits.csv"
+    path.write_text("event,x,y,z,q\n" + "".join(f"{n},0,0,{i},1\n" for i, n in enumerate(numbers)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "CHUNK_ROWS", chunk_rows)
+        events = read(path)
+    assert events.numbers.tolist() == list(dict.fromkeys(numbers))
+    for number, cloud in zip(events.numbers, events, strict=True):
+        assert cloud[:, 2].tolist() == [i for i, n in enumerate(numbers) if n == number]
+
+
+def test_a_dataset_of_the_wrong_shape_is_named(tmp_path):
+    with h5py.File(tmp_path / "run.h5", "w") as file:
+        file["cloud/cloud_4"] = np.zeros((3, 5))
+    with pytest.raises(InputError, match=r"event 4 cannot be read .*\(3, 5\)"):
+        read(tmp_path / "run.h5")
+
+
+def test_a_folder_is_read_in_natural_order_without_its_label_file(tmp_path):
+    for name in ("run_10.h5", "run_2.h5"):
+        write_plain(tmp_path / name, {1: CLOUDS[2]})
+    (tmp_path / "labels.csv").write_text("event,label\n1,a\n")
+    assert read(tmp_path).files.tolist() == [f"{tmp_path}/run_2.h5", f"{tmp_path}/run_10.h5"]
+    (tmp_path / "hits.csv").write_text("event,x,y,z\n1,0,0,0\n")
+    with pytest.raises(InputError, match=r"hits\.csv has no column q"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(("scale", "detector"), [(30, GADGET), (1, ATTPC), (0.001, GADGET)])
+def test_another_detector_or_unit_is_refused(tmp_path, scale, detector):
+    write_plain(tmp_path / "run.h5", dict.fromkeys(range(20), CLOUDS[10] * scale))
+    with pytest.raises(InputError, match="Choose the detector"):
+        read(tmp_path / "run.h5", detector)
+
+
+def test_both_layouts_of_the_real_gadget_run_hold_the_same_events(reference_data):
+    plain, records = (
+        read(reference_data / f"tpc/gadget2_run273/273_800p_{layout}.h5")
+        for layout in ("original", "structured")
+    )
+    assert len(plain) == 676
+    assert 101948 in plain.numbers
+    assert sorted(plain.fingerprints()) == sorted(records.fingerprints())
+    assert np.median(plain.lengths) == 29
+
+
+@pytest.mark.parametrize(
+    ("folder", "detector", "count", "markers"),
+    [
+        ("attpc_e20020", ATTPC, 21, 2),
+        ("attpc_engine_native", ATTPC, 40, 0),
+        ("attpc_o16_sim", ATTPC, 1500, 0),
+        ("gadget2_attpcroot_sim", GADGET, 150, 0),
+    ],
+)
+def test_reference_files(reference_data, folder, detector, count, markers):
+    record = ReadLog()
+    assert len(read(reference_data / "tpc" / folder, detector, record)) == count
+    assert record.marker_hits == markers
