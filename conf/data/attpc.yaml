@@ -8,6 +8,7 @@ detector:
   radius: 280.0
   cell: 10.0
   typical_charge: 250.0
+  aspect: 2.5 # tracks run along the beam, and a pad gives one hit a crossing
   paper_scale: [0.13725490196078433, 0.13725490196078433, 0.74, 0.9169764560099133] # 35/255 and 3700/4035
 
 sample_format: spyral

@@ -10,6 +10,9 @@ detector:
   typical_charge: 900.0
 
 sample_format: attpcroot
+views:
+  rotate: false # square pads: mirrors keep hits on the grid
+  noise_hits: 1
 
 # Polygons of (energy in MeV, range in mm) that label the simulated events.
 simulation_gates:

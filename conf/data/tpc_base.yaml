@@ -25,6 +25,18 @@ simulation_labels: gates # or the true process, or tracks
 simulation_gates: {}
 sample_format: attpcroot # that `recolab simulate` writes; or spyral
 
+# How an event may change and stay the same event, when the encoder trains without labels.
+views:
+  _target_: recolab.tpc.augmentation.Augmentation
+  mirror: true
+  rotate: true
+  shift: 2.0
+  gain: 1.8
+  z_scale: 1.35
+  dropped_share: 0.1
+  split_share: 0.2
+  noise_hits: 20
+
 validation_share: 0.1
 test_share: 0.2
 batch_size: 64

@@ -6,6 +6,7 @@ defaults:
   - override /optimizer: adam
 
 task:
+  plane_weight: 0.0
   augmentation:
     shift: 0.9
     mirror: false

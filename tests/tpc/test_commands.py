@@ -77,9 +77,9 @@ def test_the_best_checkpoint_has_the_lowest_validation_loss(trained):
 
 def test_test_metrics_are_scikit_learns_on_the_predictions(recolab, trained, sample):
     folder = recolab("predict", f"checkpoint={trained}", f"data.path={sample}/events.h5")
-    test = samples.data("data.simulation.events=600").split.test
+    data = samples.data("data.simulation.events=600")
     predicted = pd.read_csv(folder / "events.csv").set_index("event")["prediction"]
-    pair = test.labels, predicted[test.events.numbers]
+    pair = data.labels[data.split.test], predicted[data.events.numbers[data.split.test]]
     assert metrics(trained)["test/accuracy"] == pytest.approx(accuracy_score(*pair))
     for name, score in {
         "precision": precision_score,
@@ -210,7 +210,7 @@ def test_a_foreign_checkpoint_is_refused(recolab, trained, tmp_path, capsys, cha
         ("train data.path=~/my(run).h5", "quotes"),
         ("train data.path=missing.h5", "Nothing is found"),
         ("train data.path={sample}/events.h5", "needs labels"),
-        ("train data.simulation.events=4", "too few"),
+        ("train data.simulation.events=4 data.simulation_labels=process", "too few"),
         ("train data.simulation.events=600 model.engine=spconv", "builtin or minkowski"),
         ("predict checkpoint={trained}", "needs data.path"),
         ("predict data.path={sample}/events.h5", "needs checkpoint"),

@@ -72,6 +72,9 @@ def test_the_state_dict_is_the_papers(full_size):
 def test_weights_load_strictly_and_embeddings_agree(events, direction):
     ours, theirs = samples.network("experiment=tpc_paper"), Reference().eval()
     source, target = (ours, theirs) if direction == "to theirs" else (theirs, ours)
+    if source is theirs:  # its own initial kernels are so small that 1e-5 would prove nothing
+        for name, weight in theirs.named_parameters():
+            weight *= 2 if name.endswith("kernel") else 1
     target.load_state_dict(source.state_dict(), strict=True)
     for actual, expected in zip(ours(*samples.tensors(events)), theirs(events), strict=True):
         assert expected.std(dim=0).max() > 1e-3

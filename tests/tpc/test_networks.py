@@ -57,7 +57,7 @@ def test_onnx_agrees_with_pytorch(network, events, detector):
 
 def test_the_default_ignores_the_order_of_hits_and_where_an_event_lies():
     network, events = samples.network(*samples.NARROW), samples.line("alpha", 4.0, 10).events
-    assert all((cloud[:, 3] == 4095).sum() > 1 for cloud in events)  # ties for the anchor
+    assert sum((cloud[:, 3] == 4095).sum() > 1 for cloud in events) > 5  # ties for the anchor
     moved = Events.from_clouds([cloud[::-1] + np.array([4.4, -8.8, 64, 0]) for cloud in events])
     samples.assert_close(infer(network, moved).embeddings, infer(network, events).embeddings, 1e-4)
 

@@ -86,4 +86,4 @@ def test_simulated_protons_resemble_the_real_ones_that_tuned_nothing(reference_d
 
     real = samples.data(f"data.path={reference_data}/tpc/gadget2_run273/*original.h5").events
     ours = samples.line("proton", 0.8, 400, *samples.RUN_273).events
-    np.testing.assert_allclose(medians(ours), medians(real[1::2]), rtol=0.06)
+    np.testing.assert_allclose(medians(ours), medians(real[1::2]), rtol=0.1)

@@ -7,6 +7,7 @@ writes the network into an ONNX graph.
 
 from recolab.sparse.layers import (
     GELU,
+    Asinh,
     BatchNorm,
     Convolution,
     Dropout,
@@ -18,10 +19,11 @@ from recolab.sparse.layers import (
 )
 from recolab.sparse.sites import CoordinateRangeError
 from recolab.sparse.tensor import SparseTensor
-from recolab.sparse.torch_engine import TorchTensor, voxelize
+from recolab.sparse.torch_engine import TorchTensor, stack, voxelize
 
 __all__ = [
     "GELU",
+    "Asinh",
     "BatchNorm",
     "Convolution",
     "CoordinateRangeError",
@@ -33,5 +35,6 @@ __all__ = [
     "ReLU",
     "SparseTensor",
     "TorchTensor",
+    "stack",
     "voxelize",
 ]

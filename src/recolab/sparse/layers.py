@@ -116,6 +116,16 @@ class GELU(Pointwise):
         return features * (graph.op("Erf", features * math.sqrt(0.5)) + 1.0) * 0.5
 
 
+class Asinh(Pointwise):
+    """Linear near zero and logarithmic beyond: it tames sums that span orders of magnitude."""
+
+    def compute(self, features: torch.Tensor) -> torch.Tensor:
+        return torch.asinh(features)
+
+    def write_onnx(self, graph: Graph, features: Value) -> Value:
+        return graph.op("Asinh", features)
+
+
 class Dropout(Pointwise):
     def __init__(self, probability: float) -> None:
         super().__init__()

@@ -15,6 +15,7 @@ from recolab.sparse.torch_engine import TorchTensor
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # it warns on import that it was built for the CPU
     import MinkowskiEngine as ME
+    from MinkowskiEngineBackend._C import ConvolutionMode
 
 _POOLS = {
     "max": ME.MinkowskiMaxPooling,
@@ -46,7 +47,7 @@ class MinkowskiTensor(SparseTensor):
         shape = ME.KernelGenerator(kernel_size=size, stride=stride, dilation=1, dimension=3)
         key = ME.CoordinateMapKey(self.key.get_coordinate_size())
         features = ME.MinkowskiConvolutionFunction.apply(
-            self.features, kernel, shape, ME.ConvolutionMode.DEFAULT, self.key, key, self.manager
+            self.features, kernel, shape, ConvolutionMode.DEFAULT, self.key, key, self.manager
         )
         return replace(self, features=features, key=key)
 

@@ -71,7 +71,7 @@ def voxelize(
     sites, first, voxels = points.unique(cells)
     if merge == "first":
         return OnnxTensor(features[first], sites)
-    return OnnxTensor(reduce_groups(features, voxels, first.length(), "mean"), sites)
+    return OnnxTensor(reduce_groups(features, voxels, first.length(), merge), sites)
 
 
 def reduce_groups(values: Value, groups: Value, count: Value, reduction: Reduction) -> Value:

@@ -50,7 +50,37 @@ class KernelMap:
     inputs: torch.Tensor
     outputs: torch.Tensor
     starts: np.ndarray
+    input_count: int
     output_count: int
+
+    @cached_property
+    def reversed(self) -> "KernelMap":
+        return KernelMap(
+            self.outputs, self.inputs, self.starts, self.output_count, self.input_count
+        )
+
+    @cached_property
+    def tiles(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """The pairs in tiles of one offset each: its number, and (tiles, length) rows in and out.
+
+        Padding has the row after the last. Tiles are half as long as the mean offset, which bounds
+        both their number and the padding.
+        """
+        counts = np.diff(self.starts)
+        length = max(len(self.inputs) // (2 * max(np.count_nonzero(counts), 1)), 1)
+        offsets = np.arange(len(counts)).repeat(-(-counts // length))
+        firsts = self.starts[offsets] + length * (
+            np.arange(len(offsets)) - offsets.searchsorted(offsets)
+        )
+        layout = torch.from_numpy(np.stack([offsets, firsts, self.starts[offsets + 1]]))
+        numbers, begins, ends = layout.to(self.inputs.device, non_blocking=True)
+        slots = begins[:, None] + torch.arange(length, device=begins.device)
+        padding, slots = slots >= ends[:, None], slots.clamp(max=len(self.inputs) - 1)
+        return (
+            numbers,
+            self.inputs[slots].masked_fill(padding, self.input_count),
+            self.outputs[slots].masked_fill(padding, self.output_count),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +125,7 @@ class Sites:
     def event_map(self) -> KernelMap:
         """From each site to its event, as if by one offset. Here output rows do repeat."""
         rows = torch.arange(len(self), device=self.keys.device)
-        return KernelMap(rows, self.events, np.array([0, len(self)]), self.event_count)
+        return KernelMap(rows, self.events, np.array([0, len(self)]), len(self), self.event_count)
 
     def one_per_event(self) -> "Sites":
         events = torch.arange(self.event_count, device=self.keys.device)
@@ -109,13 +139,15 @@ def match_by_searching(keys: torch.Tensor, origins: torch.Tensor, shifts: np.nda
     found = keys[nearest] == wanted
     offsets, outputs = found.nonzero(as_tuple=True)
     starts = np.concatenate([[0], found.sum(1).cumsum(0).cpu().numpy()])
-    return KernelMap(nearest[offsets, outputs], outputs, starts, len(origins))
+    return KernelMap(nearest[offsets, outputs], outputs, starts, len(keys), len(origins))
 
 
 def match_by_merging(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarray) -> KernelMap:
     """The same pairs on the CPU, in linear time: both lists are sorted."""
     inputs, outputs, starts = _merge(keys.numpy(), origins.numpy(), shifts)
-    return KernelMap(torch.from_numpy(inputs), torch.from_numpy(outputs), starts, len(origins))
+    return KernelMap(
+        torch.from_numpy(inputs), torch.from_numpy(outputs), starts, len(keys), len(origins)
+    )
 
 
 @numba.njit(cache=True, nogil=True)

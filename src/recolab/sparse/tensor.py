@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from recolab.sparse.layers import Pointwise
 
 Reduction = Literal["max", "mean", "sum"]
-Merge = Literal["first", "mean"]
+Merge = Literal["first", "mean", "sum"]
 
 
 class SparseTensor(ABC):

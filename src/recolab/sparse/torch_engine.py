@@ -1,5 +1,6 @@
 """The built-in engine, for CPU and CUDA tensors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -56,7 +57,7 @@ def voxelize(
     """Put points into the voxels floor(`positions`), which are (points, 3) in units of a voxel.
 
     `events` gives each point's event, from 0. Of several points in one voxel, `merge` keeps the
-    first, as MinkowskiEngine does, or their mean.
+    first, as MinkowskiEngine does, or their mean or sum.
     """
     if event_count > MAX_EVENTS:
         raise ValueError(f"A batch has {event_count} events, and the limit is {MAX_EVENTS}.")
@@ -71,9 +72,18 @@ def voxelize(
         points = torch.arange(len(voxels), device=voxels.device)
         first = torch.full_like(keys, len(points)).scatter_reduce_(0, voxels, points, "amin")
         merged = features[first]
-    elif merge == "mean":
+    elif merge in ("mean", "sum"):
         totals = features.new_zeros(len(keys), features.shape[1]).index_add(0, voxels, features)
-        merged = totals / counts[:, None]
+        merged = totals / counts[:, None] if merge == "mean" else totals
     else:
-        raise ValueError(f"merge must be 'first' or 'mean', not {merge!r}.")
+        raise ValueError(f"merge must be 'first', 'mean' or 'sum', not {merge!r}.")
     return TorchTensor(merged, Sites(keys, event_count))
+
+
+def stack(batches: Sequence[TorchTensor]) -> TorchTensor:
+    """One batch with the events of all, in their order."""
+    keys, count = [], 0
+    for batch in batches:
+        keys.append(pack(batch.sites.events + count, batch.sites.coordinates))
+        count += batch.sites.event_count
+    return TorchTensor(torch.cat([x.features for x in batches]), Sites(torch.cat(keys), count))

@@ -32,24 +32,36 @@ def classification_metrics(class_count: int, prefix: str) -> MetricCollection:
 
 
 class Classifier(Task):
-    def __init__(self, model: EventNetwork, augmentation: Augmentation, **recipe: Any) -> None:
+    """Cross-entropy and, with a `plane_weight`, the error of a linear guess at range and energy.
+
+    Two classes alone teach an embedding to forget all else. The second term keeps the plane in it.
+    """
+
+    def __init__(
+        self, model: EventNetwork, augmentation: Augmentation, plane_weight: float, **recipe: Any
+    ) -> None:
         super().__init__(model, **recipe)
+        self.plane_weight = plane_weight
+        self.plane = torch.nn.Linear(model.width, 2) if plane_weight else None
         self.augmentation = augmentation
         self.train_metrics = classification_metrics(len(model.classes), "train/")
         self.val_metrics = classification_metrics(len(model.classes), "val/")
 
     def training_step(self, batch: Batch) -> torch.Tensor:
-        batch = batch._replace(points=self.augmentation(batch.points, batch.lengths))
-        return self._step(batch, "train/loss", self.train_metrics)
+        points, lengths = self.augmentation(batch.points, batch.lengths)
+        return self._step(
+            batch._replace(points=points, lengths=lengths), "train/loss", self.train_metrics
+        )
 
     def validation_step(self, batch: Batch) -> torch.Tensor:
         return self._step(batch, "val/loss", self.val_metrics)
 
     def _step(self, batch: Batch, loss_name: str, metrics: MetricCollection) -> torch.Tensor:
-        logits = self.model(batch.points, batch.lengths).logits
+        embedding, logits = self.model(batch.points, batch.lengths)
         loss = functional.cross_entropy(logits, batch.targets)
+        if self.plane is not None:
+            error = functional.smooth_l1_loss(self.plane(embedding), batch.plane)
+            loss = loss + self.plane_weight * error
         metrics.update(logits.argmax(dim=1), batch.targets)
-        by_epoch: Any = {"on_step": False, "on_epoch": True, "batch_size": len(logits)}
-        self.log(loss_name, loss, prog_bar=True, sync_dist=True, **by_epoch)
-        self.log_dict(metrics, **by_epoch)
+        self.log_epoch({loss_name: loss, **dict(metrics.items())}, len(logits))
         return loss

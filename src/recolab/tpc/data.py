@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Sampler
 
 from recolab.errors import InputError
 from recolab.progress import progress
+from recolab.tpc.augmentation import Augmentation
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Events, Labelled
 from recolab.tpc.gates import GateSource, label_by_gates, load_gate
@@ -27,12 +28,15 @@ class Batch(NamedTuple):
     points: torch.Tensor
     lengths: torch.Tensor
     targets: torch.Tensor
+    plane: torch.Tensor  # (events, 2): logs of energy and range, standardised
 
 
 class Split(NamedTuple):
-    train: Labelled
-    validation: Labelled
-    test: Labelled
+    """Rows of the events."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
 
 
 class TpcData(LightningDataModule):
@@ -53,6 +57,7 @@ class TpcData(LightningDataModule):
         simulation_labels: Literal["gates", "process", "tracks"],
         simulation_gates: Mapping[str, GateSource],
         sample_format: str,
+        views: Augmentation,
         validation_share: float,
         test_share: float,
         batch_size: int,
@@ -77,6 +82,7 @@ class TpcData(LightningDataModule):
         self.simulation = simulation
         self.simulation_labels = simulation_labels
         self.sample_format = sample_format
+        self.views = views
         self.validation_share = validation_share
         self.test_share = test_share
         self.batch_size = batch_size
@@ -150,7 +156,7 @@ class TpcData(LightningDataModule):
     @cached_property
     def split(self) -> Split:
         """Each class is shared out in the same proportions."""
-        labels, classes = self.labelled.labels, self.labelled.classes
+        labels, classes = self.labels, self.labelled.classes
         if len(classes) < 2:
             raise InputError(f"Training needs two or more classes, and the labels give {classes}.")
         parts: list[list[np.ndarray]] = []
@@ -165,10 +171,10 @@ class TpcData(LightningDataModule):
                     "training, validation and test. Label more, or leave the class out."
                 )
             parts.append(np.split(members, ends)[::-1])
-        return Split(*(self.labelled[np.sort(np.concatenate(p))] for p in zip(*parts, strict=True)))
+        return Split(*(np.sort(np.concatenate(part)) for part in zip(*parts, strict=True)))
 
     def model_arguments(self) -> dict[str, Any]:
-        seen = Events.concatenate([self.split.train.events, self.split.validation.events])
+        seen = self.events[np.concatenate([self.split.train, self.split.validation])]
         return {
             "classes": self.labelled.classes,
             "detector": asdict(self.detector),
@@ -176,20 +182,32 @@ class TpcData(LightningDataModule):
         }
 
     def train_dataloader(self) -> DataLoader[Any]:
-        return self._loader(self.split.train, self.sampler(self.split.train.labels))
+        rows = self.split.train
+        return self._labelled_batches(rows, self.sampler(self.labels[rows]))
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return self._loader(self.split.validation, None)
+        return self._labelled_batches(self.split.validation, None)
 
-    def _loader(self, part: Labelled, sampler: Sampler[int] | None) -> DataLoader[Any]:
-        targets = np.searchsorted(self.labelled.classes, part.labels)
+    def _labelled_batches(self, rows: np.ndarray, sampler: Sampler[int] | None) -> DataLoader[Any]:
+        targets = np.searchsorted(self.labelled.classes, self.labels[rows])
+        plane = self.plane.to_numpy().clip(0)
+        logs = np.log(plane + 0.01 * plane.mean(axis=0) + 1e-9)
+        known = logs[self.split.train]
+        logs = ((logs[rows] - known.mean(axis=0)) / (known.std(axis=0) + 1e-9)).astype(np.float32)
 
-        def collate(rows: list[int]) -> Batch:
-            events = part.events[np.array(rows)]
-            return Batch(*map(torch.from_numpy, (events.points, events.lengths, targets[rows])))
+        def collate(chosen: list[int]) -> Batch:
+            events = self.events[rows[chosen]]
+            arrays = events.points, events.lengths, targets[chosen], logs[chosen]
+            return Batch(*map(torch.from_numpy, arrays))
 
+        return self.loader(len(rows), collate, sampler)
+
+    def loader(
+        self, count: int, collate: Callable[[list[int]], Any], sampler: Sampler[int] | None
+    ) -> DataLoader[Any]:
+        """Batches that `collate` cuts from arrays in memory, given their row numbers."""
         return DataLoader(
-            range(len(part)),  # type: ignore[arg-type]
+            range(count),  # type: ignore[arg-type]
             self.batch_size,
             sampler=sampler,
             collate_fn=collate,

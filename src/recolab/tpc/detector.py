@@ -11,4 +11,5 @@ class Detector:
     radius: float  # of the pad plane, mm
     cell: float  # the length on which tracks differ, mm; the unit of voxel sizes
     typical_charge: float  # of a hit, as read
+    aspect: float = 1.0  # a cell's length along z over its width, for the compact encoder
     paper_scale: Sequence[float] = (1.0, 1.0, 1.0, 1.0)  # x, y, z, q into GADGET II's ranges

@@ -49,7 +49,7 @@ def _listed_vertices(text: str, path: Path) -> np.ndarray:
     order = slice(None)
     for number, line in enumerate(text.splitlines(), start=1):
         content = line.partition("#")[0].replace('"', "").strip(" \t,;")
-        if not rows and re.search("[a-df-z]", content, re.IGNORECASE):  # a title or a header
+        if not rows and re.search(r"(?<![\d.])[a-z]", content, re.IGNORECASE):  # a title or header
             if re.match(r"\W*(range|length).*[\s,;]\W*e", content, re.IGNORECASE):
                 order = slice(None, None, -1)
         elif content:

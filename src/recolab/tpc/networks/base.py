@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from recolab.errors import InputError
-from recolab.sparse import Linear, SparseTensor
+from recolab.sparse import Linear, SparseTensor, TorchTensor
 from recolab.sparse.onnx_graph import FLOAT, INT64, Graph, Value
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Events
@@ -56,8 +56,15 @@ class EventNetwork(nn.Module):
 
     def forward(self, points: torch.Tensor, lengths: torch.Tensor) -> Output:
         """`points` is (hits, 4) as read, and `lengths` counts each event's hits."""
+        return self.forward_voxels(self.voxelize(points, lengths, self.detector))
+
+    def voxelize(
+        self, points: torch.Tensor, lengths: torch.Tensor, detector: Detector
+    ) -> TorchTensor:
         events = torch.repeat_interleave(lengths, output_size=len(points))
-        x = self.inputs(points, events, len(lengths), self.detector, self.training)
+        return self.inputs(points, events, len(lengths), detector, self.training)
+
+    def forward_voxels(self, x: TorchTensor) -> Output:
         if self.engine == "minkowski":
             from recolab.sparse.minkowski_engine import to_minkowski
 

@@ -4,7 +4,7 @@ Voxels are found in float64 on both sides. Pad centres can lie exactly on a voxe
 float32 rounding would decide.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -89,14 +89,7 @@ class CentredInputs:
         detector: Detector,
         training: bool,
     ) -> TorchTensor:
-        # Saturated hits tie in charge. Position decides, so the order of hits does not matter.
-        leading = torch.ones_like(events, dtype=torch.bool)
-        anchor = []
-        for column in (3, 0, 1, 2):
-            values = points[:, column]
-            anchor.append(_event_max(torch.where(leading, values, -torch.inf), events, count))
-            leading &= values == anchor[-1]
-        offsets = points[:, :3] - torch.stack(anchor[1:], dim=1)
+        offsets = _from_anchor(points, events, count)
         charge = points[:, 3:] * (1 / detector.typical_charge)
         features = torch.cat(
             [
@@ -112,14 +105,7 @@ class CentredInputs:
         self, points: Value, events: Value, count: Value, detector: Detector
     ) -> OnnxTensor:
         graph = points.graph
-        leading: Value | bool = True
-        anchor = []
-        for column in (3, 0, 1, 2):
-            values = points.columns([column])
-            contenders = graph.op("Where", leading, values, -float("inf"))
-            anchor.append(reduce_groups(contenders, events, count, "max")[events])
-            leading = graph.op("And", leading, graph.op("Equal", values, anchor[-1]))
-        offsets = points.columns([0, 1, 2]) - graph.op("Concat", *anchor[1:], axis=1)
+        offsets = _from_anchor_onnx(points, events, count)
         charge = points.columns([3]) * (1 / detector.typical_charge)
         features = graph.op(
             "Concat",
@@ -132,10 +118,103 @@ class CentredInputs:
         return onnx_engine.voxelize(positions, features, events, count, merge="mean")
 
 
-INPUTS: dict[str, type[PaperInputs | CentredInputs]] = {
+@dataclass(frozen=True)
+class LocalInputs:
+    """For each voxel: how many hits it has, where in it they lie, and their charge.
+
+    Charge is also given against the event's mean, which no gain changes. The place on the pad plane
+    tells where the beam is; the distance from the hit with the most charge, where the event is.
+    """
+
+    voxel: float  # in the detector's cells
+    channels: ClassVar[int] = 11
+    ANCHOR: ClassVar[float] = 5.5  # voxels; mid-voxel, so that square pads never lie on an edge
+    REACH: ClassVar[float] = 8.0  # voxels
+
+    def __call__(
+        self,
+        points: torch.Tensor,
+        events: torch.Tensor,
+        count: int,
+        detector: Detector,
+        training: bool,
+    ) -> TorchTensor:
+        per_mm = torch.from_numpy(self._per_mm(detector)).to(points.device)
+        offsets = _from_anchor(points, events, count).double() * per_mm
+        positions = offsets + self.ANCHOR
+        charge = torch.asinh(points[:, 3] * (10 / detector.typical_charge))
+        mean = charge.new_zeros(count).scatter_reduce(0, events, charge, "mean", include_self=False)
+        features = torch.column_stack(
+            [
+                torch.ones_like(charge),
+                (2 * (positions - positions.floor()) - 1).to(points.dtype),
+                torch.asinh(offsets.to(points.dtype) * (1 / self.REACH)),
+                torch.asinh(points[:, :2] * (3 / detector.radius)),
+                charge - 3,
+                charge - mean[events],
+            ]
+        )
+        x = voxelize(positions, features, events, count, merge="sum")
+        hits, totals = x.features[:, :1], x.features[:, 1:]
+        return replace(x, features=torch.cat([hits.log() + 1, totals / hits], dim=1))
+
+    def write_onnx(
+        self, points: Value, events: Value, count: Value, detector: Detector
+    ) -> OnnxTensor:
+        graph = points.graph
+        offsets = _from_anchor_onnx(points, events, count).to(DOUBLE) * self._per_mm(detector)
+        positions = offsets + np.float64(self.ANCHOR)
+        charge = graph.op("Asinh", points.columns([3]) * (10 / detector.typical_charge))
+        features = graph.op(
+            "Concat",
+            graph.full([points.length(), [1]], 1.0),
+            (positions - graph.op("Floor", positions)).to(FLOAT) * 2.0 - 1.0,
+            graph.op("Asinh", offsets.to(FLOAT) * (1 / self.REACH)),
+            graph.op("Asinh", points.columns([0, 1]) * (3 / detector.radius)),
+            charge - 3.0,
+            charge - reduce_groups(charge, events, count, "mean")[events],
+            axis=1,
+        )
+        x = onnx_engine.voxelize(positions, features, events, count, merge="sum")
+        hits, totals = x.features.columns([0]), x.features.columns(np.arange(1, self.channels))
+        joined = graph.op("Concat", graph.op("Log", hits) + 1.0, totals / hits, axis=1)
+        return replace(x, features=joined)
+
+    def _per_mm(self, detector: Detector) -> np.ndarray:
+        return 1 / (self.voxel * detector.cell * np.array([1, 1, detector.aspect]))
+
+
+INPUTS: dict[str, type[PaperInputs | CentredInputs | LocalInputs]] = {
     "paper": PaperInputs,
     "centred": CentredInputs,
+    "local": LocalInputs,
 }
+
+
+def _from_anchor(points: torch.Tensor, events: torch.Tensor, count: int) -> torch.Tensor:
+    """Each hit's x, y, z from its event's hit with the most charge.
+
+    Saturated hits tie in charge. Position then decides, so the order of hits does not matter.
+    """
+    leading = torch.ones_like(events, dtype=torch.bool)
+    anchor = []
+    for column in (3, 0, 1, 2):
+        values = points[:, column]
+        anchor.append(_event_max(torch.where(leading, values, -torch.inf), events, count))
+        leading &= values == anchor[-1]
+    return points[:, :3] - torch.stack(anchor[1:], dim=1)
+
+
+def _from_anchor_onnx(points: Value, events: Value, count: Value) -> Value:
+    graph = points.graph
+    leading: Value | bool = True
+    anchor = []
+    for column in (3, 0, 1, 2):
+        values = points.columns([column])
+        contenders = graph.op("Where", leading, values, -float("inf"))
+        anchor.append(reduce_groups(contenders, events, count, "max")[events])
+        leading = graph.op("And", leading, graph.op("Equal", values, anchor[-1]))
+    return points.columns([0, 1, 2]) - graph.op("Concat", *anchor[1:], axis=1)
 
 
 def _event_max(values: torch.Tensor, events: torch.Tensor, count: int) -> torch.Tensor:

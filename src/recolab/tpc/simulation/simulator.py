@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from recolab.sources.cache import cached_folder
 from recolab.tpc.events import Events
 from recolab.tpc.simulation.readout import Readout
 from recolab.tpc.simulation.sources import Source
-from recolab.tpc.simulation.transport import Chamber
+from recolab.tpc.simulation.transport import Chamber, Track
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,12 @@ VISIBLE_PADS = 8  # that a particle must fire to count as a track
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`truth` has a row an event: its `process`, visible `tracks`, the `energy` left in the gas,
-    and its run's `counts_per_mev`, `pedestal` and `z_scale`."""
+    """`truth` has a row an event.
+
+    That holds its `process` and visible `tracks`; its `particles`, `protons` and `alphas`, seen or
+    not; their summed `energy` (MeV) and `length` (mm) in the gas, and the second largest of each;
+    and its run's `counts_per_mev`, `pedestal` and `z_scale`.
+    """
 
     events: Events
     truth: pd.DataFrame
@@ -45,14 +50,8 @@ class Simulator:
             tracks, process = self.source.emit(self.chamber, rng)
             reading = self.readout.read(tracks, self.chamber.length, rng)
             clouds.append(reading.hits)
-            truth.append(
-                {
-                    "process": process,
-                    "tracks": int((reading.pads_fired >= VISIBLE_PADS).sum()),
-                    "energy": float(sum(track.deposits.sum() for track in tracks)),
-                    **reading.calibration,
-                }
-            )
+            physics = _describe(tracks, reading.pads_fired)
+            truth.append({"process": process, **physics, **reading.calibration})
         return Sample(Events.from_clouds(clouds, file="simulation"), pd.DataFrame(truth))
 
     def cached(self) -> Sample:
@@ -70,3 +69,19 @@ class Simulator:
         sample = self.run()
         np.savez(folder / "events.npz", points=sample.events.points, lengths=sample.events.lengths)
         sample.truth.to_parquet(folder / "truth.parquet")
+
+
+def _describe(tracks: Sequence[Track], pads_fired: np.ndarray) -> dict[str, float]:
+    charges = [track.nucleus.charge for track in tracks]
+    energies = sorted([0.0, 0.0, *(float(track.deposits.sum()) for track in tracks)])
+    lengths = sorted([0.0, 0.0, *(track.length for track in tracks)])
+    return {
+        "tracks": int((pads_fired >= VISIBLE_PADS).sum()),
+        "particles": len(tracks),
+        "protons": charges.count(1),
+        "alphas": charges.count(2),
+        "energy": sum(energies),
+        "second_energy": energies[-2],
+        "length": sum(lengths),
+        "second_length": lengths[-2],
+    }

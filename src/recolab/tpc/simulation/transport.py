@@ -26,6 +26,8 @@ class Track:
     positions: np.ndarray  # (steps, 3), mm
     deposits: np.ndarray  # (steps,), MeV
     contained: bool
+    nucleus: Nucleus
+    length: float  # inside the chamber, mm
 
 
 @dataclass(frozen=True)
@@ -63,4 +65,5 @@ class Chamber:
         x, y, z = positions.T
         outside = (np.hypot(x, y) > self.radius) | (z < 0) | (z > self.length)
         end = outside.argmax() if outside.any() else steps
-        return Track(positions[:end], -np.diff(energies)[:end], contained=bool(end == steps))
+        deposits = -np.diff(energies)[:end]
+        return Track(positions[:end], deposits, bool(end == steps), nucleus, float(end * step))

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXTRAS := jets acts sweeps
+# These take an hour to compile, so a platform without their wheels goes without their extra.
+WHEELS_ONLY := --only-binary fastjet,pyacts,pyhepmc,pythia8mc
+PINS := --constraint requirements.txt --constraint requirements-extras.txt
+
+.PHONY: demo install test lint bench
+
+demo: .venv/core
+	$(BIN)/python train.py
+
+install: .venv/extras
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	scripts/build_minkowski.sh
+	$(BIN)/python -m benchmarks
+
+.venv/core: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.txt --editable .
+	touch $@
+
+.venv/extras: .venv/core requirements-extras.txt
+	$(BIN)/pip install --quiet $(PINS) --editable ".[dev]"
+	for extra in $(EXTRAS); do \
+		$(BIN)/pip install --quiet $(PINS) $(WHEELS_ONLY) --editable ".[$$extra]" \
+			|| echo "The extra '$$extra' cannot be installed here. Its tests will be skipped."; \
+	done
+	touch $@

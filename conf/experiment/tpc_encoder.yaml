@@ -1,0 +1,57 @@
+# @package _global_
+# A compact encoder for both detectors, trained without labels: on the simulations below or, given
+# data.path, from the shipped weights on your own runs.
+defaults:
+  - tpc
+  - /data@data.corpus.gadget2: gadget2
+  - /data@data.corpus.attpc: attpc
+  - /data@data.corpus.attpc_clean: attpc
+  - override /task: tpc_pretraining
+  - override /model: encoder
+  - override /optimizer: adamw
+  - override /sampler: shuffled
+  - _self_
+
+data:
+  _target_: recolab.tpc.corpus.CorpusData
+  batch_size: 128
+  validation_share: 0.03
+  corpus:
+    gadget2:
+      simulation:
+        events: 60000
+        seed: 11
+        source:
+          branches:
+            - {label: proton, share: 0.28, particles: [[proton, [0.3, 2.0]]]}
+            - {label: alpha, share: 0.28, particles: [[alpha, [0.5, 6.5]]]}
+            - {label: proton and alpha, share: 0.22, particles: [[proton, [0.3, 1.8]], [alpha, [0.3, 3.0]]]}
+            - {label: two alphas, share: 0.17, particles: [[alpha, [0.5, 4.0]], [alpha, [0.5, 4.0]]]}
+            - {label: two protons, share: 0.05, particles: [[proton, [0.3, 1.6]], [proton, [0.3, 1.6]]]}
+    attpc:
+      simulation: {events: 10000, seed: 12}
+    attpc_clean: # low gain, thin tracks and no halo: the other end of what groups reconstruct
+      simulation:
+        events: 40000
+        seed: 13
+        source:
+          angle: [15.0, 165.0]
+        readout:
+          packets: 12
+          spread: [0.4, 1.8]
+          diffusion: [0.02, 0.09]
+          peak_gap: [10.0, 60.0]
+          gain: [2500.0, 14000.0]
+          threshold: [20.0, 55.0]
+          z_noise: [0.0, 4.0]
+          blind_radius: [14.0, 24.0]
+          halo_share: 0.0
+          noisy_share: 0.95
+          noise_hits: [0.0, 160.0]
+          noise_amplitude: [10.0, 60.0]
+
+optimizer:
+  lr: 4.0e-3
+  weight_decay: 0.05
+trainer:
+  max_epochs: 12

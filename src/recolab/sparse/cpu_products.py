@@ -1,0 +1,229 @@
+"""The products of `plain_products`, fused and blocked for the CPU's caches. Float32 only.
+
+Each thread owns a part of the result, and sums in a fixed order: threads never change a bit.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+from recolab.sparse.cpu_tile import LANES, MOST_VECTORS, ROWS, add_tile
+from recolab.sparse.sites import KernelMap
+
+PANEL = MOST_VECTORS * LANES  # columns that one tile spans
+BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
+FEW_PAIRS = 2 * ROWS  # do not repay a packed copy of their weights
+SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
+
+_compiled = numba.njit(cache=True, nogil=True)
+
+
+def handles(matrix: torch.Tensor, width: int) -> bool:
+    """Whether a product of `matrix` can be made here, with `width` columns in its result."""
+    return matrix.is_cpu and matrix.dtype == torch.float32 and width % LANES == 0
+
+
+def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+    transposed = not kernel.is_contiguous()  # as for the gradient; packing turns it round
+    weights = _array(kernel.mT if transposed else kernel)
+    result = np.zeros((pairs.output_count, kernel.shape[2]), np.float32)
+    arrays = result, _array(features), weights, transposed, *_rows(pairs)
+    _share(_apply, _apply_on_threads, len(pairs.inputs) * kernel[0].numel(), arrays)
+    return torch.from_numpy(result)
+
+
+def kernel_gradient(
+    features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
+) -> torch.Tensor:
+    result = np.zeros((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]), np.float32)
+    arrays = result, _array(features), _array(gradient), *_rows(pairs)
+    _share(_correlate, _correlate_on_threads, len(pairs.inputs) * result[0].size, arrays)
+    return torch.from_numpy(result)
+
+
+def _array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+def _rows(pairs: KernelMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return pairs.inputs.numpy(), pairs.outputs.numpy(), pairs.starts
+
+
+def _share(
+    alone: Callable[..., None], together: Callable[..., None], work: int, arrays: tuple[Any, ...]
+) -> None:
+    threads = min(torch.get_num_threads(), 1 + work // SMALL_WORK)
+    if threads == 1:
+        alone(0, 1, *arrays)
+    else:
+        numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+        together(threads, *arrays)
+
+
+@_compiled
+def _apply(
+    part: int,
+    parts: int,
+    result: np.ndarray,
+    features: np.ndarray,
+    weights: np.ndarray,
+    transposed: bool,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    depth, width = features.shape[1], result.shape[1]
+    first_row, last_row, first, last = _part_of(len(result), width, part, parts)
+    panels = _empty_panels(last - first, depth)
+    target, left = result.ravel()[first:], features.ravel()
+    for offset in range(len(weights)):
+        own = outputs[starts[offset] : starts[offset + 1]]
+        start = starts[offset] + np.searchsorted(own, first_row)
+        stop = starts[offset] + np.searchsorted(own, last_row)
+        if start == stop:
+            continue
+        right, step, panel_step = panels.ravel(), PANEL, depth * PANEL
+        if transposed:
+            _pack_transposed(panels, weights[offset, first:last])
+        elif stop - start > FEW_PAIRS:
+            for k in range(depth):
+                _pack_row(panels, k, weights[offset, k, first:last])
+        else:
+            right, step, panel_step = weights[offset].ravel()[first:], width, PANEL
+        for block in range(start, stop, BLOCK):
+            end = min(block + BLOCK, stop)
+            sources, targets = inputs[block:end] * depth, outputs[block:end] * width
+            columns = last - first
+            _multiply(target, targets, columns, left, sources, 1, right, step, panel_step, depth)
+
+
+@_compiled
+def _correlate(
+    part: int,
+    parts: int,
+    result: np.ndarray,
+    features: np.ndarray,
+    gradient: np.ndarray,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    _, channels, width = result.shape
+    first_row, last_row, first, last = _part_of(channels, width, part, parts)
+    panels = _empty_panels(last - first, BLOCK)
+    step = channels + LANES  # rows a power of two apart would evict one another
+    gathered = np.empty((BLOCK, step), np.float32)
+    sources = np.arange(first_row, last_row)
+    targets, left, right = sources * width, gathered.ravel(), panels.ravel()
+    for offset in range(len(result)):
+        target = result[offset].ravel()[first:]
+        for block in range(starts[offset], starts[offset + 1], BLOCK):
+            depth, columns = min(BLOCK, starts[offset + 1] - block), last - first
+            for k in range(depth):
+                _copy(gathered[k], features[inputs[block + k]])
+                _pack_row(panels, k, gradient[outputs[block + k], first:last])
+            _multiply(
+                target, targets, columns, left, sources, step, right, PANEL, BLOCK * PANEL, depth
+            )
+
+
+@numba.njit(cache=True, parallel=True)
+def _apply_on_threads(
+    parts: int,
+    result: np.ndarray,
+    features: np.ndarray,
+    weights: np.ndarray,
+    transposed: bool,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    for part in numba.prange(parts):
+        _apply(np.intp(part), parts, result, features, weights, transposed, inputs, outputs, starts)
+
+
+@numba.njit(cache=True, parallel=True)
+def _correlate_on_threads(
+    parts: int,
+    result: np.ndarray,
+    features: np.ndarray,
+    gradient: np.ndarray,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    for part in numba.prange(parts):
+        _correlate(np.intp(part), parts, result, features, gradient, inputs, outputs, starts)
+
+
+@_compiled
+def _part_of(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, int, int]:
+    """A thread's rows and columns. Sharing out columns spares each the others' weights."""
+    if columns % (parts * PANEL) == 0:
+        return 0, rows, columns * part // parts, columns * (part + 1) // parts
+    return rows * part // parts, rows * (part + 1) // parts, 0, columns
+
+
+@_compiled
+def _multiply(
+    target: np.ndarray,
+    targets: np.ndarray,
+    columns: int,
+    left: np.ndarray,
+    sources: np.ndarray,
+    left_step: int,
+    right: np.ndarray,
+    step: int,
+    panel_step: int,
+    depth: int,
+) -> None:
+    """`add_tile` for any number of rows and columns. Panels of `right` are `panel_step` apart."""
+    column = 0
+    while column < columns:
+        out, factors = target[column:], right[column // PANEL * panel_step + column % PANEL :]
+        vectors = min((columns - column) // LANES, MOST_VECTORS)
+        vectors -= vectors == 3
+        for row in range(0, len(targets), ROWS):
+            to, of = targets[row : row + ROWS], sources[row : row + ROWS]
+            if vectors == 4:
+                add_tile(4, out, to, left, of, left_step, factors, step, depth)
+            elif vectors == 2:
+                add_tile(2, out, to, left, of, left_step, factors, step, depth)
+            else:
+                add_tile(1, out, to, left, of, left_step, factors, step, depth)
+        column += vectors * LANES
+
+
+@_compiled
+def _empty_panels(columns: int, depth: int) -> np.ndarray:
+    """(panels, depth, PANEL), starting on a cache line."""
+    shape = (-(-columns // PANEL), depth, PANEL)
+    size = shape[0] * depth * PANEL
+    memory = np.empty(size + LANES, np.float32)
+    skipped = -np.intp(memory.ctypes.data // 4) % LANES
+    return memory[skipped : skipped + size].reshape(shape)
+
+
+@numba.njit(cache=True, inline="always")
+def _pack_row(panels: np.ndarray, k: int, row: np.ndarray) -> None:
+    for panel in range(len(panels)):
+        _copy(panels[panel, k], row[panel * PANEL : (panel + 1) * PANEL])
+
+
+@_compiled
+def _pack_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
+    for first in range(0, len(matrix), 8):  # eight rows at a time stay in the first cache
+        panel, place = divmod(first, PANEL)
+        rows, packed = matrix[first : first + 8], panels[panel]
+        for k in range(matrix.shape[1]):
+            for row in range(8):
+                packed[k, np.uintp(place + row)] = rows[row, k]
+
+
+@numba.njit(cache=True, inline="always")
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
+    for index in range(len(source)):  # numba's slice assignment does not vectorise
+        target[index] = source[index]
