@@ -14,6 +14,9 @@ command: ???
 name: ${hydra:runtime.choices.experiment}
 seed: 0
 checkpoint: null # a training's folder, or a file
+resume: null # a run folder to go on with
+runs: null # for compare: a sweep's folder, or a glob of run folders
+metrics: null # for compare: patterns such as [test/*]; null takes the dashboard's scores
 objective: null # the metric that is returned to a sweeper
 
 # An experiment fills these in; docs/architecture.md gives their contracts.
@@ -23,14 +26,16 @@ predictor: null
 exporter: null
 simulator: null
 importer: null
+adapter: null
 shipped_checkpoint: null
+start_from_shipped: never
 
 hydra:
   output_subdir: null # config.yaml is written once the folder is known to be free
   run:
-    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${command}_${hydra.runtime.choices.experiment}
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S-%f}_${command}_${hydra.runtime.choices.experiment}
   sweep:
-    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_sweep
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S-%f}_sweep
   job:
     name: recolab
     chdir: false

@@ -21,7 +21,7 @@ simulation_gates:
 
 simulation:
   _target_: recolab.tpc.simulation.Simulator
-  events: 12000
+  events: 50000
   seed: 1
   source:
     _target_: recolab.tpc.simulation.Decays

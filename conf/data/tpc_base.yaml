@@ -8,6 +8,19 @@ path: null # a file, a folder or a glob; null simulates
 reader:
   _target_: recolab.tpc.readers.Reader
   skip_bad_events: false # true lists unreadable and non-finite events, and goes on
+  gadget: # GADGET II's merged runs
+    _target_: recolab.tpc.readers.GadgetRuns
+    mm_per_bucket: null # required; 1.088 for 54.4 mm/µs at 50 MHz
+    hits: peaks # one a pad, as the networks know them; or all samples; or the file's clouds
+    threshold: 54.8 # counts above the baseline
+    baseline: null # [first, last] of a quiet window of samples; null takes each trace's median
+    channel_table: null # a CSV of cobo, asad, aget, channel, pad; null trusts the stored pads
+    pad_map: null # a padxy.txt; null is the pad plane as built
+  drop_vetoed: false # events that fire a veto pad are listed; true also leaves them out
+  arrays: # .npy files
+    _target_: recolab.tpc.readers.Arrays
+    charge_column: null # required with more than four columns; counts from 0
+    lengths: null # of a padded array's events; null looks for <its name>_lens.npy
 
 # Labels for your files: either a table, or gates in the range-energy plane.
 labels: null # a CSV of event and label, with a `file` column where runs share numbers

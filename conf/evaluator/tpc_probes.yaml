@@ -11,7 +11,7 @@ probe:
   _convert_: all
   standardise: true
   random_seeds: 3
-  label_budgets: [30, 100]
+  label_budgets: [30, 100, 300]
   repeats: 10
   max_events: 5000
   seed: ${seed}
@@ -46,3 +46,8 @@ probe_attpc:
     simulation:
       events: 1000
       seed: 1002
+
+saved_probe:
+  _target_: recolab.tpc.evaluators.saved_probe.SavedProbe
+  max_events: 20000
+  seed: ${seed}

@@ -1,16 +1,23 @@
 # @package _global_
 # ResNet14, proton against alpha, with the input settings that measure best.
 defaults:
-  - /evaluator: [tpc_overview, tpc_classification, tpc_probes]
+  - /evaluator: [tpc_overview, tpc_classification, tpc_probes, tpc_search]
   - /task: tpc_classifier
+  - /dashboard: tpc
   - override /data: gadget2
   - override /model: resnet14
 
 field: tpc
+objective: val/loss
 
+data:
+  batch_size: 128
+optimizer:
+  lr: 1.0e-3
 trainer:
-  max_epochs: 4
+  max_epochs: 6
 
 predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}
+adapter: {_target_: recolab.tpc.networks.adapting.adapt, _partial_: true}
 simulator: {_target_: recolab.tpc.samples.write_sample, _partial_: true}

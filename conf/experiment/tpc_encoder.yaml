@@ -12,6 +12,9 @@ defaults:
   - override /sampler: shuffled
   - _self_
 
+shipped_checkpoint: tpc/models/encoder.ckpt
+start_from_shipped: with_files
+
 data:
   _target_: recolab.tpc.corpus.CorpusData
   batch_size: 128

@@ -11,6 +11,8 @@ task:
     shift: 0.9
     mirror: false
 
+data:
+  batch_size: 64
 optimizer:
   lr: 5.0e-4
   weight_decay: 1.0e-4

@@ -7,4 +7,4 @@ dropout: 0.8
 inputs:
   kind: centred
   voxel: 1.0 # in the detector's cells: for GADGET II, pads
-  log_charge: true
+  log_charge: false

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from recolab.atomic import atomic_path
-from recolab.errors import InputError
-from recolab.runs.folder import RunFolder
+from recolab.runs.folder import save_results
 from recolab.runs.onnx_export import Case, ExportMismatchError, OnnxExport, write_exports
 from recolab.runs.results import Results, Table
 from recolab.runs.spreadsheet import write_csv
@@ -31,16 +30,13 @@ def test_text_cannot_become_a_formula():
     assert "'-1.5" not in file.getvalue()
 
 
-def test_text_cannot_become_markup_and_a_finished_folder_is_kept(tmp_path):
+def test_text_cannot_become_markup(tmp_path):
     hostile = "<script>x</script>"
     table = Table("t", hostile, pd.DataFrame({hostile: [hostile]}))
     results = Results(hostile, hostile, {"a": np.float32(0.5), "b": np.nan}, [table])
-    RunFolder(tmp_path, hostile, hostile).save([results])
+    save_results([results], tmp_path, hostile, hostile)
     assert "<script>x" not in (tmp_path / "report.html").read_text()
     assert json.loads((tmp_path / "metrics.json").read_text()) == {"a": 0.5, "b": None}
-    with pytest.raises(InputError, match="earlier run"):
-        RunFolder(tmp_path, "again", "other settings")
-    assert (tmp_path / "config.yaml").read_text() == hostile
 
 
 @pytest.mark.parametrize("expected", [[[2.001]], [[np.nan]], [[2.0, 2.0]]])

@@ -16,9 +16,15 @@ from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_sc
 
 from tpc import samples
 
-SMALL = ("data.simulation.events=600", "trainer.enable_progress_bar=false", *samples.NARROW)
+SMALL = (
+    "data.simulation.events=600",
+    "data.batch_size=64",
+    "trainer.enable_progress_bar=false",
+    *samples.NARROW,
+)
 QUICK_PROBES = ("evaluator.probe.random_seeds=1", "evaluator.probe.repeats=2")
 NO_PROBES = tuple(f"evaluator.probe{task}=null" for task in ("", "_gadget2", "_attpc"))
+NO_PROBES += ("evaluator.saved_probe=null", "evaluator.search=null")
 BRIEF = (*SMALL, *NO_PROBES, "evaluator.overview=null", "trainer.max_epochs=1")
 
 

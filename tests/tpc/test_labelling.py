@@ -135,8 +135,8 @@ def test_runs_that_share_event_numbers_need_a_file_column(tmp_path):
 
 def test_the_split_is_disjoint_whole_and_stratified():
     data = samples.data("data.simulation.events=600")
-    numbers = np.concatenate([part.events.numbers for part in data.split])
+    numbers = data.events.numbers[np.concatenate(data.split)]
     assert sorted(numbers) == data.labelled.events.numbers.tolist()
     for part, share in zip(data.split, (0.7, 0.1, 0.2), strict=True):
         for name in ("alpha", "proton"):
-            assert abs((part.labels == name).sum() - share * (data.labels == name).sum()) <= 1
+            assert abs((data.labels[part] == name).sum() - share * (data.labels == name).sum()) <= 1

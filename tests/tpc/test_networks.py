@@ -96,10 +96,10 @@ def test_the_twin_is_new_and_repeatable(network):
 
 def test_augmentation_moves_each_event_rigidly(events):
     points, lengths = samples.tensors(events)
-    moved = Augmentation(shift=0.9, mirror=True)(points, lengths)
+    moved, _ = Augmentation(shift=0.9, mirror=True)(points, lengths)
     assert torch.equal(moved[:, 3], points[:, 3])
     for old, new in zip(points.split(lengths.tolist()), moved.split(lengths.tolist()), strict=True):
         torch.testing.assert_close(
             torch.pdist(new[:, :3]), torch.pdist(old[:, :3]), atol=1e-3, rtol=0
         )
-    assert 0.5 < (Augmentation(shift=0.9)(points, lengths) - points).abs().max() < 0.901
+    assert 0.5 < (Augmentation(shift=0.9)(points, lengths)[0] - points).abs().max() < 0.901

@@ -1,52 +1,58 @@
 """What each command does. None branches on the experiment: the config names every part."""
 
 import logging
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import wandb
-from hydra.core.hydra_config import HydraConfig
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from rich.console import Console
 
-from recolab.cli.models import build_model, given_checkpoint, load_model, model_arguments
+from recolab.atomic import staged_into
+from recolab.cli.models import given_checkpoint, load_model, model_to_train
 from recolab.errors import InputError
-from recolab.runs.folder import RunFolder
+from recolab.runs import comparison
+from recolab.runs.card import ModelCard
+from recolab.runs.folder import save_results
+from recolab.runs.record import RunRecord
 from recolab.runs.report import print_headlines
-from recolab.runs.results import Results
-from recolab.runs.wandb_run import log_results, wandb_run
+from recolab.runs.results import Results, metrics_of
+from recolab.runs.wandb_run import log_models, log_results, wandb_run
 
 log = logging.getLogger(__name__)
+
+Evaluators = dict[str, Callable[[Any, Any], Results | None]]
 
 
 @dataclass(frozen=True)
 class Job:
     config: DictConfig
-    data: Any
     folder: Path
     tracker: wandb.Run
 
+    @cached_property
+    def data(self) -> Any:
+        return instantiate(self.config.data)
 
-def run(config: DictConfig) -> float | None:
-    """Run `config.command` and publish its results. Returns the metric that a sweeper optimises."""
-    folder = RunFolder(
-        Path(HydraConfig.get().runtime.output_dir),
-        title=f"recolab {config.command}: {config.name}",
-        settings=OmegaConf.to_yaml(config, resolve=True),
-    )
-    data = instantiate(config.data)
+
+def run(config: DictConfig, folder: Path, record: RunRecord) -> float | None:
+    """Run `config.command` and publish its results. Returns the objective, if there is one."""
     plain: Any = OmegaConf.to_container(config, resolve=True)
-    with wandb_run(folder.path, config.command, plain, **plain["logger"]) as tracker:
-        sections = list(COMMANDS[config.command](Job(config, data, folder.path, tracker)))
-        log_results(tracker, sections, figures=folder.save(sections))
+    name = "/".join(folder.parts[-2:]) if folder.name.isdecimal() else folder.name
+    identity = {"id": record.id, "name": name, "job_type": config.command}
+    with wandb_run(folder, config=plain, **identity, **plain["logger"]) as tracker:
+        sections = list(COMMANDS[config.command](Job(config, folder, tracker)))
+        title = f"recolab {config.command}: {config.name}"
+        figures = save_results(sections, folder, title, OmegaConf.to_yaml(plain))
+        log_results(tracker, sections, figures)
+        log_models(tracker, folder, config.name, sections)
     print_headlines(sections, Console())
-    print(f"Run folder: {folder.path}\nReport:     {folder.path / 'report.html'}")
-    metrics = {name: value for section in sections for name, value in section.metrics.items()}
-    return float(metrics[config.objective]) if config.objective in metrics else None
+    print(f"Run folder: {folder}\nReport:     {folder / 'report.html'}")
+    return metrics_of(sections).get(config.objective)
 
 
 def train(job: Job) -> Iterator[Results]:
@@ -56,73 +62,91 @@ def train(job: Job) -> Iterator[Results]:
             f"The experiment {config.name} has nothing to train. Use `recolab evaluate "
             f"experiment={config.name}`, or tune its settings with a sweep (-m)."
         )
-    if config.checkpoint is not None:
-        raise InputError("train starts from new weights. Leave checkpoint= out.")
-
-    import torch
     from pytorch_lightning.loggers import WandbLogger
 
-    from recolab.runs.checkpoints import ModelCard
     from recolab.runs.fitting import fit
 
-    _quiet_lightning()
     evaluators = _evaluators(config)  # a wrong setting should show before the long work
-    choices = HydraConfig.get().runtime.choices
-    arguments = model_arguments(config) | job.data.model_arguments()
-    card = ModelCard(config.field, config.name, choices["data"], choices["model"], arguments)
-    torch.manual_seed(config.seed)
+    model, card, pretrained = model_to_train(config, job.data)
     task = instantiate(config.task)(
-        build_model(config, arguments),
+        model,
         optimizer=instantiate(config.optimizer),
         scheduler=instantiate(config.scheduler),
         seed=config.seed,
+        pretrained=pretrained,
     )
     logger = WandbLogger(experiment=job.tracker)
     yield fit(task, job.data, instantiate(config.trainer), card, job.folder, logger)
-    model = load_model(config, job.folder)
-    yield from _evaluate(evaluators, model, job)
+    model, card = load_model(config, job.folder)
+    yield from _evaluate(evaluators, model, card, job)
     yield _export(model, job)
 
 
 def evaluate(job: Job) -> Iterator[Results]:
-    model = load_model(job.config, given_checkpoint(job.config))
-    yield from _evaluate(_evaluators(job.config), model, job)
+    evaluators = _evaluators(job.config)
+    yield from _evaluate(evaluators, *load_model(job.config, given_checkpoint(job.config)), job)
 
 
 def predict(job: Job) -> Iterator[Results]:
     if job.config.data.path is None:
         raise InputError("predict needs data.path=, a file, a folder or a glob.")
-    model = load_model(job.config, given_checkpoint(job.config))
-    yield instantiate(job.config.predictor)(model, job.data, job.folder)
+    model, _ = load_model(job.config, given_checkpoint(job.config))
+    with staged_into(job.folder) as draft:
+        results = instantiate(job.config.predictor)(model, job.data, draft)
+    yield results
 
 
 def export(job: Job) -> Iterator[Results]:
     if job.config.exporter is None:
         raise InputError(f"The experiment {job.config.name} has no network to export.")
-    yield _export(load_model(job.config, given_checkpoint(job.config)), job)
+    model, _ = load_model(job.config, given_checkpoint(job.config))
+    yield _export(model, job)
 
 
 def simulate(job: Job) -> Iterator[Results]:
-    yield instantiate(job.config.simulator)(job.data, job.folder)
+    with staged_into(job.folder) as draft:
+        results = instantiate(job.config.simulator)(job.data, draft)
+    yield results
+
+
+def compare(job: Job) -> Iterator[Results]:
+    config = job.config
+    if config.runs is None:
+        raise InputError("compare needs runs=, a sweep's folder or a glob of run folders.")
+    patterns = config.metrics or config.dashboard.scores
+    yield comparison.compare(
+        str(config.runs), [patterns] if isinstance(patterns, str) else patterns
+    )
+
+
+def dashboard(job: Job) -> Iterator[Results]:
+    logger = job.config.logger
+    yield instantiate(job.config.dashboard).publish(
+        job.folder, logger.entity, logger.project, online=logger.mode == "online"
+    )
 
 
 COMMANDS: dict[str, Callable[[Job], Iterator[Results]]] = {
-    command.__name__: command for command in (train, evaluate, predict, export, simulate)
+    command.__name__: command
+    for command in (train, evaluate, predict, export, simulate, compare, dashboard)
 }
 
 
-def _evaluators(config: DictConfig) -> dict[str, Callable[[Any, Any], Results | None]]:
+def _evaluators(config: DictConfig) -> Evaluators:
     named = config.get("evaluator", {})
     return {name: instantiate(entry) for name, entry in named.items() if entry is not None}
 
 
-def _evaluate(
-    evaluators: dict[str, Callable[[Any, Any], Results | None]], model: Any, job: Job
-) -> Iterator[Results]:
+def _evaluate(evaluators: Evaluators, model: Any, card: ModelCard, job: Job) -> Iterator[Results]:
     for name, evaluator in evaluators.items():
-        log.info("Evaluating: %s", name)
-        if (results := evaluator(model, job.data)) is not None:
-            yield results
+        if (results := evaluator(model, job.data)) is None:
+            continue
+        log.info("Evaluated: %s", name)
+        for derived in results.models:
+            from recolab.runs.checkpoints import save_derived
+
+            save_derived(derived, card, job.folder)
+        yield results
 
 
 def _export(model: Any, job: Job) -> Results:
@@ -130,11 +154,3 @@ def _export(model: Any, job: Job) -> Results:
 
     log.info("Exporting to ONNX")
     return write_exports(instantiate(job.config.exporter)(model, job.data), job.folder)
-
-
-def _quiet_lightning() -> None:
-    """Silence advice that does not apply: batches are cut from arrays in memory."""
-    logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", ".*does not have many workers.*")
-    warnings.filterwarnings("ignore", ".*smaller than the logging interval.*")
-    warnings.filterwarnings("ignore", ".*LeafSpec.*")

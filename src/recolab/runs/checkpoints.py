@@ -1,32 +1,21 @@
 """Checkpoints: tensors and plain data, enough alone to evaluate, predict or export."""
 
 import pickle
-import re
+import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from recolab.atomic import atomic_path
 from recolab.errors import InputError
+from recolab.runs.card import ModelCard, check_config_name
+from recolab.runs.results import DerivedModel
 
 FORMAT_VERSION = 1
 _WEIGHT_PREFIX = "model."  # where a Task keeps its network
-
-
-@dataclass(frozen=True)
-class ModelCard:
-    """What rebuilds a model: names of config files, and the constructor's plain arguments."""
-
-    field: str  # experiments of one field can open each other's checkpoints
-    experiment: str
-    data: str
-    model: str
-    arguments: dict[str, Any]
-
-    def to_plain(self) -> dict[str, Any]:
-        return {"format": FORMAT_VERSION, **asdict(self)}
 
 
 @dataclass(frozen=True)
@@ -36,9 +25,11 @@ class Checkpoint:
 
 
 def find_checkpoint(given: str | Path) -> Path:
-    """The file itself, or a run folder's best checkpoint."""
+    """The file itself, or a run folder's best checkpoint or, where it trained none, its probe."""
     path = Path(given).expanduser()
     file = path / "checkpoints" / "best.ckpt" if path.is_dir() else path
+    if path.is_dir() and not file.exists() and (probe := file.with_name("probe.ckpt")).exists():
+        return probe
     if not file.is_file():
         raise InputError(f"There is no checkpoint at {file}. Give a training's folder or a file.")
     return file
@@ -51,36 +42,50 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
     content = load_plain(file)
     if "recolab" not in content:
         return None
-    described = dict(content["recolab"])
-    version = described.pop("format")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{file} has checkpoint format {version}, and this recolab reads up to "
-            f"{FORMAT_VERSION}. Upgrade recolab."
-        )
-    card = ModelCard(**described)
+    try:
+        described = dict(content["recolab"])
+        version = described.pop("format")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{file} has checkpoint format {version}, and this recolab reads up to "
+                f"{FORMAT_VERSION}. Upgrade recolab."
+            )
+        card = ModelCard(**described)
+        weights = {
+            key.removeprefix(_WEIGHT_PREFIX): value
+            for key, value in content["state_dict"].items()
+            if key.startswith(_WEIGHT_PREFIX)
+        }
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{file} is damaged: {error!r}") from error
     for name in (card.experiment, card.data, card.model):
-        # The names go to Hydra, which must never see a path or an interpolation from a file.
-        if not re.fullmatch(r"[\w-]+(/[\w-]+)*", name):
-            raise InputError(f"{file} is damaged: '{name}' is not the name of a config.")
-    weights = {
-        key.removeprefix(_WEIGHT_PREFIX): value
-        for key, value in content["state_dict"].items()
-        if key.startswith(_WEIGHT_PREFIX)
-    }
+        check_config_name(name, file)
     return Checkpoint(card, weights)
+
+
+def write_checkpoint(content: Mapping[str, Any], card: ModelCard, path: Path) -> None:
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        torch.save({**content, "recolab": {"format": FORMAT_VERSION, **asdict(card)}}, file)
+
+
+def save_derived(model: DerivedModel, card: ModelCard, folder: Path) -> None:
+    """`card` is that of the model which this one derives from."""
+    weights = {_WEIGHT_PREFIX + name: weight for name, weight in model.weights.items()}
+    card = replace(card, arguments={**card.arguments, **model.arguments})
+    write_checkpoint({"state_dict": weights}, card, folder / "checkpoints" / f"{model.name}.ckpt")
 
 
 def load_plain(file: Path) -> Mapping[str, Any]:
     """A mapping saved by PyTorch, read without running any code from the file."""
     try:
-        content = torch.load(file, map_location="cpu", weights_only=True)
+        zipfile.ZipFile(file).close()  # PyTorch would take any other file for a pickle
+        content = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{file} holds more than tensors and plain data, and loading it could run code. "
             "Save its state dict alone."
         ) from error
-    except (RuntimeError, OSError, EOFError, LookupError, ValueError) as error:
+    except (zipfile.BadZipFile, RuntimeError, OSError, EOFError, LookupError, ValueError) as error:
         raise InputError(f"{file} is cut off, or is not a PyTorch checkpoint.") from error
     if not isinstance(content, Mapping):
         raise InputError(f"{file} holds a {type(content).__name__}, not a checkpoint.")

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -12,7 +13,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from recolab.runs.results import Results, Table
+from recolab.runs.results import PointMap, Results, Table, exhibits_of
 
 SHOWN_ROWS = 60
 
@@ -25,20 +26,38 @@ def render_report(
         loader=jinja2.PackageLoader("recolab.runs", "."), autoescape=True, trim_blocks=True
     )
     environment.filters["cell"] = format_cell
+    environment.filters["dots"] = _dots
     return environment.get_template("report.html.j2").render(
         title=title,
         sections=sections,
         images={name: base64.b64encode(png).decode() for name, png in images.items()},
         settings=settings,
+        has_map=bool(exhibits_of(sections, PointMap)),
         shown_rows=SHOWN_ROWS,
         version=version("recolab"),
     )
 
 
+def _dots(point_map: PointMap) -> dict[str, Any]:
+    """What point_map.js draws. A sketch is a byte for each number, in base 64."""
+    names, groups = np.unique(point_map.groups, return_inverse=True)
+    shifted = point_map.positions - point_map.positions.min(axis=0)
+    sketches = (np.round(255 * sketch).astype(np.uint8).tobytes() for sketch in point_map.sketches)
+    return {
+        "positions": (shifted.astype(float) / shifted.max(axis=0).clip(1e-12)).round(4).tolist(),
+        "groups": groups.tolist(),
+        "names": names.tolist(),
+        "titles": list(point_map.titles),
+        "sketches": [base64.b64encode(sketch).decode() for sketch in sketches],
+    }
+
+
 def print_headlines(sections: Sequence[Results], console: Console) -> None:
     for section in sections:
-        for exhibit in section.exhibits:
-            if isinstance(exhibit, Table) and exhibit.headline:
+        if len(sections) == 1:
+            console.print(Text(section.summary), soft_wrap=True)
+        for exhibit in exhibits_of([section], Table):
+            if exhibit.headline:
                 table = rich.table.Table(
                     box=rich.box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
                 )

@@ -10,7 +10,7 @@ from typing import Any
 import platformdirs
 from filelock import FileLock
 
-from recolab.atomic import atomic_path
+from recolab.atomic import atomic_path, remove_drafts
 
 
 def cache_root() -> Path:
@@ -27,6 +27,7 @@ def cached_folder(name: str, recipe: Mapping[str, Any], fill: Callable[[Path], N
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
+            remove_drafts(folder.parent, folder.name)
             with atomic_path(folder) as draft:
                 draft.mkdir()
                 fill(draft)

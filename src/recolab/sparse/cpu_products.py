@@ -59,7 +59,8 @@ def _share(
     if threads == 1:
         alone(0, 1, *arrays)
     else:
-        numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+        most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        numba.set_num_threads(min(torch.get_num_threads(), most))
         together(threads, *arrays)
 
 
@@ -142,7 +143,9 @@ def _apply_on_threads(
     starts: np.ndarray,
 ) -> None:
     for part in numba.prange(parts):
-        _apply(np.intp(part), parts, result, features, weights, transposed, inputs, outputs, starts)
+        _apply(
+            numba.intp(part), parts, result, features, weights, transposed, inputs, outputs, starts
+        )
 
 
 @numba.njit(cache=True, parallel=True)
@@ -156,7 +159,7 @@ def _correlate_on_threads(
     starts: np.ndarray,
 ) -> None:
     for part in numba.prange(parts):
-        _correlate(np.intp(part), parts, result, features, gradient, inputs, outputs, starts)
+        _correlate(numba.intp(part), parts, result, features, gradient, inputs, outputs, starts)
 
 
 @_compiled

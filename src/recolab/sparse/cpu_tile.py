@@ -19,8 +19,7 @@ MOST_VECTORS = 4 if binding.get_host_cpu_features().get("avx512f") else 1
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-@intrinsic(prefer_literal=True)
-def add_tile(
+def _add_tile(
     typing_context: Any,
     vectors: Any,
     target: Any,
@@ -92,3 +91,6 @@ def _emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> N
                 place = vector_at(start, vector)
                 updated = builder.fadd(builder.load(place, align=4), builder.load(total))
                 builder.store(updated, place, align=4)
+
+
+add_tile: Any = intrinsic(prefer_literal=True)(_add_tile)

@@ -67,7 +67,7 @@ class KernelMap:
         both their number and the padding.
         """
         counts = np.diff(self.starts)
-        length = max(len(self.inputs) // (2 * max(np.count_nonzero(counts), 1)), 1)
+        length = max(len(self.inputs) // (2 * max(int(np.count_nonzero(counts)), 1)), 1)
         offsets = np.arange(len(counts)).repeat(-(-counts // length))
         firsts = self.starts[offsets] + length * (
             np.arange(len(offsets)) - offsets.searchsorted(offsets)

@@ -1,4 +1,4 @@
-"""What an encoder learns from without labels: simulations of several detectors, or a user's runs."""
+"""What an encoder learns from without labels: simulated detectors, or a user's runs."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass

@@ -10,7 +10,8 @@ import pandas as pd
 from matplotlib.path import Path as Polygon
 
 from recolab.errors import InputError
-from recolab.sources.text import open_text, parse_numbers
+from recolab.sources.number_lists import read_number_list
+from recolab.sources.text import open_text
 
 GateSource = str | Sequence[Sequence[float]]  # a file, or the vertices themselves
 
@@ -22,8 +23,10 @@ def load_gate(source: GateSource) -> np.ndarray:
     path = Path(source).expanduser()
     with open_text(path) as file:
         text = file.read()
-    read = _cut2d_vertices if text.lstrip().startswith("{") else _listed_vertices
-    return _checked(read(text, path), str(path))
+    if text.lstrip().startswith("{"):
+        return _checked(_cut2d_vertices(text, path), str(path))
+    headings = {"energy": r"energy|\be\b|mev|counts", "range": "range|length"}
+    return _checked(read_number_list(path, headings).to_numpy(), str(path))
 
 
 def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -42,26 +45,6 @@ def _cut2d_vertices(text: str, path: Path) -> Sequence[Sequence[float]]:
         return [vertex[::-1] for vertex in vertices] if x_is_range else vertices
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is not a Cut2D JSON file with `vertices`: {error}") from error
-
-
-def _listed_vertices(text: str, path: Path) -> np.ndarray:
-    rows: dict[int, list[str]] = {}
-    order = slice(None)
-    for number, line in enumerate(text.splitlines(), start=1):
-        content = line.partition("#")[0].replace('"', "").strip(" \t,;")
-        if not rows and re.search(r"(?<![\d.])[a-z]", content, re.IGNORECASE):  # a title or header
-            if re.match(r"\W*(range|length).*[\s,;]\W*e", content, re.IGNORECASE):
-                order = slice(None, None, -1)
-        elif content:
-            # A comma parts the two numbers only where nothing else does.
-            cells = re.split(r"\s*[;|]\s*|\s*,\s+|\s+,?", content)
-            rows[number] = cells if len(cells) > 1 else content.split(",")
-            if len(rows[number]) != 2:
-                raise InputError(
-                    f"{path}, line {number}: '{content}' is not two numbers, energy and range."
-                )
-    cells_by_line = pd.DataFrame(list(rows.values()), list(rows), ["energy", "range"][order])
-    return parse_numbers(cells_by_line, path)[["energy", "range"]].to_numpy()
 
 
 def _checked(vertices: Sequence[Sequence[float]] | np.ndarray, name: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from recolab.errors import InputError
 from recolab.sources.tables import Column, other_headings, read_table
 from recolab.sources.text import whole_numbers
 from recolab.tpc.events import Events
+from recolab.tpc.readers.arrays import pickled_rows
 from recolab.tpc.readers.hit_table import EVENT
 
 FILE = Column("file", numeric=False, required=False)
@@ -31,8 +32,12 @@ class LabelFile:
 
     @classmethod
     def read(cls, path: Path, heading: str | None = None) -> "LabelFile":
-        heading = heading or _label_heading(path)
-        table = read_table(path, [EVENT, FILE, Column(heading, numeric=False)])
+        if path.suffix.lower() == ".npy":
+            heading = heading or "label"
+            table = _pickled_labels(path, heading)
+        else:
+            heading = heading or _label_heading(path)
+            table = read_table(path, [EVENT, FILE, Column(heading, numeric=False)])
         labels = table[heading].str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
         table = pd.DataFrame(
             {"event": table["event"], "file": table.get("file", ""), "label": labels}
@@ -51,7 +56,7 @@ class LabelFile:
         events = pd.DataFrame({"event": numbers, "source": files}).reset_index(names="row")
         matches = self.table.reset_index(names="line").merge(events, on="event")
         pairs = matches[["file", "source"]].drop_duplicates()
-        named = pairs[np.array([_names(*pair) for pair in pairs.itertuples(index=False)], bool)]
+        named = pairs[np.array([names_file(*pair) for pair in pairs.itertuples(index=False)], bool)]
         matches = matches.merge(named).sort_values("line")
 
         absent = self.table.drop(matches["line"])
@@ -84,6 +89,14 @@ class LabelFile:
         return labels
 
 
+def _pickled_labels(path: Path, heading: str) -> pd.DataFrame:
+    rows = pickled_rows(path)
+    if rows is None:
+        raise InputError(f"{path} has no event numbers. Give labels as a CSV of event and label.")
+    cells = [(row.number, "" if pd.isna(row.label) else str(row.label)) for row in rows]
+    return pd.DataFrame(cells, range(1, len(rows) + 1), ["event", heading])
+
+
 def _label_heading(path: Path) -> str:
     others = other_headings(path, [EVENT, FILE])
     candidates = [heading for heading in others if _plain(heading) in LABEL_HEADINGS] or others
@@ -99,7 +112,7 @@ def _plain(heading: str) -> str:
     return re.sub(r"[\s_]+", " ", heading.lower())
 
 
-def _names(given: str, source: str) -> bool:
+def names_file(given: str, source: str) -> bool:
     """Whether a `file` cell means this file: by its stem, its name, or the end of its path."""
     wanted, path = PurePosixPath(given.replace("\\", "/")).parts, Path(source).absolute()
     return not given or given == path.stem or path.parts[-len(wanted) :] == wanted

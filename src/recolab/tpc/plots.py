@@ -10,14 +10,10 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.metrics import confusion_matrix
 
+from recolab.runs.results import literal
 from recolab.tpc.events import Events
 
 MOST_POINTS = 20_000  # in a scatter plot
-
-
-def plain(text: object) -> str:
-    """A user's text, which matplotlib must not take for mathematics."""
-    return str(text).replace("$", r"\$")
 
 
 def colour(index: int) -> tuple[float, ...]:
@@ -33,7 +29,7 @@ def range_energy(
     for index, name in enumerate([*sorted(gates), ""]):
         members = labels == name
         tint = colour(index) if name else "0.6"
-        legend = f"{plain(name) or 'left out'} ({members.sum():,})"
+        legend = f"{literal(name) or 'left out'} ({members.sum():,})"
         axes.scatter("energy", "range", 2, color=tint, label=legend, data=plane[members & shown])
         if name:
             axes.fill(*gates[name].T, fill=False, edgecolor=tint)
@@ -63,7 +59,7 @@ def event_displays(events: Events, titles: Sequence[str], columns: int = 6) -> F
             axes.tick_params(labelsize=7)
             axes.set_xlabel(f"{name} (mm)", fontsize=8, labelpad=0)
             axes.set_ylabel("y (mm)" if column == 0 else "", fontsize=8)
-        grid[2 * band, column].set_title(plain(title), fontsize=8)
+        grid[2 * band, column].set_title(literal(title), fontsize=8)
     for axes in grid.flat:
         axes.set_visible(bool(axes.collections))
     figure.colorbar(dots, ax=grid, label="charge", aspect=30 * bands, pad=0.01)
@@ -84,7 +80,7 @@ def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarra
         for index, name in enumerate(np.unique(labels)):
             first, second = components[labels == name].T
             tint = colour(index)
-            main.scatter(first, second, 6, color=tint, alpha=0.6, linewidths=0, label=plain(name))
+            main.scatter(first, second, 6, color=tint, alpha=0.6, linewidths=0, label=literal(name))
             top.hist(first, bins[0], histtype="step", color=tint)
             side.hist(second, bins[1], histtype="step", color=tint, orientation="horizontal")
         for axes in (top, corner, side):
@@ -108,7 +104,7 @@ def confusions(truth: np.ndarray, predictions: Mapping[str, np.ndarray]) -> Figu
         for (row, column), count in np.ndenumerate(counts):
             ink = "white" if shares[row, column] > 0.6 else "black"
             axes.text(column, row, count, ha="center", va="center", color=ink)
-        names = [plain(name) for name in classes]
+        names = [literal(name) for name in classes]
         axes.set_xticks(range(len(names)), names, rotation=25, ha="right")
         axes.set_yticks(range(len(names)), names)
         axes.set(title=title, xlabel="predicted")

@@ -1,6 +1,7 @@
 """Training an encoder without labels."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,6 +22,8 @@ class Pretraining(Task):
     - Anchor, on real events: the embedding stays near the one that it started from.
     """
 
+    model: EventNetwork
+
     def __init__(
         self,
         model: EventNetwork,
@@ -29,6 +32,7 @@ class Pretraining(Task):
         temperature: float,
         amount_weight: float,
         anchor_weight: float,
+        continuing_rate: float,
         **recipe: Any,
     ) -> None:
         super().__init__(model, **recipe)
@@ -37,6 +41,8 @@ class Pretraining(Task):
         self.temperature = temperature
         self.amount_weight = amount_weight
         self.anchor_weight = anchor_weight
+        if self.pretrained:  # the rate that trains from nothing would undo what is learnt
+            self.make_optimizer = _slowed(self.make_optimizer, continuing_rate)
         self.counts = nn.Linear(model.width, len(COUNTS) * (MOST_COUNTED + 1))
         self.amounts = nn.Linear(model.width, len(AMOUNTS))
         self.projection = nn.Linear(model.width, model.width)
@@ -54,7 +60,7 @@ class Pretraining(Task):
         sources: list[Source] = self.trainer.datamodule.sources  # type: ignore[attr-defined]
         # A second view doubles an event's cost, so only the first few of each part get one.
         firsts = [self._view(part, source) for part, source in zip(parts, sources, strict=True)]
-        seconds, twinned, count = [], [], 0
+        seconds, twinned, count = [], list[int](), 0
         for part, source in zip(parts, sources, strict=True):
             twins = round(self.contrast_share * len(part.lengths))
             lengths = part.lengths[:twins]
@@ -100,3 +106,7 @@ class Pretraining(Task):
             second @ first.T / self.temperature, targets, reduction="sum"
         )
         return total / max(len(twinned), 1)
+
+
+def _slowed(optimizer: Any, factor: float) -> Any:
+    return partial(optimizer, lr=factor * optimizer.keywords["lr"])

@@ -14,7 +14,7 @@ from recolab.tpc.networks.inference import infer
 
 def classification(network: EventNetwork, data: TpcData) -> Results | None:
     """None if the labels are not the classifier's classes."""
-    if not set(data.labelled.classes) <= set(network.classes):
+    if not data.has_labels or not set(data.labelled.classes) <= set(network.classes):
         return None
     unseen = data.labelled[~network.has_seen(data.labelled.events)]
     if not len(unseen):

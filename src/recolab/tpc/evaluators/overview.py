@@ -16,6 +16,14 @@ SHOWN_EVENTS = 6
 def overview(network: EventNetwork, data: TpcData) -> Results:
     origin = "simulated" if data.is_simulated else f"from {data.path}"
     summary = f"{len(data.events):,} {data.detector.title} events, {origin}. "
+    if not data.has_labels:
+        shown = data.events[:SHOWN_EVENTS]
+        figure = plots.event_displays(shown, [str(number) for number in shown.numbers])
+        first = [Plot("events", "The first events.", figure)]
+        counted = {"data/events": float(len(data.events))}
+        return with_read_log(
+            Results("Data", f"{summary}None is labelled.", counted, first), data.read_log
+        )
     summary += f"{len(data.labelled):,} are labelled"
     metrics = {"data/events": len(data.events), "data/labelled": len(data.labelled)}
     exhibits: list[Table | Plot] = []
@@ -53,5 +61,9 @@ def with_read_log(results: Results, record: ReadLog) -> Results:
         summary += f" {len(record.bad_events)} events could not be used."
         skipped = pd.DataFrame(record.bad_events, columns=["file", "event", "problem"])
         exhibits.append(Table("skipped_events", "Events that could not be used.", skipped))
+    if record.vetoed_events:
+        summary += f" {len(record.vetoed_events)} events fired a veto pad."
+        vetoed = pd.DataFrame(record.vetoed_events, columns=["file", "event"])
+        exhibits.append(Table("vetoed_events", "Events that fired a veto pad.", vetoed))
     counts = {"data/marker_hits": record.marker_hits, "data/skipped_events": len(record.bad_events)}
     return Results(results.title, summary, {**results.metrics, **counts}, exhibits)

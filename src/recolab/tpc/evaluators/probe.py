@@ -44,7 +44,7 @@ class Probe:
     task: TpcData | None = None
 
     def __call__(self, network: EventNetwork, data: TpcData) -> Results | None:
-        if data.is_simulated != (self.task is not None):
+        if data.is_simulated != (self.task is not None) or not data.has_labels:
             return None
         data = self.task or data
         name, origin = data.detector.name, "simulated" if data.is_simulated else "your files"
@@ -69,9 +69,9 @@ class Probe:
         full = len(labelled) - len(labelled) // FOLDS
         curves = plots.label_curves(*(_by_budget(table, full) for table in (means, spreads)))
         method = (
-            f"In percent: mean ± standard deviation over {FOLDS} folds, or over {self.repeats} draws of a few "
-            f"labels, and over {self.random_seeds} seeds for untrained networks. All rows share "
-            "the splits."
+            f"In percent: mean ± standard deviation over {FOLDS} folds, or over {self.repeats} "
+            f"draws of a few labels, and over {self.random_seeds} seeds for untrained networks. "
+            "All rows share the splits."
         )
         return Results(
             title,

@@ -1,5 +1,6 @@
 """A compact encoder that reads an event at every scale."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +35,7 @@ class Encoder(EventNetwork):
         self.scales = nn.ModuleList(
             [Scale(Convolution(self.inputs.channels, widths[0], 3), widths[0])]
         )
-        for finer, coarser in zip(widths, widths[1:], strict=False):
+        for finer, coarser in itertools.pairwise(widths):
             self.scales.append(Scale(Convolution(finer, coarser, 2, stride=2), coarser))
         pooled = 2 * sum(widths)
         self.mix = nn.Sequential(

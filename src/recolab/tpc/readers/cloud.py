@@ -10,6 +10,7 @@ MAX_HITS = 1_000_000  # in one event
 class Cloud(NamedTuple):
     number: int
     hits: np.ndarray  # (hits, 4): x, y, z, charge
+    vetoed: bool = False  # whether a veto pad fired; its hits are not among these
 
 
 class BadEvent(NamedTuple):

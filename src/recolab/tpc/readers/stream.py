@@ -1,5 +1,6 @@
 """From files in any format to checked chunks of events."""
 
+import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,9 @@ from recolab.sources.paths import find_files
 from recolab.sources.tables import MissingColumnError, other_headings
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Events
+from recolab.tpc.readers.arrays import Arrays, is_event_file
 from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
+from recolab.tpc.readers.gadget_runs import GadgetRuns
 from recolab.tpc.readers.hdf5 import read_hdf5
 from recolab.tpc.readers.hit_table import EVENT, read_hit_table
 from recolab.tpc.readers.text_dump import is_text_dump, read_text_dump
@@ -33,6 +36,7 @@ class ReadLog:
 
     marker_hits: int = 0
     bad_events: list[tuple[str, int, str]] = field(default_factory=list)  # file, event, problem
+    vetoed_events: list[tuple[str, int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,21 +44,32 @@ class Reader:
     """An event that cannot be used stops the reading, unless `skip_bad_events` lists it instead."""
 
     skip_bad_events: bool = False
+    drop_vetoed: bool = False
+    gadget: GadgetRuns = field(default_factory=GadgetRuns)
+    arrays: Arrays = field(default_factory=Arrays)
 
     def files(self, path: str, besides: Sequence[Path] = ()) -> list[Path]:
         """The event files at `path`. Label and gate files often lie among them."""
-        files = find_files(path, HDF5 + TABLES + TEXT)
+        files = find_files(path, (*HDF5, *TABLES, *TEXT, ".npy"))
         if len(files) == 1:
             return files
-        others = {file.resolve() for file in besides}
-        kept = [file for file in files if file.resolve() not in others and not _is_label_file(file)]
+        tables = [Path(name) for name in (self.gadget.channel_table, self.gadget.pad_map) if name]
+        others = {file.expanduser().resolve() for file in (*besides, *tables)}
+        kept = [
+            file
+            for file in files
+            if file.resolve() not in others
+            and not (_is_label_file(file) or self.arrays.is_lengths_file(file))
+        ]
         if not kept:
             raise InputError(f"{path} has no file of hits.")
         return kept
 
     def clouds(self, file: Path) -> Iterator[Cloud | BadEvent]:
         if file.suffix.lower() in HDF5:
-            return read_hdf5(file)
+            return read_hdf5(file, self.gadget)
+        if file.suffix.lower() == ".npy":
+            return self.arrays.read(file)
         if file.suffix.lower() != ".parquet" and is_text_dump(file):
             return read_text_dump(file)
         return read_hit_table(file)
@@ -62,18 +77,22 @@ class Reader:
     def chunks(
         self, files: Sequence[Path], detector: Detector, record: ReadLog
     ) -> Iterator[Events]:
-        for file in files:
+        # A folder with a file for each event is one run.
+        for file, parts in itertools.groupby(files, lambda f: f.parent if is_event_file(f) else f):
+            stream = itertools.chain.from_iterable(map(self.clouds, parts))
             index = -1
-            for index, clouds in enumerate(_bunches(self._checked(file, record))):
-                numbers, hits = zip(*clouds, strict=True)
+            for index, clouds in enumerate(_bunches(self._checked(stream, file, record))):
+                numbers, hits, _ = zip(*clouds, strict=True)
                 events = Events.from_clouds(hits, numbers, str(file))
                 _check_detector(events, detector, is_first=index == 0)
                 yield events
             if index < 0:
                 log.warning("%s has no usable event.", file)
 
-    def _checked(self, file: Path, record: ReadLog) -> Iterator[Cloud]:
-        for event in self.clouds(file):
+    def _checked(
+        self, stream: Iterable[Cloud | BadEvent], file: Path, record: ReadLog
+    ) -> Iterator[Cloud]:
+        for event in stream:
             if isinstance(event, Cloud) and len(event.hits) > MAX_HITS:
                 event = BadEvent(event.number, f"has more than the limit of {MAX_HITS} hits")
             if isinstance(event, Cloud) and not np.abs(event.hits).max(initial=0) < 1e30:
@@ -81,7 +100,10 @@ class Reader:
             if isinstance(event, Cloud):
                 real = event.hits[:, 0] != MARKER
                 record.marker_hits += len(real) - int(np.count_nonzero(real))
-                yield Cloud(event.number, event.hits[real])
+                if event.vetoed:
+                    record.vetoed_events.append((str(file), event.number))
+                if not (event.vetoed and self.drop_vetoed):
+                    yield Cloud(event.number, event.hits[real])
             elif self.skip_bad_events:
                 log.warning("Skipped %s, event %d, which %s.", file, *event)
                 record.bad_events.append((str(file), *event))

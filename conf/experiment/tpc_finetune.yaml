@@ -1,0 +1,21 @@
+# @package _global_
+# A trained encoder, the shipped one unless checkpoint= names another, fine-tuned on a few labels.
+defaults:
+  - tpc
+  - override /model: encoder
+  - override /optimizer: adamw
+  - _self_
+
+shipped_checkpoint: tpc/models/encoder.ckpt
+start_from_shipped: always
+
+data:
+  batch_size: 16
+  validation_share: 0.15
+task:
+  plane_weight: 0.0
+  augmentation: ${data.views}
+optimizer:
+  lr: 1.0e-4
+trainer:
+  max_epochs: 20

@@ -1,0 +1,39 @@
+"""Short lists of numbers in a fixed order of columns, which need no header."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from recolab.errors import InputError
+from recolab.sources.text import open_text, parse_numbers
+
+
+def read_number_list(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    """`columns` maps each name, in the usual order, to a pattern that its heading would match.
+
+    A header that names all the columns sets their order. The result is indexed by line number.
+    """
+    with open_text(path) as file:
+        lines = file.read().splitlines()
+    order, rows = list(columns), dict[int, list[str]]()
+    for number, line in enumerate(lines, start=1):
+        content = line.partition("#")[0].replace('"', "").strip(" \t,;")
+        if not rows and re.search(r"(?<![\d.])[a-z]", content or line, re.IGNORECASE):
+            found = {name: re.search(pattern, line, re.I) for name, pattern in columns.items()}
+            places = {name: match.start() for name, match in found.items() if match}
+            if len(places) == len(columns) and not re.search(
+                r"\b(vs|versus|against)\b", line, re.I
+            ):
+                order = sorted(places, key=places.__getitem__)
+        elif content:
+            # A comma parts the numbers only where nothing else does.
+            cells = re.split(r"\s*[;|]\s*|\s*,\s+|\s+,?", content)
+            rows[number] = cells if len(cells) > 1 else content.split(",")
+            if len(rows[number]) != len(columns) or "" in rows[number]:
+                raise InputError(
+                    f"{path}, line {number}: '{content[:60]}' is not {len(columns)} numbers: "
+                    f"{', '.join(columns)}."
+                )
+    return parse_numbers(pd.DataFrame(list(rows.values()), list(rows), order), path)[list(columns)]
