@@ -5,7 +5,7 @@ EXTRAS := jets acts sweeps
 WHEELS_ONLY := --only-binary fastjet,pyacts,pyhepmc,pythia8mc
 PINS := --constraint requirements.txt --constraint requirements-extras.txt
 
-.PHONY: demo install test lint bench
+.PHONY: demo install test lint bench gpu
 
 demo: .venv/core
 	$(BIN)/python train.py
@@ -24,6 +24,10 @@ lint: install
 bench: install
 	scripts/build_minkowski.sh
 	$(BIN)/python -m benchmarks
+
+gpu: install
+	$(BIN)/pytest -m cuda
+	$(BIN)/python -m benchmarks.gpu
 
 .venv/core: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

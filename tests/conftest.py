@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -49,6 +50,27 @@ def reference_data():
 
 
 @pytest.fixture(scope="session")
+def shell(tmp_path_factory):
+    """Run a command as a user does: in a process of its own, from an empty folder."""
+
+    def run(*arguments, prefix=(), environment=None, succeeds=True):
+        command = [*prefix, sys.executable, "-m", "recolab", *map(str, arguments)]
+        done = subprocess.run(
+            command,
+            cwd=tmp_path_factory.mktemp("shell"),
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=500,
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
 def recolab(tmp_path_factory):
     """Run a command in this process and return its run folder. A refusal is a `SystemExit`."""
 
@@ -56,6 +78,7 @@ def recolab(tmp_path_factory):
         folder = tmp_path_factory.mktemp(command)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "argv", ["recolab", command, f"hydra.run.dir={folder}", *arguments])
+            patch.chdir(Path.cwd())  # resume= changes it
             main()
         return folder
 

@@ -12,6 +12,10 @@ detector:
 sample_format: attpcroot
 views:
   rotate: false # square pads: mirrors keep hits on the grid
+  gain: 1.2 # the simulation itself varies these two widely
+  z_scale: 1.1
+  dropped_share: 0.04
+  split_share: 0.05
   noise_hits: 1
 
 # Polygons of (energy in MeV, range in mm) that label the simulated events.

@@ -44,8 +44,8 @@ views:
   mirror: true
   rotate: true
   shift: 2.0
-  gain: 1.8
-  z_scale: 1.35
+  gain: 2.0
+  z_scale: 1.5
   dropped_share: 0.1
   split_share: 0.2
   noise_hits: 20

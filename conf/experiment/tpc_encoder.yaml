@@ -17,12 +17,12 @@ start_from_shipped: with_files
 
 data:
   _target_: recolab.tpc.corpus.CorpusData
-  batch_size: 128
+  batch_size: 192
   validation_share: 0.03
   corpus:
     gadget2:
       simulation:
-        events: 60000
+        events: 90000
         seed: 11
         source:
           branches:
@@ -32,10 +32,10 @@ data:
             - {label: two alphas, share: 0.17, particles: [[alpha, [0.5, 4.0]], [alpha, [0.5, 4.0]]]}
             - {label: two protons, share: 0.05, particles: [[proton, [0.3, 1.6]], [proton, [0.3, 1.6]]]}
     attpc:
-      simulation: {events: 10000, seed: 12}
+      simulation: {events: 8000, seed: 12}
     attpc_clean: # low gain, thin tracks and no halo: the other end of what groups reconstruct
       simulation:
-        events: 40000
+        events: 30000
         seed: 13
         source:
           angle: [15.0, 165.0]
@@ -57,4 +57,4 @@ optimizer:
   lr: 4.0e-3
   weight_decay: 0.05
 trainer:
-  max_epochs: 12
+  max_epochs: 8

@@ -1,7 +1,7 @@
 _target_: recolab.tpc.pretraining.Pretraining
 _partial_: true
 contrast_weight: 0.1
-contrast_share: 0.25 # of a batch's events get a second view
+contrast_share: 0.15 # of a batch's events get a second view
 temperature: 0.2
 amount_weight: 1.0
 anchor_weight: 1.0

@@ -27,3 +27,12 @@ def test_balanced_draws_each_class_equally():
 
 def test_shuffled_takes_every_example_once():
     assert sorted(order(0, 0, balanced=False)) == list(range(len(LABELS)))
+
+
+@pytest.mark.parametrize("balanced", [True, False])
+def test_processes_take_turns_in_one_order(monkeypatch, balanced):
+    whole, shares = order(0, 1, balanced), []
+    for rank in range(3):
+        monkeypatch.setattr("recolab.runs.sampling._place", lambda rank=rank: (rank, 3))
+        shares.append(order(0, 1, balanced))
+    assert np.transpose(shares).ravel().tolist() == whole + whole[:2]

@@ -11,6 +11,21 @@ from recolab.cli.entry import CONFIG_FOLDER
 from recolab.cli.models import build_model, model_arguments
 
 NARROW = ("model.stem_width=8", "model.widths=[8,8,16,16]")
+SMALL = (
+    "data.simulation.events=600",
+    "data.batch_size=64",
+    "trainer.enable_progress_bar=false",
+    *NARROW,
+)
+QUICK_PROBES = ("evaluator.probe.random_seeds=1", "evaluator.probe.repeats=2")
+
+
+def only(*evaluators):
+    names = {"overview", "probe", "probe_gadget2", "probe_attpc", "saved_probe", "search"}
+    return tuple(f"evaluator.{name}=null" for name in sorted(names - set(evaluators)))
+
+
+BRIEF = (*SMALL, *only(), "trainer.max_epochs=1")
 RUN_273 = ("gain=27500", "pedestal=361", "threshold=135", "z_scale=1")
 
 

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,32 +12,9 @@ import pytest
 import torch
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score
 
+from runs.folders import checkpoint, metrics, wandb_records, wandb_summary
 from tpc import samples
-
-SMALL = (
-    "data.simulation.events=600",
-    "data.batch_size=64",
-    "trainer.enable_progress_bar=false",
-    *samples.NARROW,
-)
-QUICK_PROBES = ("evaluator.probe.random_seeds=1", "evaluator.probe.repeats=2")
-NO_PROBES = tuple(f"evaluator.probe{task}=null" for task in ("", "_gadget2", "_attpc"))
-NO_PROBES += ("evaluator.saved_probe=null", "evaluator.search=null")
-BRIEF = (*SMALL, *NO_PROBES, "evaluator.overview=null", "trainer.max_epochs=1")
-
-
-def metrics(folder):
-    return json.loads((folder / "metrics.json").read_text())
-
-
-def checkpoint(folder, name="best"):
-    return torch.load(folder / f"checkpoints/{name}.ckpt", weights_only=True)
-
-
-def wandb_summary(folder):
-    (run,) = (folder / "wandb").glob("offline-run-*")
-    command = [sys.executable, "-m", "wandb", "leet", "inspect", "--summary", "--json", run]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+from tpc.samples import BRIEF, QUICK_PROBES, SMALL
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +137,7 @@ def test_a_users_own_encoder_trains_and_exports(recolab):
     example = Path(__file__).parents[2] / "examples/own_encoder"
     settings = [s for s in BRIEF if not s.startswith("model.")]
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(example)
+        patch.setenv("PYTHONPATH", "")  # to be restored
         folder = recolab("train", "--config-dir", str(example), "model=two_scales", *settings)
     assert onnxruntime.InferenceSession(folder / "model.onnx").get_outputs()[0].shape == [
         "events",
@@ -189,6 +164,26 @@ class RunsCode:
         return print, ("code ran",)
 
 
+def test_the_dashboard_shows_only_what_a_run_logs(recolab, trained):
+    pytest.importorskip("wandb_workspaces")
+    board, logged = samples.config().dashboard, wandb_summary(trained)
+    names = [*board.scores, *board.curves, *(f"figures/{name}" for name in board.figures)]
+    names += [f"tables/{name}" for name in board.tables]
+    view = (recolab("dashboard") / "dashboard.json").read_text()
+    assert [name for name in names if name not in logged or name not in view] == []
+
+
+def test_wandb_has_the_config_the_curves_and_the_models(trained):
+    records = wandb_records(trained)
+    (run,) = (record["run"] for record in records if "run" in record)
+    assert run["config"]["update"]["optimizer"]["lr"] == 0.01
+    assert wandb_summary(trained)["test/f1"] == metrics(trained)["test/f1"]
+    artifacts = {r["artifact"]["name"]: r["artifact"] for r in records if "artifact" in r}
+    for name, file in {"tpc-checkpoint": "best.ckpt", "tpc-onnx": "model.onnx"}.items():
+        assert [entry["path"] for entry in artifacts[name]["manifest"]["contents"]] == [file]
+        assert json.loads(artifacts[name]["metadata"])["metrics"] == metrics(trained)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -211,12 +206,17 @@ def test_a_foreign_checkpoint_is_refused(recolab, trained, tmp_path, capsys, cha
     ("arguments", "message"),
     [
         ("fly", "no command 'fly'"),
-        ("train trainer.max_epoch=1", "max_epoch"),
+        ("train trainer.max_epoch=1", "Did you mean trainer.max_epochs"),
+        ("train trainer.max_epochs=many", "takes a number"),
+        ("train +trainer.max_epoch=1 data.simulation.events=600", "unexpected keyword"),
+        ("train data.batch_size=0", "data.batch_size"),
+        ("train resume={sample}/none", "not a run folder"),
+        ("compare runs={sample}/none", "no run in"),
         ("train experiment=tcp", "tpc_paper"),
         ("train data.path=~/my(run).h5", "quotes"),
         ("train data.path=missing.h5", "Nothing is found"),
         ("train data.path={sample}/events.h5", "needs labels"),
-        ("train data.simulation.events=4 data.simulation_labels=process", "too few"),
+        ("train data.simulation.events=7 data.simulation_labels=process", "too few"),
         ("train data.simulation.events=600 model.engine=spconv", "builtin or minkowski"),
         ("predict checkpoint={trained}", "needs data.path"),
         ("predict data.path={sample}/events.h5", "needs checkpoint"),

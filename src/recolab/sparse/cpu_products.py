@@ -18,7 +18,7 @@ BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
 FEW_PAIRS = 2 * ROWS  # do not repay a packed copy of their weights
 SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
 
-_compiled = numba.njit(cache=True, nogil=True)
+_compiled: Any = numba.njit(cache=True, nogil=True)
 
 
 def handles(matrix: torch.Tensor, width: int) -> bool:
@@ -143,9 +143,7 @@ def _apply_on_threads(
     starts: np.ndarray,
 ) -> None:
     for part in numba.prange(parts):
-        _apply(
-            numba.intp(part), parts, result, features, weights, transposed, inputs, outputs, starts
-        )
+        _apply(np.intp(part), parts, result, features, weights, transposed, inputs, outputs, starts)
 
 
 @numba.njit(cache=True, parallel=True)
@@ -159,7 +157,7 @@ def _correlate_on_threads(
     starts: np.ndarray,
 ) -> None:
     for part in numba.prange(parts):
-        _correlate(numba.intp(part), parts, result, features, gradient, inputs, outputs, starts)
+        _correlate(np.intp(part), parts, result, features, gradient, inputs, outputs, starts)
 
 
 @_compiled

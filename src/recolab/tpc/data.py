@@ -23,6 +23,9 @@ from recolab.tpc.range_energy import Calibration, range_and_energy
 from recolab.tpc.readers import Reader, ReadLog
 from recolab.tpc.simulation import Sample, Simulator
 
+MAX_BATCH = 8192
+MAX_HITS_IN_MEMORY = 500_000_000  # 8 GB; `predict` streams, and has no limit
+
 
 class Batch(NamedTuple):
     points: torch.Tensor
@@ -67,6 +70,10 @@ class TpcData(LightningDataModule):
         super().__init__()
         if labels is not None and (gates or path is None):
             raise InputError("data.labels needs data.path, and cannot be joined with data.gates.")
+        if not (isinstance(batch_size, int) and 1 <= batch_size <= MAX_BATCH):
+            raise InputError(f"data.batch_size is from 1 to {MAX_BATCH}, not {batch_size}.")
+        if simulation is not None and simulation.events < 1:
+            raise InputError("data.simulation.events must be at least 1.")
         self.detector = Detector(**detector)
         self.path = None if path is None else str(path)
         self.reader = reader
@@ -119,7 +126,14 @@ class TpcData(LightningDataModule):
     def events(self) -> Events:
         if self.is_simulated:
             return self.sample.events
-        chunks = list(progress(self.stream(), "Reading"))
+        chunks, hits = [], 0
+        for chunk in progress(self.stream(), "Reading"):
+            chunks.append(chunk)
+            if (hits := hits + len(chunk.points)) > MAX_HITS_IN_MEMORY:
+                raise InputError(
+                    f"{self.path} has more than {MAX_HITS_IN_MEMORY:,} hits, the limit for "
+                    "training and evaluation. Choose fewer runs; `predict` takes any number."
+                )
         if not chunks:
             raise InputError(f"{self.path} has no events.")
         return Events.concatenate(chunks)

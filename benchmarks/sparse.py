@@ -1,0 +1,161 @@
+"""ResNet14 on the built-in engine against MinkowskiEngine: time, memory and growth.
+
+Both start from the same voxels and weights, build their own kernel maps, and use fused Adam.
+"""
+
+import itertools
+import multiprocessing
+import os
+import re
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import onnxruntime
+import threadpoolctl
+import torch
+
+from benchmarks import configs
+from benchmarks.floors import Machine
+from benchmarks.timing import in_turns
+from recolab.sparse import TorchTensor
+from recolab.sparse.sites import Sites
+from recolab.tpc.events import Events
+from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.networks.inference import infer
+
+BATCH = 64
+ONNX_EVENTS = 8
+ENGINES = ("minkowski", "builtin")
+VOXELS = {"paper": "tpc_paper", "default": "tpc"}
+CASES = list(itertools.product(VOXELS, ("gadget2", "attpc")))
+
+
+def measure() -> dict[str, float]:
+    ratios: dict[str, float] = {}
+    for threads in (1, 2):
+        ratios |= _in_new_process(threads, _speeds, threads)
+    for voxels, detector in CASES:
+        theirs, ours = (_in_new_process(2, _peak_memory, voxels, detector, e) for e in ENGINES)
+        print(f"peak memory, {voxels} voxels, {detector}: ME {theirs:.0f} MB, ours {ours:.0f} MB")
+        ratios[f"sparse/memory/{voxels}/{detector}"] = theirs / ours
+    _in_new_process(2, _growth)
+    for kind in ("inference", "step"):
+        cases = (r for name, r in ratios.items() if name.startswith(f"sparse/{kind}/paper/"))
+        ratios[f"sparse/{kind}"] = min(cases)
+    return dict(sorted(ratios.items()))
+
+
+def _in_new_process(threads: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Every library takes its number of threads from the environment, once."""
+    limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+    spawn = multiprocessing.get_context("spawn")
+    with mock.patch.dict(os.environ, limits), ProcessPoolExecutor(1, spawn) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _speeds(threads: int) -> dict[str, float]:
+    import recolab.sparse.minkowski_engine  # noqa: F401 (loads its BLAS, to be named below)
+
+    machine = Machine.measure()
+    kernels = {pool.get("architecture") for pool in threadpoolctl.threadpool_info()} - {None}
+    print(
+        f"\n{threads} threads: {machine.operations / 1e9:.0f} GFLOP/s, "
+        f"{machine.bandwidth / 1e9:.0f} GB/s; OpenBLAS uses the kernels for {kernels}"
+    )
+    ratios = {}
+    for voxels, detector in CASES:
+        events = _events(detector, BATCH)
+        networks = [_network(voxels, detector, engine) for engine in ENGINES]
+        x = _voxels(networks[1], events)
+        floors = machine.floors(networks[1], x)
+        rivals = {
+            "inference": [partial(_inference, network, x) for network in networks],
+            "onnx": _one_by_one(*networks, events[events.lengths > 0][:ONNX_EVENTS], threads),
+            "step": [_stepper(network, x) for network in networks],
+        }
+        for kind, pair in rivals.items():
+            theirs, ours = in_turns(*pair, fewest=5)
+            name = f"sparse/{kind}/{voxels}/{detector}/{threads}_threads"
+            ratios[name] = theirs.median / ours.median
+            floor = f", floor {1e3 * floors[kind]:.3g} ms" if kind in floors else ""
+            print(f"{name}: {ratios[name]:.2f}; ME {theirs}, ours {ours}{floor}", flush=True)
+    return ratios
+
+
+def _events(detector: str, count: int) -> Events:
+    return configs.data(f"data={detector}", f"data.simulation.events={count}").events
+
+
+def _network(voxels: str, detector: str, engine: str) -> EventNetwork:
+    settings = f"experiment={VOXELS[voxels]}", f"data={detector}", f"model.engine={engine}"
+    return configs.new_network(*settings).eval()
+
+
+def _voxels(network: EventNetwork, events: Events) -> TorchTensor:
+    points, lengths = torch.from_numpy(events.points), torch.from_numpy(events.lengths)
+    return network.voxelize(points, lengths, network.detector)
+
+
+def _without_maps(x: TorchTensor) -> TorchTensor:
+    return TorchTensor(x.features, Sites(x.sites.keys, x.sites.event_count))
+
+
+@torch.inference_mode()
+def _inference(network: EventNetwork, x: TorchTensor) -> None:
+    network.eval().forward_voxels(_without_maps(x))
+
+
+def _stepper(network: EventNetwork, x: TorchTensor) -> Callable[[], None]:
+    optimizer = torch.optim.Adam(network.parameters(), 5e-4, weight_decay=1e-4, fused=True)
+    targets = torch.arange(x.sites.event_count) % 2
+
+    def step() -> None:
+        optimizer.zero_grad()
+        logits = network.train().forward_voxels(_without_maps(x)).logits
+        torch.nn.functional.cross_entropy(logits, targets).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimizer.step()
+
+    return step
+
+
+def _one_by_one(
+    theirs: EventNetwork, ours: EventNetwork, events: Events, threads: int
+) -> list[Callable[[], object]]:
+    """Single events from raw hits: in PyTorch on MinkowskiEngine, and through our ONNX file."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # spare the rival's turn
+    session = onnxruntime.InferenceSession(ours.to_onnx().SerializeToString(), options)
+    singles = [events[row : row + 1] for row in range(len(events))]
+    return [
+        lambda: [infer(theirs, single) for single in singles],
+        lambda: [session.run(None, {"points": e.points, "lengths": e.lengths}) for e in singles],
+    ]
+
+
+def _peak_memory(voxels: str, detector: str, engine: str) -> float:
+    """MB of the whole process, after three training steps."""
+    network = _network(voxels, detector, engine)
+    step = _stepper(network, _voxels(network, _events(detector, BATCH)))
+    for _ in range(3):
+        step()
+    # Unlike getrusage's, this peak does not start at the parent process's.
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def _growth() -> None:
+    network, events = _network("paper", "gadget2", "builtin"), _events("gadget2", 10 * BATCH)
+    apart = [cloud + np.array([0, 0, 80 * (i % 10), 0]) for i, cloud in enumerate(events)]
+    joined = Events.from_clouds([np.vstack(apart[i : i + 10]) for i in range(0, len(apart), 10)])
+    batches = {"usual": events[:BATCH], "ten times the batch": events, "or the event": joined}
+    timings = in_turns(
+        *(partial(_inference, network, _voxels(network, b)) for b in batches.values())
+    )
+    for (name, batch), timing in zip(batches.items(), timings, strict=True):
+        print(f"{name}: {1e6 * timing.median / len(batch.points):.1f} µs a hit; {timing}")

@@ -1,0 +1,32 @@
+"""Timing rivals in turns, so that a drifting machine treats them alike."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: np.ndarray
+
+    @property
+    def median(self) -> float:
+        return float(np.median(self.seconds))
+
+    def __str__(self) -> str:
+        low, high = 1e3 * np.percentile(self.seconds, [25, 75])
+        return f"{1e3 * self.median:.4g} ms ({low:.4g} to {high:.4g})"
+
+
+def in_turns(*rivals: Callable[[], object], seconds: float = 4, fewest: int = 3) -> list[Timing]:
+    """One call of each to warm up, then rounds until `seconds` have passed."""
+    rounds: list[list[float]] = []
+    while len(rounds) <= fewest or np.sum(rounds[1:]) < seconds:
+        rounds.append([])
+        for rival in rivals:
+            start = time.perf_counter()
+            rival()
+            rounds[-1].append(time.perf_counter() - start)
+    return [Timing(column) for column in np.transpose(rounds[1:])]

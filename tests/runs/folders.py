@@ -1,0 +1,40 @@
+"""Reading back what a run left in its folder."""
+
+import json
+import subprocess
+import sys
+
+import torch
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def record(folder):
+    return json.loads((folder / "run.json").read_text())
+
+
+def checkpoint(folder, name="best"):
+    return torch.load(folder / f"checkpoints/{name}.ckpt", weights_only=True)
+
+
+def wandb_records(folder):
+    """All that the last offline run in `folder` would upload."""
+    run = max((folder / "wandb").glob("offline-run-*"))
+    command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", run]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return [json.loads(line) for line in lines.splitlines()]
+
+
+def wandb_run(folder):
+    return next(entry["run"] for entry in wandb_records(folder) if "run" in entry)
+
+
+def wandb_summary(folder):
+    """The last value under each name."""
+    values = {}
+    for entry in wandb_records(folder):
+        values |= entry.get("history", {}).get("item", {})
+        values |= entry.get("summary", {}).get("update", {})
+    return values | {name.removesuffix("._type"): kind for name, kind in values.items()}
