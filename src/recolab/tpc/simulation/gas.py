@@ -54,13 +54,20 @@ class Gas:
 def _tabulate(atoms: tuple[tuple[int, int], ...], density: float, nucleus: Nucleus) -> Stopping:
     material = pycatima.Material([[0, z, count] for z, count in atoms], density=density / 1000)
     to_mm = 1e4 / density  # from g/cm²
-    rows = []
-    for energy in np.geomspace(0.005, 50, 200):  # MeV/u
-        projectile = pycatima.Projectile(nucleus.mass, nucleus.charge, T=energy)
-        reach = pycatima.range(projectile, material)
-        material.thickness(0.1 * reach)
-        crossing = pycatima.calculate(projectile, material)
-        scattering = crossing.sigma_a**2 / (0.1 * reach * to_mm)
-        rows.append((energy * nucleus.mass, reach * to_mm, crossing.sigma_r * to_mm, scattering))
-    at_rest = (0, 0, 0, rows[0][3])
-    return Stopping(*np.array([at_rest, *rows]).T.copy())
+
+    def projectile(energy: float) -> pycatima.Projectile:
+        return pycatima.Projectile(nucleus.mass, nucleus.charge, T=energy)
+
+    # Only CATIMA's raw tables: its splines, behind `range` and `calculate`, now and then turn to
+    # NaN, depending on what the process ran before, and then crash it.
+    energies = np.array(pycatima.get_energy_table())  # MeV/u
+    ranges, variances, _ = np.array(pycatima.get_data(projectile(1), material))
+    powers = np.array(
+        [pycatima.angular_scattering_power(projectile(e), material) for e in energies]
+    )
+    rows = np.array(
+        [energies * nucleus.mass, ranges * to_mm, variances**0.5 * to_mm, powers / to_mm]
+    )
+    rows = rows[:, (energies > 0.005) & (energies < 100)]  # below, the scattering power diverges
+    at_rest = [[0], [0], [0], [rows[3, 0]]]
+    return Stopping(*np.hstack([at_rest, rows]))
