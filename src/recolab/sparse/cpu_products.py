@@ -10,12 +10,13 @@ import numba
 import numpy as np
 import torch
 
-from recolab.sparse.cpu_tile import LANES, MOST_VECTORS, ROWS, add_tile
+from recolab.sparse.cpu_tile import LANES, MOST_VECTORS, ROWS, add_tile, transpose_square
 from recolab.sparse.sites import KernelMap
 
 PANEL = MOST_VECTORS * LANES  # columns that one tile spans
 BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
-FEW_PAIRS = 2 * ROWS  # do not repay a packed copy of their weights
+FEW_PAIRS = 8 * ROWS
+SLAB = 8 * ROWS  # rows of a kernel, or of its gradient, that are in use at once
 SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
 
 _compiled: Any = numba.njit(cache=True, nogil=True)
@@ -27,7 +28,8 @@ def handles(matrix: torch.Tensor, width: int) -> bool:
 
 
 def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
-    transposed = not kernel.is_contiguous()  # as for the gradient; packing turns it round
+    # The gradient passes a transposed view, which packing turns round without a whole copy.
+    transposed = not kernel.is_contiguous() and kernel.shape[1] % LANES == 0
     weights = _array(kernel.mT if transposed else kernel)
     result = np.zeros((pairs.output_count, kernel.shape[2]), np.float32)
     arrays = result, _array(features), weights, transposed, *_rows(pairs)
@@ -79,26 +81,26 @@ def _apply(
     depth, width = features.shape[1], result.shape[1]
     first_row, last_row, first, last = _part_of(len(result), width, part, parts)
     panels = _empty_panels(last - first, depth)
-    target, left = result.ravel()[first:], features.ravel()
+    target, left, columns = result.ravel()[first:], features.ravel(), last - first
     for offset in range(len(weights)):
         own = outputs[starts[offset] : starts[offset + 1]]
         start = starts[offset] + np.searchsorted(own, first_row)
         stop = starts[offset] + np.searchsorted(own, last_row)
         if start == stop:
             continue
-        right, step, panel_step = panels.ravel(), PANEL, depth * PANEL
-        if transposed:
-            _pack_transposed(panels, weights[offset, first:last])
-        elif stop - start > FEW_PAIRS:
-            for k in range(depth):
-                _pack_row(panels, k, weights[offset, k, first:last])
-        else:
-            right, step, panel_step = weights[offset].ravel()[first:], width, PANEL
-        for block in range(start, stop, BLOCK):
-            end = min(block + BLOCK, stop)
-            sources, targets = inputs[block:end] * depth, outputs[block:end] * width
-            columns = last - first
-            _multiply(target, targets, columns, left, sources, 1, right, step, panel_step, depth)
+        sources, targets = inputs[start:stop] * depth, outputs[start:stop] * width
+        # Few pairs are bound by reading the weights, so those pass once, in the order of memory.
+        slab = min(depth, SLAB) if stop - start <= FEW_PAIRS and not transposed else depth
+        for k in range(0, depth, slab):
+            count = min(slab, depth - k)
+            if transposed:
+                _pack_transposed(panels, weights[offset, first:last])
+            else:
+                for row in range(count):
+                    _pack_row(panels, row, weights[offset, k + row, first:last])
+            for block in range(0, stop - start, BLOCK):
+                rows = slice(block, block + BLOCK)
+                _multiply(target, targets[rows], columns, left[k:], sources[rows], 1, panels, count)
 
 
 @_compiled
@@ -118,17 +120,17 @@ def _correlate(
     step = channels + LANES  # rows a power of two apart would evict one another
     gathered = np.empty((BLOCK, step), np.float32)
     sources = np.arange(first_row, last_row)
-    targets, left, right = sources * width, gathered.ravel(), panels.ravel()
+    targets, left, columns = sources * width, gathered.ravel(), last - first
     for offset in range(len(result)):
         target = result[offset].ravel()[first:]
         for block in range(starts[offset], starts[offset + 1], BLOCK):
-            depth, columns = min(BLOCK, starts[offset + 1] - block), last - first
+            depth = min(BLOCK, starts[offset + 1] - block)
             for k in range(depth):
                 _copy(gathered[k], features[inputs[block + k]])
                 _pack_row(panels, k, gradient[outputs[block + k], first:last])
-            _multiply(
-                target, targets, columns, left, sources, step, right, PANEL, BLOCK * PANEL, depth
-            )
+            for row in range(0, len(sources), SLAB):
+                rows = slice(row, row + SLAB)
+                _multiply(target, targets[rows], columns, left, sources[rows], step, panels, depth)
 
 
 @numba.njit(cache=True, parallel=True)
@@ -176,25 +178,23 @@ def _multiply(
     left: np.ndarray,
     sources: np.ndarray,
     left_step: int,
-    right: np.ndarray,
-    step: int,
-    panel_step: int,
+    panels: np.ndarray,
     depth: int,
 ) -> None:
-    """`add_tile` for any number of rows and columns. Panels of `right` are `panel_step` apart."""
+    """`add_tile` for any number of rows and columns."""
     column = 0
     while column < columns:
-        out, factors = target[column:], right[column // PANEL * panel_step + column % PANEL :]
+        out, right = target[column:], panels[column // PANEL].ravel()[column % PANEL :]
         vectors = min((columns - column) // LANES, MOST_VECTORS)
         vectors -= vectors == 3
         for row in range(0, len(targets), ROWS):
             to, of = targets[row : row + ROWS], sources[row : row + ROWS]
             if vectors == 4:
-                add_tile(4, out, to, left, of, left_step, factors, step, depth)
+                add_tile(4, out, to, left, of, left_step, right, PANEL, depth)
             elif vectors == 2:
-                add_tile(2, out, to, left, of, left_step, factors, step, depth)
+                add_tile(2, out, to, left, of, left_step, right, PANEL, depth)
             else:
-                add_tile(1, out, to, left, of, left_step, factors, step, depth)
+                add_tile(1, out, to, left, of, left_step, right, PANEL, depth)
         column += vectors * LANES
 
 
@@ -216,12 +216,11 @@ def _pack_row(panels: np.ndarray, k: int, row: np.ndarray) -> None:
 
 @_compiled
 def _pack_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
-    for first in range(0, len(matrix), 8):  # eight rows at a time stay in the first cache
-        panel, place = divmod(first, PANEL)
-        rows, packed = matrix[first : first + 8], panels[panel]
-        for k in range(matrix.shape[1]):
-            for row in range(8):
-                packed[k, np.uintp(place + row)] = rows[row, k]
+    depth, source = matrix.shape[1], matrix.ravel()
+    for first in range(0, len(matrix), LANES):
+        target = panels[first // PANEL].ravel()[first % PANEL :]
+        for k in range(0, depth, LANES):
+            transpose_square(target[k * PANEL :], PANEL, source[first * depth + k :], depth)
 
 
 @numba.njit(cache=True, inline="always")

@@ -17,6 +17,7 @@ ROWS = 6
 MOST_VECTORS = 4 if binding.get_host_cpu_features().get("avx512f") else 1
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_LANE_NUMBERS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def _add_tile(
@@ -63,7 +64,7 @@ def _emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> N
 
     def broadcast(scalar: ir.Value) -> ir.Value:
         first = builder.insert_element(_VECTOR(None), scalar, number(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(first, first, _LANE_NUMBERS(None))
 
     # A short tile computes its first row again in the missing ones, and does not store them.
     present = [builder.icmp_signed("<", number(row), row_count) for row in range(ROWS)]
@@ -93,4 +94,37 @@ def _emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> N
                 builder.store(updated, place, align=4)
 
 
+def _transpose_square(
+    typing_context: Any, target: Any, target_step: Any, source: Any, source_step: Any
+) -> Any:
+    """target[i * target_step + j] = source[j * source_step + i], for i and j below LANES."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        def rows_of(argument: int) -> list[ir.Value]:
+            array = context.make_array(signature.args[argument])(context, builder, values[argument])
+            step = values[argument + 1]
+            starts = (
+                builder.gep(array.data, [builder.mul(step, step.type(i))]) for i in range(LANES)
+            )
+            return [builder.bitcast(start, _VECTOR.as_pointer()) for start in starts]
+
+        half = LANES // 2
+        zips = [
+            _LANE_NUMBERS([first + i // 2 + i % 2 * LANES for i in range(LANES)])
+            for first in (0, half)
+        ]
+        rows = [builder.load(row, align=4) for row in rows_of(2)]
+        for _ in range(LANES.bit_length() - 1):  # each zip moves one bit from row number to column
+            rows = [
+                builder.shuffle_vector(rows[i], rows[i + half], z)
+                for i in range(half)
+                for z in zips
+            ]
+        for row, place in zip(rows, rows_of(0), strict=True):
+            builder.store(row, place, align=4)
+
+    return types.void(target, types.intp, source, types.intp), emit
+
+
+transpose_square: Any = intrinsic(_transpose_square)
 add_tile: Any = intrinsic(prefer_literal=True)(_add_tile)

@@ -26,6 +26,16 @@ class Convolution(nn.Module):
         kernel = self.kernel if self.kernel.ndim == 3 else self.kernel[None]
         return x.convolve(kernel, self.size, self.stride)
 
+    def normalised(
+        self,
+        x: SparseTensor,
+        norm: "BatchNorm",
+        shortcut: SparseTensor | None = None,
+        rectify: bool = True,
+    ) -> SparseTensor:
+        """relu(norm(self(x)) + shortcut), with fewer passes over memory than layer by layer."""
+        return self(x).normalise(norm, shortcut, rectify)
+
     def extra_repr(self) -> str:
         in_channels, out_channels = self.kernel.shape[-2:]
         return f"{in_channels}, {out_channels}, size={self.size}, stride={self.stride}"
@@ -75,6 +85,14 @@ class BatchNorm(Pointwise):
         # One site has no variance of its own, so it gets the running statistics in training too.
         scale, shift = self.affine()
         return features * scale + shift
+
+    def compute_with(
+        self, features: torch.Tensor, shortcut: torch.Tensor | None, rectify: bool
+    ) -> torch.Tensor:
+        result = self.compute(features)
+        if shortcut is not None:
+            result += shortcut
+        return result.relu_() if rectify else result
 
     def write_onnx(self, graph: Graph, features: Value) -> Value:
         scale, shift = self.affine()

@@ -6,7 +6,7 @@ from typing import Self
 
 import torch
 
-from recolab.sparse.layers import Pointwise
+from recolab.sparse.layers import BatchNorm, Pointwise
 from recolab.sparse.pooling import pool
 from recolab.sparse.sites import Sites, pack
 from recolab.sparse.tensor import Reduction, SparseTensor
@@ -67,6 +67,10 @@ class MinkowskiTensor(SparseTensor):
 
     def apply(self, layer: Pointwise) -> Self:
         return replace(self, features=layer.compute(self.features))
+
+    def normalise(self, norm: BatchNorm, shortcut: Self | None, rectify: bool) -> Self:
+        added = None if shortcut is None else shortcut.features
+        return replace(self, features=norm.compute_with(self.features, added, rectify))
 
     def __add__(self, other: Self) -> Self:
         return replace(self, features=self.features + other.features)

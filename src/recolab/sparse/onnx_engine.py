@@ -5,7 +5,7 @@ from typing import Self
 
 import torch
 
-from recolab.sparse.layers import Pointwise
+from recolab.sparse.layers import BatchNorm, Pointwise, ReLU
 from recolab.sparse.onnx_graph import FLOAT, INT64, Value
 from recolab.sparse.onnx_sites import OnnxSites, place_values_for
 from recolab.sparse.sites import MAX_COORDINATE
@@ -27,10 +27,14 @@ class OnnxTensor(SparseTensor):
             for by_pair in (self.features[pairs.inputs], pairs.outputs.unsqueeze(1))
         )
         result = graph.full([sites.cells.length(), [kernel.shape[2]]], 0.0)
+        # Told that the shapes are equal, the runtime scatters in place instead of into copies.
+        shape = (f"rows_of_{result.name}", kernel.shape[2])
+        graph.declare(result, shape)
         # One scatter an offset: ONNX Runtime's ScatterND races on a row that repeats.
         for features, outputs, weights in zip(gathered, rows, kernel, strict=True):
             product = graph.op("MatMul", features, weights)
             result = graph.op("ScatterND", result, outputs, product, reduction="add")
+            graph.declare(result, shape)
         return replace(self, features=result, sites=sites)
 
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
@@ -49,6 +53,10 @@ class OnnxTensor(SparseTensor):
 
     def apply(self, layer: Pointwise) -> Self:
         return replace(self, features=layer.write_onnx(self.features.graph, self.features))
+
+    def normalise(self, norm: BatchNorm, shortcut: Self | None, rectify: bool) -> Self:
+        result = self.apply(norm) if shortcut is None else self.apply(norm) + shortcut
+        return result.apply(ReLU()) if rectify else result
 
     def __add__(self, other: Self) -> Self:
         return replace(self, features=self.features + other.features)

@@ -41,6 +41,10 @@ class Value:
     def __getitem__(self, rows: Any) -> "Value":
         return self.graph.op("Gather", self, rows)
 
+    def take(self, places: "Value") -> "Value":
+        """As indexing, for a vector, and faster."""
+        return self.graph.op("GatherElements", self, places)
+
     def columns(self, which: Any) -> "Value":
         return self.graph.op("Gather", self, which, axis=1)
 
@@ -66,11 +70,16 @@ class Graph:
         self._inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._shapes: list[onnx.ValueInfoProto] = []
         self._numbers = itertools.count()
 
     def input(self, name: str, dtype: int, shape: Sequence[int | str]) -> Value:
         self._inputs.append(helper.make_tensor_value_info(name, dtype, shape))
         return Value(self, name)
+
+    def declare(self, value: Value, shape: Sequence[int | str]) -> None:
+        """State the shape of a float32 value."""
+        self._shapes.append(helper.make_tensor_value_info(value.name, FLOAT, shape))
 
     def op(self, kind: str, *operands: Any, **attributes: Any) -> Value:
         return self.op_with_outputs(1, kind, *operands, **attributes)[0]
@@ -105,7 +114,14 @@ class Graph:
         for name, (value, shape) in outputs.items():
             self._nodes.append(helper.make_node("Identity", [value.name], [name]))
             described.append(helper.make_tensor_value_info(name, FLOAT, shape))
-        graph = helper.make_graph(self._nodes, "recolab", self._inputs, described, self._constants)
+        graph = helper.make_graph(
+            self._nodes,
+            "recolab",
+            self._inputs,
+            described,
+            self._constants,
+            value_info=self._shapes,
+        )
         return helper.make_model(
             graph,
             producer_name="recolab",

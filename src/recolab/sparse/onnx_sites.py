@@ -1,10 +1,11 @@
 """Sites and kernel maps in standard ONNX operators, for any number of points and events."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from recolab.sparse.onnx_graph import DOUBLE, INT64, Graph, Value
+from recolab.sparse.onnx_graph import DOUBLE, Graph, Value
 from recolab.sparse.sites import kernel_offsets
 
 # Room round the occupied voxels for a window, or a coarser site's origin, to lie in.
@@ -58,15 +59,30 @@ class OnnxSites:
             origins = self.keys(self.strided(stride).cells * [stride, stride, stride, 1])
             offsets = np.pad(kernel_offsets(size), [(0, 0), (0, 1)])
             shifts = graph.op("MatMul", offsets, self.place_values)
-            rows = self._rows_of(shifts.unsqueeze(1) + origins)  # (offsets, outputs)
-            found = graph.op("Less", rows, self.cells.length())
-            pairs = graph.op("NonZero", found)
+            wanted = graph.op("Reshape", shifts.unsqueeze(1) + origins, [-1])  # offset by offset
+            candidates = graph.op("NonZero", self._may_hold(wanted))[0]
+            rows = self._rows_of(wanted.take(candidates))
+            found = graph.op("NonZero", graph.op("Less", rows, self.cells.length()))[0]
+            pairs, width = candidates.take(found), graph.op("Max", origins.length(), 1)
+            zeros, ones = graph.full([[size**3]], 0), graph.full([pairs.length()], 1)
             self._maps[size, stride] = OnnxKernelMap(
-                inputs=graph.op("GatherND", rows, graph.op("Transpose", pairs)),
-                outputs=pairs[1],
-                counts=graph.op("MatMul", found.to(INT64), graph.full([origins.length()], 1)),
+                inputs=rows.take(found),
+                outputs=graph.op("Mod", pairs, width),
+                counts=graph.op("ScatterElements", zeros, pairs / width, ones, reduction="add"),
             )
         return self._maps[size, stride]
+
+    @cached_property
+    def _own_keys(self) -> Value:
+        return self.keys(self.cells)
+
+    def _may_hold(self, wanted: Value) -> Value:
+        """False for most keys that are absent, by a hash table, which spares the slow search."""
+        graph, count = self.graph, self.cells.length()
+        size = count * 32 + 1021
+        slots, marks = graph.op("Mod", self._own_keys, size), graph.full([count], True)
+        table = graph.op("ScatterElements", graph.full([size], False), slots, marks)
+        return table.take(graph.op("Mod", wanted, size))
 
     def _rows_of(self, wanted: Value) -> Value:
         """The row with each wanted key; a number past the last row where there is none.
@@ -74,10 +90,9 @@ class OnnxSites:
         ONNX has no search, but Unique tells where in a list each key first stands.
         """
         graph = self.graph
-        both = graph.op("Concat", self.keys(self.cells), graph.op("Reshape", wanted, [-1]), axis=0)
+        both = graph.op("Concat", self._own_keys, wanted, axis=0)
         _, first, inverse = graph.op_with_outputs(3, "Unique", both)
-        rows = first[graph.op("Slice", inverse, self.cells.length(), both.length())]
-        return graph.op("Reshape", rows, graph.op("Shape", wanted), allowzero=1)
+        return first.take(graph.op("Slice", inverse, self.cells.length(), both.length()))
 
 
 def place_values_for(cells: Value, event_count: Value) -> Value:

@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from typing import Any
 
 import numba
 import numpy as np
@@ -108,15 +109,23 @@ class Sites:
         if stride == 1:
             return self
         if stride not in self._coarser:
-            coarse = self.coordinates.div(stride, rounding_mode="floor")
-            self._coarser[stride] = Sites(pack(self.events, coarse).unique(), self.event_count)
+            if self.keys.is_cpu:  # NumPy sorts several times faster
+                keys = torch.from_numpy(np.sort(_scaled(self.keys.numpy(), 1, stride)))
+            else:
+                keys = _scaled(self.keys, 1, stride).sort().values
+            self._coarser[stride] = Sites(keys.unique_consecutive(), self.event_count)
         return self._coarser[stride]
+
+    def origins(self, stride: int) -> torch.Tensor:
+        """These sites' keys at the resolution that is finer by `stride`."""
+        return torch.as_tensor(
+            _scaled(self.keys.numpy() if self.keys.is_cpu else self.keys, stride, 1)
+        )
 
     def kernel_map(self, size: int, stride: int) -> KernelMap:
         """From these sites to `self.strided(stride)`."""
         if (size, stride) not in self._maps:
-            target = self.strided(stride)
-            origins = self.keys if stride == 1 else pack(target.events, target.coordinates * stride)
+            origins = self.keys if stride == 1 else self.strided(stride).origins(stride)
             shifts = kernel_offsets(size) @ (1 << BITS * np.arange(3))
             match = match_by_merging if self.keys.is_cpu else match_by_searching
             self._maps[size, stride] = match(self.keys, origins, shifts)
@@ -130,6 +139,15 @@ class Sites:
     def one_per_event(self) -> "Sites":
         events = torch.arange(self.event_count, device=self.keys.device)
         return Sites(pack(events, events.new_zeros(self.event_count, 3)), self.event_count)
+
+
+def _scaled(keys: Any, multiplier: int, divisor: int) -> Any:
+    """Keys, in a tensor or an array, with floor(c * multiplier / divisor) for each coordinate."""
+    result = keys >> 3 * BITS
+    for axis in (2, 1, 0):
+        coordinate = (keys >> axis * BITS & (1 << BITS) - 1) - BIAS
+        result = result << BITS | coordinate * multiplier // divisor + BIAS
+    return result
 
 
 def match_by_searching(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarray) -> KernelMap:
@@ -154,18 +172,26 @@ def match_by_merging(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarr
 def _merge(
     keys: np.ndarray, origins: np.ndarray, shifts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The loops have no branches, since whether two keys match cannot be predicted."""
+    keys = np.append(keys, np.iinfo(np.int64).max)
     inputs = np.empty(len(shifts) * len(origins) + 1, np.int64)
     outputs = np.empty_like(inputs)
     starts = np.zeros(len(shifts) + 1, np.int64)
-    pairs = 0
+    nearest = np.empty(len(origins), np.uint64)  # the first key that is not below the wanted one
+    pairs = np.uint64(0)
     for offset, shift in enumerate(shifts):
-        row = origin = 0
-        while row < len(keys) and origin < len(origins):
-            # No branches: whether two keys match cannot be predicted.
-            gap = keys[row] - (origins[origin] + shift)
-            inputs[pairs], outputs[pairs] = row, origin
-            pairs += gap == 0
-            row += gap <= 0
-            origin += gap >= 0
+        # An offset one further along x wants the same key or the next, and needs no merge.
+        if offset == 0 or shift != shifts[offset - 1] + 1:
+            row = origin = np.uint64(0)
+            while origin < len(origins):
+                nearest[origin] = row
+                behind = keys[row] < origins[origin] + shift
+                row += np.uint64(behind)
+                origin += np.uint64(not behind)
+        for output in range(len(origins)):
+            inputs[pairs], outputs[pairs] = nearest[output], output
+            found = np.uint64(keys[nearest[output]] == origins[output] + shift)
+            nearest[output] += found
+            pairs += found
         starts[offset + 1] = pairs
     return inputs[:pairs].copy(), outputs[:pairs].copy(), starts

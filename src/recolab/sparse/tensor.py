@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import torch
 
 if TYPE_CHECKING:
-    from recolab.sparse.layers import Pointwise
+    from recolab.sparse.layers import BatchNorm, Pointwise
 
 Reduction = Literal["max", "mean", "sum"]
 Merge = Literal["first", "mean", "sum"]
@@ -35,6 +35,10 @@ class SparseTensor(ABC):
 
     @abstractmethod
     def apply(self, layer: "Pointwise") -> Self: ...
+
+    @abstractmethod
+    def normalise(self, norm: "BatchNorm", shortcut: Self | None, rectify: bool) -> Self:
+        """relu(norm(self) + shortcut), as far as asked. It may overwrite this tensor's features."""
 
     @abstractmethod
     def __add__(self, other: Self) -> Self:

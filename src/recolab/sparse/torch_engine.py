@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numba
+import numpy as np
 import torch
 
 from recolab.sparse.convolution import convolve
-from recolab.sparse.layers import Pointwise
+from recolab.sparse.layers import BatchNorm, Pointwise
 from recolab.sparse.pooling import pool
 from recolab.sparse.sites import MAX_COORDINATE, MAX_EVENTS, CoordinateRangeError, Sites, pack
 from recolab.sparse.tensor import Merge, Reduction, SparseTensor
@@ -33,6 +35,20 @@ class TorchTensor(SparseTensor):
     def apply(self, layer: Pointwise) -> Self:
         return replace(self, features=layer.compute(self.features))
 
+    def normalise(self, norm: BatchNorm, shortcut: Self | None, rectify: bool) -> Self:
+        added, x = None, self.features
+        if shortcut is not None:
+            self._check_same_sites(shortcut)
+            added = shortcut.features
+        if norm.bn.training or torch.is_grad_enabled() or not x.is_cpu or x.dtype != torch.float32:
+            return replace(self, features=norm.compute_with(x, added, rectify))
+        scale, shift = (part.numpy() for part in norm.affine())
+        others = (x[:0] if added is None else added.contiguous()).numpy()
+        if len(scale) != x.shape[1] or others.shape[1] != x.shape[1]:
+            raise ValueError("The norm and the shortcut must have the convolution's channels.")
+        _normalise_in_place(x.numpy(), scale, shift, others, np.float32(0 if rectify else -np.inf))
+        return self
+
     def __add__(self, other: Self) -> Self:
         self._check_same_sites(other)
         return replace(self, features=self.features + other.features)
@@ -45,6 +61,19 @@ class TorchTensor(SparseTensor):
     def _check_same_sites(self, other: Self) -> None:
         if other.sites is not self.sites and not torch.equal(other.sites.keys, self.sites.keys):
             raise ValueError("The two sparse tensors are on different sites.")
+
+
+@numba.njit(cache=True, nogil=True)
+def _normalise_in_place(
+    x: np.ndarray, scale: np.ndarray, shift: np.ndarray, added: np.ndarray, least: np.float32
+) -> None:
+    """`BatchNorm.compute_with` for inference, in one pass. `added` may have no rows."""
+    nothing = np.zeros_like(shift)
+    for index in range(len(x)):
+        row, other = x[index], added[index] if len(added) else nothing
+        for channel in range(len(row)):
+            value = row[channel] * scale[channel] + shift[channel] + other[channel]
+            row[channel] = least if value < least else value  # keeps NaN
 
 
 def voxelize(

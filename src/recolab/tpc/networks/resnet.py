@@ -1,7 +1,7 @@
 """The sparse ResNet of arXiv:2511.11221, under the names of its authors' state dict."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from torch import nn
 
@@ -26,15 +26,19 @@ class BasicBlock(nn.Module):
         self.norm1 = BatchNorm(channels)
         self.conv2 = Convolution(channels, channels, 3)
         self.norm2 = BatchNorm(channels)
-        self.relu = ReLU()
-        self.downsample: nn.Module = nn.Identity()
+        self.downsample: nn.Sequential | None = None
         if stride > 1 or in_channels != channels:
             shortcut = Convolution(in_channels, channels, 1, stride)
             self.downsample = nn.Sequential(shortcut, BatchNorm(channels))
 
     def forward(self, x: SparseTensor) -> SparseTensor:
-        y = self.relu(self.norm1(self.conv1(x)))
-        return self.relu(self.norm2(self.conv2(y)) + self.downsample(x))
+        shortcut = x
+        if self.downsample is not None:
+            convolution, norm = self.downsample
+            shortcut = cast(Convolution, convolution).normalised(
+                x, cast(BatchNorm, norm), rectify=False
+            )
+        return self.conv2.normalised(self.conv1.normalised(x, self.norm1), self.norm2, shortcut)
 
 
 class ResNet(EventNetwork):
