@@ -1,0 +1,1 @@
+"""Events from files or from Pythia, and their preparation for clustering."""
