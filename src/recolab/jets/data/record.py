@@ -8,7 +8,9 @@ first mother in the same event, or -1).
 import awkward as ak
 import numpy as np
 
-COMPONENTS = ("px", "py", "pz", "E")
+from recolab.jets.arrays import event_of_each
+from recolab.jets.kinematics import COMPONENTS, mass
+
 INVISIBLE = (12, 14, 16, 1000022, 1000039)  # neutrinos, the lightest neutralino, the gravitino
 BOSONS = (23, 24, 25, 35, 36)
 CASCADE_HEADS = (6, 35, 36)  # resonances that decay through a boson
@@ -19,7 +21,7 @@ def split_record(record: ak.Array) -> tuple[ak.Array, ak.Array]:
     """The `particles` and `partons` of `Events`. Particles keep any further fields."""
     counts = ak.to_numpy(ak.num(record))
     flat = {field: ak.to_numpy(ak.flatten(record[field])) for field in record.fields}
-    event = np.repeat(np.arange(len(counts)), counts)
+    event = event_of_each(counts)
     start = (np.cumsum(counts) - counts)[event]
     mother = np.where(flat["mother"] < 0, NONE, flat["mother"] + start)
     species = np.abs(flat["pdg_id"])
@@ -32,8 +34,7 @@ def split_record(record: ak.Array) -> tuple[ak.Array, ak.Array]:
     is_hadronic_boson = np.isin(np.arange(len(mother)), mother[from_boson])
     boson = _nearest_ancestor(mother, is_hadronic_boson)
     cascade = _nearest_ancestor(mother, np.isin(species, CASCADE_HEADS))
-    squared_mass = flat["E"] ** 2 - flat["px"] ** 2 - flat["py"] ** 2 - flat["pz"] ** 2
-    mass = np.sqrt(np.maximum(squared_mass, 0))
+    masses = mass(np.stack([flat[field] for field in COMPONENTS], axis=-1))
 
     def in_event(ancestor: np.ndarray) -> np.ndarray:
         return np.where(ancestor == NONE, NONE, ancestor - start).astype(np.int32)
@@ -46,9 +47,9 @@ def split_record(record: ak.Array) -> tuple[ak.Array, ak.Array]:
     partons = select(
         is_parton,
         boson=in_event(boson),
-        boson_mass=np.where(boson == NONE, np.nan, mass[boson]),
+        boson_mass=np.where(boson == NONE, np.nan, masses[boson]),
         cascade=in_event(cascade),
-        cascade_mass=np.where(cascade == NONE, np.nan, mass[cascade]),
+        cascade_mass=np.where(cascade == NONE, np.nan, masses[cascade]),
     )
     extras = {field: flat[field] for field in flat if field not in ("status", "mother")}
     return select(is_visible, boson=in_event(boson), **extras), partons

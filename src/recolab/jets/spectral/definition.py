@@ -1,0 +1,110 @@
+"""Spectral jets from one eigen-decomposition an event."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recolab.jets.settings import check_choice, check_count, check_number
+from recolab.jets.spectral.graph import AFFINITIES, LAPLACIANS, Spectrum, affinities
+from recolab.jets.spectral.merging import Distance, Merges, Rule, merge
+from recolab.jets.spectral.published import PublishedDefinition
+
+EMBEDDINGS = {"diffusion": Distance.ANGLE, "lowest": Distance.EUCLIDEAN, "plane": Distance.PLANE}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpectralDefinition:
+    """Embed the particles with a graph Laplacian's eigenvectors, then merge them there.
+
+    The defaults are infrared and collinear safe. Another `laplacian`, or `neighbours`, is not.
+
+    Attributes:
+        affinity: How a pair's affinity falls with its distance in rapidity and azimuth:
+            `gaussian`, `exponential` or `inverse_square`.
+        width: The scale of that fall.
+        neighbours: If set, each particle keeps only this many edges.
+        laplacian: `momentum_flow`, `normalised_cut` or `ratio_cut`.
+        embedding: `diffusion` damps each eigenvector by (1 - eigenvalue)^(steps / 2) and measures
+            angles, scaled to equal rapidity-azimuth distances in an evenly filled event. `lowest`
+            measures Euclidean distances in the first few eigenvectors. `plane` uses no eigenspace.
+        steps: For `diffusion`, the length of the random walk; need not be whole.
+        eigenvectors: For `lowest`, how many are kept after the first.
+        pt_power: The order of merging: -1 as in anti-kT, 0 as in Cambridge/Aachen, 1 as in kT.
+        cutoff: The distance up to which a hard object merges.
+        soft_gain: The squared cut-off grows by the factor 1 + soft_gain / (1 + (pT / soft_pt)^3),
+            since a soft parton's hadrons spread more widely.
+        soft_pt: In GeV.
+    """
+
+    affinity: str = "gaussian"
+    width: float = 0.45
+    neighbours: int | None = None
+    laplacian: str = "momentum_flow"
+    embedding: str = "diffusion"
+    steps: float = 2.0
+    eigenvectors: int = 8
+    pt_power: float = -1.0
+    cutoff: float = 0.46
+    soft_gain: float = 4.0
+    soft_pt: float = 15.0
+
+    def __post_init__(self) -> None:
+        check_choice("affinity", self.affinity, AFFINITIES)
+        check_choice("laplacian", self.laplacian, LAPLACIANS)
+        check_choice("embedding", self.embedding, EMBEDDINGS)
+        for name in ("width", "cutoff", "soft_pt"):
+            check_number(name, getattr(self, name), 1e-6)
+        check_number("steps", self.steps, 1)
+        check_number("pt_power", self.pt_power, -1, 1)
+        check_number("soft_gain", self.soft_gain, 0)
+        check_count("eigenvectors", self.eigenvectors)
+        if self.neighbours is not None:
+            check_count("neighbours", self.neighbours)
+
+    @staticmethod
+    def published() -> PublishedDefinition:
+        """The algorithm of JHEP 02 (2022) 165, with the paper's settings."""
+        return PublishedDefinition()
+
+    @classmethod
+    def talk(cls) -> "SpectralDefinition":
+        """The form in which H. Day-Hall introduced the method in January 2020."""
+        return cls(
+            laplacian="ratio_cut",
+            embedding="lowest",
+            width=0.3,
+            eigenvectors=8,
+            pt_power=0.0,
+            cutoff=0.1,
+            soft_gain=0.0,
+        )
+
+    def spectrum(self, momenta: np.ndarray) -> Spectrum:
+        affinity = affinities(momenta, self.affinity, self.width, self.neighbours)
+        return LAPLACIANS[self.laplacian](affinity, momenta)
+
+    def embed(self, momenta: np.ndarray) -> np.ndarray:
+        """The particles' coordinates, (particles, dimensions)."""
+        if self.embedding == "plane":
+            return np.empty((len(momenta), 0))
+        eigenvalues, eigenvectors = self.spectrum(momenta)
+        if self.embedding == "lowest":
+            # The first eigenvector is constant, so keeping it changes no distance. Dropping it
+            # would drop an arbitrary mixture whenever the graph falls into pieces.
+            return eigenvectors[:, : self.eigenvectors + 1]
+        points = eigenvectors * (1 - eigenvalues) ** (self.steps / 2)
+        return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+    def merges(self, momenta: np.ndarray, n_jets: int | None = None) -> Merges:
+        """The history of two or more particles, up to the cut-off or down to `n_jets`."""
+        rule = Rule(
+            EMBEDDINGS[self.embedding],
+            scale=2.0 * self.steps * self.width**2,
+            # Anti-kT's order leaves the softest particles for last, so it has no exclusive jets.
+            pt_power=float(abs(self.pt_power) if n_jets else self.pt_power),
+            cutoff=float(self.cutoff),
+            soft_gain=0.0 if n_jets else float(self.soft_gain),
+            soft_pt=float(self.soft_pt),
+        )
+        points = self.embed(momenta)
+        return Merges(*merge(momenta, points @ points.T, rule, n_jets or 0))
