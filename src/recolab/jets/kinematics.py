@@ -51,7 +51,7 @@ def massless(pt: np.ndarray, y: np.ndarray, phi: np.ndarray) -> np.ndarray:
     return np.stack([pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(y), pt * np.cosh(y)], axis=-1)
 
 
-def rotated(momenta: np.ndarray, angle: float) -> np.ndarray:
+def rotated(momenta: np.ndarray, angle: float | np.ndarray) -> np.ndarray:
     """`momenta` turned about the beam."""
     turned = (momenta[..., 0] + 1j * momenta[..., 1]) * np.exp(1j * angle)
     return np.stack([turned.real, turned.imag, momenta[..., 2], momenta[..., 3]], axis=-1)

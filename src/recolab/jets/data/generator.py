@@ -19,6 +19,7 @@ def generate_records(settings: Sequence[str], seed: int, count: int) -> Iterator
         entries = pythia.nextBatch(wanted, errorMode=2.0).prt[:, 1:]
         pdg_id = ak.to_numpy(ak.flatten(entries.id))
         charged = [code for code in np.unique(pdg_id) if pythia.particleData.charge(code)]
+        is_beam = entries.status == -12
         yield ak.zip(
             {
                 "px": entries.p.px,
@@ -26,7 +27,7 @@ def generate_records(settings: Sequence[str], seed: int, count: int) -> Iterator
                 "pz": entries.p.pz,
                 "E": entries.p["e"],
                 "pdg_id": entries.id,
-                "status": ak.where(entries.status > 0, 1, -entries.status),
+                "status": ak.where(entries.status > 0, 1, ak.where(is_beam, 4, -entries.status)),
                 "mother": entries.mother1 - 1,
                 "charged": ak.unflatten(np.isin(pdg_id, charged), ak.num(entries)),
             }

@@ -1,14 +1,15 @@
 """From a generator's full record to visible particles and the partons that tag their jets.
 
 A record is an awkward array of events by entries, with the fields `px`, `py`, `pz`, `E` (GeV),
-`pdg_id`, `status` (HepMC's: 1 is final, 23 leaves the hard process) and `mother` (the index of the
-first mother in the same event, or -1).
+`pdg_id`, `status` (HepMC's: 1 is final, 4 a beam, 23 leaves the hard process) and `mother` (the
+index of the first mother in the same event, or -1).
 """
 
 import awkward as ak
 import numpy as np
 
 from recolab.jets.arrays import event_of_each
+from recolab.jets.data.events import column
 from recolab.jets.kinematics import COMPONENTS, mass
 
 INVISIBLE = (12, 14, 16, 1000022, 1000039)  # neutrinos, the lightest neutralino, the gravitino
@@ -17,49 +18,68 @@ CASCADE_HEADS = (6, 35, 36)  # resonances that decay through a boson
 NONE = -1
 
 
-def split_record(record: ak.Array) -> tuple[ak.Array, ak.Array]:
-    """The `particles` and `partons` of `Events`. Particles keep any further fields."""
-    counts = ak.to_numpy(ak.num(record))
-    flat = {field: ak.to_numpy(ak.flatten(record[field])) for field in record.fields}
-    event = event_of_each(counts)
-    start = (np.cumsum(counts) - counts)[event]
-    mother = np.where(flat["mother"] < 0, NONE, flat["mother"] + start)
-    species = np.abs(flat["pdg_id"])
+class Record:
+    """The entries of all events end to end, so that `mother` points across the whole array."""
 
-    is_quark = (species >= 1) & (species <= 5)
-    from_boson = is_quark & (mother != NONE) & np.isin(species[mother], BOSONS)
-    is_parton = from_boson | ((flat["status"] == 23) & (is_quark | (species == 21)))
-    is_visible = (flat["status"] == 1) & ~np.isin(species, INVISIBLE)
+    def __init__(self, record: ak.Array) -> None:
+        self.counts = ak.to_numpy(ak.num(record))
+        self.columns = {field: column(record[field]) for field in record.fields}
+        self.event = event_of_each(self.counts)
+        self.start = (np.cumsum(self.counts) - self.counts)[self.event]
+        self.status, mother = self.columns["status"], self.columns["mother"]
+        in_event = (mother >= 0) & (mother < self.counts[self.event])
+        self.mother = np.where(in_event, mother + self.start, NONE)
 
-    is_hadronic_boson = np.isin(np.arange(len(mother)), mother[from_boson])
-    boson = _nearest_ancestor(mother, is_hadronic_boson)
-    cascade = _nearest_ancestor(mother, np.isin(species, CASCADE_HEADS))
-    masses = mass(np.stack([flat[field] for field in COMPONENTS], axis=-1))
+        self.species = np.abs(self.columns["pdg_id"])
+        is_quark = (self.species >= 1) & (self.species <= 5)
+        from_boson = is_quark & in_event & np.isin(self.species[self.mother], BOSONS)
+        self.is_parton = from_boson | ((self.status == 23) & (is_quark | (self.species == 21)))
+        self.is_hadronic_boson = np.isin(np.arange(len(mother)), self.mother[from_boson])
 
-    def in_event(ancestor: np.ndarray) -> np.ndarray:
-        return np.where(ancestor == NONE, NONE, ancestor - start).astype(np.int32)
+    def particles(self) -> ak.Array:
+        """The visible final state, with any further fields of the record."""
+        visible = (self.status == 1) & ~np.isin(self.species, INVISIBLE)
+        return self._select(
+            visible,
+            [field for field in self.columns if field not in ("status", "mother")],
+            index=self._in_event(np.arange(len(visible))),
+            boson=self._in_event(self._nearest_ancestor(self.is_hadronic_boson)),
+        )
 
-    def select(kept: np.ndarray, **columns: np.ndarray) -> ak.Array:
-        columns = {field: flat[field] for field in (*COMPONENTS, "pdg_id")} | columns
-        rows = ak.zip({field: column[kept] for field, column in columns.items()})
-        return ak.unflatten(rows, np.bincount(event[kept], minlength=len(counts)))
+    def partons(self) -> ak.Array:
+        masses = mass(np.stack([self.columns[field] for field in COMPONENTS], axis=-1))
+        resonances = {
+            "boson": self.is_hadronic_boson,
+            "cascade": np.isin(self.species, CASCADE_HEADS),
+        }
+        origins = {}
+        for name, wanted in resonances.items():
+            ancestor = self._nearest_ancestor(wanted)
+            origins[name] = self._in_event(ancestor)
+            origins[f"{name}_mass"] = np.where(ancestor == NONE, np.nan, masses[ancestor])
+        return self._select(self.is_parton, [*COMPONENTS, "pdg_id"], **origins)
 
-    partons = select(
-        is_parton,
-        boson=in_event(boson),
-        boson_mass=np.where(boson == NONE, np.nan, masses[boson]),
-        cascade=in_event(cascade),
-        cascade_mass=np.where(cascade == NONE, np.nan, masses[cascade]),
-    )
-    extras = {field: flat[field] for field in flat if field not in ("status", "mother")}
-    return select(is_visible, boson=in_event(boson), **extras), partons
+    def pruned(self) -> ak.Array:
+        """The record without its showers: beams, hard process, decaying bosons and final state."""
+        kept = np.isin(self.status, (1, 4, 21, 22, 23)) | self.is_hadronic_boson
+        ancestor = self._nearest_ancestor(kept)
+        before = np.cumsum(kept) - kept
+        mother = np.where(ancestor == NONE, NONE, before[ancestor] - before[self.start])
+        return self._select(kept, [*COMPONENTS, "pdg_id", "status"], mother=mother)
 
+    def _select(self, kept: np.ndarray, fields: list[str], **more: np.ndarray) -> ak.Array:
+        columns = {field: self.columns[field] for field in fields} | more
+        rows = ak.zip({field: values[kept] for field, values in columns.items()})
+        return ak.unflatten(rows, np.bincount(self.event[kept], minlength=len(self.counts)))
 
-def _nearest_ancestor(mother: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """For each entry, the closest `wanted` one up its line of first mothers, or `NONE`."""
-    ancestor = mother.copy()
-    # Each pass doubles the generations covered. A bound, since some records hold loops.
-    for _ in range(len(mother).bit_length()):
-        climbing = np.flatnonzero((ancestor != NONE) & ~wanted[ancestor])
-        ancestor[climbing] = ancestor[ancestor[climbing]]
-    return np.where(wanted[ancestor], ancestor, NONE)
+    def _in_event(self, entry: np.ndarray) -> np.ndarray:
+        return np.where(entry == NONE, NONE, entry - self.start).astype(np.int32)
+
+    def _nearest_ancestor(self, wanted: np.ndarray) -> np.ndarray:
+        """For each entry, the closest `wanted` one up its line of first mothers, or `NONE`."""
+        ancestor = self.mother.copy()
+        # Each pass doubles the generations covered. A bound, since some records hold loops.
+        for _ in range(int(self.counts.max(initial=0)).bit_length()):
+            climbing = np.flatnonzero((ancestor != NONE) & ~wanted[ancestor])
+            ancestor[climbing] = ancestor[ancestor[climbing]]
+        return np.where(wanted[ancestor], ancestor, NONE)

@@ -11,7 +11,7 @@ import joblib
 
 from recolab.jets.data.generator import generate_records
 from recolab.jets.data.processes import find_process
-from recolab.jets.data.record import split_record
+from recolab.jets.data.record import Record
 from recolab.sources.cache import cached_folder
 
 BLOCK = 1000  # events; starting Pythia costs as much as 150 of them
@@ -25,8 +25,8 @@ class Block:
     seed: int
     count: int
 
-    def records(self) -> Iterator[ak.Array]:
-        return generate_records(self.settings, self.seed, self.count)
+    def records(self) -> Iterator[Record]:
+        return map(Record, generate_records(self.settings, self.seed, self.count))
 
 
 def plan_blocks(process: str, count: int, seed: int, settings: Sequence[str] = ()) -> list[Block]:
@@ -48,10 +48,10 @@ def simulate(blocks: Sequence[Block], workers: int) -> tuple[ak.Array, ak.Array]
 
 def _cached_block(block: Block) -> Path:
     def fill(folder: Path) -> None:
-        batches = []
-        for record in block.records():
-            particles, partons = split_record(record)
-            batches.append(ak.Array({"particles": particles, "partons": partons}))
+        batches = [
+            ak.Array({"particles": record.particles(), "partons": record.partons()})
+            for record in block.records()
+        ]
         ak.to_parquet(ak.concatenate(batches), folder / "events.parquet")
 
     return cached_folder("jets", asdict(block) | {"pythia": version("pythia8mc")}, fill)

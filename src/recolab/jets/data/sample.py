@@ -1,0 +1,75 @@
+"""Events after their cuts, with the jets that each algorithm finds in them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import awkward as ak
+import numpy as np
+
+from recolab.jets.arrays import flatten_momenta
+from recolab.jets.baselines import Algorithm, find_jets
+from recolab.jets.clustering import Jets, check_sizes
+from recolab.jets.data.events import Events
+from recolab.jets.kinematics import pseudorapidity, transverse_momentum
+from recolab.jets.settings import check_number
+
+LEAST_CONSTITUENTS = 2  # of a jet that is scored, so that a lone lepton or photon is not one
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Momenta in GeV."""
+
+    min_particle_pt: float
+    max_eta: float
+    min_jet_pt: float
+    min_leading_jet_pt: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            check_number(name, value, 0)
+
+    def accepted(self, particles: ak.Array) -> ak.Array:
+        momenta, counts = flatten_momenta(particles)
+        hard = transverse_momentum(momenta) > self.min_particle_pt
+        central = np.abs(pseudorapidity(momenta)) < self.max_eta
+        return particles[ak.unflatten(hard & central, counts)]
+
+    def passing(self, jets: Jets) -> np.ndarray:
+        """Which jets count in the scores."""
+        leading_pt = jets.pt[np.searchsorted(jets.event, jets.event)]
+        return (
+            (jets.pt > self.min_jet_pt)
+            & (leading_pt > self.min_leading_jet_pt)
+            & (jets.sizes >= LEAST_CONSTITUENTS)
+        )
+
+
+class Sample:
+    """One process, or the user's files. Evaluators share it, so each clustering is done once."""
+
+    def __init__(self, name: str, events: Events, cuts: Cuts, workers: int = 1) -> None:
+        self.name = name
+        self.events = events.with_particles(cuts.accepted(events.particles))
+        self.cuts = cuts
+        self.workers = workers
+        self.momenta, self.counts = flatten_momenta(self.events.particles)
+        check_sizes(self.counts, events.name_event)
+        self._jets: dict[Algorithm, Jets] = {}
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def head(self, count: int) -> "Sample":
+        if count >= len(self):
+            return self
+        return Sample(self.name, self.events.head(count), self.cuts, self.workers)
+
+    def jets(self, algorithm: Algorithm) -> Jets:
+        if algorithm not in self._jets:
+            self._jets[algorithm] = find_jets(self.momenta, self.counts, algorithm, self.workers)
+        return self._jets[algorithm]
+
+    @cached_property
+    def has_bosons(self) -> bool:
+        return bool(ak.any(self.events.partons["boson"] >= 0))
