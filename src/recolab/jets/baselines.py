@@ -1,16 +1,17 @@
 """The standard jet algorithms, as FastJet itself runs them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import awkward as ak
 import fastjet
 import numpy as np
 
+from recolab.errors import InputError
 from recolab.jets.arrays import as_records
 from recolab.jets.clustering import Jets, cluster_events
 from recolab.jets.settings import check_number
-from recolab.jets.spectral import Definition
+from recolab.jets.spectral import Definition, SpectralDefinition
 
 ALGORITHMS = {
     "anti-kT": fastjet.antikt_algorithm,
@@ -33,15 +34,42 @@ class Baseline:
 
 Algorithm = Definition | Baseline
 SPECTRAL = "spectral"
+PLANE = "plane"
 
 
-def contenders(
-    model: Definition, radii: Iterable[float], other_radii: Iterable[float] = ()
-) -> dict[str, Algorithm]:
-    """By name: the model, anti-kT at `radii`, and kT and Cambridge/Aachen at `other_radii`."""
-    baselines = [Baseline("anti-kT", radius) for radius in radii]
-    baselines += [Baseline(name, radius) for name in ("kT", "C/A") for radius in other_radii]
-    return {SPECTRAL: model, **{str(baseline): baseline for baseline in baselines}}
+@dataclass(frozen=True)
+class Rivals:
+    """What the model is judged beside. conf/experiment/jets.yaml explains each setting."""
+
+    radii: Sequence[float] = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+    other_radii: Sequence[float] = (0.4, 0.8)
+    drawn_radii: Sequence[float] = (0.4, 0.8)
+    plane: bool = True
+    definitions: Mapping[str, Definition | None] = field(default_factory=dict)
+
+    def with_model(self, model: Definition) -> dict[str, Algorithm]:
+        """By name, the model first."""
+        named: dict[str, Algorithm] = {SPECTRAL: model}
+        if self.plane and isinstance(model, SpectralDefinition) and model.embedding != PLANE:
+            named[PLANE] = replace(model, embedding=PLANE)
+        named |= {name: each for name, each in self.definitions.items() if each is not None}
+        named |= anti_kt(self.radii) | anti_kt(self.drawn_radii)
+        return named | _named("kT", self.other_radii) | _named("C/A", self.other_radii)
+
+    def drawn(self) -> list[str]:
+        """The few names that figures and the slower studies use."""
+        return [SPECTRAL, *anti_kt(self.drawn_radii)]
+
+
+def anti_kt(radii: Sequence[float]) -> dict[str, Algorithm]:
+    return _named("anti-kT", radii)
+
+
+def _named(algorithm: str, radii: Sequence[float]) -> dict[str, Algorithm]:
+    if not isinstance(radii, Sequence):
+        raise InputError(f"Radii must be a list such as [0.4,0.8], not {radii!r}.")
+    baselines = [Baseline(algorithm, radius) for radius in radii]
+    return {str(baseline): baseline for baseline in baselines}
 
 
 def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int) -> Jets:

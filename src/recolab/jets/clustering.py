@@ -20,6 +20,10 @@ TASKS_PER_WORKER = 8
 PAIRS_WORTH_A_POOL = 1e7  # about two seconds of work, which is what starting the workers costs
 
 
+class TooManyParticles(InputError):
+    """An event is over `MAX_PARTICLES`."""
+
+
 @dataclass(frozen=True)
 class Jets:
     """The jets of many events, event by event and from the hardest down."""
@@ -51,6 +55,15 @@ class Jets:
     def sizes(self) -> np.ndarray:
         return np.bincount(self.of_particle, minlength=len(self.momenta))
 
+    def head(self, events: int) -> "Jets":
+        kept = np.searchsorted(self.event, events)
+        return Jets(self.momenta[:kept], self.event[:kept], self.of_particle[self.of_particle < kept])
+
+    def members(self, wanted: np.ndarray) -> np.ndarray:
+        """The rows of the `wanted` jets' particles, jet by jet."""
+        order = np.argsort(self.of_particle, kind="stable")
+        return order[wanted[self.of_particle[order]]]
+
 
 def final_ids(count: int, merges: Merges) -> np.ndarray:
     """The id of the object in which each of `count` particles ends."""
@@ -64,7 +77,7 @@ def final_ids(count: int, merges: Merges) -> np.ndarray:
 def check_sizes(counts: np.ndarray, name_event: Callable[[int], str] = "Event {}".format) -> None:
     if (counts > MAX_PARTICLES).any():
         event = int((counts > MAX_PARTICLES).argmax())
-        raise InputError(
+        raise TooManyParticles(
             f"{name_event(event)} has {counts[event]:,} particles, and the limit is "
             f"{MAX_PARTICLES:,}. Raise the cut on particle pT, or remove pile-up first."
         )
@@ -75,14 +88,14 @@ def cluster_events(
     counts: np.ndarray,
     definition: Definition,
     n_jets: int | None = None,
-    workers: int = -1,
+    workers: int = 1,
 ) -> list[Merges]:
-    """Each event's history. `workers` counts processes as joblib does: -1 is one a core."""
+    """Each event's history. Enough work is shared among `workers` processes."""
     events = split_events(momenta, counts)
     embeddings = counts / 4 if isinstance(definition, PublishedDefinition) else 1
     if (embeddings * counts**2.0).sum() < PAIRS_WORTH_A_POOL:
         return _cluster_batch(events, definition, n_jets)
-    size = -(-len(events) // (TASKS_PER_WORKER * joblib.effective_n_jobs(workers)))
+    size = -(-len(events) // (TASKS_PER_WORKER * workers))
     tasks = [
         joblib.delayed(_cluster_batch)(events[start : start + size], definition, n_jets)
         for start in range(0, len(events), size)

@@ -12,24 +12,25 @@ from recolab.jets.kinematics import COMPONENTS, along_beam
 from recolab.jets.settings import check_count
 from recolab.jets.spectral import Definition
 from recolab.jets.spectral.merging import Merges
+from recolab.jets.workers import count_workers
 
 
 class ClusterSequence:
     """The jets of one event, or of an array of events.
 
     `particles` are records of px, py, pz and E, or of pt, eta, phi and mass, in GeV. Every result
-    lists jets from the hardest down. Large arrays are shared among `workers` processes; -1 starts
-    one a core.
+    lists jets from the hardest down. Large arrays are shared among `workers` processes; by default
+    OMP_NUM_THREADS if that is set, else one a core.
     """
 
-    def __init__(self, particles: Any, definition: Definition, workers: int = -1) -> None:
+    def __init__(self, particles: Any, definition: Definition, workers: int | None = None) -> None:
         if not isinstance(definition, Definition):
             raise InputError(f"The definition must be a SpectralDefinition(), not {definition!r}.")
         self._particles, self._single_event = _as_events(ak.Array(particles))
         self._momenta, self._counts = flatten_momenta(self._particles)
         check_sizes(self._counts)
         self._definition = definition
-        self._workers = workers
+        self._workers = count_workers(workers)
         self._histories: dict[int | None, list[Merges]] = {}
 
     def inclusive_jets(self, min_pt: float = 0.0) -> ak.Array:
@@ -102,9 +103,8 @@ class ClusterSequence:
 
     def _by_jet(self, values: ak.Array, jets: Jets, wanted: np.ndarray) -> ak.Array:
         """`values`, one a particle, nested by event and wanted jet."""
-        order = np.argsort(jets.of_particle, kind="stable")
-        members = values[order[wanted[jets.of_particle[order]]]]
-        return ak.unflatten(ak.unflatten(members, jets.sizes[wanted]), self._per_event(jets, wanted))
+        members = ak.unflatten(values[jets.members(wanted)], jets.sizes[wanted])
+        return ak.unflatten(members, self._per_event(jets, wanted))
 
     def _shaped(self, events: ak.Array) -> ak.Array:
         return events[0] if self._single_event else events

@@ -29,6 +29,9 @@ class Cuts:
         for name, value in vars(self).items():
             check_number(name, value, 0)
 
+    def describe_particles(self) -> str:
+        return f"Particles need pT > {self.min_particle_pt:g} GeV and |η| < {self.max_eta:g}."
+
     def accepted(self, particles: ak.Array) -> ak.Array:
         momenta, counts = flatten_momenta(particles)
         hard = transverse_momentum(momenta) > self.min_particle_pt
@@ -63,12 +66,18 @@ class Sample:
     def head(self, count: int) -> "Sample":
         if count >= len(self):
             return self
-        return Sample(self.name, self.events.head(count), self.cuts, self.workers)
+        head = Sample(self.name, self.events.head(count), self.cuts, self.workers)
+        head._jets = {algorithm: jets.head(count) for algorithm, jets in self._jets.items()}
+        return head
 
     def jets(self, algorithm: Algorithm) -> Jets:
         if algorithm not in self._jets:
             self._jets[algorithm] = find_jets(self.momenta, self.counts, algorithm, self.workers)
         return self._jets[algorithm]
+
+    @cached_property
+    def has_partons(self) -> bool:
+        return bool(ak.any(ak.num(self.events.partons)))
 
     @cached_property
     def has_bosons(self) -> bool:

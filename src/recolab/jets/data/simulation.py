@@ -40,7 +40,7 @@ def plan_blocks(process: str, count: int, seed: int, settings: Sequence[str] = (
 
 def simulate(blocks: Sequence[Block], workers: int) -> tuple[ak.Array, ak.Array]:
     """Particles and partons. The particles carry `charged`, which a pile-up overlay needs."""
-    pool = joblib.Parallel(n_jobs=min(joblib.effective_n_jobs(workers), len(blocks)))
+    pool = joblib.Parallel(n_jobs=min(workers, len(blocks)))
     folders = pool(joblib.delayed(_cached_block)(block) for block in blocks)
     events = ak.concatenate([ak.from_parquet(folder / "events.parquet") for folder in folders])
     return events.particles, events.partons

@@ -15,6 +15,7 @@ from recolab.jets.data.readers import read_events
 from recolab.jets.data.sample import Cuts, Sample
 from recolab.jets.data.simulation import BLOCK, Block, plan_blocks, simulate
 from recolab.jets.settings import check_choice, check_count, check_number
+from recolab.jets.workers import count_workers
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class JetData:
     max_eta: float = 2.5
     min_jet_pt: float | None = None
     min_leading_jet_pt: float | None = None
-    workers: int = -1
+    workers: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("processes", "pythia", "mitigation"):
@@ -55,8 +56,7 @@ class JetData:
         check_number("data.pileup", self.pileup, 0, 1000)
         if self.max_events is not None:
             check_count("data.max_events", self.max_events)
-        if self.workers != -1:
-            check_count("data.workers, unless -1,", self.workers)
+        count_workers(self.workers)
 
     @property
     def origin(self) -> str:
@@ -80,25 +80,28 @@ class JetData:
         particles = events.particles
         for method in mitigation:
             particles = mitigate(particles, method, self.max_eta)
-        return Sample(name, events.with_particles(particles), self._cuts(name), self.workers)
+        workers = count_workers(self.workers)
+        return Sample(name, events.with_particles(particles), self.cuts(name), workers)
 
     def blocks(self, process: str) -> list[Block]:
         count = min(self.events, self.max_events or self.events)
         return plan_blocks(process, count, self.seed, self.pythia)
 
-    def _cuts(self, name: str) -> Cuts:
+    def cuts(self, name: str) -> Cuts:
         usual = FILE_CUTS if name == FILES else find_process(name)
         cuts = Cuts(self.min_particle_pt, self.max_eta, usual.min_jet_pt, usual.min_leading_jet_pt)
         chosen = {"min_jet_pt": self.min_jet_pt, "min_leading_jet_pt": self.min_leading_jet_pt}
         return replace(cuts, **{cut: value for cut, value in chosen.items() if value is not None})
 
+    def add_pileup(self, name: str, events: Events, collisions: float) -> Events:
+        """Simulated `events` under a mean number of further collisions."""
+        pool, _ = simulate(plan_blocks("minimum_bias", BLOCK, self.seed), workers=1)
+        # Most of a collision's particles fail the cuts, and would only fill the memory.
+        pool = self.cuts(name).accepted(pool)
+        return overlay(events, pool, collisions, np.random.default_rng(self.seed))
+
     def _simulated(self, process: str) -> Events:
         log.info("Simulating %s, or taking it from the cache", process)
-        particles, partons = simulate(self.blocks(process), self.workers)
+        particles, partons = simulate(self.blocks(process), count_workers(self.workers))
         events = Events.checked(process, np.arange(len(particles)), particles, partons)
-        if not self.pileup:
-            return events
-        pool, _ = simulate(plan_blocks("minimum_bias", BLOCK, self.seed), self.workers)
-        # Most of a collision's particles fail the cuts, and would only fill the memory.
-        pool = self._cuts(process).accepted(pool)
-        return overlay(events, pool, self.pileup, np.random.default_rng(self.seed))
+        return self.add_pileup(process, events, self.pileup) if self.pileup else events

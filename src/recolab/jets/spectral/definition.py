@@ -98,7 +98,7 @@ class SpectralDefinition:
     def merges(self, momenta: np.ndarray, n_jets: int | None = None) -> Merges:
         """The history of two or more particles, up to the cut-off or down to `n_jets`."""
         rule = Rule(
-            EMBEDDINGS[self.embedding],
+            EMBEDDINGS[self.embedding].value,
             scale=2.0 * self.steps * self.width**2,
             # Anti-kT's order leaves the softest particles for last, so it has no exclusive jets.
             pt_power=float(abs(self.pt_power) if n_jets else self.pt_power),

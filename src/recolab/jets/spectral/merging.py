@@ -20,7 +20,7 @@ class Distance(IntEnum):
 class Rule(NamedTuple):
     """The settings of `SpectralDefinition` that the compiled loop needs."""
 
-    distance: Distance
+    distance: int  # a Distance; numba is slow to recognise the enum itself in each call
     scale: float
     pt_power: float
     cutoff: float

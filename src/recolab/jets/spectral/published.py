@@ -53,54 +53,118 @@ class PublishedDefinition:
 
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
         """The modes in use before the first merge."""
-        edges, _, _ = self._graph(momenta, np.zeros(len(momenta), bool))
+        edges = _nearest_edges(_Graph(momenta, self).affinity, len(momenta), self.neighbours)
         return self._spectrum(edges, edges.sum(axis=1), at_least=1)
 
     def embed(self, momenta: np.ndarray) -> np.ndarray:
         """The particles' coordinates before the first merge, (particles, dimensions)."""
-        return self._directions(self.spectrum(momenta))
+        return self._points(self.spectrum(momenta))
 
     def merges(self, momenta: np.ndarray, n_jets: int | None = None) -> Merges:
         """The history of two or more particles, up to the cut-off or down to `n_jets`."""
-        count, momenta = len(momenta), momenta.copy()
-        ids = np.arange(count)
-        edges, _, singularity = self._graph(momenta, ids >= count)
+        graph, ids = _Graph(momenta, self), np.arange(len(momenta))
+        edges = _nearest_edges(graph.affinity, graph.size, self.neighbours)
         weights = edges.sum(axis=1)
         pairs: list[tuple[int, int]] = []
         distances = []
-        while len(ids) > (n_jets or 1):
-            points = self._directions(self._spectrum(edges, weights, at_least=1 if n_jets else 0))
-            i, j, distance, spread = _closest_pair(points @ points.T, singularity)
+        while graph.size > (n_jets or 1):
+            points = self._points(self._spectrum(edges, weights, at_least=1 if n_jets else 0))
+            i, j, distance, spread = _closest_pair(points @ points.T, graph.singularity)
             if not n_jets and (points.size == 0 or spread >= self.cutoff):
                 break
+            carried, last = graph.singularity[i, j], graph.size - 1
             pairs.append((ids[i], ids[j]))
             distances.append(distance)
-            ids[i] = count + len(pairs) - 1
-            momenta[i] += momenta[j]
-            weights[i] += weights[j]
-            others = np.arange(len(ids)) != j
-            ids, momenta, weights = ids[others], momenta[others], weights[others]
+            ids[i], ids[j] = len(momenta) + len(pairs) - 1, ids[last]
+            weights[i], weights[j] = weights[i] + weights[j], weights[last]
+            graph.merge(i, j)
 
             # A soft or collinear merge resets the weights, and any other carries them over.
-            carried = singularity[i, j]
-            edges, uncut_degree, singularity = self._graph(momenta, ids >= count)
-            weights = carried * weights + (1 - carried) * uncut_degree
+            uncut_degree = graph.affinity[:last, :last].sum(axis=1)
+            weights = carried * weights[:last] + (1 - carried) * uncut_degree
+            edges = _nearest_edges(graph.affinity, graph.size, self.neighbours)
         return Merges(np.array(pairs, np.int64).reshape(-1, 2), np.array(distances))
 
-    def _graph(self, momenta: np.ndarray, merged: np.ndarray) -> tuple[np.ndarray, ...]:
-        affinity, singularity = _affinities(
-            momenta, merged, self.distance_power, self.affinity_scale, self.singular_kt
-        )
-        return _nearest_edges(affinity, self.neighbours), affinity.sum(axis=1), singularity
-
     def _spectrum(self, edges: np.ndarray, weights: np.ndarray, at_least: int) -> Spectrum:
-        laplacian = _lifted_laplacian(edges, np.maximum(weights, LEAST_WEIGHT))
-        return Spectrum(*low_modes(laplacian, self.max_eigenvalue, at_least))
+        return Spectrum(*low_modes(_lifted_laplacian(edges, weights), self.max_eigenvalue, at_least))
 
-    def _directions(self, spectrum: Spectrum) -> np.ndarray:
+    def _points(self, spectrum: Spectrum) -> np.ndarray:
         lengths = np.maximum(spectrum.eigenvalues, self.min_eigenvalue) ** -self.stretch
-        points = spectrum.eigenvectors * lengths
-        return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), LEAST_WEIGHT)
+        return spectrum.eigenvectors * lengths
+
+
+class _Graph:
+    """The objects still to be clustered, which fill the first `size` rows and columns.
+
+    A pair's singularity factor is near 0 if it is soft or collinear, and otherwise near 1.
+    """
+
+    def __init__(self, momenta: np.ndarray, definition: PublishedDefinition) -> None:
+        self.size = len(momenta)
+        self.affinity, self.singularity = np.zeros((2, self.size, self.size))
+        self._momenta, self._positions = momenta.copy(), np.empty((self.size, 3))
+        self._definition = definition
+        for i in range(self.size):
+            self._connect(i, others=i, merged=False)
+
+    def merge(self, i: int, j: int) -> None:
+        """Their sum takes row i, and the last object takes row j. Needs i < j."""
+        self.size = last = self.size - 1
+        self._momenta[i] += self._momenta[j]
+        self._momenta[j], self._positions[j] = self._momenta[last], self._positions[last]
+        for table in (self.affinity, self.singularity):
+            table[j] = table[last]
+            table[:, j] = table[:, last]
+        self._connect(i, others=self.size, merged=True)
+
+    def _connect(self, i: int, others: int, merged: bool) -> None:
+        rule = self._definition
+        self._positions[i] = position(self._momenta[i])
+        settings = float(rule.distance_power), float(rule.affinity_scale), float(rule.singular_kt)
+        _fill_row(self.affinity, self.singularity, self._positions, i, others, merged, *settings)
+
+
+@numba.njit(cache=True)
+def _fill_row(
+    affinity: np.ndarray,
+    singularity: np.ndarray,
+    positions: np.ndarray,
+    i: int,
+    others: int,
+    merged: bool,
+    power: float,
+    scale: float,
+    singular_kt: float,
+) -> None:
+    """Enter object i's affinities and singularity factors with the first `others` objects."""
+    for j in range(others):
+        gap = np.sqrt(squared_gap(positions, i, j))
+        kt = min(positions[i, 0], positions[j, 0]) * gap
+        factor = kt / (kt + singular_kt)
+        singularity[i, j] = singularity[j, i] = factor
+        # The authors' program leaves the factor out once either object has merged.
+        affinity[i, j] = affinity[j, i] = np.exp(-(gap**power) / scale) * (1 if merged else factor)
+    affinity[i, i] = 0
+
+
+@numba.njit(cache=True)
+def _nearest_edges(affinity: np.ndarray, size: int, neighbours: int) -> np.ndarray:
+    """`affinity` where either object is among the other's nearest, and 0 elsewhere."""
+    edges = np.zeros((size, size))
+    nearest, strengths = np.empty(neighbours, np.int64), np.empty(neighbours)
+    for i in range(size):
+        for place in range(neighbours):
+            nearest[place], strengths[place] = i, 0.0
+        for j in range(size):
+            place = neighbours - 1
+            if affinity[i, j] > strengths[place]:  # one step of an insertion sort
+                while place and affinity[i, j] > strengths[place - 1]:
+                    nearest[place], strengths[place] = nearest[place - 1], strengths[place - 1]
+                    place -= 1
+                nearest[place], strengths[place] = j, affinity[i, j]
+        for j in nearest:
+            edges[i, j] = edges[j, i] = affinity[i, j]
+    return edges
 
 
 @numba.njit(cache=True)
@@ -110,54 +174,36 @@ def _lifted_laplacian(edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
     The paper drops the lowest mode, which is an arbitrary mixture when the graph falls into
     pieces. Lifting the one vector that is always null above all modes in use leaves no choice.
     """
-    scales = np.outer(np.sqrt(weights), np.sqrt(weights))
-    return (np.diag(edges.sum(axis=1)) - edges) / scales + scales * (10 / weights.sum())
+    size = len(edges)
+    roots, inverses, total = np.empty(size), np.empty(size), 0.0
+    for i in range(size):
+        roots[i] = np.sqrt(max(weights[i], LEAST_WEIGHT))
+        inverses[i] = 1 / roots[i]
+        total += roots[i] ** 2
+    laplacian = np.empty((size, size))
+    for i in range(size):
+        lift, degree = 10 * roots[i] / total, 0.0
+        for j in range(size):
+            laplacian[i, j] = lift * roots[j] - edges[i, j] * inverses[i] * inverses[j]
+            degree += edges[i, j]
+        laplacian[i, i] += degree * inverses[i] ** 2
+    return laplacian
 
 
 @numba.njit(cache=True)
-def _affinities(
-    momenta: np.ndarray, merged: np.ndarray, power: float, scale: float, singular_kt: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """All affinities, and each pair's singularity factor: near 0 if soft or collinear, else 1."""
-    count = len(momenta)
-    positions = np.empty((count, 3))
-    affinity, singularity = np.zeros((count, count)), np.zeros((count, count))
-    for i in range(count):
-        positions[i] = position(momenta[i])
-        for j in range(i):
-            gap = np.sqrt(squared_gap(positions, i, j))
-            kt = min(positions[i, 0], positions[j, 0]) * gap
-            factor = kt / (kt + singular_kt)
-            closeness = np.exp(-(gap * gap if power == 2 else gap**power) / scale)
-            # The authors' program leaves the factor out once either object has merged.
-            affinity[i, j] = affinity[j, i] = closeness * (1 if merged[i] or merged[j] else factor)
-            singularity[i, j] = singularity[j, i] = factor
-    return affinity, singularity
-
-
-@numba.njit(cache=True)
-def _nearest_edges(affinity: np.ndarray, neighbours: int) -> np.ndarray:
-    """`affinity` where either object is among the other's nearest, and 0 elsewhere."""
-    edges = np.zeros_like(affinity)
-    for i in range(len(affinity)):
-        left = affinity[i].copy()
-        for _ in range(neighbours):
-            j = left.argmax()
-            edges[i, j] = edges[j, i] = affinity[i, j]
-            left[j] = -1
-    return edges
-
-
-@numba.njit(cache=True)
-def _closest_pair(cosines: np.ndarray, singularity: np.ndarray) -> tuple[int, int, float, float]:
+def _closest_pair(products: np.ndarray, singularity: np.ndarray) -> tuple[int, int, float, float]:
     """The pair with the least singularity times angle, that product, and the mean root angle."""
-    count = len(cosines)
+    size = len(products)
+    inverse_lengths = np.empty(size)
+    for i in range(size):
+        inverse_lengths[i] = 1 / max(np.sqrt(products[i, i]), LEAST_WEIGHT)
     first, second, least, total = 0, 1, np.inf, 0.0
-    for i in range(count):
-        for j in range(i + 1, count):
-            angle = np.arccos(min(max(cosines[i, j], -1.0), 1.0))
+    for i in range(size):
+        for j in range(i + 1, size):
+            cosine = products[i, j] * inverse_lengths[i] * inverse_lengths[j]
+            angle = np.arccos(min(max(cosine, -1.0), 1.0))
             total += np.sqrt(angle)
             distance = singularity[i, j] * max(angle, LEAST_ANGLE)
             if distance < least:
                 first, second, least = i, j, distance
-    return first, second, least, total / (count * (count - 1) / 2)
+    return first, second, least, total / (size * (size - 1) / 2)

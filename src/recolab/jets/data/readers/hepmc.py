@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import itertools
+import logging
 import lzma
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from backports import zstd
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
 from recolab.jets.data.record import NONE, Record
+
+log = logging.getLogger(__name__)
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 SUFFIXES = tuple(
@@ -65,7 +68,11 @@ def _event_texts(file: Path) -> Iterator[EventText]:
                     lines.append(line)
         if not lines:
             return
-        cause = "the line that ends the listing is missing"
+        if _is_whole(lines, format):  # a generator that is stopped leaves the closing line out
+            log.warning("%s has no closing line, so events may be missing from its end.", file)
+            yield EventText(_event_number(lines[0]), format, "".join(lines))
+            return
+        cause = "the text stops before the event's last particle"
     except UnicodeDecodeError as error:
         raise InputError(f"{file} is not HepMC text in UTF-8.") from error
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
@@ -85,6 +92,22 @@ def _find_format(lines: Iterator[str], file: Path) -> str:
         f"{file} is not HepMC 2 or 3 text: no line starts an event listing. The other formats are "
         "known by their endings: .parquet, .json and .root."
     )
+
+
+def _is_whole(lines: list[str], format: str) -> bool:
+    """Whether an event has all the particles and vertices that it announces."""
+    header = lines[0].split()
+    particles = [line.split() for line in lines if line.startswith("P ")]
+    vertices = [line.split() for line in lines if line.startswith("V ")]
+    try:
+        if format == "hepmc3":
+            counted = int(header[3]) == len(particles)
+        else:
+            announced = sum(int(vertex[7]) + int(vertex[8]) for vertex in vertices)
+            counted = (int(header[8]), announced) == (len(vertices), len(particles))
+    except (IndexError, ValueError):
+        return False
+    return counted and lines[-1].endswith("\n")
 
 
 def _event_number(first_line: str) -> str:

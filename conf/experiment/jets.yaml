@@ -1,0 +1,20 @@
+# @package _global_
+# Spectral jets, infrared and collinear safe and tuned, beside FastJet's algorithms.
+defaults:
+  - /evaluator: [jets]
+  - /model@rivals.definitions.tuned_plane: plane
+  - override /data: jets
+  - override /model: spectral
+
+field: jets
+objective: peaks/objective
+
+rivals:
+  _target_: recolab.jets.baselines.Rivals
+  radii: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0] # anti-kT
+  other_radii: [0.4, 0.8] # kT and Cambridge/Aachen
+  drawn_radii: [0.4, 0.8] # anti-kT in the figures, shapes, safety and pile-up
+  plane: true # the model's own merging, with rapidity-azimuth distances for the eigenspace
+
+predictor: {_target_: recolab.jets.predict.predict, _partial_: true}
+simulator: {_target_: recolab.jets.data.writer.write_samples, _partial_: true}

@@ -1,0 +1,16 @@
+# @package _global_
+# The published algorithm. It is slower, so the studies take fewer events.
+defaults:
+  - jets
+  - override /model: spectral_paper
+
+data:
+  events: 200
+
+evaluator:
+  scan:
+    factors: [0.95, 0.98, 1.0, 1.02]
+    events: 50
+  safety:
+    events: 50
+  pileup: null

@@ -1,0 +1,1 @@
+"""The sections of a jet report. Each takes the model and the data, and returns `Results`."""

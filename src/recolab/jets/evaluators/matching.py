@@ -1,0 +1,77 @@
+"""How many partons get a jet, and how well that jet matches them."""
+
+import numpy as np
+
+from recolab.jets.baselines import Rivals
+from recolab.jets.data.record import NONE
+from recolab.jets.data.source import JetData
+from recolab.jets.evaluators.panels import add_legend, histograms, panels
+from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
+from recolab.jets.kinematics import azimuth, azimuth_gap, rapidity, transverse_momentum
+from recolab.jets.scoring.estimates import Estimate
+from recolab.jets.scoring.tagging import TAG_RADIUS, Tags
+from recolab.jets.spectral import Definition
+from recolab.runs.results import Plot, Results, Table
+
+TAGGED = Measure("tagged", "tagged [%]", 100)
+B_JETS = Measure("b_jets", "b jets an event")
+PT_GAP = Measure("pt_gap", "|ΔpT| / pT [%]", 100)
+RAPIDITY_GAP = Measure("rapidity_gap", "|Δy|")
+AZIMUTH_GAP = Measure("azimuth_gap", "|Δφ|")
+
+
+def matching(model: Definition, data: JetData, rivals: Rivals) -> Results | None:
+    samples = [sample for sample in data.samples if sample.has_partons]
+    if not samples:
+        return None
+    board = Scoreboard("tags")
+    multiplicities, responses = {}, {}
+    for sample in samples:
+        algorithms = rivals.with_model(model)
+        tags = {name: Tags(sample, sample.jets(each)) for name, each in algorithms.items()}
+        for name, each in tags.items():
+            board.add((sample.name, name), _scores(each))
+        drawn = {name: tags[name] for name in rivals.drawn()}
+        responses[sample.name] = {name: _response(each) for name, each in drawn.items()}
+        multiplicities[sample.name] = {name: each.b_jets() for name, each in drawn.items()}
+
+    exhibits: list[Table | Plot] = [
+        board.table("tags", "The gaps are means over tagged partons, between each and its jet."),
+        _plot("b_jets", multiplicities, np.arange(-0.5, 5), "separate b jets", "events"),
+        _plot("response", responses, np.linspace(0, 2, 31), "jet pT / parton pT", "partons"),
+    ]
+    summary = (
+        "Each quark or gluon of the hard process tags the nearest jet that passes the cuts, if it "
+        f"lies within {TAG_RADIUS} in rapidity and azimuth."
+    )
+    return Results("Tagging", summary, board.metrics, exhibits)
+
+
+def _scores(tags: Tags) -> dict[Measure, Estimate]:
+    tagged, events = tags.jet != NONE, len(tags.sample)
+    partons, jets = tags.momenta[tagged], tags.jets.momenta[tags.jet[tagged]]
+    gaps = {
+        PT_GAP: np.abs(_response(tags) - 1),
+        RAPIDITY_GAP: np.abs(rapidity(jets) - rapidity(partons)),
+        AZIMUTH_GAP: azimuth_gap(azimuth(jets), azimuth(partons)),
+    }
+    return {
+        TAGGED: Estimate.mean(tagged, tags.event, events),
+        B_JETS: Estimate.over_events(tags.b_jets()),
+        **{name: Estimate.mean(gap, tags.event[tagged], events) for name, gap in gaps.items()},
+    }
+
+
+def _response(tags: Tags) -> np.ndarray:
+    tagged = tags.jet != NONE
+    return tags.jets.pt[tags.jet[tagged]] / transverse_momentum(tags.momenta[tagged])
+
+
+def _plot(
+    name: str, series: dict[str, dict[str, np.ndarray]], edges: np.ndarray, x: str, y: str
+) -> Plot:
+    figure, all_axes = panels(len(series), columns=4)
+    for axes, (sample, values) in zip(all_axes, series.items(), strict=True):
+        histograms(axes, values, edges)
+        axes.set(title=sample, xlabel=x, ylabel=y)
+    return Plot(name, f"The {y} by {x}.", add_legend(figure))

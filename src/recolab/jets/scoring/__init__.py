@@ -1,0 +1,1 @@
+"""Measures of jet quality, as functions on arrays."""

@@ -1,0 +1,58 @@
+"""Averages with statistical errors. Events are independent; the entries of one event are not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Two estimates from the same events subtract into one with the error of the paired difference.
+
+    `shifts` holds how far each event moves the value; they add in quadrature to the error.
+    """
+
+    value: float
+    shifts: np.ndarray
+
+    @classmethod
+    def mean(cls, values: np.ndarray, event: np.ndarray, events: int) -> "Estimate":
+        """Of the `values` that are not NaN. `event` numbers the event of each."""
+        known = ~np.isnan(values)
+        if not known.any():
+            return cls(np.nan, np.full(events, np.nan))
+        value = values[known].mean()
+        return cls(float(value), np.bincount(event[known], values[known] - value, events) / known.sum())
+
+    @classmethod
+    def over_events(cls, values: np.ndarray) -> "Estimate":
+        return cls.mean(values, np.arange(len(values)), len(values))
+
+    @property
+    def error(self) -> float:
+        return float(np.linalg.norm(self.shifts))
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.shifts - other.shifts)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A value whose error is not traced to single events."""
+
+    value: float
+    error: float
+
+
+def median_and_width(values: np.ndarray) -> tuple[Measurement, Measurement]:
+    """The median and the interquartile range, with errors from the binomial spread of ranks."""
+    values = values[~np.isnan(values)]
+    if len(values) < 4:
+        return Measurement(np.nan, np.nan), Measurement(np.nan, np.nan)
+    levels = np.array([0.25, 0.5, 0.75])
+    spread = np.sqrt(levels * (1 - levels) / len(values))
+    below, (lower, median, upper), above = np.quantile(values, levels + np.outer([-1, 0, 1], spread))
+    lower_error, median_error, upper_error = (above - below) / 2
+    # The two quartiles are correlated by 1/3.
+    width_error = np.sqrt(lower_error**2 + upper_error**2 - 2 / 3 * lower_error * upper_error)
+    return Measurement(median, median_error), Measurement(upper - lower, width_error)

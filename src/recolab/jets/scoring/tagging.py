@@ -1,0 +1,122 @@
+"""Which jet each parton of the hard process tags, and the resonances that those jets rebuild."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from recolab.jets.arrays import event_of_each, flatten_momenta, sum_by
+from recolab.jets.clustering import Jets
+from recolab.jets.data.events import column
+from recolab.jets.data.record import NONE
+from recolab.jets.data.sample import Sample
+from recolab.jets.kinematics import mass, squared_separation
+
+TAG_RADIUS = 0.8  # in rapidity and azimuth
+WINDOW = 0.15  # either side of a resonance's true mass, as a share of it
+
+
+def nearest_jets(
+    targets: np.ndarray, event: np.ndarray, jets: Jets, allowed: np.ndarray
+) -> np.ndarray:
+    """For each target, the row of its event's nearest `allowed` jet in `TAG_RADIUS`, or `NONE`."""
+    rows = np.flatnonzero(allowed)
+    first, last = (np.searchsorted(jets.event[rows], event, side) for side in ("left", "right"))
+    nearest, least = np.full(len(targets), NONE), np.full(len(targets), TAG_RADIUS**2)
+    for rank in range((last - first).max(initial=0)):
+        target = np.flatnonzero(first + rank < last)
+        jet = rows[first[target] + rank]
+        squared = squared_separation(targets[target], jets.momenta[jet])
+        closer = squared < least[target]
+        nearest[target[closer]], least[target[closer]] = jet[closer], squared[closer]
+    return nearest
+
+
+@dataclass(frozen=True)
+class Resonances:
+    """One row for each generated resonance."""
+
+    event: np.ndarray
+    id: np.ndarray  # within its event
+    true_mass: np.ndarray
+    mass: np.ndarray  # of its partons' jets; NaN unless each parton has a jet to itself
+    of_parton: np.ndarray  # (partons,): each parton's row, or NONE
+
+    @property
+    def found(self) -> np.ndarray:
+        return ~np.isnan(self.mass)
+
+    @property
+    def in_window(self) -> np.ndarray:
+        return np.abs(self.mass - self.true_mass) < WINDOW * self.true_mass
+
+
+class Tags:
+    """The partons of all events end to end, each with the row of its jet or `NONE`."""
+
+    def __init__(self, sample: Sample, jets: Jets) -> None:
+        self.sample, self.jets = sample, jets
+        self.momenta, counts = flatten_momenta(sample.events.partons)
+        self.event = event_of_each(counts)
+        self.jet = nearest_jets(self.momenta, self.event, jets, sample.cuts.passing(jets))
+
+    def b_jets(self) -> np.ndarray:
+        """How many separate jets b quarks tag in each event."""
+        tagged = self.jet[(np.abs(self._column("pdg_id")) == 5) & (self.jet != NONE)]
+        return np.bincount(self.jets.event[np.unique(tagged)], minlength=len(self.sample))
+
+    @cached_property
+    def bosons(self) -> Resonances:
+        """Those that decay to quarks."""
+        return self._resonances("boson", self._column("boson") != NONE)
+
+    @cached_property
+    def cascades(self) -> Resonances:
+        """Tops and heavy Higgs bosons whose decay passes through one of `bosons`."""
+        cascade = self._column("cascade")
+        key = _keys(self.event, cascade)
+        hadronic = np.isin(key, key[self._column("boson") != NONE])
+        return self._resonances("cascade", hadronic & (cascade != NONE))
+
+    def loss_and_background(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each found boson, the mass that its jets miss and the mass of what else they hold.
+
+        The first is the mass of its accepted descendants, less the mass of those in its jets.
+        """
+        bosons, momenta = self.bosons, self.sample.momenta
+        count, keys = len(bosons.event), _keys(bosons.event, bosons.id)
+        origin = _keys(event_of_each(self.sample.counts), column(self.sample.events.particles.boson))
+        descends = np.isin(origin, keys)
+        ancestor = np.where(descends, np.searchsorted(keys, origin), NONE)
+        visible = sum_by(ancestor[descends], momenta[descends], count)
+
+        tagging = (bosons.of_parton != NONE) & (self.jet != NONE)
+        boson, jet = bosons.of_parton[tagging], self.jet[tagging]
+        caught = descends & np.isin(_keys(self.jets.of_particle, ancestor), _keys(jet, boson))
+        signal = sum_by(ancestor[caught], momenta[caught], count)
+        others = sum_by(boson, self.jets.momenta[jet], count) - signal
+        loss, background = mass(visible) - mass(signal), mass(others)
+        return np.where(bosons.found, loss, np.nan), np.where(bosons.found, background, np.nan)
+
+    def _resonances(self, kind: str, members: np.ndarray) -> Resonances:
+        ids, event, jet = self._column(kind)[members], self.event[members], self.jet[members]
+        _, first, row, sizes = np.unique(
+            _keys(event, ids), return_index=True, return_inverse=True, return_counts=True
+        )
+        row_of_tag, jet = np.unique([row[jet != NONE], jet[jet != NONE]], axis=1)
+        separate = np.bincount(row_of_tag, minlength=len(first)) == sizes
+        masses = mass(sum_by(row_of_tag, self.jets.momenta[jet], len(first)))
+        of_parton = np.full(len(members), NONE)
+        of_parton[members] = row
+        true_mass = self._column(f"{kind}_mass")[members][first]
+        return Resonances(
+            event[first], ids[first], true_mass, np.where(separate, masses, np.nan), of_parton
+        )
+
+    def _column(self, field: str) -> np.ndarray:
+        return column(self.sample.events.partons[field])
+
+
+def _keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    """One integer for each pair, in the pairs' order. `minor` may be `NONE`."""
+    return (major.astype(np.int64) << 32) + minor

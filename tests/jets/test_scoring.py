@@ -1,0 +1,132 @@
+"""Scores, on configurations whose answers are known."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+pytest.importorskip("fastjet")
+
+import awkward as ak
+
+from jets.toys import event, records, seeds
+from recolab.jets.arrays import as_records, split_events
+from recolab.jets.baselines import Baseline
+from recolab.jets.data.events import Events
+from recolab.jets.data.sample import Cuts, Sample
+from recolab.jets.kinematics import mass, squared_separation
+from recolab.jets.scoring.estimates import Estimate, median_and_width
+from recolab.jets.scoring.shapes import SHAPES, event_shapes, spherocity, thrust
+from recolab.jets.scoring.tagging import Tags
+
+
+def ring(count):
+    return event(*[(1, 0, 2 * np.pi * k / count) for k in range(count)])
+
+
+def sphere(count):
+    z = (2 * np.arange(count) + 1) / count - 1
+    phi = np.pi * (1 + 5**0.5) * np.arange(count)
+    return np.stack([np.sqrt(1 - z**2) * np.cos(phi), np.sqrt(1 - z**2) * np.sin(phi), z], axis=1)
+
+
+@pytest.mark.parametrize(
+    ("momenta", "expected"),
+    [
+        (ring(2), [1, 1, 0, 0, 0, 0, 0]),
+        (ring(3), [2 / 3, 2 / 3, 3 / 4, np.pi**2 / 12, 0, 3 / 4, 0]),
+        (ring(360), [2 / np.pi, 2 / np.pi, 3 / 4, 1, 0, 3 / 4, 0]),
+        (np.vstack([np.eye(3), -np.eye(3)]), [3**-0.5, 2**-0.5, 1, np.pi**2 / 16, 1 / 2, 1, 1]),
+        (sphere(1000), [1 / 2, 2 / np.pi, 1, 1, 1 / 2, 1, 1]),
+        # Unequal lengths tell the quadratic tensor from the linear one.
+        (np.diag([2.0, 1, 1]), [6**0.5 / 4, 5**0.5 / 3, 1 / 2, np.pi**2 / 36, 1 / 4, 15 / 16, 27 / 32]),
+    ],
+    ids=["pencil", "three-fold", "disc", "octahedron", "sphere", "unequal"],
+)
+def test_shapes_with_known_values(momenta, expected):
+    assert event_shapes(momenta) == pytest.approx(dict(zip(SHAPES, expected, strict=True)), abs=5e-3)
+
+
+@given(seeds, st.integers(2, 12), st.sampled_from([2, 3]))
+def test_thrust_is_the_best_of_all_hemispheres(seed, count, dimensions):
+    vectors = np.random.default_rng(seed).normal(size=(count, dimensions))
+    sums = np.array(list(product((1, -1), repeat=count))) @ vectors
+    best = np.linalg.norm(sums, axis=1).max() / np.linalg.norm(vectors, axis=1).sum()
+    assert thrust(vectors) == pytest.approx(best)
+
+
+@given(seeds)
+def test_spherocity_is_the_least_of_all_axes(seed):
+    px, py = vectors = np.random.default_rng(seed).normal(size=(2, 9))
+    angle = np.linspace(0, np.pi, 20_000)[:, None]
+    least = np.abs(px * np.sin(angle) - py * np.cos(angle)).sum(axis=1).min()
+    expected = (np.pi / 2 * least / np.hypot(px, py).sum()) ** 2
+    assert spherocity(vectors.T) == pytest.approx(expected, rel=1e-3)
+
+
+def test_errors_count_events_and_pairing():
+    hits = np.arange(400) % 4 == 0
+    single = Estimate.over_events(hits)
+    assert (single.value, single.error) == pytest.approx((0.25, (0.25 * 0.75 / 400) ** 0.5))
+    doubled = Estimate.mean(np.repeat(hits, 2), np.repeat(np.arange(400), 2), 400)
+    assert doubled.error == pytest.approx(single.error)
+    assert (single - doubled).error == pytest.approx(0)
+
+
+def test_quantile_errors_are_the_scatter_of_repeats():
+    repeats = [median_and_width(row) for row in np.random.default_rng(0).normal(size=(400, 500))]
+    for measurements in zip(*repeats, strict=True):
+        values, errors = np.transpose([(each.value, each.error) for each in measurements])
+        assert errors.mean() == pytest.approx(values.std(), rel=0.12)
+
+
+def test_a_boson_with_a_lost_and_a_foreign_particle():
+    momenta = event(
+        (20, 0, 0), (10, 0.1, 0), (20, 0, 3), (10, 0.1, 3), (3, 2, 1.5), (2, 0, 0.2), (2, 0, 2.8)
+    )
+    particles = as_records(momenta, np.array([7]), boson=np.array([9] * 5 + [-1] * 2))
+    quarks = records(event((30, 0, 0), (30, 0, 3), (30, 0, -1.5)))
+    origins = {"pdg_id": [5, -5, 5], "boson": [9, 9, -1], "boson_mass": [62.0, 62.0, np.nan]}
+    for name, values in origins.items():
+        quarks[name] = [values]
+    sample = Sample("toy", Events.checked("toy", [0], particles, quarks), Cuts(0.5, 2.5, 15, 0))
+    tags = Tags(sample, sample.jets(Baseline("anti-kT", 0.4)))
+
+    assert tags.b_jets().tolist() == [2]
+    assert tags.bosons.mass == pytest.approx(mass(momenta[[0, 1, 2, 3, 5, 6]].sum(axis=0)))
+    assert tags.bosons.in_window.tolist() == [True]
+    loss, background = tags.loss_and_background()
+    assert loss == pytest.approx(mass(momenta[:5].sum(axis=0)) - mass(momenta[:4].sum(axis=0)))
+    assert background == pytest.approx(mass(momenta[5:].sum(axis=0)))
+
+
+def test_boson_masses_match_a_loop_over_events(light_higgs):
+    sample = light_higgs.head(60)
+    jets = sample.jets(Baseline("anti-kT", 0.6))
+    passing = sample.cuts.passing(jets)
+    per_event = split_events(jets.momenta[passing], np.bincount(jets.event[passing], minlength=60))
+    expected = []
+    for found, partons in zip(per_event, ak.to_list(sample.events.partons), strict=True):
+        for boson in sorted({each["boson"] for each in partons}):
+            tagged = set()
+            for quark in (each for each in partons if each["boson"] == boson):
+                gaps = squared_separation(np.array([quark[k] for k in ("px", "py", "pz", "E")]), found)
+                tagged |= {gaps.argmin()} if (gaps < 0.64).any() else set()
+            expected.append(mass(found[list(tagged)].sum(axis=0)) if len(tagged) == 2 else np.nan)
+    assert len(expected) == 120
+    assert np.isfinite(expected).sum() > 20
+    np.testing.assert_allclose(Tags(sample, jets).bosons.mass, expected)
+
+
+def test_a_bosons_descendants_carry_its_mass():
+    from recolab.jets.data.source import JetData
+
+    no_neutrinos = ["HadronLevel:Decay = off"]
+    events = JetData(processes=["top"], events=10, pythia=no_neutrinos).raw["top"]
+    assert (ak.sum(events.partons.boson >= 0, axis=1) == 2).tolist() == [True] * 10
+    descendants = events.particles[events.particles.boson >= 0]
+    total = np.stack([ak.sum(descendants[k], axis=1) for k in ("px", "py", "pz", "E")], axis=1)
+    expected = ak.nanmax(events.partons.boson_mass, axis=1).tolist()
+    np.testing.assert_allclose(mass(np.asarray(total)), expected, rtol=1e-3)

@@ -1,0 +1,114 @@
+"""The Python interface, and the arrays that people hand it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+pytest.importorskip("fastjet")
+
+import awkward as ak
+import joblib
+
+from jets.toys import event, jets_of, partition, records, seeds, spray
+from recolab.errors import InputError
+from recolab.jets import MAX_PARTICLES, ClusterSequence, SpectralDefinition, clustering
+from recolab.jets.workers import count_workers
+
+DEFAULT = SpectralDefinition()
+FORMS = [DEFAULT, SpectralDefinition.talk(), SpectralDefinition.published()]
+EVENTS = records(spray(1, 30), event(), spray(2, 12), spray(3, 1))
+
+
+def indices(particles):
+    return ClusterSequence(particles, DEFAULT).constituent_index().tolist()
+
+
+@pytest.mark.parametrize("definition", FORMS)
+def test_jets_constituents_and_history_agree(definition):
+    sequence = ClusterSequence(EVENTS, definition)
+    jets, members = sequence.inclusive_jets(min_pt=5), sequence.constituents(min_pt=5)
+    assert ak.all(jets.pt >= 5)
+    assert ak.all(jets.pt[:, :-1] >= jets.pt[:, 1:])
+    for name in ("px", "py", "pz", "E"):
+        np.testing.assert_allclose(ak.flatten(ak.sum(members[name], axis=-1)), ak.flatten(jets[name]))
+
+    groups = {k: {k} for k in range(30)}
+    for step, merge in enumerate(sequence.merge_history()[0].tolist()):
+        groups[30 + step] = groups.pop(merge["first"]) | groups.pop(merge["second"])
+    assert partition(groups.values()) == partition(sequence.constituent_index()[0].tolist())
+
+
+@given(seeds, st.integers(0, 10), st.integers(1, 4), st.sampled_from(FORMS))
+def test_exclusive_jets_share_out_every_particle(seed, count, n_jets, definition):
+    sequence = ClusterSequence(records(spray(seed, count)), definition)
+    groups = sequence.exclusive_jets_constituent_index(n_jets)[0]
+    assert len(groups) == len(sequence.exclusive_jets(n_jets)[0]) == min(n_jets, count)
+    assert sorted(ak.flatten(groups).tolist()) == list(range(count))
+
+
+@pytest.mark.parametrize(
+    "particles",
+    [
+        ak.zip({"pt": EVENTS.pt, "eta": EVENTS.eta, "phi": EVENTS.phi, "mass": 0 * EVENTS.pt}),
+        ak.zip({"pt": EVENTS.pt, "eta": EVENTS.eta, "phi": EVENTS.phi, "mass": -1e-5 * EVENTS.pt}),
+        ak.zip({"PT": EVENTS.pt, "Eta": EVENTS.eta, "Phi": EVENTS.phi, "E": EVENTS.E}),
+        ak.with_field(EVENTS, EVENTS.E * (1 - 1e-7), "E"),
+        ak.values_astype(EVENTS, np.float32),
+        ak.Array({name: EVENTS[name] for name in EVENTS.fields}),
+        ak.concatenate([EVENTS, EVENTS])[4:],
+        EVENTS.tolist(),
+    ],
+    ids="polar negative-mass upper-case spacelike float32 columns sliced lists".split(),
+)
+def test_every_layout_gives_the_same_jets(particles):
+    assert indices(particles) == indices(EVENTS)
+
+
+def test_slices_single_events_and_nothing():
+    sliced = EVENTS[::2, 1::2]
+    assert indices(sliced) == indices(sliced.tolist())
+    assert indices(EVENTS[0]) == indices(EVENTS)[0]
+    assert indices(EVENTS[:0]) == []
+    assert indices([[], []]) == [[], []]
+
+
+@pytest.mark.parametrize("definition", FORMS)
+@pytest.mark.parametrize("row", [[0, 0, 6500, 6500], [1e-9, 0, -100, 100], [0, 0, 0, 0]])
+def test_a_particle_along_the_beam_leaves_the_other_jets_alone(definition, row):
+    momenta = spray(4, 25)
+    with_remnant = jets_of(np.vstack([momenta, row]), definition)
+    assert with_remnant == jets_of(momenta, definition) | {frozenset([25])}
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_momentum_names_its_event(value):
+    bad = spray(5, 6)
+    bad[4, 1] = value
+    with pytest.raises(InputError, match=r"Event 2: .* particle 4"):
+        ClusterSequence(records(spray(1, 3), event(), bad), DEFAULT)
+
+
+def test_other_fields_are_refused():
+    with pytest.raises(InputError, match="These have: pt, eta"):
+        ClusterSequence([[{"pt": 1.0, "eta": 0.0}]], DEFAULT)
+
+
+def test_too_many_particles_are_refused():
+    assert MAX_PARTICLES >= 3000
+    with pytest.raises(InputError, match=f"Event 1 has {MAX_PARTICLES + 1:,} particles"):
+        ClusterSequence(records(spray(1), spray(1, MAX_PARTICLES + 1)), DEFAULT)
+
+
+def test_workers_give_the_same_jets(monkeypatch):
+    monkeypatch.setattr(clustering, "PAIRS_WORTH_A_POOL", 0)
+    particles = records(*map(spray, range(20)))
+    one, two = (ClusterSequence(particles, DEFAULT, k).merge_history().tolist() for k in (1, 2))
+    assert one == two
+
+
+def test_workers_follow_omp_num_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    assert (count_workers(None), count_workers(3)) == (7, 3)
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    assert count_workers(None) == joblib.cpu_count()
