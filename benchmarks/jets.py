@@ -54,8 +54,8 @@ def growth() -> None:
             count = math.ceil(pairs / size**2)
             events = ak.unflatten(flat[: count * size], np.full(count, size))
             slow = name == "published" and size >= 1000
-            theirs, ours = np.median(_race(events, FORMS[name], 1 if slow else 3), axis=1)
-            print(f"{size:9}  {name:9}  {1e3 * ours:11.1f}  {1e3 * theirs:7.3f}  {ours / theirs:13.0f}")
+            theirs, ours = 1e3 * np.median(_race(events, FORMS[name], 1 if slow else 3), axis=1)
+            print(f"{size:9}  {name:9}  {ours:11.1f}  {theirs:7.3f}  {ours / theirs:13.0f}")
 
     many = ak.concatenate([particles] * 5)
     for workers in (1, joblib.cpu_count()):
@@ -83,7 +83,9 @@ def _race(events: ak.Array, definition: Definition, rounds: int) -> np.ndarray:
 
     for warm_up in (theirs, ours):
         warm_up(events[:1, :50])
-    return np.transpose([(_seconds(theirs, repeated), _seconds(ours, events)) for _ in range(rounds)])
+    return np.transpose(
+        [(_seconds(theirs, repeated), _seconds(ours, events)) for _ in range(rounds)]
+    )
 
 
 def _seconds(cluster: Callable[[ak.Array], ak.Array], events: ak.Array) -> float:

@@ -33,15 +33,14 @@ hydra:
   mode: MULTIRUN
   sweeper:
     direction: maximize
-    n_trials: 24
+    n_trials: 20
     n_jobs: 1
     sampler:
       seed: 0
       n_startup_trials: 8
-      multivariate: true
     params:
-      model.width: range(0.35, 0.55, 0.01)
-      model.steps: range(1.5, 2.5, 0.1)
-      model.cutoff: range(0.40, 0.52, 0.01)
-      model.soft_gain: range(2.5, 5.0, 0.1)
-      model.soft_pt: range(12.0, 17.0, 0.5)
+      model.width: interval(0.35, 0.55)
+      model.steps: interval(1.5, 2.5)
+      model.cutoff: interval(0.40, 0.52)
+      model.soft_gain: interval(2.5, 5.0)
+      model.soft_pt: interval(12.0, 17.0)

@@ -13,7 +13,7 @@ from recolab.jets.data.pileup import mitigate, overlay
 
 
 def test_softkiller_empties_half_of_the_cells():
-    # Within |y| < 0.4 there are 2 by 16 cells. Each gets a particle of pT 1 to 32, and a softer one.
+    # Within |y| < 0.4 there are 2 by 16 cells. Each gets a pT of 1 to 32, and a softer one.
     centres = [(y, 2 * np.pi * (k + 0.5) / 16) for y in (-0.2, 0.2) for k in range(16)]
     rows = [(pt * share, *at) for pt, at in enumerate(centres, start=1) for share in (1, 0.01)]
     kept = mitigate(records(event(*rows), event(*rows[:6]), event()), "softkiller", max_eta=0.4)

@@ -139,17 +139,23 @@ def test_third_party_files(reference_data, name, count):
 def test_delphes_and_hepmc_hold_the_same_truth(reference_data):
     hepmc = read_events(reference_data / "jets" / "authors_mini.hepmc")
     delphes = read_events(reference_data / "jets" / "authors_mini_delphes.root")
-    for ours, theirs in ((hepmc.particles, delphes.without_pileup), (hepmc.partons, delphes.partons)):
+    for ours, theirs in (
+        (hepmc.particles, delphes.without_pileup),
+        (hepmc.partons, delphes.partons),
+    ):
         np.testing.assert_allclose(*(ak.flatten(ak.sort(x.E)) for x in (ours, theirs)), rtol=1e-5)
-    np.testing.assert_allclose(ak.flatten(hepmc.partons.boson_mass), 40, rtol=0.01)
-    np.testing.assert_allclose(ak.flatten(hepmc.partons.cascade_mass), 125, rtol=0.01)
+    for name, nominal in (("boson_mass", 40), ("cascade_mass", 125)):
+        masses = [ak.flatten(ak.sort(each.partons[name])) for each in (hepmc, delphes)]
+        np.testing.assert_allclose(*masses, rtol=1e-3)
+        assert np.median(np.asarray(masses[0])) == pytest.approx(nominal, rel=0.02)
 
 
 def test_nanoaod_candidates_and_weights(reference_data, tmp_path):
     file = reference_data / "jets" / "coffea_pfnano.root"
     particles = read_events(file).particles
     with uproot.open(file) as content:
-        for ours, branch in ((particles.pt, "pt"), (particles.puppi_weight, "puppiWeight")):
+        pt = np.hypot(particles.px, particles.py)
+        for ours, branch in ((pt, "pt"), (particles.puppi_weight, "puppiWeight")):
             theirs = content["Events"][f"PFCands_{branch}"].array()
             np.testing.assert_allclose(ak.flatten(ours), ak.flatten(theirs), rtol=1e-6)
     (tmp_path / "cut.root").write_bytes(file.read_bytes()[:1_000_000])

@@ -16,6 +16,7 @@ from recolab.jets.arrays import as_records, split_events
 from recolab.jets.baselines import Baseline
 from recolab.jets.data.events import Events
 from recolab.jets.data.sample import Cuts, Sample
+from recolab.jets.data.source import JetData
 from recolab.jets.kinematics import mass, squared_separation
 from recolab.jets.scoring.estimates import Estimate, median_and_width
 from recolab.jets.scoring.shapes import SHAPES, event_shapes, spherocity, thrust
@@ -41,12 +42,17 @@ def sphere(count):
         (np.vstack([np.eye(3), -np.eye(3)]), [3**-0.5, 2**-0.5, 1, np.pi**2 / 16, 1 / 2, 1, 1]),
         (sphere(1000), [1 / 2, 2 / np.pi, 1, 1, 1 / 2, 1, 1]),
         # Unequal lengths tell the quadratic tensor from the linear one.
-        (np.diag([2.0, 1, 1]), [6**0.5 / 4, 5**0.5 / 3, 1 / 2, np.pi**2 / 36, 1 / 4, 15 / 16, 27 / 32]),
+        (
+            np.diag([2.0, 1, 1]),
+            [6**0.5 / 4, 5**0.5 / 3, 1 / 2, np.pi**2 / 36, 1 / 4, 15 / 16, 27 / 32],
+        ),
     ],
     ids=["pencil", "three-fold", "disc", "octahedron", "sphere", "unequal"],
 )
 def test_shapes_with_known_values(momenta, expected):
-    assert event_shapes(momenta) == pytest.approx(dict(zip(SHAPES, expected, strict=True)), abs=5e-3)
+    assert event_shapes(momenta) == pytest.approx(
+        dict(zip(SHAPES, expected, strict=True)), abs=5e-3
+    )
 
 
 @given(seeds, st.integers(2, 12), st.sampled_from([2, 3]))
@@ -112,7 +118,9 @@ def test_boson_masses_match_a_loop_over_events(light_higgs):
         for boson in sorted({each["boson"] for each in partons}):
             tagged = set()
             for quark in (each for each in partons if each["boson"] == boson):
-                gaps = squared_separation(np.array([quark[k] for k in ("px", "py", "pz", "E")]), found)
+                gaps = squared_separation(
+                    np.array([quark[k] for k in ("px", "py", "pz", "E")]), found
+                )
                 tagged |= {gaps.argmin()} if (gaps < 0.64).any() else set()
             expected.append(mass(found[list(tagged)].sum(axis=0)) if len(tagged) == 2 else np.nan)
     assert len(expected) == 120
@@ -121,8 +129,6 @@ def test_boson_masses_match_a_loop_over_events(light_higgs):
 
 
 def test_a_bosons_descendants_carry_its_mass():
-    from recolab.jets.data.source import JetData
-
     no_neutrinos = ["HadronLevel:Decay = off"]
     events = JetData(processes=["top"], events=10, pythia=no_neutrinos).raw["top"]
     assert (ak.sum(events.partons.boson >= 0, axis=1) == 2).tolist() == [True] * 10

@@ -31,7 +31,9 @@ def test_jets_constituents_and_history_agree(definition):
     assert ak.all(jets.pt >= 5)
     assert ak.all(jets.pt[:, :-1] >= jets.pt[:, 1:])
     for name in ("px", "py", "pz", "E"):
-        np.testing.assert_allclose(ak.flatten(ak.sum(members[name], axis=-1)), ak.flatten(jets[name]))
+        np.testing.assert_allclose(
+            ak.flatten(ak.sum(members[name], axis=-1)), ak.flatten(jets[name])
+        )
 
     groups = {k: {k} for k in range(30)}
     for step, merge in enumerate(sequence.merge_history()[0].tolist()):
@@ -59,7 +61,7 @@ def test_exclusive_jets_share_out_every_particle(seed, count, n_jets, definition
         ak.concatenate([EVENTS, EVENTS])[4:],
         EVENTS.tolist(),
     ],
-    ids="polar negative-mass upper-case spacelike float32 columns sliced lists".split(),
+    ids=["polar", "negative", "capitals", "spacelike", "float32", "columns", "slice", "lists"],
 )
 def test_every_layout_gives_the_same_jets(particles):
     assert indices(particles) == indices(EVENTS)

@@ -109,7 +109,7 @@ CLUMPS = partition(range(first, 12, 3) for first in range(3))
 def test_the_talks_laplacian_is_degrees_minus_affinities():
     talk = SpectralDefinition.talk()
     momenta = event((10, 0, 0), (99, 0.4, 0), (1, 0.8, 0))
-    near, far = np.exp(-np.array([0.4, 0.8]) ** 2 / (2 * talk.width**2))
+    near, far = np.exp(-(np.array([0.4, 0.8]) ** 2) / (2 * talk.width**2))
     eigenvalues, eigenvectors = talk.spectrum(momenta)
     np.testing.assert_allclose(eigenvalues[1] / eigenvalues[2], (near + 2 * far) / (3 * near))
     np.testing.assert_allclose(np.abs(eigenvectors[:, 1]), [0.5**0.5, 0, 0.5**0.5], atol=1e-9)
@@ -138,7 +138,13 @@ def test_every_choice_finds_three_exclusive_jets(affinity, laplacian, embedding,
 
 @pytest.mark.parametrize(
     "setting",
-    [{"width": 0}, {"cutoff": "wide"}, {"laplacian": "other"}, {"steps": np.nan}, {"neighbours": 0}],
+    [
+        {"width": 0},
+        {"cutoff": "wide"},
+        {"laplacian": "other"},
+        {"steps": np.nan},
+        {"neighbours": 0},
+    ],
 )
 def test_a_wrong_setting_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):

@@ -25,9 +25,6 @@ class Baseline:
     algorithm: str
     radius: float
 
-    def __post_init__(self) -> None:
-        check_number("A radius", self.radius, 0.01, 3)
-
     def __str__(self) -> str:
         return f"{self.algorithm} {self.radius:g}"
 
@@ -46,6 +43,13 @@ class Rivals:
     drawn_radii: Sequence[float] = (0.4, 0.8)
     plane: bool = True
     definitions: Mapping[str, Definition | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for radii in (self.radii, self.other_radii, self.drawn_radii):
+            if not isinstance(radii, Sequence):
+                raise InputError(f"Radii must be a list such as [0.4,0.8], not {radii!r}.")
+            for radius in radii:
+                check_number("A radius", radius, 0.01, 3)
 
     def with_model(self, model: Definition) -> dict[str, Algorithm]:
         """By name, the model first."""
@@ -66,8 +70,6 @@ def anti_kt(radii: Sequence[float]) -> dict[str, Algorithm]:
 
 
 def _named(algorithm: str, radii: Sequence[float]) -> dict[str, Algorithm]:
-    if not isinstance(radii, Sequence):
-        raise InputError(f"Radii must be a list such as [0.4,0.8], not {radii!r}.")
     baselines = [Baseline(algorithm, radius) for radius in radii]
     return {str(baseline): baseline for baseline in baselines}
 

@@ -41,7 +41,9 @@ class Jets:
         return cls(sums[order], event[order], np.argsort(order)[jet])
 
     @classmethod
-    def from_merges(cls, momenta: np.ndarray, counts: np.ndarray, histories: Sequence[Merges]) -> "Jets":
+    def from_merges(
+        cls, momenta: np.ndarray, counts: np.ndarray, histories: Sequence[Merges]
+    ) -> "Jets":
         labels = [np.empty(0, np.int64)]
         for start, count, merges in zip(np.cumsum(counts) - counts, counts, histories, strict=True):
             labels.append(2 * start + final_ids(count, merges))  # an event has under 2N ids
@@ -57,7 +59,9 @@ class Jets:
 
     def head(self, events: int) -> "Jets":
         kept = np.searchsorted(self.event, events)
-        return Jets(self.momenta[:kept], self.event[:kept], self.of_particle[self.of_particle < kept])
+        return Jets(
+            self.momenta[:kept], self.event[:kept], self.of_particle[self.of_particle < kept]
+        )
 
     def members(self, wanted: np.ndarray) -> np.ndarray:
         """The rows of the `wanted` jets' particles, jet by jet."""

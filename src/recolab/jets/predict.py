@@ -38,7 +38,7 @@ def predict(model: Definition, data: JetData, folder: Path) -> Results:
         pq.write_table(table, draft)
 
     counts = {"events": len(sample), "jets": len(momenta)}
-    frame = pd.DataFrame([counts | {"file": str(folder / "jets.parquet")}])
+    frame = pd.DataFrame([counts | {"file": "jets.parquet"}])
     written = Table("written", "What was written.", frame, headline=True)
     metrics = {f"predict/{name}": float(count) for name, count in counts.items()}
     summary = f"{data.origin} {sample.cuts.describe_particles()} "

@@ -29,7 +29,7 @@ def write_samples(data: JetData, folder: Path) -> Results:
         )
         file = folder / f"{process}.hepmc.gz"
         _write_hepmc(progress(events, process, count), file)
-        rows.append({"process": process, "events": count, "file": str(file)})
+        rows.append({"process": process, "events": count, "file": file.name})
     caption = "Each event holds the beams, the hard process and the final state."
     table = Table("samples", caption, pd.DataFrame(rows), headline=True)
     return Results("Simulated events", data.origin, exhibits=[table])

@@ -37,7 +37,9 @@ def display(model: Definition, data: JetData, rivals: Rivals) -> Results | None:
             reach = np.abs(rapidity(momenta)).max() + 0.3
             axes.set(title=name, xlabel="rapidity", ylabel="azimuth", xlim=(-reach, reach))
             axes.set_ylim(-np.pi - 0.2, np.pi + 0.2)
-        caption = f"{title}. Grey particles are in no jet that passes the cuts; crosses are partons."
+        caption = (
+            f"{title}. Grey particles are in no jet that passes the cuts; crosses are partons."
+        )
         exhibits.append(Plot(f"event_{sample.name}", caption, figure))
         caption = f"The eigenspace of {title}, coloured by spectral jet."
         figure = _eigenspace(model, momenta, colours[SPECTRAL])
@@ -51,7 +53,9 @@ def _colours(sample: Sample, algorithm: Algorithm) -> np.ndarray:
     jets = sample.jets(algorithm)
     jet = jets.of_particle[-sample.counts[-1] :]
     palette = np.array([f"C{k}" for k in range(10) if k != 7])
-    return np.where(sample.cuts.passing(jets)[jet], palette[(jet - jet.min()) % len(palette)], "0.75")
+    return np.where(
+        sample.cuts.passing(jets)[jet], palette[(jet - jet.min()) % len(palette)], "0.75"
+    )
 
 
 def _scatter(

@@ -30,7 +30,11 @@ def overview(model: Definition, data: JetData, rivals: Rivals) -> Results:
             passing = sample.cuts.passing(jets)
             event = jets.event[passing]
             scores = {JETS: Estimate.over_events(np.bincount(event, minlength=len(sample)))}
-            for measure, values in {PT: jets.pt, MASS: mass(jets.momenta), SIZE: jets.sizes}.items():
+            for measure, values in {
+                PT: jets.pt,
+                MASS: mass(jets.momenta),
+                SIZE: jets.sizes,
+            }.items():
                 scores[measure] = Estimate.mean(values[passing], event, len(sample))
             board.add((sample.name, name), scores)
     caption = (

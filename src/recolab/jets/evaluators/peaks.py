@@ -78,7 +78,9 @@ def _against_best_radius(
         shares = {name: window_share(each.bosons, len(each.sample)) for name, each in tags.items()}
         best = max(radii, key=lambda name: shares[name].value)
         lead = shares[SPECTRAL] - shares[best]
-        board.add((sample,), {SPECTRAL_SHARE: shares[SPECTRAL], BEST_SHARE: shares[best], LEAD: lead})
+        board.add(
+            (sample,), {SPECTRAL_SHARE: shares[SPECTRAL], BEST_SHARE: shares[best], LEAD: lead}
+        )
         surpluses.append(lead.value - goals.get(sample, 0.0))
         winners.append(best)
     table = board.table("window", "Bosons in the mass window, beside the best radius.", True)

@@ -67,7 +67,9 @@ def safety(
         "gains or loses one of the original particles."
     )
     table = board.table("safety", "Splits are of the hardest particles.", headline=True)
-    plots = [Plot("safety", "A safe algorithm's curves fall to zero.", _draw(curves))] if curves else []
+    plots = (
+        [Plot("safety", "A safe algorithm's curves fall to zero.", _draw(curves))] if curves else []
+    )
     return Results("Infrared and collinear safety", summary, board.metrics, [table, *plots])
 
 
@@ -81,7 +83,9 @@ def _trials(soft_pts: Sequence[float], angles: Sequence[float], max_eta: float) 
         f"1 split of {VANISHING:g} rad": Trial(collinear_splits(1, VANISHING)),
     }
     for pt in sorted(soft_pts):
-        trials[f"10 particles of {pt:g} GeV"] = Trial(soft_emissions(10, pt, max_eta), SOFT_AXIS, pt)
+        trials[f"10 particles of {pt:g} GeV"] = Trial(
+            soft_emissions(10, pt, max_eta), SOFT_AXIS, pt
+        )
     for angle in sorted(angles):
         trials[f"5 splits of {angle:g} rad"] = Trial(collinear_splits(5, angle), SPLIT_AXIS, angle)
     return trials

@@ -12,7 +12,7 @@ from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
 from recolab.jets.scoring.tagging import Tags
 from recolab.jets.settings import check_count
 from recolab.jets.spectral import Definition
-from recolab.runs.results import Plot, Results
+from recolab.runs.results import Plot, Results, Table
 
 STEP = Measure("step", "change from the row above [points]", 100)
 
@@ -38,6 +38,9 @@ def scan(model: Definition, data: JetData, factors: Sequence[float], events: int
         axes.axvline(model.cutoff, color="0.6", linestyle=":")
         axes.set(title=sample.name, xlabel="cut-off", ylabel=IN_WINDOW.heading, ylim=(0, None))
     caption = "The dotted line is the model's cut-off. All points share their events."
-    exhibits = [Plot("scan", caption, figure), board.table("scan", "Bosons in the mass window.")]
+    exhibits: list[Table | Plot] = [
+        Plot("scan", caption, figure),
+        board.table("scan", "Bosons in the mass window."),
+    ]
     summary = f"On the first {len(samples[0]):,} events of each sample."
-    return Results("Cut-off scan", summary, board.metrics, list(exhibits))
+    return Results("Cut-off scan", summary, board.metrics, exhibits)

@@ -22,7 +22,9 @@ class Estimate:
         if not known.any():
             return cls(np.nan, np.full(events, np.nan))
         value = values[known].mean()
-        return cls(float(value), np.bincount(event[known], values[known] - value, events) / known.sum())
+        return cls(
+            float(value), np.bincount(event[known], values[known] - value, events) / known.sum()
+        )
 
     @classmethod
     def over_events(cls, values: np.ndarray) -> "Estimate":
@@ -51,7 +53,9 @@ def median_and_width(values: np.ndarray) -> tuple[Measurement, Measurement]:
         return Measurement(np.nan, np.nan), Measurement(np.nan, np.nan)
     levels = np.array([0.25, 0.5, 0.75])
     spread = np.sqrt(levels * (1 - levels) / len(values))
-    below, (lower, median, upper), above = np.quantile(values, levels + np.outer([-1, 0, 1], spread))
+    below, (lower, median, upper), above = np.quantile(
+        values, levels + np.outer([-1, 0, 1], spread)
+    )
     lower_error, median_error, upper_error = (above - below) / 2
     # The two quartiles are correlated by 1/3.
     width_error = np.sqrt(lower_error**2 + upper_error**2 - 2 / 3 * lower_error * upper_error)

@@ -60,7 +60,9 @@ class ChangedEvents:
     def make(
         cls, momenta: np.ndarray, counts: np.ndarray, change: Change, rng: np.random.Generator
     ) -> "ChangedEvents":
-        events, rows = zip(*(change(each, rng) for each in split_events(momenta, counts)), strict=True)
+        events, rows = zip(
+            *(change(each, rng) for each in split_events(momenta, counts)), strict=True
+        )
         sizes = np.array([len(each) for each in events])
         starts = np.cumsum(sizes) - sizes
         return cls(np.concatenate(events), sizes, np.concatenate(rows) + np.repeat(starts, counts))

@@ -52,7 +52,9 @@ def spherocity(transverse: np.ndarray) -> float:
     """
     lengths = np.linalg.norm(transverse, axis=1)
     normals = transverse[:, ::-1] * [1, -1] / lengths[:, None]
-    return float((np.pi / 2 * np.abs(normals @ transverse.T).sum(axis=1).min() / lengths.sum()) ** 2)
+    return float(
+        (np.pi / 2 * np.abs(normals @ transverse.T).sum(axis=1).min() / lengths.sum()) ** 2
+    )
 
 
 def _tensor_eigenvalues(vectors: np.ndarray, power: int) -> np.ndarray:

@@ -85,7 +85,9 @@ class Tags:
         """
         bosons, momenta = self.bosons, self.sample.momenta
         count, keys = len(bosons.event), _keys(bosons.event, bosons.id)
-        origin = _keys(event_of_each(self.sample.counts), column(self.sample.events.particles.boson))
+        origin = _keys(
+            event_of_each(self.sample.counts), column(self.sample.events.particles.boson)
+        )
         descends = np.isin(origin, keys)
         ancestor = np.where(descends, np.searchsorted(keys, origin), NONE)
         visible = sum_by(ancestor[descends], momenta[descends], count)

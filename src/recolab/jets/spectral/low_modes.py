@@ -11,7 +11,9 @@ def low_modes(matrix: np.ndarray, limit: float, at_least: int) -> tuple[np.ndarr
     every eigenvector. Taking all eigenvalues and only the wanted vectors is twice as fast.
     """
     size = len(matrix)
-    reflectors, diagonal, off_diagonal, factors, _ = lapack.dsytrd(matrix.T, lower=1, lwork=32 * size)
+    reflectors, diagonal, off_diagonal, factors, _ = lapack.dsytrd(
+        matrix.T, lower=1, lwork=32 * size
+    )
     eigenvalues, _ = lapack.dsterf(diagonal, off_diagonal)
     eigenvalues = eigenvalues[: max(np.count_nonzero(eigenvalues <= limit), at_least)]
     if not len(eigenvalues):

@@ -86,7 +86,9 @@ class PublishedDefinition:
         return Merges(np.array(pairs, np.int64).reshape(-1, 2), np.array(distances))
 
     def _spectrum(self, edges: np.ndarray, weights: np.ndarray, at_least: int) -> Spectrum:
-        return Spectrum(*low_modes(_lifted_laplacian(edges, weights), self.max_eigenvalue, at_least))
+        return Spectrum(
+            *low_modes(_lifted_laplacian(edges, weights), self.max_eigenvalue, at_least)
+        )
 
     def _points(self, spectrum: Spectrum) -> np.ndarray:
         lengths = np.maximum(spectrum.eigenvalues, self.min_eigenvalue) ** -self.stretch

@@ -6,6 +6,7 @@ import io
 import itertools
 import logging
 import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,8 @@ FORMATS = {
     "HepMC::Asciiv3-START_EVENT_LISTING": "hepmc3",
     "HepMC::IO_GenEvent-START_EVENT_LISTING": "hepmc2",
 }
+# HepMC itself would read "1,5" as 1, and any word as 0.
+BAD_PARTICLE_LINE = re.compile(r"\n(P [-+.0-9eE \t]*+[^\n]+)")
 HEADER_LINES = 100  # searched for the line that starts the listing
 BATCH = 200  # events whose full records are held at once
 
@@ -116,6 +119,11 @@ def _event_number(first_line: str) -> str:
 
 def _parse(source: EventText, file: Path) -> tuple[int, dict[str, np.ndarray]]:
     """The event's number, and the columns of its record."""
+    if bad := BAD_PARTICLE_LINE.search(source.text):
+        raise InputError(
+            f"{file}, event {source.number}: this line holds a NaN, or something else that is not "
+            f"a number: {bad[1][:200]}"
+        )
     with pyhepmc.open(io.BytesIO(source.text.encode()), format=source.format) as reader:
         event = reader.read()
     if event is None or len(event.particles) != source.text.count("\nP "):

@@ -77,7 +77,9 @@ def _nanoaod(file: Path, read: Read, branches: set[str]) -> Events:
 
     partons = truth = None
     if "GenPart_pt" in branches:
-        entries = read("GenPart_", **POLAR, pdg_id="pdgId", status="status", mother="genPartIdxMother")
+        entries = read(
+            "GenPart_", **POLAR, pdg_id="pdgId", status="status", mother="genPartIdxMother"
+        )
         history = {field: column(entries[field]) for field in ("pdg_id", "status", "mother")}
         partons = Record(as_records(*flatten_momenta(entries), **history)).partons()
     if "GenCands_pt" in branches:
