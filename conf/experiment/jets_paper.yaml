@@ -13,4 +13,6 @@ evaluator:
     events: 50
   safety:
     events: 50
+    soft_pts: [0.1]
+    angles: [0.01]
   pileup: null

@@ -118,6 +118,9 @@ def test_bad_parquet_names_the_cause(tmp_path):
     table.to_parquet(file)
     with pytest.raises(InputError, match=r"event 9: .*NaN"):
         read_events(file)
+    table.assign(pt=["1", "n/a"]).to_parquet(file)
+    with pytest.raises(InputError, match="pt holds text"):
+        read_events(file)
     table.drop(columns="phi").to_parquet(file)
     with pytest.raises(InputError, match="It has: event, pt, eta, mass"):
         read_events(file)

@@ -13,18 +13,19 @@ from recolab.jets.kinematics import azimuth, rapidity, transverse_momentum
 from recolab.jets.spectral import Definition
 from recolab.runs.results import Plot, Results, Table
 
+CANDIDATES = 5
 LEAST_PARTICLES = 4  # for three eigenvectors after the first
 SHOWN_EIGENVALUES = 30
 
 
 def display(model: Definition, data: JetData, rivals: Rivals) -> Results | None:
-    """Of each sample's first event that has enough particles."""
+    """Of the event with the most spectral jets among each sample's first few."""
     algorithms = rivals.with_model(model)
     exhibits: list[Table | Plot] = []
     for whole in data.samples:
-        if not (whole.counts >= LEAST_PARTICLES).any():
+        event = _busiest(whole.head(CANDIDATES), model)
+        if whole.counts[event] < LEAST_PARTICLES:
             continue
-        event = int((whole.counts >= LEAST_PARTICLES).argmax())
         sample, title = whole.head(event + 1), whole.events.name_event(event)
         momenta = sample.momenta[-sample.counts[event] :]
         partons, _ = flatten_momenta(sample.events.partons[event:])
@@ -46,6 +47,12 @@ def display(model: Definition, data: JetData, rivals: Rivals) -> Results | None:
         exhibits.append(Plot(f"eigenspace_{sample.name}", caption, figure))
     summary = "A marker grows with its particle's pT."
     return Results("Single events", summary, exhibits=exhibits) if exhibits else None
+
+
+def _busiest(sample: Sample, model: Definition) -> int:
+    jets = sample.jets(model)
+    found = np.bincount(jets.event[sample.cuts.passing(jets)], minlength=len(sample))
+    return int(np.where(sample.counts >= LEAST_PARTICLES, found, -1).argmax())
 
 
 def _colours(sample: Sample, algorithm: Algorithm) -> np.ndarray:

@@ -15,7 +15,7 @@ from recolab.runs.results import Plot, Results, Table
 
 TAGGED = Measure("tagged", "tagged [%]", 100)
 B_JETS = Measure("b_jets", "b jets an event")
-PT_GAP = Measure("pt_gap", "|ΔpT| / pT [%]", 100)
+PT_GAP = Measure("pt_gap", "|ΔpT| [GeV]")
 RAPIDITY_GAP = Measure("rapidity_gap", "|Δy|")
 AZIMUTH_GAP = Measure("azimuth_gap", "|Δφ|")
 
@@ -51,7 +51,7 @@ def _scores(tags: Tags) -> dict[Measure, Estimate]:
     tagged, events = tags.jet != NONE, len(tags.sample)
     partons, jets = tags.momenta[tagged], tags.jets.momenta[tags.jet[tagged]]
     gaps = {
-        PT_GAP: np.abs(_response(tags) - 1),
+        PT_GAP: np.abs(transverse_momentum(jets) - transverse_momentum(partons)),
         RAPIDITY_GAP: np.abs(rapidity(jets) - rapidity(partons)),
         AZIMUTH_GAP: azimuth_gap(azimuth(jets), azimuth(partons)),
     }

@@ -43,7 +43,9 @@ class Scoreboard:
 
 
 def with_error(value: float, error: float) -> str:
-    """Both rounded to the error's second digit."""
+    """Both rounded to the error's second digit. A leading hyphen would read as a formula in a CSV."""
+    if value < 0:
+        return "\N{MINUS SIGN}" + with_error(-value, error)
     if not error > 1e-9:
         return f"{value:.4g}"
     digits = max(1 - math.floor(math.log10(error)), 0)

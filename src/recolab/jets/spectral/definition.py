@@ -16,7 +16,8 @@ EMBEDDINGS = {"diffusion": Distance.ANGLE, "lowest": Distance.EUCLIDEAN, "plane"
 class SpectralDefinition:
     """Embed the particles with a graph Laplacian's eigenvectors, then merge them there.
 
-    The defaults are infrared and collinear safe. Another `laplacian`, or `neighbours`, is not.
+    The defaults are infrared and collinear safe. Another `laplacian`, `neighbours` or the embedding
+    `lowest` gives that up.
 
     Attributes:
         affinity: How a pair's affinity falls with its distance in rapidity and azimuth:

@@ -52,7 +52,7 @@ def _as_events(table: ak.Array, file: Path, max_events: int | None) -> Events:
 
 def _particles(table: ak.Array, file: Path) -> ak.Array:
     """From columns of coordinates, one column of records, or a column `p4` of px, py, pz, E."""
-    if "p4" in table.fields and table["p4"].ndim == 3:
+    if "p4" in table.fields and _numeric(table, "p4", file).ndim == 3:
         rows = ak.pad_none(table["p4"], 4, axis=2)
         return ak.zip({name: rows[:, :, k] for k, name in enumerate(COMPONENTS)})
     nested = [field for field in table.fields if momentum_fields(table[field].fields)]
@@ -65,8 +65,8 @@ def _particles(table: ak.Array, file: Path) -> ak.Array:
             f"'particles' of such records. It has: {', '.join(table.fields) or 'no named column'}."
         )
     pileup_fields = [field for field in ("charged_pileup", "puppi_weight") if field in table.fields]
+    columns = {field: _numeric(table, field, file) for field in (*fields.values(), *pileup_fields)}
     try:
-        columns = {field: table[field] for field in (*fields.values(), *pileup_fields)}
         return ak.zip(
             {
                 field: ak.fill_none(values, [], axis=0) if values.ndim > 1 else values
@@ -75,3 +75,9 @@ def _particles(table: ak.Array, file: Path) -> ak.Array:
         )
     except ValueError as error:
         raise InputError(f"{file}: the lists of one event differ in length.") from error
+
+
+def _numeric(table: ak.Array, field: str, file: Path) -> ak.Array:
+    if "string" in str(table[field].type):
+        raise InputError(f"{file}: {field} holds text, and must hold only numbers.")
+    return table[field]
