@@ -63,7 +63,7 @@ class Record:
         """The record without its showers: beams, hard process, decaying bosons and final state."""
         kept = np.isin(self.status, (1, 4, 21, 22, 23)) | self.is_hadronic_boson
         ancestor = self._nearest_ancestor(kept)
-        before = np.cumsum(kept) - kept
+        before: np.ndarray = np.cumsum(kept) - kept
         mother = np.where(ancestor == NONE, NONE, before[ancestor] - before[self.start])
         return self._select(kept, [*COMPONENTS, "pdg_id", "status"], mother=mother)
 

@@ -43,8 +43,8 @@ class Scoreboard:
 
 
 def with_error(value: float, error: float) -> str:
-    """Both rounded to the error's second digit. A leading hyphen would read as a formula in a CSV."""
-    if value < 0:
+    """Both rounded to the error's second digit."""
+    if value < 0:  # a spreadsheet would take a leading hyphen for a formula
         return "\N{MINUS SIGN}" + with_error(-value, error)
     if not error > 1e-9:
         return f"{value:.4g}"

@@ -65,7 +65,7 @@ def merge(
     ids, active = np.arange(count), np.ones(count, np.bool_)
     pairs, distances, merges = np.empty((count, 2), np.int64), np.empty(count), 0
     for _ in range(count - n_jets):
-        i = least.argmin()
+        i = int(least.argmin())
         j = nearest[i]
         if i != j:
             pairs[merges], distances[merges] = (ids[i], ids[j]), least[i]

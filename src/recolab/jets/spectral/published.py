@@ -164,8 +164,8 @@ def _nearest_edges(affinity: np.ndarray, size: int, neighbours: int) -> np.ndarr
                     nearest[place], strengths[place] = nearest[place - 1], strengths[place - 1]
                     place -= 1
                 nearest[place], strengths[place] = j, affinity[i, j]
-        for j in nearest:
-            edges[i, j] = edges[j, i] = affinity[i, j]
+        for near in nearest:
+            edges[i, near] = edges[near, i] = affinity[i, near]
     return edges
 
 
