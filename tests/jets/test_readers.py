@@ -18,7 +18,7 @@ from backports import zstd
 from jets.toys import event, records, spray
 from recolab.errors import InputError
 from recolab.jets.arrays import flatten_momenta
-from recolab.jets.data.readers import read_events
+from recolab.jets.data.readers import hepmc, read_events
 
 MOMENTA = [spray(seed, 8) for seed in range(3)]
 EVENTS = records(*MOMENTA)
@@ -78,6 +78,17 @@ def test_hepmc_of_whole_events_needs_no_closing_line(tmp_path, format, caplog):
     file.write_bytes(text[: text.index(b"E 12 ")])
     assert_read(file, EVENTS[:2])
     assert "no closing line" in caplog.text
+
+
+def test_workers_keep_the_order_and_the_errors(tmp_path, monkeypatch):
+    monkeypatch.setattr(hepmc, "BATCH", 1)
+    monkeypatch.setattr(hepmc, "SERIAL_BATCHES", 1)
+    text, file = hepmc_text(tmp_path), tmp_path / "a.hepmc"
+    file.write_bytes(text)
+    assert_read(file, workers=2)
+    file.write_bytes(text[:-200])
+    with pytest.raises(InputError, match="cut off in event 12"):
+        read_events(file, workers=2)
 
 
 def test_a_cut_off_archive_is_refused(tmp_path):
@@ -140,15 +151,15 @@ def test_third_party_files(reference_data, name, count):
 
 
 def test_delphes_and_hepmc_hold_the_same_truth(reference_data):
-    hepmc = read_events(reference_data / "jets" / "authors_mini.hepmc")
+    text = read_events(reference_data / "jets" / "authors_mini.hepmc")
     delphes = read_events(reference_data / "jets" / "authors_mini_delphes.root")
     for ours, theirs in (
-        (hepmc.particles, delphes.without_pileup),
-        (hepmc.partons, delphes.partons),
+        (text.particles, delphes.without_pileup),
+        (text.partons, delphes.partons),
     ):
         np.testing.assert_allclose(*(ak.flatten(ak.sort(x.E)) for x in (ours, theirs)), rtol=1e-5)
     for name, nominal in (("boson_mass", 40), ("cascade_mass", 125)):
-        masses = [ak.flatten(ak.sort(each.partons[name])) for each in (hepmc, delphes)]
+        masses = [ak.flatten(ak.sort(each.partons[name])) for each in (text, delphes)]
         np.testing.assert_allclose(*masses, rtol=1e-3)
         assert np.median(np.asarray(masses[0])) == pytest.approx(nominal, rel=0.02)
 

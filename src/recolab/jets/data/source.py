@@ -73,7 +73,9 @@ class JetData:
     def raw(self) -> dict[str, Events]:
         """Each sample's events, before any mitigation or cut."""
         if self.path is not None:
-            return {FILES: read_events(str(self.path), self.max_events)}
+            return {
+                FILES: read_events(str(self.path), self.max_events, count_workers(self.workers))
+            }
         return {process: self._simulated(process) for process in self.processes}
 
     def prepare(self, name: str, events: Events, mitigation: Sequence[str]) -> Sample:

@@ -108,4 +108,4 @@ class SpectralDefinition:
             soft_pt=float(self.soft_pt),
         )
         points = self.embed(momenta)
-        return Merges(*merge(momenta, points @ points.T, rule, n_jets or 0))
+        return merge(momenta, points @ points.T, rule, n_jets)

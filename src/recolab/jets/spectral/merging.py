@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from recolab.jets.kinematics import position, squared_gap
+from recolab.jets.kinematics import position, squared_gap, transverse_momentum
 
 LEAST_COSINE = 1e-4  # smaller ones are too noisy to rank pairs by
 
@@ -35,81 +35,96 @@ class Merges(NamedTuple):
     distances: np.ndarray
 
 
-@numba.njit(cache=True)
-def merge(
-    momenta: np.ndarray, products: np.ndarray, rule: Rule, n_jets: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The fields of `Merges`: down to `n_jets`, or if that is 0 as far as the cut-off allows.
+class _Objects(NamedTuple):
+    """The working state: one row for each particle, which a merged object takes over."""
+
+    momenta: np.ndarray  # (N, 4)
+    products: np.ndarray  # (N, N): dot products in the embedding
+    weights: np.ndarray  # the sum of the particles' pT
+    positions: np.ndarray  # (N, 3): pT, rapidity and azimuth
+    ranks: np.ndarray  # the distance to the beam
+    reaches: np.ndarray  # the square of the cut-off at this pT
+    active: np.ndarray  # neither merged away nor a finished jet
+
+
+def merge(momenta: np.ndarray, products: np.ndarray, rule: Rule, n_jets: int | None) -> Merges:
+    """Down to `n_jets`, or as far as the cut-off allows.
 
     `products` holds the dot products of the embedded particles, and is overwritten. A merged
     object lies at the pT-weighted mean of its particles, so its products follow from theirs and a
     merge costs O(N) whatever the embedding's dimension.
     """
     count = len(momenta)
-    momenta = momenta.copy()
-    positions = np.empty((count, 3))
-    ranks, reaches = np.empty(count), np.empty(count)
-    for i in range(count):
-        positions[i] = position(momenta[i])
-        ranks[i], reaches[i] = _rank_and_reach(positions[i, 0], rule)
-    weights = positions[:, 0].copy()
+    objects = _Objects(
+        momenta.copy(),
+        products,
+        transverse_momentum(momenta),
+        positions=np.empty((count, 3)),
+        ranks=np.empty(count),
+        reaches=np.empty(count),
+        active=np.ones(count, bool),
+    )
+    merges = Merges(np.empty((count, 2), np.int64), np.empty(count))
+    done = _recombine(objects, rule, int(n_jets or 0), merges)
+    return Merges(merges.pairs[:done], merges.distances[:done])
 
+
+# The compiled functions keep to plain loops, which compile far faster than array expressions.
+@numba.njit(cache=True)
+def _recombine(objects: _Objects, rule: Rule, n_jets: int, merges: Merges) -> int:
+    """Fill `merges`, and return how many there are."""
+    count, active = len(objects.active), objects.active
     # Row i holds the beam distance of i on the diagonal, then its distances to later objects.
-    table = np.full((count, count), np.inf)
-    for i in range(count):
-        table[i, i] = np.inf if n_jets else ranks[i]
-        _measure(table, i, np.arange(i + 1, count), positions, products, ranks, reaches, rule)
-    nearest = np.array([table[i].argmin() for i in range(count)])
-    least = np.array([table[i, nearest[i]] for i in range(count)])
+    table = np.empty((count, count))
+    ids, nearest = np.empty(count, np.int64), np.empty(count, np.int64)
+    for i in range(count - 1, -1, -1):
+        _enter(table, i, i + 1, objects, rule, n_jets)
+        ids[i], nearest[i] = i, _nearest(table, i, active)
 
-    ids, active = np.arange(count), np.ones(count, np.bool_)
-    pairs, distances, merges = np.empty((count, 2), np.int64), np.empty(count), 0
+    done = 0
     for _ in range(count - n_jets):
-        i = int(least.argmin())
+        i, least = 0, np.inf
+        for k in range(count):
+            if active[k] and table[k, nearest[k]] < least:
+                i, least = k, table[k, nearest[k]]
         j = nearest[i]
+        active[j] = False
         if i != j:
-            pairs[merges], distances[merges] = (ids[i], ids[j]), least[i]
-            ids[i] = count + merges
-            merges += 1
-            momenta[i] += momenta[j]
-            positions[i] = position(momenta[i])
-            ranks[i], reaches[i] = _rank_and_reach(positions[i, 0], rule)
-            _average_products(products, i, j, weights[j] / (weights[i] + weights[j]))
-            weights[i] += weights[j]
-        active[j], least[j], table[:, j] = False, np.inf, np.inf  # merged, or a finished jet
-
-        if active[i]:
-            table[i, i] = np.inf if n_jets else ranks[i]
-            others = np.flatnonzero(active)
-            _measure(table, i, others[others != i], positions, products, ranks, reaches, rule)
+            merges.pairs[done, 0], merges.pairs[done, 1] = ids[i], ids[j]
+            merges.distances[done], ids[i] = least, count + done
+            done += 1
+            _absorb(objects, i, j)
+            _enter(table, i, 0, objects, rule, n_jets)
         for k in range(j):
-            stale = k == i or nearest[k] == i or nearest[k] == j
-            if active[k] and (stale or table[k, i] < least[k]):
-                nearest[k] = k + table[k, k:].argmin()
-                least[k] = table[k, nearest[k]]
-    return pairs[:merges], distances[:merges]
+            if active[k] and (k == i or nearest[k] == i or nearest[k] == j):
+                nearest[k] = _nearest(table, k, active)
+            elif active[i] and k < i and table[k, i] < table[k, nearest[k]]:
+                nearest[k] = i
+    return done
 
 
 @numba.njit(cache=True)
-def _rank_and_reach(pt: float, rule: Rule) -> tuple[float, float]:
-    """The beam distance, and the square of the cut-off for an object of this pT."""
-    widening = 1 + rule.soft_gain / (1 + (pt / rule.soft_pt) ** 3)
-    return pt ** (2 * rule.pt_power), rule.cutoff**2 * widening
+def _nearest(table: np.ndarray, i: int, active: np.ndarray) -> int:
+    """The column of row i's least entry."""
+    nearest = i
+    for j in range(i + 1, len(table)):
+        if active[j] and table[i, j] < table[i, nearest]:
+            nearest = j
+    return nearest
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _measure(
-    table: np.ndarray,
-    i: int,
-    others: np.ndarray,
-    positions: np.ndarray,
-    products: np.ndarray,
-    ranks: np.ndarray,
-    reaches: np.ndarray,
-    rule: Rule,
+def _enter(
+    table: np.ndarray, i: int, start: int, objects: _Objects, rule: Rule, n_jets: int
 ) -> None:
-    """Enter the distances from i to `others` in the table."""
-    for j in others:
+    """Enter the distances from i to the beam, and to the active objects from row `start` on."""
+    momenta, products, _, positions, ranks, reaches, active = objects
+    pt, positions[i, 1], positions[i, 2] = position(momenta[i])
+    positions[i, 0], ranks[i] = pt, pt ** (2 * rule.pt_power)
+    reaches[i] = rule.cutoff**2 * (1 + rule.soft_gain / (1 + (pt / rule.soft_pt) ** 3))
+    for j in range(start, len(table)):
+        if not active[j]:
+            continue
         if rule.distance == Distance.PLANE:
             squared = squared_gap(positions, i, j)
         elif rule.distance == Distance.EUCLIDEAN:
@@ -122,11 +137,17 @@ def _measure(
                 squared = -rule.scale * np.log(LEAST_COSINE) + squared_gap(positions, i, j)
         reach = min(reaches[i], reaches[j])  # the harder object's
         table[min(i, j), max(i, j)] = min(ranks[i], ranks[j]) * max(squared, 0.0) / reach
+    table[i, i] = np.inf if n_jets else ranks[i]
 
 
 @numba.njit(cache=True)
-def _average_products(products: np.ndarray, i: int, j: int, share: float) -> None:
-    """Move point i to (1 - share) i + share j."""
+def _absorb(objects: _Objects, i: int, j: int) -> None:
+    """Add j to i, and move i's point to their weighted mean."""
+    momenta, products, weights = objects.momenta, objects.products, objects.weights
+    for k in range(4):
+        momenta[i, k] += momenta[j, k]
+    weights[i] += weights[j]
+    share = weights[j] / weights[i]
     for k in range(len(products)):
         products[i, k] += share * (products[j, k] - products[i, k])
     products[i, i] += share * (products[i, j] - products[i, i])

@@ -1,5 +1,6 @@
 """Reading events from the files that physicists hold."""
 
+from functools import partial
 from pathlib import Path
 
 from recolab.errors import InputError
@@ -14,13 +15,14 @@ READERS = {".parquet": read_parquet, ".json": read_json, ".root": read_root}
 SEARCHED_SUFFIXES = (".parquet", ".root", *hepmc.SUFFIXES)
 
 
-def read_events(path: str | Path, max_events: int | None = None) -> Events:
+def read_events(path: str | Path, max_events: int | None = None, workers: int = 1) -> Events:
     """The first `max_events` events of a file, a folder or a glob."""
     parts: list[Events] = []
+    read_hepmc = partial(hepmc.read_hepmc, workers=workers)
     for file in find_files(path, SEARCHED_SUFFIXES):
         wanted = None if max_events is None else max_events - sum(map(len, parts))
         if wanted != 0:
-            parts.append(READERS.get(file.suffix.lower(), hepmc.read_hepmc)(file, wanted))
+            parts.append(READERS.get(file.suffix.lower(), read_hepmc)(file, wanted))
     if not any(map(len, parts)):
         raise InputError(f"{path} holds no events.")
     return Events.concatenate(parts)

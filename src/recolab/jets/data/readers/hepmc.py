@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import awkward as ak
+import joblib
 import numpy as np
 import pyhepmc
 from backports import zstd
@@ -34,7 +35,8 @@ FORMATS = {
 # HepMC itself would read "1,5" as 1, and any word as 0.
 BAD_PARTICLE_LINE = re.compile(r"\n(P [-+.0-9eE \t]*+[^\n]+)")
 HEADER_LINES = 100  # searched for the line that starts the listing
-BATCH = 200  # events whose full records are held at once
+BATCH = 100  # events whose full records a process holds at once
+SERIAL_BATCHES = 2  # a file with no more than these is read before workers could start
 
 
 class EventText(NamedTuple):
@@ -43,17 +45,22 @@ class EventText(NamedTuple):
     text: str
 
 
-def read_hepmc(file: Path, max_events: int | None) -> Events:
+def read_hepmc(file: Path, max_events: int | None, workers: int) -> Events:
+    """Parsing a full record takes longer than clustering it, so large files are shared out."""
     texts = itertools.islice(_event_texts(file), max_events)
-    parts = []
-    while batch := [_parse(text, file) for text in itertools.islice(texts, BATCH)]:
-        numbers, entries = zip(*batch, strict=True)
-        flat = {field: np.concatenate([each[field] for each in entries]) for field in entries[0]}
-        record = Record(ak.unflatten(ak.zip(flat), [len(each["E"]) for each in entries]))
-        parts.append(Events.checked(str(file), numbers, record.particles(), record.partons()))
-    if not parts:
+    batches = iter(lambda: list(itertools.islice(texts, BATCH)), [])
+    first = [_read_batch(batch, file) for batch in itertools.islice(batches, SERIAL_BATCHES)]
+    if not first:
         raise InputError(f"{file} holds no events.")
-    return Events.concatenate(parts)
+    rest = joblib.Parallel(workers)(joblib.delayed(_read_batch)(batch, file) for batch in batches)
+    return Events.concatenate(first + rest)
+
+
+def _read_batch(batch: list[EventText], file: Path) -> Events:
+    numbers, entries = zip(*(_parse(text, file) for text in batch), strict=True)
+    flat = {field: np.concatenate([each[field] for each in entries]) for field in entries[0]}
+    record = Record(ak.unflatten(ak.zip(flat), [len(each["E"]) for each in entries]))
+    return Events.checked(str(file), numbers, record.particles(), record.partons())
 
 
 def _event_texts(file: Path) -> Iterator[EventText]:
