@@ -4,6 +4,6 @@ defaults:
   - _self_
 
 embedding: plane
-cutoff: 0.58
-soft_gain: 2.0
-soft_pt: 15.0
+cutoff: 0.567
+soft_gain: 3.68
+soft_pt: 16.8

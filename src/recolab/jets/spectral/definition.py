@@ -38,16 +38,16 @@ class SpectralDefinition:
     """
 
     affinity: str = "gaussian"
-    width: float = 0.45
+    width: float = 0.391
     neighbours: int | None = None
     laplacian: str = "momentum_flow"
     embedding: str = "diffusion"
-    steps: float = 2.0
+    steps: float = 2.47
     eigenvectors: int = 8
     pt_power: float = -1.0
-    cutoff: float = 0.46
-    soft_gain: float = 4.0
-    soft_pt: float = 15.0
+    cutoff: float = 0.471
+    soft_gain: float = 4.18
+    soft_pt: float = 16.0
 
     def __post_init__(self) -> None:
         check_choice("affinity", self.affinity, AFFINITIES)
