@@ -74,7 +74,7 @@ class SpectralDefinition:
             laplacian="ratio_cut",
             embedding="lowest",
             width=0.3,
-            eigenvectors=8,
+            eigenvectors=24,
             pt_power=0.0,
             cutoff=0.1,
             soft_gain=0.0,
