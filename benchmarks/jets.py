@@ -51,11 +51,11 @@ def growth() -> None:
     print("particles  form       ms an event  FastJet  times as long")
     for size in (50, 100, 200, 500, 1000, 2000):
         for name, pairs in (("default", 2e6), ("published", 2e5)):
-            if name == "published" and size > 1000:  # several minutes an event
+            if name == "published" and size > 500:  # too slow to wait for
                 continue
             count = math.ceil(pairs / size**2)
             events = ak.unflatten(flat[: count * size], np.full(count, size))
-            slow = name == "published" and size >= 500
+            slow = name == "published" and size == 500
             theirs, ours = 1e3 * np.median(_race(events, FORMS[name], 1 if slow else 3), axis=1)
             print(f"{size:9}  {name:9}  {ours:11.1f}  {theirs:7.3f}  {ours / theirs:13.0f}")
 
