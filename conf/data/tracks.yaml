@@ -1,0 +1,4 @@
+defaults:
+  - tracks_base
+
+_target_: recolab.tracking.data.TrackData

@@ -1,0 +1,19 @@
+# @package _global_
+# Our seed filter: geometry inside the network, and best first among neighbours.
+defaults:
+  - seeds_acts
+  - override /task: seeds
+  - override /model: seeds
+  - override /optimizer: adamw
+  - override /scheduler: cosine
+
+shipped_checkpoint: tracking/models/seeds.ckpt
+
+data:
+  batch_size: 256
+  examples: {_target_: recolab.tracking.seeds.training.useful_seeds}
+optimizer: {lr: 5.0e-3, weight_decay: 0.05}
+trainer:
+  max_epochs: 15
+
+importer: {_target_: recolab.tracking.seeds.filters.BestFirstFilter.from_onnx}

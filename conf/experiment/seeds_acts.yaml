@@ -1,0 +1,23 @@
+# @package _global_
+# ACTS's seed filter: its network, loss, DBSCAN and cut.
+defaults:
+  - /task: seeds_acts
+  - override /data: seeds
+  - override /model: seeds_acts
+  - override /scheduler: constant
+  - override /sampler: shuffled
+  - override /evaluator: [seeds]
+
+field: seeds
+objective: seeds/model/kept
+
+data:
+  examples: {_target_: recolab.tracking.seeds.training.matched_seeds, _partial_: true}
+optimizer: {lr: 1.0e-3, weight_decay: 0.0}
+trainer:
+  max_epochs: 30
+
+predictor: {_target_: recolab.tracking.predict.write_kept_rows, _partial_: true}
+exporter: {_target_: recolab.tracking.export.export_ranker, _partial_: true}
+simulator: {_target_: recolab.tracking.simulation.simulate, _partial_: true}
+importer: {_target_: recolab.tracking.seeds.filters.ActsFilter.from_onnx, _partial_: true}

@@ -1,0 +1,23 @@
+# @package _global_
+# ACTS's ambiguity solver: its network, loss, clustering and greedy pass.
+defaults:
+  - /task: tracks_acts
+  - override /data: tracks
+  - override /model: tracks_acts
+  - override /scheduler: constant
+  - override /sampler: shuffled
+  - override /evaluator: [tracks]
+
+field: tracks
+objective: tracks/model/best
+
+data:
+  examples: {_target_: recolab.tracking.tracks.training.every_track, _partial_: true}
+optimizer: {lr: 1.0e-3, weight_decay: 0.0}
+trainer:
+  max_epochs: 20
+
+predictor: {_target_: recolab.tracking.predict.write_kept_rows, _partial_: true}
+exporter: {_target_: recolab.tracking.export.export_ranker, _partial_: true}
+simulator: {_target_: recolab.tracking.simulation.simulate, _partial_: true}
+importer: {_target_: recolab.tracking.tracks.solvers.ActsSolver.from_onnx, _partial_: true}

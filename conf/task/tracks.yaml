@@ -1,0 +1,3 @@
+_target_: recolab.tracking.tracks.training.BestFirstTrackTask
+_partial_: true
+cleaning_loss: 0.0005 # the share of the validation events' particles that cleaning may cost

@@ -1,0 +1,1 @@
+"""Everything that runs ACTS itself. These modules need the `acts` extra."""

@@ -1,0 +1,43 @@
+"""Trained models from Python, without Hydra: for a user's own Sequencer."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from recolab.errors import InputError
+from recolab.runs.checkpoints import find_checkpoint, load_weights, read_checkpoint
+from recolab.tracking.model import Selector
+from recolab.tracking.seeds.filters import ActsFilter, BestFirstFilter, SeedFilter
+from recolab.tracking.tracks.solvers import ActsSolver, BestFirstSolver, TrackSolver
+
+SHIPPED = Path(__file__).parent / "models"
+
+_SOLVERS: dict[str, type[TrackSolver]] = {"tracks": BestFirstSolver, "tracks_acts": ActsSolver}
+_FILTERS: dict[str, type[SeedFilter]] = {"seeds": BestFirstFilter, "seeds_acts": ActsFilter}
+
+Model = TypeVar("Model", bound=Selector)
+
+
+def load_solver(source: str | Path | None = None, kind: str = "tracks") -> TrackSolver:
+    """A training's folder, a checkpoint or an ONNX ranker; by default the shipped model.
+
+    `kind` chooses which shipped model, and which selection goes round an ONNX file.
+    """
+    return _load(source, kind, _SOLVERS)
+
+
+def load_filter(source: str | Path | None = None, kind: str = "seeds") -> SeedFilter:
+    """As `load_solver`, for seeds."""
+    return _load(source, kind, _FILTERS)
+
+
+def _load(source: str | Path | None, kind: str, classes: dict[str, type[Model]]) -> Model:
+    file = find_checkpoint(SHIPPED / f"{kind}.ckpt" if source is None else source)
+    checkpoint = read_checkpoint(file)
+    if checkpoint is None:
+        return classes[kind].from_onnx(file, {})
+    card = checkpoint.card
+    if card.model not in classes:
+        raise InputError(f"{file} holds the model {card.model}, not {' or '.join(classes)}.")
+    model = classes[card.model](**card.arguments)
+    load_weights(model, checkpoint.weights, file)
+    return model.eval()

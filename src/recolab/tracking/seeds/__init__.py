@@ -1,0 +1,1 @@
+"""Seed filtering: from all seeds to those worth following."""

@@ -1,0 +1,95 @@
+"""What a seed filter saves and costs inside ACTS: track finding with it and without."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recolab.runs.results import Results, Table
+from recolab.sources.tables import Column, read_table
+from recolab.tracking import exhibits, files
+from recolab.tracking.files import Label
+from recolab.tracking.rates import Rate, Scoreboard
+from recolab.tracking.seeds.candidates import INPUTS
+from recolab.tracking.seeds.filters import SeedFilter
+from recolab.tracking.simulation import Simulation
+
+DEFINITIONS = (
+    "Efficiency is the share of charged particles above 1 GeV, within |η| < 3 and with nine hits "
+    "or more, for which the CKF finds a real track."
+)
+_BRANCHES = {"model": "with this filter", "unfiltered": "without a filter"}
+# The particle file's columns, by the names that the track file's particleId gives them.
+_ID_FIELDS = {"vp": "pv", "vs": "sv", "p": "part", "g": "gen", "sp": "subpart"}
+
+
+class ChainEvaluator:
+    """Simulates new events, whatever the data, and runs the CKF twice on each."""
+
+    def __init__(self, simulation: Mapping[str, Any]) -> None:
+        self.simulation = Simulation(**simulation)
+
+    def __call__(self, model: SeedFilter, data: object) -> Results:
+        board = Scoreboard(_BRANCHES)
+        with TemporaryDirectory() as workspace:
+            by_event = time_track_finding(model, self.simulation, Path(workspace))
+            for file in files.find_events(workspace, ["particles_selected"]):
+                for branch, rates in board.rates.items():
+                    tracks = file.with_name(f"{files.event_name(file)}-{branch}.csv")
+                    _count_found(rates["efficiency"], file, tracks)
+
+        seconds = {step: float(values.mean()) for step, values in by_event.items()}
+        speed_up = seconds["finding_alone"] / (seconds["filter"] + seconds["finding_filtered"])
+        metrics = {f"chain/seconds/{step}": value for step, value in seconds.items()}
+        times = pd.DataFrame([{**seconds, "speed-up": speed_up}])
+        settings = self.simulation
+        return Results(
+            "The filter inside ACTS",
+            f"Events: {settings.events}, simulated with {settings.pileup} pile-up collisions. "
+            f"Filter plus track finding is {speed_up:.2f} times as fast as track finding alone.",
+            board.metrics("chain", "model") | metrics | {"chain/speed_up": speed_up},
+            [
+                *exhibits.comparison_tables("chain", board, DEFINITIONS),
+                Table("chain_time", "Seconds of CPU an event.", times, headline=True),
+                exhibits.binned_plot("chain", board),
+            ],
+        )
+
+
+def time_track_finding(
+    model: SeedFilter, simulation: Simulation, folder: Path
+) -> dict[str, np.ndarray]:
+    """Each step's CPU seconds for each event. The particles and both branches go into `folder`."""
+    chain = simulation.chain(folder)  # first, as it names the extra if that is missing
+    from recolab.tracking.chain.timing import Laps
+
+    model.select(np.ones((2, len(INPUTS)), np.float32))  # compiling is not the filter's time
+    laps = Laps(chain.sequencer)
+    with laps("finding_alone"):
+        chain.add_track_finding(simulation.track_finding)
+    with laps("filter"):
+        prefix = chain.add_seed_filter(model)
+    with laps("finding_filtered"):
+        chain.add_track_finding(simulation.track_finding, prefix)
+    chain.write_particles(folder)
+    chain.write_tracks("ckf_tracks", folder, "unfiltered")
+    chain.write_tracks(f"{prefix}ckf_tracks", folder, "model")
+    chain.sequencer.run()
+    return laps.seconds()
+
+
+def _count_found(rate: Rate, particle_file: Path, track_file: Path) -> None:
+    id_columns = [f"particle_id_{column}" for column in _ID_FIELDS.values()]
+    particles = read_table(particle_file, [Column(n) for n in (*id_columns, "px", "py", "pz")])
+    ids = [
+        "|".join(f"{field}={number}" for field, number in zip(_ID_FIELDS, row, strict=True))
+        for row in particles[id_columns].to_numpy(int)
+    ]
+    tracks = files.read_rows(track_file, "track_id", [files.PARTICLE, files.LABEL])
+    real = set(tracks[files.PARTICLE.name][files.parse_labels(tracks, track_file) != Label.FAKE])
+    px, py, pz = particles[["px", "py", "pz"]].to_numpy(float).T
+    pt = np.hypot(px, py)
+    rate.add_event(np.array([name in real for name in ids], bool), np.arcsinh(pz / pt), pt)

@@ -1,0 +1,81 @@
+"""Our seed network, which works out a seed's geometry inside the graph."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from recolab.tracking.networks import RowNetwork, perceptron
+from recolab.tracking.seeds.candidates import ETA, INPUTS, POINTS, PT, QUALITY, VERTEX_Z
+
+_FEATURES = 22
+_TINY = 1e-2  # mm; keeps coincident points finite
+# A curvature in 1/mm times this is 1/pT in 1/GeV at 2 T. It only sets where asinh turns
+# logarithmic, so other fields need no change.
+_PER_GEV = 1667.0
+_TYPICAL_KINK = 3e-3  # rad
+
+
+class SeedRanker(RowNetwork):
+    """Sees nothing that changes under a rotation about the beam or a reflection along it."""
+
+    def __init__(self, hidden: Sequence[int]) -> None:
+        super().__init__(len(INPUTS), _FEATURES, perceptron([_FEATURES, *hidden], nn.SiLU))
+
+    def derive(self, rows: Tensor) -> Tensor:
+        points = rows[:, POINTS].reshape(-1, 3, 3)
+        eta = rows[:, ETA].abs().clamp(max=10.0)
+        z = points[:, :, 2] * torch.where(rows[:, ETA : ETA + 1] < 0, -1.0, 1.0)
+        bottom, middle, top = points[:, 0, :2], points[:, 1, :2], points[:, 2, :2]
+        radii = [_length(point) for point in (bottom, middle, top)]
+        inner, outer, span = _length(middle - bottom), _length(top - middle), _length(top - bottom)
+
+        # Through the beam line, the lever arm is longer than the seed's own and the pT sharper.
+        own = _curvature(middle - bottom, top - middle, inner * outer * span)
+        beam_outer = _curvature(middle, top, radii[1] * outer * radii[2])
+        beam_span = _curvature(bottom, top, radii[0] * span * radii[2])
+        beam_inner = _curvature(bottom, middle, radii[0] * inner * radii[1])
+        charge = torch.where(beam_span < 0, -1.0, 1.0)
+
+        # Scattering bends a real track in r-z by an angle that falls with its momentum.
+        # A difference of arctangents would be mostly rounding, which differs between runtimes.
+        first = torch.stack([inner, z[:, 1] - z[:, 0]], dim=1)
+        second = torch.stack([outer, z[:, 2] - z[:, 1]], dim=1)
+        sine = _cross(first, second).abs() / (_length(first) * _length(second))
+        kink = sine / _TYPICAL_KINK
+        momentum = 0.5 * (eta.exp() + (-eta).exp()) / (beam_span.abs() + 0.05)
+        z0 = z[:, 0] - radii[0] * (z[:, 2] - z[:, 0]) / (inner + outer)
+
+        lengths = [rows[:, PT].clamp(min=1e-2), *radii, inner, outer]
+        wide_ranging = [
+            *(z[:, point] / 100 for point in range(3)),
+            *(charge * curvature for curvature in (own, beam_outer, beam_span, beam_inner)),
+            10 * (beam_outer - beam_inner).abs(),
+            10 * (own - beam_span).abs(),
+            kink,
+            kink * momentum,
+            rows[:, QUALITY],
+        ]
+        plain = [eta, rows[:, VERTEX_Z].abs(), z0, rows[:, QUALITY]]
+        return torch.cat(
+            [
+                torch.stack(lengths, dim=1).log(),
+                torch.stack(wide_ranging, dim=1).asinh(),
+                torch.stack(plain, dim=1).clamp(-1e3, 1e3),
+            ],
+            dim=1,
+        )
+
+
+def _length(vectors: Tensor) -> Tensor:
+    x, y = vectors[:, 0], vectors[:, 1]
+    return (x * x + y * y).sqrt() + _TINY
+
+
+def _curvature(side: Tensor, next_side: Tensor, product_of_sides: Tensor) -> Tensor:
+    """Of the circle round a triangle, signed: four times its area over its sides' product."""
+    return 2 * _PER_GEV * _cross(side, next_side) / product_of_sides
+
+
+def _cross(first: Tensor, second: Tensor) -> Tensor:
+    return first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]

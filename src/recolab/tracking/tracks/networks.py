@@ -1,0 +1,79 @@
+"""Our three track networks: the ranker that ACTS can run, the reranker and the cleaner."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from recolab.tracking.networks import RowNetwork, perceptron
+from recolab.tracking.tracks.candidates import (
+    ETA,
+    HOLES,
+    INPUTS,
+    MEASUREMENTS,
+    NDF,
+    OUTLIERS,
+    REDUCED_CHI2,
+    STATES,
+)
+from recolab.tracking.tracks.rivals import RIVAL_INPUTS, WIDE_INPUTS
+
+_FIT_FEATURES = 9
+_CLEANER_COUNTS = (MEASUREMENTS, OUTLIERS, HOLES, NDF)
+
+
+def fit_features(rows: Tensor) -> Tensor:
+    """Phi is left out: a network could only learn the training events' accidents from it."""
+    counts = [rows[:, column] for column in (STATES, MEASUREMENTS, OUTLIERS, HOLES, NDF)]
+    chi2 = _chi2(rows)
+    dimensions = rows[:, NDF] / rows[:, MEASUREMENTS].clamp(min=1.0)  # falls with strip hits
+    return torch.stack([*counts, chi2, torch.log(1 + chi2), dimensions, rows[:, ETA].abs()], dim=1)
+
+
+def _chi2(rows: Tensor) -> Tensor:
+    return (rows[:, REDUCED_CHI2] * rows[:, NDF]).clamp(0.0, 1e4)
+
+
+class TrackRanker(RowNetwork):
+    """A softened hand rule, plus a learnt correction that weight decay pulls towards nothing."""
+
+    # Logits span a hundred units over track lengths, and a saturated sigmoid would tie them.
+    temperature = 50.0
+
+    def __init__(self, hidden: Sequence[int]) -> None:
+        layers = perceptron([_FIT_FEATURES, *hidden], nn.SiLU)
+        super().__init__(len(INPUTS), _FIT_FEATURES, layers)
+
+    def derive(self, rows: Tensor) -> Tensor:
+        return fit_features(rows)
+
+    def bounded_logits(self, rows: Tensor) -> Tensor:
+        hand_rule = 5 * (rows[:, MEASUREMENTS] - rows[:, OUTLIERS]) - 0.4 * _chi2(rows)
+        return super().bounded_logits(rows) + hand_rule[:, None]
+
+
+class Reranker(RowNetwork):
+    """The ranker, corrected by the rivals' votes. Hidden layers measured worse here."""
+
+    temperature = TrackRanker.temperature
+
+    def __init__(self, ranker: RowNetwork) -> None:
+        super().__init__(len(WIDE_INPUTS), len(RIVAL_INPUTS), nn.Linear(len(RIVAL_INPUTS), 1))
+        self.ranker = ranker
+
+    def derive(self, rows: Tensor) -> Tensor:
+        return rows[:, len(INPUTS) :]
+
+    def bounded_logits(self, rows: Tensor) -> Tensor:
+        return super().bounded_logits(rows) + self.ranker.bounded_logits(rows[:, : len(INPUTS)])
+
+
+class Cleaner(RowNetwork):
+    """Whether a track is real, not fake. Fakes are few, so further inputs measured worse."""
+
+    def __init__(self, hidden: Sequence[int]) -> None:
+        width = len(_CLEANER_COUNTS) + 1
+        super().__init__(len(INPUTS), width, perceptron([width, *hidden], nn.SiLU))
+
+    def derive(self, rows: Tensor) -> Tensor:
+        return torch.stack([*(rows[:, column] for column in _CLEANER_COUNTS), _chi2(rows)], dim=1)

@@ -1,0 +1,135 @@
+"""What a track's rivals say about it: the inputs that need more than one row.
+
+The hand rule picks provisional leaders, and every other track joins the family of the leader that
+took most of its hits. A family is nearly always one particle, and each of its tracks is a vote for
+the hits that it uses.
+"""
+
+import numba
+import numpy as np
+
+from recolab.tracking.tracks.acts_selection import long_enough
+from recolab.tracking.tracks.best_first import HAND_RULE_SHARED_HITS, hand_demerit
+from recolab.tracking.tracks.candidates import INPUTS, Tracks
+
+RIVAL_INPUTS = (
+    "contested",  # hits that another family's leader uses
+    "foreign",  # hits that any track of another family uses
+    "support",  # sum over hits of the log of the share of the family that uses the hit
+    "first_support",  # the same for the innermost hit alone
+    "log_copies",  # tracks with exactly these hits
+    "log_family",  # tracks in the family
+)
+WIDE_INPUTS = (*INPUTS, *RIVAL_INPUTS)
+
+
+def describe_rivals(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, np.ndarray]:
+    """The best fit of each distinct hit list, by hand rule, and its row of `WIDE_INPUTS`."""
+    hits, demerit = tracks.hits, hand_demerit(tracks.features)
+    copies = _count_copies(hits.content_ids(), demerit, long_enough(tracks, min_measurements))
+    distinct = np.flatnonzero(copies)
+    distinct = distinct[np.argsort(demerit[distinct], kind="stable")]
+    copies = copies[distinct]
+    families, leader_counts = _join_families(hits.ids, hits.starts, hits.hit_count, distinct)
+    rivals = _count_votes(hits.ids, hits.starts, distinct, copies, families, leader_counts)
+    return distinct, np.column_stack([tracks.features[distinct], rivals])
+
+
+@numba.njit(cache=True)
+def _count_copies(contents: np.ndarray, demerit: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    """For the best fit of each hit list, how many tracks have that list. For the others, 0."""
+    best = np.full(len(contents), -1)
+    for track in eligible:
+        rival = best[contents[track]]
+        if rival < 0 or demerit[track] < demerit[rival]:
+            best[contents[track]] = track
+    copies = np.zeros(len(contents), np.int64)
+    for track in eligible:
+        copies[best[contents[track]]] += 1
+    return copies
+
+
+@numba.njit(cache=True)
+def _join_families(
+    ids: np.ndarray, starts: np.ndarray, hit_count: int, distinct: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each track's leader, as a position in `distinct`, and how many leaders use each hit."""
+    families = np.arange(len(distinct))
+    first_leader = np.full(hit_count, -1, np.int32)
+    leader_counts = np.zeros(hit_count, np.int32)
+    overlap = np.zeros(len(distinct), np.int64)
+    for rank, track in enumerate(distinct):
+        hits = ids[starts[track] : starts[track + 1]]
+        lost, closest = 0, rank
+        for hit in hits:
+            leader = first_leader[hit]
+            if leader >= 0:
+                lost += 1
+                overlap[leader] += 1
+                if overlap[leader] > overlap[closest]:
+                    closest = leader
+        for hit in hits:
+            if first_leader[hit] >= 0:
+                overlap[first_leader[hit]] = 0
+        if lost > HAND_RULE_SHARED_HITS:
+            families[rank] = closest
+            continue
+        for hit in hits:
+            leader_counts[hit] += 1
+            if first_leader[hit] < 0:
+                first_leader[hit] = rank
+    return families, leader_counts
+
+
+@numba.njit(cache=True)
+def _count_votes(
+    ids: np.ndarray,
+    starts: np.ndarray,
+    distinct: np.ndarray,
+    copies: np.ndarray,
+    families: np.ndarray,
+    leader_counts: np.ndarray,
+) -> np.ndarray:
+    """`RIVAL_INPUTS` for each track in `distinct`."""
+    firsts, ends = starts[distinct], starts[distinct + 1]
+    all_votes = np.zeros(len(leader_counts), np.int32)
+    sizes = np.zeros(len(distinct), np.int64)
+    # Each family is a chain that starts at its leader, which ranks before all its members.
+    following = np.full(len(distinct), -1)
+    for rank, leader in enumerate(families):
+        sizes[leader] += copies[rank]
+        if rank != leader:
+            following[rank], following[leader] = following[leader], rank
+        for place in range(firsts[rank], ends[rank]):
+            all_votes[ids[place]] += copies[rank]
+
+    rows = np.empty((len(distinct), len(RIVAL_INPUTS)), np.float32)
+    votes = np.zeros(len(leader_counts), np.int32)
+    voters = np.full(len(leader_counts), -1, np.int32)  # the family whose votes those are
+    led_by = np.full(len(leader_counts), -1, np.int32)
+    for leader in np.flatnonzero(sizes):
+        rank = leader
+        while rank >= 0:
+            for place in range(firsts[rank], ends[rank]):
+                hit = ids[place]
+                votes[hit] = copies[rank] + (votes[hit] if voters[hit] == leader else 0)
+                voters[hit] = leader
+                if rank == leader:
+                    led_by[hit] = leader
+            rank = following[rank]
+        rank, one_vote = leader, 1 / sizes[leader]
+        while rank >= 0:
+            contested = foreign = 0
+            support = first_support = 1.0
+            for place in range(firsts[rank], ends[rank]):
+                hit = ids[place]
+                contested += leader_counts[hit] > (led_by[hit] == leader)
+                foreign += all_votes[hit] > votes[hit]
+                support *= votes[hit] * one_vote
+                if place == firsts[rank]:
+                    first_support = support
+            rows[rank, 0], rows[rank, 1] = contested, foreign
+            rows[rank, 2], rows[rank, 3] = np.log(support), np.log(first_support)
+            rows[rank, 4], rows[rank, 5] = np.log(copies[rank]), np.log(sizes[leader])
+            rank = following[rank]
+    return rows

@@ -1,0 +1,107 @@
+"""Examples and losses for the two track solvers."""
+
+import logging
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from recolab.errors import InputError
+from recolab.tracking.examples import Batch, Examples
+from recolab.tracking.files import Label
+from recolab.tracking.losses import choice_loss, margin_ranking_loss
+from recolab.tracking.stopwatch import Stopwatch
+from recolab.tracking.task import RankingTask
+from recolab.tracking.tracks.candidates import INPUTS, LabelledTracks
+from recolab.tracking.tracks.rivals import describe_rivals
+from recolab.tracking.tracks.solvers import CLEANER_CUT, ActsSolver, BestFirstSolver
+
+log = logging.getLogger(__name__)
+
+FEWEST_FAKES = 10
+_KEEP_ALL = -1e6
+
+
+def every_track(event: LabelledTracks) -> Examples:
+    return Examples.group(event.particles, event.tracks.features, event.labels)
+
+
+def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
+    """One row for each hit list, good if it is the good track's: rounding is nothing to learn."""
+    distinct, rows = describe_rivals(event.tracks, min_measurements)
+    labels = np.where(event.best, np.int8(Label.GOOD), event.labels)
+    return Examples.group(event.particles[distinct], rows, labels[distinct])
+
+
+class ActsTrackTask(RankingTask):
+    model: ActsSolver
+
+    def __init__(self, model: ActsSolver, margin: float, **settings: Any) -> None:
+        super().__init__(model, **settings)
+        self.margin = margin
+
+    def loss(self, batch: Batch) -> Tensor:
+        scores = self.model.network.logits(batch.rows)[:, 0].sigmoid()
+        return margin_ranking_loss(
+            scores, batch, self.margin, self.margin, missing_good_score=0.0, extra_count=0
+        )
+
+
+class BestFirstTrackTask(RankingTask):
+    """Trains the three networks together. Cleaning may cost `cleaning_loss` of the particles."""
+
+    model: BestFirstSolver
+
+    def __init__(self, model: BestFirstSolver, cleaning_loss: float, **settings: Any) -> None:
+        if not 0 <= cleaning_loss < 1:
+            raise InputError(
+                f"task.cleaning_loss is a fraction, such as 0.001, not {cleaning_loss}."
+            )
+        super().__init__(model, **settings)
+        self.cleaning_loss = cleaning_loss
+        self.fakes: int | None = None
+
+    def loss(self, batch: Batch) -> Tensor:
+        own_inputs = batch.rows[:, : len(INPUTS)]
+        realness = self.model.cleaner.logits(own_inputs)[:, 0]
+        real = (batch.labels != Label.FAKE).to(realness.dtype)
+        return (
+            choice_loss(self.model.network.logits(own_inputs)[:, 0], batch)
+            + choice_loss(self.model.reranker.logits(batch.rows)[:, 0], batch)
+            + binary_cross_entropy_with_logits(realness, real)
+        )
+
+    def calibrate(self, events: list[LabelledTracks]) -> None:
+        logits, labels = [], []
+        for event in events:
+            kept = self.model.select_uncleaned(event.tracks, Stopwatch())
+            logits.append(self.model.cleaner.raw_logits(event.tracks.features[kept]))
+            labels.append(event.labels[kept])
+        fake = np.concatenate(labels) == Label.FAKE
+        self.fakes = int(fake.sum())
+        cut = cleaning_cut(np.concatenate(logits), fake, self.cleaning_loss)
+        self.model.cleaner.calibrate(cut, CLEANER_CUT)
+
+    def on_fit_end(self) -> None:
+        if self.fakes is not None and self.fakes < FEWEST_FAKES:
+            log.info(
+                "The cleaner will remove nothing: choosing its cut takes %d fakes that the "
+                "selection leaves in the validation events, and there are %d.",
+                FEWEST_FAKES,
+                self.fakes,
+            )
+
+
+def cleaning_cut(logits: np.ndarray, fake: np.ndarray, loss: float) -> float:
+    """The logit below which tracks go: most fakes net of real tracks, for at most `loss` of those.
+
+    With too few fakes to tell, or nothing to gain, it lies below any track.
+    """
+    if fake.sum() < FEWEST_FAKES:
+        return _KEEP_ALL
+    order = np.argsort(logits)
+    real_lost = np.cumsum(~fake[order])
+    gains = np.where(real_lost <= loss * real_lost[-1], np.cumsum(fake[order]) - real_lost, 0)
+    last = gains.argmax()
+    return float(logits[order[last : last + 2]].mean()) if gains[last] > 0 else _KEEP_ALL
