@@ -1,0 +1,177 @@
+"""The four experiments from end to end, on toy events."""
+
+import shutil
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+
+from recolab.tracking.files import fingerprint
+from recolab.tracking.loading import load_filter, load_solver
+from recolab.tracking.seeds.candidates import read_seeds
+from recolab.tracking.tracks.candidates import read_tracks
+from recolab.tracking.tracks.rivals import describe_rivals
+from tracking.samples import metrics, toy_event, write_event, write_events
+
+BRIEF = (
+    "trainer.max_epochs=6",
+    "data.batch_size=16",
+    "optimizer.lr=0.01",
+    "trainer.enable_progress_bar=false",
+    "logger.mode=disabled",
+)
+TRUTH = ["particleId", "good/duplicate/fake", "nMajorityHits", "truthMatchProbability"]
+EXPERIMENTS = ["tracks", "tracks_acts", "seeds", "seeds_acts"]
+
+
+@pytest.fixture(scope="module")
+def events(tmp_path_factory):
+    folder = write_events(tmp_path_factory.mktemp("events"), 8)
+    write_event(folder, 8, *(table[:0] for table in toy_event(0)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(recolab, events):
+    def train(name):
+        no_report = ["evaluator.seeds=null"] if name == "seeds_acts" else []
+        return recolab("train", f"experiment={name}", f"data.path={events}", *BRIEF, *no_report)
+
+    return {name: train(name) for name in EXPERIMENTS}
+
+
+def run_onnx(file, rows):
+    session = onnxruntime.InferenceSession(file)
+    return session.run(None, {"x": np.asarray(rows, np.float32)})[0]
+
+
+@pytest.mark.parametrize("name", ["tracks", "tracks_acts"])
+def test_a_trained_solver_picks_the_good_tracks(trained, name):
+    measured = metrics(trained[name])
+    assert measured["tracks/model/found"] == 1
+    assert measured["tracks/model/best"] > 0.95
+    assert measured["tracks/model/duplicates"] == 0
+
+
+def test_the_trained_cleaner_removes_the_fakes_that_selection_leaves(trained):
+    measured = metrics(trained["tracks"])
+    assert measured["tracks/uncleaned/fakes"] == pytest.approx(5 / 45)
+    assert measured["tracks/model/fakes"] == 0
+
+
+def test_a_trained_filter_keeps_one_seed_for_each_particle_with_a_track(trained):
+    measured = metrics(trained["seeds"])
+    assert measured["seeds/model/surviving"] == 1
+    assert measured["seeds/model/kept"] == pytest.approx(1 / 4, abs=0.01)
+
+
+def test_two_thirds_of_the_events_train_and_only_the_others_are_measured(trained, events):
+    seen = load_solver(trained["tracks"]).seen_events
+    assert (len(seen["training"]), len(seen["validation"])) == (6, 3)
+    everything = set(map(fingerprint, events.glob("*ckf.csv")))
+    assert {*seen["training"], *seen["validation"]} == everything
+    assert metrics(trained["tracks"])["tracks/events"] == 3
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_the_onnx_file_has_the_interface_that_acts_needs(trained, name):
+    file = trained[name] / "model.onnx"
+    width, copy = (8, "duplicate") if name.startswith("tracks") else (14, "seedDuplicate")
+    assert (trained[name] / f"{copy}Classifier.onnx").read_bytes() == file.read_bytes()
+    model = onnx.load(file)
+    onnx.checker.check_model(model, full_check=True)
+    # The limits of ONNX Runtime 1.13.
+    assert model.ir_version <= 8
+    assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 17)]
+    session = onnxruntime.InferenceSession(file)
+    nodes = [(node.type, node.shape) for node in session.get_inputs() + session.get_outputs()]
+    assert nodes == [("tensor(float)", ["batch", width]), ("tensor(float)", ["batch", 1])]
+    assert b".py" not in file.read_bytes()
+
+    extremes = [0, 1, -1, 1e-30, 1e9, 3e38, -3e38, np.inf, -np.inf, np.nan]
+    mixed = np.random.default_rng(0).choice(extremes, (5000, width))
+    scores = run_onnx(file, np.vstack([mixed, np.tile(extremes, (width, 1)).T]))
+    assert np.all((scores > 0) & (scores <= 1))
+
+
+@pytest.mark.parametrize("name", ["seeds", "seeds_acts"])
+def test_a_score_of_a_tenth_is_the_chosen_cut(trained, events, name):
+    model = load_filter(trained[name])
+    lowest = []
+    for file in events.glob("*seed.csv"):
+        if fingerprint(file) in model.seen_events["validation"]:
+            scores = run_onnx(trained[name] / "model.onnx", read_seeds(file)[0][:80])
+            lowest += scores.reshape(-1, 2).max(axis=1).tolist()  # each particle's two seeds
+    assert 0.1 <= min(lowest) < 0.1001
+
+
+def test_the_further_stages_are_separate_files(trained, events):
+    model = load_solver(trained["tracks"])
+    _, wide = describe_rivals(read_tracks(events / "event000000000-tracks_ckf.csv")[0], 7)
+    for name, rows in {"reranker": wide, "cleaner": wide[:, :8].copy()}.items():
+        scores = run_onnx(trained["tracks"] / f"{name}.onnx", rows)[:, 0]
+        np.testing.assert_allclose(scores, getattr(model, name).score(rows), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "stem", "output"),
+    [("tracks", "tracks_ckf", "tracks_ambiML"), ("seeds", "seed", "seed_filtered")],
+)
+def test_predict_copies_the_kept_rows_and_needs_no_truth(
+    recolab, trained, tmp_path, name, stem, output
+):
+    table = toy_event(99)[name == "seeds"].sample(frac=1, random_state=0)
+    forms = [table, table.drop(columns=TRUTH, errors="ignore"), table[:0]]
+    for number, form in enumerate(forms):
+        write_event(tmp_path, number, **{name: form})
+    folder = recolab("predict", f"checkpoint={trained[name]}", f"data.path={tmp_path}")
+    written = [folder / f"event{number:09d}-{output}.csv" for number in range(3)]
+    source = (tmp_path / f"event000000000-{stem}.csv").read_text().splitlines()
+    lines = written[0].read_text().splitlines()
+    assert lines == [source[0], *(line for line in source[1:] if line in lines)]
+    labelled, blind, empty = map(pd.read_csv, written)
+    assert labelled.particleId.is_unique
+    assert 38 <= len(labelled) <= 40
+    pd.testing.assert_frame_equal(blind, labelled[blind.columns])
+    assert list(empty.columns) == list(table.columns) and empty.empty
+
+
+def test_predict_keeps_the_events_of_several_runs_apart(recolab, tmp_path):
+    for run, particles in (("a", 2), ("b", 3)):
+        write_event(tmp_path / run, 0, toy_event(0, particles)[0].query("nMeasurements > 7"))
+    folder = recolab("predict", "experiment=tracks", f"data.path={tmp_path}/*/*")
+    kept = [len(pd.read_csv(folder / run / "event000000000-tracks_ambiML.csv")) for run in "ab"]
+    assert kept == [2, 3]
+
+
+def test_an_exported_file_works_as_a_checkpoint(trained, events):
+    seeds, _ = read_seeds(events / "event000000000-seed.csv")
+    from_onnx = load_filter(trained["seeds"] / "model.onnx").select(seeds)
+    assert len(from_onnx) == len(load_filter(trained["seeds"]).select(seeds)) > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train experiment=tracks data.path={events}/*0-tracks_ckf.csv", "two events or more"),
+        ("train experiment=seeds data.path={events} task.efficiency=99.5", "is a fraction"),
+        ("train experiment=tracks data.validation_fraction=1", "between 0 and 1"),
+        ("simulate experiment=seeds data.simulation.track_finding=tight", "all or odd or loose"),
+        ("predict experiment=tracks checkpoint={seeds}/model.onnx data.path={events}", "8 inputs"),
+        ("export experiment=seeds checkpoint={seeds}/model.onnx", "ONNX already"),
+    ],
+)
+def test_mistakes_are_named(recolab, trained, events, arguments, message):
+    words = [word.format(events=events, **trained) for word in arguments.split()]
+    with pytest.raises(SystemExit, match=message):
+        recolab(*words, "logger.mode=disabled")
+
+
+@pytest.mark.parametrize("stem", ["seed", "tracks_ckf"])
+def test_a_missing_partner_stops_seed_training(recolab, events, tmp_path, stem):
+    shutil.copytree(events, tmp_path, dirs_exist_ok=True)
+    (tmp_path / f"event000000003-{stem}.csv").unlink()
+    with pytest.raises(SystemExit, match=f"event000000003-{stem}.csv"):
+        recolab("train", "experiment=seeds", f"data.path={tmp_path}", *BRIEF)

@@ -1,0 +1,77 @@
+"""Our algorithms inside ACTS's Sequencer, against the same models on the files that it writes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from recolab.tracking.loading import load_filter, load_solver
+from recolab.tracking.seeds.candidates import read_labelled_seeds, read_seeds
+from recolab.tracking.simulation import Simulation
+from recolab.tracking.tracks.acts_selection import long_enough, solve_greedily
+from recolab.tracking.tracks.candidates import locate_survivors, read_labelled_tracks
+from tracking.samples import metrics
+
+pytest.importorskip("acts")
+pytest.importorskip("pythia8mc")
+
+EVENTS = Simulation(events=2, pileup=0, seed=3)
+
+
+@pytest.fixture(scope="module")
+def event(tmp_path_factory):
+    """From a stem to the first event's file."""
+    from recolab.tracking.chain.algorithms import TrackSolverAlgorithm
+
+    folder = tmp_path_factory.mktemp("acts")
+    chain = EVENTS.chain(folder)
+    chain.add_track_finding("all")
+    chain.add_greedy_solver()
+    chain.sequencer.addAlgorithm(TrackSolverAlgorithm())
+    chain.add_track_finding("all", chain.add_seed_filter(load_filter()))
+    chain.write_seeds(folder)
+    for collection in ("ckf", "ambi", "ambiML", "filtered_ckf"):
+        chain.write_tracks(f"{collection}_tracks", folder, f"tracks_{collection}")
+    chain.sequencer.run()
+    return lambda stem: folder / f"event000000000-{stem}.csv"
+
+
+def test_the_solver_keeps_the_same_tracks_in_acts_as_from_its_files(event):
+    candidates = read_labelled_tracks(event("tracks_ckf"))
+    in_acts = locate_survivors(event("tracks_ambiML"), candidates)
+    from_file = load_solver().select(candidates.tracks)
+    contents = candidates.tracks.hits.content_ids()  # copies differ only by rounding
+    assert sorted(contents[in_acts]) == sorted(contents[from_file])
+    assert len(in_acts) == len(candidates.findable) > 10
+
+
+def test_the_greedy_replay_keeps_the_tracks_that_the_cxx_keeps(event):
+    candidates = read_labelled_tracks(event("tracks_ckf"))
+    tracks = candidates.tracks
+    contents = tracks.hits.content_ids()
+    replayed = solve_greedily(tracks, long_enough(tracks, 7), 3)
+    in_acts = locate_survivors(event("tracks_ambi"), candidates)
+    assert sorted(contents[replayed]) == sorted(contents[in_acts])
+
+
+def test_the_ckf_follows_exactly_the_seeds_that_the_filter_keeps(event):
+    kept = load_filter().select(read_seeds(event("seed"))[0])
+    everything, filtered = (pd.read_csv(event(f"tracks_{s}")) for s in ("ckf", "filtered_ckf"))
+    expected = everything[np.isin(everything.seed_id, kept)]
+    assert sorted(filtered.Measurements_ID) == sorted(expected.Measurements_ID)
+    assert 0 < len(filtered) < len(everything)
+
+
+def test_simulate_writes_events_that_label_and_that_its_seed_fixes(recolab, event):
+    settings = [f"data.simulation.{name}={value}" for name, value in vars(EVENTS).items()]
+    folder = recolab("simulate", "experiment=seeds", *settings) / "events"
+    assert len(list(folder.iterdir())) == 2 * 4
+    file = folder / event("seed").name
+    assert file.read_bytes() == event("seed").read_bytes()
+    assert len(read_labelled_seeds(file, ["tracks_ckf"]).leads) > 10
+
+
+def test_the_chain_evaluator_counts_the_particles_that_the_ckf_finds(recolab):
+    settings = [f"evaluator.seeds_chain.simulation.{text}" for text in ("events=3", "pileup=5")]
+    measured = metrics(recolab("evaluate", "experiment=seeds", "evaluator=seeds_chain", *settings))
+    assert 0.8 < measured["chain/model/efficiency"] <= measured["chain/unfiltered/efficiency"] <= 1
+    assert measured["chain/model_minus_unfiltered/efficiency"] > -0.03

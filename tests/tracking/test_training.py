@@ -1,0 +1,88 @@
+"""Losses, batches and the choice of cuts."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recolab.tracking.examples import Examples
+from recolab.tracking.files import Label
+from recolab.tracking.losses import choice_loss, margin_ranking_loss
+from recolab.tracking.seeds.training import efficient_cut
+from recolab.tracking.tracks.training import cleaning_cut
+
+
+def scored_event(seed):
+    """Rows of one score each, for up to six particles of which some have no good candidate."""
+    rng = np.random.default_rng(seed)
+    particles, labels = rng.integers(0, 6, 25), rng.integers(0, 2, 25)
+    labels[np.unique(particles, return_index=True)[1][1:]] = Label.GOOD
+    return particles, rng.random(25), labels
+
+
+def whole_batch(particles, scores, labels):
+    examples = Examples.group(particles, scores, labels)
+    return examples.batch(list(range(len(examples))))
+
+
+@given(st.integers(0, 999), st.sampled_from([(0.05, 0.05, 0.0, 0), (0.2, 0.4, 1.0, 1)]))
+def test_the_margin_loss_is_that_of_acts(seed, settings):
+    duplicate_margin, fake_margin, missing_good, extra = settings
+    particles, scores, labels = scored_event(seed)
+    total = 0.0
+    for particle in set(particles):
+        rows = list(zip(scores[particles == particle], labels[particles == particle], strict=True))
+        good = next((score for score, label in rows if label == Label.GOOD), missing_good)
+        costs = [
+            max(0, score + (fake_margin if label == Label.FAKE else duplicate_margin) - good)
+            for score, label in rows
+            if label != Label.GOOD
+        ]
+        total += sum(costs) / (len(costs) + extra) if costs else 0
+    batch = whole_batch(particles, scores, labels)
+    assert margin_ranking_loss(batch.rows, batch, *settings).item() == pytest.approx(total / 25)
+
+
+@given(st.integers(0, 999))
+def test_the_choice_loss_is_a_softmax_within_each_particle(seed):
+    particles, scores, labels = scored_event(seed)
+    logits = 500 * scores  # beyond what exp can take
+    surprises = [
+        -torch.tensor(logits[own]).log_softmax(0)[labels[own] == Label.GOOD].sum().item()
+        for own in (particles == particle for particle in set(particles))
+    ]
+    batch = whole_batch(particles, logits, labels)
+    assert choice_loss(batch.rows, batch).item() == pytest.approx(np.mean(surprises))
+
+
+def test_a_batch_holds_whole_particles_and_never_joins_two_events():
+    labels = np.zeros(3, np.int8)
+    first = Examples.group(np.array([1, 0, 1]), np.array([10, 20, 30]), labels)
+    second = Examples.group(np.array([1, 1, 1]), np.array([40, 50, 60]), labels)
+    batch = Examples.join([first, second]).batch([2, 1, 1])
+    assert batch.rows.tolist() == [40, 50, 60, 10, 30, 10, 30]
+    assert batch.particles.tolist() == [0, 0, 0, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(("efficiency", "passing"), [(0.5, 5), (0.71, 8), (0.9, 9), (1.0, 9)])
+@pytest.mark.parametrize("offset", [-20, 20])
+def test_the_seed_cut_is_the_highest_that_reaches_the_efficiency(efficiency, passing, offset):
+    best_logits = np.array([-np.inf, *range(9)]) + offset  # one particle is lost at any cut
+    assert np.sum(best_logits >= efficient_cut(best_logits, efficiency)) == passing
+
+
+@pytest.mark.parametrize(
+    ("ascending", "loss", "removed"),
+    [
+        ("FFFFrFFFFFFrrF", 0.0, 4),
+        ("FFFFrFFFFFFrrF", 0.015, 11),
+        ("FFFFrFFFFFFrrF", 0.5, 11),  # the last fake would cost two real tracks
+        ("FFFFFFFFF", 0.5, 0),  # too few to go by
+        ("rrF" * 10, 0.5, 0),
+    ],
+)
+def test_cleaning_removes_fakes_while_that_pays_and_is_allowed(ascending, loss, removed):
+    fake = np.array([kind == "F" for kind in ascending.ljust(100, "r")])[::-1]
+    logits = np.arange(100.0)[::-1]
+    assert np.sum(logits < cleaning_cut(logits, fake, loss)) == removed
