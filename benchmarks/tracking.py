@@ -1,0 +1,97 @@
+"""The shipped solver and seed filter against ACTS's C++, inside one ACTS job on one thread.
+
+Needs the `acts` extra. Times are CPU time, on new simulated events with 200 pile-up collisions.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import acts
+import numpy as np
+import torch
+from acts import examples
+
+from recolab.tracking.chain.algorithms import track_arrays
+from recolab.tracking.chain.timing import Laps
+from recolab.tracking.loading import load_filter, load_solver
+from recolab.tracking.seeds.in_chain import time_track_finding
+from recolab.tracking.simulation import Simulation
+from recolab.tracking.tracks.candidates import Tracks
+
+SOLVER_EVENTS = Simulation(events=5, seed=7001, track_finding="all")
+CHAIN_EVENTS = Simulation(events=7, seed=7002, track_finding="odd")
+ROUNDS = 5  # of the two solvers in turn, on each event
+
+
+class Unpack(examples.IAlgorithm):
+    """Copies the CKF's tracks into arrays. Each solver is timed from its own form of input."""
+
+    def __init__(self) -> None:
+        super().__init__("Unpack", acts.logging.WARNING)
+        self.tracks = examples.ReadDataHandle(self, examples.ConstTrackContainer, "tracks")
+        self.tracks.initialize("ckf_tracks")
+
+    def execute(self, context: Any) -> Any:
+        self.arrays = track_arrays(self.tracks(context.eventStore))
+        return examples.ProcessCode.SUCCESS
+
+
+class Solve(examples.IAlgorithm):
+    def __init__(self, source: Unpack) -> None:
+        super().__init__("Solve", acts.logging.WARNING)
+        self.source = source
+        self.solver = load_solver()
+
+    def execute(self, context: Any) -> Any:
+        self.solver.select(Tracks.from_arrays(*self.source.arrays))
+        return examples.ProcessCode.SUCCESS
+
+
+def time_solvers(workspace: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Seconds for ACTS's greedy solver and for ours, for each event and round."""
+    chain = SOLVER_EVENTS.chain(workspace)
+    chain.add_track_finding(SOLVER_EVENTS.track_finding)
+    source, laps = Unpack(), Laps(chain.sequencer)
+    chain.sequencer.addAlgorithm(source)
+    for turn in range(ROUNDS):
+        with laps(f"greedy{turn}"):
+            chain.add_greedy_solver(output=f"greedy{turn}")
+        with laps(f"ours{turn}"):
+            chain.sequencer.addAlgorithm(Solve(source))
+    chain.sequencer.run()
+    seconds = laps.seconds()
+    greedy, ours = (
+        np.concatenate([seconds[f"{name}{turn}"] for turn in range(ROUNDS)])
+        for name in ("greedy", "ours")
+    )
+    return greedy, ours
+
+
+def time_chains(workspace: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Seconds for track finding alone, and for the filter plus track finding, for each event."""
+    seconds = time_track_finding(load_filter(), CHAIN_EVENTS, workspace)
+    return seconds["finding_alone"], seconds["filter"] + seconds["finding_filtered"]
+
+
+def measure() -> dict[str, float]:
+    """ACTS's time over ours: the median of the pairs, so that the first call's compiling is out."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    ratios = {}
+    try:
+        for name, run in {"tracks/solver": time_solvers, "seeds/chain": time_chains}.items():
+            with TemporaryDirectory() as workspace:
+                theirs, ours = run(Path(workspace))
+            low, ratios[name], high = np.quantile(theirs / ours, [0.25, 0.5, 0.75]).tolist()
+            print(
+                f"{name}: {ratios[name]:.2f} (quartiles {low:.2f} to {high:.2f}, {len(ours)} pairs)"
+                f"; ACTS {1e3 * np.median(theirs):.1f} ms, ours {1e3 * np.median(ours):.1f} ms"
+            )
+    finally:
+        torch.set_num_threads(threads)
+    return ratios
+
+
+if __name__ == "__main__":
+    measure()
