@@ -2,6 +2,7 @@
 # ACTS's seed filter: its network, loss, DBSCAN and cut.
 defaults:
   - /task: seeds_acts
+  - /dashboard: seeds
   - override /data: seeds
   - override /model: seeds_acts
   - override /scheduler: constant

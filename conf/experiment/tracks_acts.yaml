@@ -2,6 +2,7 @@
 # ACTS's ambiguity solver: its network, loss, clustering and greedy pass.
 defaults:
   - /task: tracks_acts
+  - /dashboard: tracks
   - override /data: tracks
   - override /model: tracks_acts
   - override /scheduler: constant

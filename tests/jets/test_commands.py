@@ -1,6 +1,5 @@
 """The commands, from the shipped configs to the files in the run folder."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,6 +18,8 @@ from recolab.jets.baselines import Baseline
 from recolab.jets.data.readers import read_events
 from recolab.jets.data.sample import Sample
 from recolab.jets.scoring.tagging import Tags
+from runs.folders import metrics as metrics_in
+from runs.folders import missing_from_dashboard
 
 MODELS = Path(__file__).parents[2] / "conf" / "model"
 QUIET = "logger.mode=disabled"
@@ -26,10 +27,6 @@ QUIET = "logger.mode=disabled"
 LIGHT_HIGGS = ["data.processes=[light_higgs]", "data.events=300", "data.workers=1"]
 FEW_RIVALS = ["rivals.radii=[0.6]", "rivals.other_radii=[0.6]", "rivals.drawn_radii=[0.6]"]
 SHORT_SAFETY = ["evaluator.safety.soft_pts=[0.1]", "evaluator.safety.angles=[0.01]"]
-
-
-def metrics_in(folder):
-    return json.loads((folder / "metrics.json").read_text())
 
 
 def test_the_configs_are_the_definitions():
@@ -76,6 +73,11 @@ def test_evaluate_reports_every_study(evaluation):
     assert bias[0] > bias[1] > 0
     figures = {file.stem for file in (evaluation / "figures").iterdir()}
     assert figures >= {"bosons", "purity", "scan", "event_light_higgs", "eigenspace_light_higgs"}
+
+
+def test_the_dashboard_shows_only_what_a_run_logs(recolab, evaluation):
+    not_simulated = ["peaks/heavy_higgs/lead", "peaks/top/lead"]
+    assert missing_from_dashboard(recolab, evaluation, "jets") == not_simulated
 
 
 def test_the_sweep_returns_its_best_trial(recolab, tmp_path):

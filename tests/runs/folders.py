@@ -4,7 +4,9 @@ import json
 import subprocess
 import sys
 
+import pytest
 import torch
+import yaml
 
 
 def metrics(folder):
@@ -13,6 +15,17 @@ def metrics(folder):
 
 def record(folder):
     return json.loads((folder / "run.json").read_text())
+
+
+def missing_from_dashboard(recolab, folder, experiment):
+    """What the experiment's dashboard names, but its view or the W&B run in `folder` lacks."""
+    pytest.importorskip("wandb_workspaces")
+    made = recolab("dashboard", f"experiment={experiment}")
+    board = yaml.safe_load((made / "config.yaml").read_text())["dashboard"]
+    names = [*board["scores"], *board["curves"]]
+    names += [f"{kind}/{name}" for kind in ("figures", "tables") for name in board[kind]]
+    logged, view = wandb_summary(folder), (made / "dashboard.json").read_text()
+    return [name for name in names if name not in logged or name not in view]
 
 
 def checkpoint(folder, name="best"):

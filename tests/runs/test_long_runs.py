@@ -14,12 +14,13 @@ from filelock import FileLock
 
 from runs.folders import checkpoint, metrics, record, wandb_run
 from tpc.samples import BRIEF
+from tracking import samples as toys
 
 EPOCHS = (*BRIEF[:-1], "trainer.max_epochs=6")
 
 
-def interrupt(folder, once_written, how):
-    command = [sys.executable, "-m", "recolab", "train", *EPOCHS, f"hydra.run.dir={folder.name}"]
+def interrupt(folder, once_written, how, settings=EPOCHS):
+    command = [sys.executable, "-m", "recolab", "train", *settings, f"hydra.run.dir={folder.name}"]
     with subprocess.Popen(command, cwd=folder.parent) as process:
         while not (folder / once_written).exists():
             assert process.poll() is None
@@ -70,6 +71,17 @@ def test_sigterm_exits_143_and_resumes(recolab, whole, tmp_path, moment):
     assert interrupt(tmp_path / "run", moment, signal.SIGTERM) == 143
     recolab("train", f"resume={tmp_path}/run")
     assert_ends_like(tmp_path / "run", whole)
+
+
+@pytest.mark.parametrize("name", ["tracks", "seeds"])
+def test_a_ranker_resumes_to_the_same_weights(recolab, tmp_path, name):
+    events = toys.write_events(tmp_path / "events", 3)
+    settings = f"experiment={name}", f"data.path={events}", f"evaluator.{name}=null", *toys.BRIEF
+    settings += ("trainer.max_epochs=10",)
+    interrupt(tmp_path / "run", "checkpoints/last.ckpt", signal.SIGKILL, settings)
+    assert checkpoint(tmp_path / "run", "last")["epoch"] < 9
+    recolab("train", f"resume={tmp_path}/run")
+    assert_ends_like(tmp_path / "run", recolab("train", *settings))
 
 
 def test_the_same_command_goes_on_and_another_is_refused(recolab, whole, unfinished):

@@ -12,7 +12,7 @@ import pytest
 import torch
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score
 
-from runs.folders import checkpoint, metrics, wandb_records, wandb_summary
+from runs.folders import checkpoint, metrics, missing_from_dashboard, wandb_records, wandb_summary
 from tpc import samples
 from tpc.samples import BRIEF, QUICK_PROBES, SMALL
 
@@ -165,12 +165,7 @@ class RunsCode:
 
 
 def test_the_dashboard_shows_only_what_a_run_logs(recolab, trained):
-    pytest.importorskip("wandb_workspaces")
-    board, logged = samples.config().dashboard, wandb_summary(trained)
-    names = [*board.scores, *board.curves, *(f"figures/{name}" for name in board.figures)]
-    names += [f"tables/{name}" for name in board.tables]
-    view = (recolab("dashboard") / "dashboard.json").read_text()
-    assert [name for name in names if name not in logged or name not in view] == []
+    assert missing_from_dashboard(recolab, trained, "tpc") == []
 
 
 def test_wandb_has_the_config_the_curves_and_the_models(trained):

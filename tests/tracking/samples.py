@@ -1,7 +1,5 @@
 """Toy events in ACTS's CSV layout: helices through ten barrel layers, with rivals and fakes."""
 
-import json
-
 import numpy as np
 import pandas as pd
 
@@ -10,10 +8,12 @@ from recolab.tracking.tracks.candidates import Tracks
 RADII = (32.0, 72.0, 116.0)  # mm, of the layers that make seeds
 LAYERS = 10
 NOISE = 1_000_000  # hits from here on belong to no particle
-
-
-def metrics(folder):
-    return json.loads((folder / "metrics.json").read_text())
+BRIEF = (
+    "trainer.max_epochs=6",
+    "data.batch_size=16",
+    "optimizer.lr=0.01",
+    "trainer.enable_progress_bar=false",
+)
 
 
 def tracks_of(hit_lists, chi2=None):

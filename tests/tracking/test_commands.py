@@ -13,15 +13,9 @@ from recolab.tracking.loading import load_filter, load_solver
 from recolab.tracking.seeds.candidates import read_seeds
 from recolab.tracking.tracks.candidates import read_tracks
 from recolab.tracking.tracks.rivals import describe_rivals
-from tracking.samples import metrics, toy_event, write_event, write_events
+from runs.folders import metrics, missing_from_dashboard
+from tracking.samples import BRIEF, toy_event, write_event, write_events
 
-BRIEF = (
-    "trainer.max_epochs=6",
-    "data.batch_size=16",
-    "optimizer.lr=0.01",
-    "trainer.enable_progress_bar=false",
-    "logger.mode=disabled",
-)
 TRUTH = ["particleId", "good/duplicate/fake", "nMajorityHits", "truthMatchProbability"]
 EXPERIMENTS = ["tracks", "tracks_acts", "seeds", "seeds_acts"]
 
@@ -65,6 +59,20 @@ def test_a_trained_filter_keeps_one_seed_for_each_particle_with_a_track(trained)
     measured = metrics(trained["seeds"])
     assert measured["seeds/model/surviving"] == 1
     assert measured["seeds/model/kept"] == pytest.approx(1 / 4, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["tracks", "seeds"])
+def test_the_dashboard_shows_only_what_a_run_logs(recolab, trained, name):
+    assert missing_from_dashboard(recolab, trained[name], name) == []
+
+
+def test_the_ready_sweep_varies_width_and_margin(recolab, events, tmp_path):
+    fewer = "model.hidden=[4],[6,6]", "task.margin=0.2", "seed=0", "trainer.max_epochs=1"
+    places = f"data.path={events}", f"hydra.sweep.dir={tmp_path}"
+    recolab("train", "+sweep=ranker", *BRIEF, *fewer, *places)
+    table = pd.read_csv(recolab("compare", f"runs={tmp_path}") / "tables/all_metrics.csv")
+    best = table[table["metric"] == "tracks/model/best"]["mean"]
+    assert best.tolist() == [metrics(tmp_path / job)["tracks/model/best"] for job in "01"]
 
 
 def test_two_thirds_of_the_events_train_and_only_the_others_are_measured(trained, events):

@@ -9,7 +9,7 @@ from recolab.tracking.seeds.candidates import read_labelled_seeds, read_seeds
 from recolab.tracking.simulation import Simulation
 from recolab.tracking.tracks.acts_selection import long_enough, solve_greedily
 from recolab.tracking.tracks.candidates import locate_survivors, read_labelled_tracks
-from tracking.samples import metrics
+from runs.folders import metrics
 
 pytest.importorskip("acts")
 pytest.importorskip("pythia8mc")

@@ -9,7 +9,7 @@ from recolab.tracking.loading import SHIPPED, load_filter, load_solver
 from recolab.tracking.seeds.candidates import read_seeds
 from recolab.tracking.stopwatch import Stopwatch
 from recolab.tracking.tracks.candidates import read_labelled_tracks
-from tracking.samples import metrics
+from runs.folders import metrics
 
 
 @pytest.fixture(scope="module")

@@ -62,7 +62,7 @@ def _join_families(
         hits = ids[starts[track] : starts[track + 1]]
         lost, closest = 0, rank
         for hit in hits:
-            leader = first_leader[hit]
+            leader = int(first_leader[hit])
             if leader >= 0:
                 lost += 1
                 overlap[leader] += 1
@@ -108,7 +108,7 @@ def _count_votes(
     voters = np.full(len(leader_counts), -1, np.int32)  # the family whose votes those are
     led_by = np.full(len(leader_counts), -1, np.int32)
     for leader in np.flatnonzero(sizes):
-        rank = leader
+        rank = int(leader)
         while rank >= 0:
             for place in range(firsts[rank], ends[rank]):
                 hit = ids[place]
@@ -117,7 +117,7 @@ def _count_votes(
                 if rank == leader:
                     led_by[hit] = leader
             rank = following[rank]
-        rank, one_vote = leader, 1 / sizes[leader]
+        rank, one_vote = int(leader), 1 / sizes[leader]
         while rank >= 0:
             contested = foreign = 0
             support = first_support = 1.0

@@ -1,0 +1,13 @@
+_target_: recolab.runs.dashboard.Dashboard
+_convert_: all
+title: Spectral jets
+scores:
+  - peaks/objective
+  - peaks/light_higgs/lead
+  - peaks/heavy_higgs/lead
+  - peaks/top/lead
+  - safety/10_particles_of_0.1_GeV/spectral
+  - safety/5_splits_of_0.01_rad/spectral
+curves: []
+figures: [bosons, purity, scan, safety, event_light_higgs]
+tables: [window, safety, pileup]
