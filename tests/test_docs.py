@@ -1,4 +1,4 @@
-"""The manual's commands, run in order on small simulations."""
+"""The manual's commands, run in order on small inputs."""
 
 import re
 import shlex
@@ -10,21 +10,40 @@ import pytest
 from recolab.cli import main
 from runs.folders import record
 from tpc.samples import NARROW, QUICK_PROBES, only
+from tracking import samples as toys
 
 ROOT = Path(__file__).parents[1]
-PAGES = ("README.md", "docs/tpc.md", "docs/runs.md", "docs/export.md", "docs/architecture.md")
+TPC_PAGES = ("README.md", "docs/tpc.md", "docs/runs.md", "docs/export.md", "docs/architecture.md")
 CORPUS = tuple(
     f"data.corpus.{name}.simulation.events=8" for name in ("gadget2", "attpc", "attpc_clean")
 )
+JET_STUDIES = ("matching", "scan", "shapes", "safety", "pileup", "display")
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def smaller(command, *arguments):
-    """Settings that make a command quick without changing what it does."""
-    text = " ".join(arguments)
+@pytest.fixture
+def run_commands(tmp_path, monkeypatch):
+    """Runs a page in `tmp_path`. `smaller` gives settings that make a command quick."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", "")  # to be restored after --config-dir
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+
+    def run(page, smaller):
+        lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+        for line in (line for line in lines if line.startswith("recolab ")):
+            words = shlex.split(line, comments=True)
+            monkeypatch.setattr(sys, "argv", [*words, *smaller(words[1], " ".join(words[2:]))])
+            main()
+        statuses = {record(file.parent)["status"] for file in tmp_path.rglob("run.json")}
+        assert statuses == {"finished"}
+
+    return run
+
+
+def smaller_tpc(command, text):
     if command not in ("train", "evaluate", "simulate") or "resume=" in text:
         return []
     settings = ["data.simulation.events=200", *QUICK_PROBES, "trainer.max_epochs=1"]
@@ -34,19 +53,45 @@ def smaller(command, *arguments):
     return settings + (["seed=0", "model.inputs.voxel=1,2"] if "+sweep" in text else [])
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_every_command_and_example_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", "")  # to be restored after --config-dir
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("recolab ")]
-    for command in commands:
-        monkeypatch.setattr(sys, "argv", [*command, *smaller(*command[1:])])
-        main()
+def smaller_tracking(command, text):
+    settings = (
+        [] if "data.path" in text else ["data.simulation.events=2", "data.simulation.pileup=0"]
+    )
+    return [*settings, *toys.BRIEF] if command == "train" else settings
+
+
+def smaller_jets(command, text):
+    settings = ["data.processes=[light_higgs]", "data.events=20", "data.workers=1"]
+    settings += ["rivals.radii=[0.4,0.8]", *(f"evaluator.{name}=null" for name in JET_STUDIES)]
+    return settings + (["hydra.sweeper.n_trials=2"] if "+sweep" in text else [])
+
+
+@pytest.mark.parametrize("page", TPC_PAGES)
+def test_the_tpc_and_general_pages(page, run_commands):
+    run_commands(page, smaller_tpc)
     for example in blocks(page, "python"):
         exec(example, {})
-    assert {record(file.parent)["status"] for file in tmp_path.rglob("run.json")} == {"finished"}
+
+
+def test_the_tracking_page(run_commands, reference_data, tmp_path):
+    pytest.importorskip("acts")
+    toys.write_events(tmp_path / "csv", 3)
+    toys.write_events(tmp_path / "other_csv", 2, first_seed=3)
+    for network in (reference_data / "acts/models").glob("*.onnx"):
+        (tmp_path / network.name).symlink_to(network)
+    run_commands("docs/tracking.md", smaller_tracking)
+
+
+def test_the_jets_page(run_commands, reference_data, tmp_path, capsys):
+    pytest.importorskip("fastjet")
+    pytest.importorskip("optuna")
+    (tmp_path / "events.hepmc").symlink_to(reference_data / "jets/authors_mini.hepmc")
+    (tmp_path / "events.root").symlink_to(reference_data / "jets/authors_mini_delphes.root")
+    run_commands("docs/jets.md", smaller_jets)
+    (example,) = blocks("docs/jets.md", "python")
+    capsys.readouterr()
+    exec(example, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"# (\[.*)", example)
 
 
 def test_every_link_leads_somewhere():
