@@ -3,6 +3,7 @@
 Both start from the same voxels and weights, build their own kernel maps, and use fused Adam.
 """
 
+import copy
 import itertools
 import multiprocessing
 import os
@@ -107,16 +108,17 @@ def _without_maps(x: TorchTensor) -> TorchTensor:
 
 @torch.inference_mode()
 def _inference(network: EventNetwork, x: TorchTensor) -> None:
-    network.eval().forward_voxels(_without_maps(x))
+    network.forward_voxels(_without_maps(x))
 
 
 def _stepper(network: EventNetwork, x: TorchTensor) -> Callable[[], None]:
+    network = copy.deepcopy(network).train()
     optimizer = torch.optim.Adam(network.parameters(), 5e-4, weight_decay=1e-4, fused=True)
     targets = torch.arange(x.sites.event_count) % 2
 
     def step() -> None:
         optimizer.zero_grad()
-        logits = network.train().forward_voxels(_without_maps(x)).logits
+        logits = network.forward_voxels(_without_maps(x)).logits
         torch.nn.functional.cross_entropy(logits, targets).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step()
@@ -143,6 +145,7 @@ def _peak_memory(voxels: str, detector: str, engine: str) -> float:
     """MB of the whole process, after three training steps."""
     network = _network(voxels, detector, engine)
     step = _stepper(network, _voxels(network, _events(detector, BATCH)))
+    del network
     for _ in range(3):
         step()
     # Unlike getrusage's, this peak does not start at the parent process's.

@@ -6,7 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recolab.sparse import Convolution, batched_products, cpu_products, plain_products, voxelize
+from recolab.sparse import (
+    Convolution,
+    Window,
+    batched_products,
+    cpu_products,
+    plain_products,
+    voxelize,
+)
 from sparse.clouds import clouds, random_cloud
 
 channels = st.sampled_from([1, 4, 11, 16, 48, 80, 128])
@@ -56,3 +63,23 @@ def test_many_blocks_give_the_same_bits_on_any_number_of_threads(width):
 def test_the_wrong_number_of_channels_raises():
     with pytest.raises(ValueError, match="5 channels got 3"):
         Convolution(5, 16, 3)(voxelize(*random_cloud([9], seed=0, dtype=torch.float32)))
+
+
+def test_a_gradient_that_is_kept_is_never_recycled():
+    pairs = voxelize(*random_cloud([40], seed=0, reach=3.0)).sites.kernel_map(3, 1)
+    features, gradient = torch.randn(2, pairs.input_count, 16)
+    kept = cpu_products.kernel_gradient(features, gradient, pairs).numpy()[13]
+    expected, places = kept.copy(), []
+    for _ in range(3):
+        places.append(cpu_products.kernel_gradient(features, -gradient, pairs).data_ptr())
+    assert len(set(places)) == 1
+    assert (kept == expected).all()
+
+
+@given(clouds(), st.integers(1, 2), st.integers(1, 3), st.integers(1, 3))
+def test_rows_that_a_window_misses_change_nothing_behind_it(cloud, stride, size, next_stride):
+    x = voxelize(*cloud)
+    first = Convolution(x.features.shape[1], 5, 3, stride).to(x.features.dtype)
+    second = Convolution(5, 4, size, next_stride).to(x.features.dtype)
+    promised = first(x, read_by=Window(size, next_stride))
+    torch.testing.assert_close(second(promised).features, second(first(x)).features)

@@ -18,7 +18,7 @@ from recolab.sparse.layers import (
     ReLU,
 )
 from recolab.sparse.sites import CoordinateRangeError
-from recolab.sparse.tensor import SparseTensor
+from recolab.sparse.tensor import SparseTensor, Window
 from recolab.sparse.torch_engine import TorchTensor, stack, voxelize
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "ReLU",
     "SparseTensor",
     "TorchTensor",
+    "Window",
     "stack",
     "voxelize",
 ]

@@ -14,7 +14,10 @@ def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap) -> 
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else kernel.dtype
     if features.shape[1] != kernel.shape[1]:  # the CPU's loops check no bounds
         raise ValueError(f"A kernel for {kernel.shape[1]} channels got {features.shape[1]}.")
-    return _Convolution.apply(features.to(dtype), kernel.to(dtype), pairs)
+    features, kernel = features.to(dtype), kernel.to(dtype)
+    if not torch.is_grad_enabled():
+        return products_for(features, kernel.shape[2]).apply_kernel(features, kernel, pairs)
+    return _Convolution.apply(features, kernel, pairs)
 
 
 def products_for(matrix: torch.Tensor, width: int) -> ModuleType:

@@ -10,7 +10,15 @@ import numba
 import numpy as np
 import torch
 
-from recolab.sparse.cpu_tile import LANES, MOST_VECTORS, ROWS, add_tile, transpose_square
+from recolab.sparse.cpu_tile import (
+    LANES,
+    MOST_VECTORS,
+    ROWS,
+    add_tile,
+    copy_vector,
+    transpose_square,
+)
+from recolab.sparse.recycling import recycled
 from recolab.sparse.sites import KernelMap
 
 PANEL = MOST_VECTORS * LANES  # columns that one tile spans
@@ -33,16 +41,21 @@ def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap)
     weights = _array(kernel.mT if transposed else kernel)
     result = np.zeros((pairs.output_count, kernel.shape[2]), np.float32)
     arrays = result, _array(features), weights, transposed, *_rows(pairs)
-    _share(_apply, _apply_on_threads, len(pairs.inputs) * kernel[0].numel(), arrays)
+    _share(_apply, _apply_on_threads, pairs.starts[-1] * weights[0].size, arrays)
     return torch.from_numpy(result)
 
 
 def kernel_gradient(
     features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
 ) -> torch.Tensor:
-    result = np.zeros((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]), np.float32)
+    result = recycled((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]))
     arrays = result, _array(features), _array(gradient), *_rows(pairs)
-    _share(_correlate, _correlate_on_threads, len(pairs.inputs) * result[0].size, arrays)
+    _share(
+        _correlate,
+        _correlate_on_threads,
+        (len(pairs.inputs) + len(result)) * result[0].size,
+        arrays,
+    )
     return torch.from_numpy(result)
 
 
@@ -90,14 +103,15 @@ def _apply(
             continue
         sources, targets = inputs[start:stop] * depth, outputs[start:stop] * width
         # Few pairs are bound by reading the weights, so those pass once, in the order of memory.
-        slab = min(depth, SLAB) if stop - start <= FEW_PAIRS and not transposed else depth
+        slab = min(depth, SLAB) if len(own) <= FEW_PAIRS and not transposed else depth
         for k in range(0, depth, slab):
             count = min(slab, depth - k)
             if transposed:
                 _pack_transposed(panels, weights[offset, first:last])
             else:
                 for row in range(count):
-                    _pack_row(panels, row, weights[offset, k + row, first:last])
+                    begin = (offset * depth + k + row) * width + first
+                    _pack_row(panels, row, weights, begin, columns)
             for block in range(0, stop - start, BLOCK):
                 rows = slice(block, block + BLOCK)
                 _multiply(target, targets[rows], columns, left[k:], sources[rows], 1, panels, count)
@@ -123,11 +137,16 @@ def _correlate(
     targets, left, columns = sources * width, gathered.ravel(), last - first
     for offset in range(len(result)):
         target = result[offset].ravel()[first:]
+        if columns == width:
+            _clear(result[offset, first_row:last_row].ravel())
+        else:
+            for row in sources:
+                _clear(result[offset, row, first:last])
         for block in range(starts[offset], starts[offset + 1], BLOCK):
             depth = min(BLOCK, starts[offset + 1] - block)
             for k in range(depth):
                 _copy(gathered[k], features[inputs[block + k]])
-                _pack_row(panels, k, gradient[outputs[block + k], first:last])
+                _pack_row(panels, k, gradient, outputs[block + k] * width + first, columns)
             for row in range(0, len(sources), SLAB):
                 rows = slice(row, row + SLAB)
                 _multiply(target, targets[rows], columns, left, sources[rows], step, panels, depth)
@@ -209,9 +228,11 @@ def _empty_panels(columns: int, depth: int) -> np.ndarray:
 
 
 @numba.njit(cache=True, inline="always")
-def _pack_row(panels: np.ndarray, k: int, row: np.ndarray) -> None:
-    for panel in range(len(panels)):
-        _copy(panels[panel, k], row[panel * PANEL : (panel + 1) * PANEL])
+def _pack_row(panels: np.ndarray, k: int, source: np.ndarray, start: int, columns: int) -> None:
+    """Row k of each panel, from `columns` values at `start` in the flattened `source`."""
+    for column in range(0, columns, LANES):
+        place = (column // PANEL * panels.shape[1] + k) * PANEL + column % PANEL
+        copy_vector(panels, place, source, start + column)
 
 
 @_compiled
@@ -227,3 +248,9 @@ def _pack_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
     for index in range(len(source)):  # numba's slice assignment does not vectorise
         target[index] = source[index]
+
+
+@numba.njit(cache=True, inline="always")
+def _clear(target: np.ndarray) -> None:
+    for index in range(len(target)):
+        target[index] = 0

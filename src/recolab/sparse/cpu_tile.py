@@ -94,6 +94,20 @@ def _emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> N
                 builder.store(updated, place, align=4)
 
 
+def _copy_vector(typing_context: Any, target: Any, to: Any, source: Any, of: Any) -> Any:
+    """target[to : to + LANES] = source[of : of + LANES], without the cost of making slices."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        def place(argument: int) -> ir.Value:
+            array = context.make_array(signature.args[argument])(context, builder, values[argument])
+            start = builder.gep(array.data, [values[argument + 1]])
+            return builder.bitcast(start, _VECTOR.as_pointer())
+
+        builder.store(builder.load(place(2), align=4), place(0), align=4)
+
+    return types.void(target, types.intp, source, types.intp), emit
+
+
 def _transpose_square(
     typing_context: Any, target: Any, target_step: Any, source: Any, source_step: Any
 ) -> Any:
@@ -126,5 +140,6 @@ def _transpose_square(
     return types.void(target, types.intp, source, types.intp), emit
 
 
+copy_vector: Any = intrinsic(_copy_vector)
 transpose_square: Any = intrinsic(_transpose_square)
 add_tile: Any = intrinsic(prefer_literal=True)(_add_tile)

@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from recolab.sparse.onnx_graph import Graph, Value
-from recolab.sparse.tensor import Reduction, SparseTensor
+from recolab.sparse.tensor import Reduction, SparseTensor, Window
 
 
 class Convolution(nn.Module):
@@ -22,9 +22,9 @@ class Convolution(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.kernel, std=math.sqrt(2 / (self.size**3 * self.kernel.shape[-1])))
 
-    def forward(self, x: SparseTensor) -> SparseTensor:
+    def forward(self, x: SparseTensor, read_by: Window | None = None) -> SparseTensor:
         kernel = self.kernel if self.kernel.ndim == 3 else self.kernel[None]
-        return x.convolve(kernel, self.size, self.stride)
+        return x.convolve(kernel, self.size, self.stride, read_by)
 
     def normalised(
         self,
@@ -32,9 +32,11 @@ class Convolution(nn.Module):
         norm: "BatchNorm",
         shortcut: SparseTensor | None = None,
         rectify: bool = True,
+        read_by: Window | None = None,
     ) -> SparseTensor:
         """relu(norm(self(x)) + shortcut), with fewer passes over memory than layer by layer."""
-        return self(x).normalise(norm, shortcut, rectify)
+        read_by = None if norm.bn.training else read_by  # a batch's statistics need every row
+        return self(x, read_by).normalise(norm, shortcut, rectify)
 
     def extra_repr(self) -> str:
         in_channels, out_channels = self.kernel.shape[-2:]

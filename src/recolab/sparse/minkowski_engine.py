@@ -9,7 +9,7 @@ import torch
 from recolab.sparse.layers import BatchNorm, Pointwise
 from recolab.sparse.pooling import pool
 from recolab.sparse.sites import Sites, pack
-from recolab.sparse.tensor import Reduction, SparseTensor
+from recolab.sparse.tensor import Reduction, SparseTensor, Window
 from recolab.sparse.torch_engine import TorchTensor
 
 with warnings.catch_warnings():
@@ -41,7 +41,9 @@ class MinkowskiTensor(SparseTensor):
     manager: ME.CoordinateManager
     event_count: int
 
-    def convolve(self, kernel: torch.Tensor, size: int, stride: int) -> Self:
+    def convolve(
+        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+    ) -> Self:
         if size == stride == 1:
             return replace(self, features=self.features @ kernel[0])
         shape = ME.KernelGenerator(kernel_size=size, stride=stride, dilation=1, dimension=3)

@@ -9,7 +9,7 @@ from recolab.sparse.layers import BatchNorm, Pointwise, ReLU
 from recolab.sparse.onnx_graph import FLOAT, INT64, Value
 from recolab.sparse.onnx_sites import OnnxSites, place_values_for
 from recolab.sparse.sites import MAX_COORDINATE
-from recolab.sparse.tensor import Merge, Reduction, SparseTensor
+from recolab.sparse.tensor import Merge, Reduction, SparseTensor, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,13 +17,18 @@ class OnnxTensor(SparseTensor):
     features: Value
     sites: OnnxSites
 
-    def convolve(self, kernel: torch.Tensor, size: int, stride: int) -> Self:
+    def convolve(
+        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+    ) -> Self:
         graph = self.features.graph
         if size == stride == 1:
             return replace(self, features=graph.op("MatMul", self.features, kernel[0]))
         sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
+        if read_by is not None:
+            pairs = pairs.leading_to(sites.kernel_map(*read_by).inputs, sites.cells.length())
+        counts = pairs.counts(len(kernel))
         gathered, rows = (
-            graph.op_with_outputs(len(kernel), "Split", by_pair, pairs.counts)
+            graph.op_with_outputs(len(kernel), "Split", by_pair, counts)
             for by_pair in (self.features[pairs.inputs], pairs.outputs.unsqueeze(1))
         )
         result = graph.full([sites.cells.length(), [kernel.shape[2]]], 0.0)

@@ -14,11 +14,25 @@ MARGIN = 64
 
 @dataclass(frozen=True)
 class OnnxKernelMap:
-    """As `sites.KernelMap`, with the number of pairs of each offset in `counts`."""
+    """As `sites.KernelMap`, with each pair's offset in `offsets`."""
 
     inputs: Value
     outputs: Value
-    counts: Value
+    offsets: Value
+
+    def counts(self, offset_count: int) -> Value:
+        """The number of pairs of each offset."""
+        graph = self.offsets.graph
+        zeros, ones = graph.full([[offset_count]], 0), graph.full([self.offsets.length()], 1)
+        return graph.op("ScatterElements", zeros, self.offsets, ones, reduction="add")
+
+    def leading_to(self, outputs: Value, output_count: Value) -> "OnnxKernelMap":
+        """Only the pairs with one of these output rows."""
+        graph = outputs.graph
+        none, marks = graph.full([output_count], False), graph.full([outputs.length()], True)
+        wanted = graph.op("ScatterElements", none, outputs, marks)
+        kept = graph.op("NonZero", wanted.take(self.outputs))[0]
+        return OnnxKernelMap(*(v.take(kept) for v in (self.inputs, self.outputs, self.offsets)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +78,10 @@ class OnnxSites:
             rows = self._rows_of(wanted.take(candidates))
             found = graph.op("NonZero", graph.op("Less", rows, self.cells.length()))[0]
             pairs, width = candidates.take(found), graph.op("Max", origins.length(), 1)
-            zeros, ones = graph.full([[size**3]], 0), graph.full([pairs.length()], 1)
             self._maps[size, stride] = OnnxKernelMap(
                 inputs=rows.take(found),
                 outputs=graph.op("Mod", pairs, width),
-                counts=graph.op("ScatterElements", zeros, pairs / width, ones, reduction="add"),
+                offsets=pairs / width,
             )
         return self._maps[size, stride]
 

@@ -1,7 +1,7 @@
 """Occupied voxels as sorted 64-bit keys, and which of them each kernel offset connects."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -36,6 +36,12 @@ def kernel_offsets(size: int) -> np.ndarray:
     return np.array([(x, y, z) for z, y, x in itertools.product(steps, repeat=3)])
 
 
+@cache
+def key_shifts(size: int) -> np.ndarray:
+    """What each of the `kernel_offsets` adds to a key."""
+    return kernel_offsets(size) @ (1 << BITS * np.arange(3))
+
+
 def pack(events: torch.Tensor, coordinates: torch.Tensor) -> torch.Tensor:
     x, y, z = (coordinates + BIAS).unbind(1)
     return events << 3 * BITS | z << 2 * BITS | y << BITS | x
@@ -59,6 +65,14 @@ class KernelMap:
         return KernelMap(
             self.outputs, self.inputs, self.starts, self.output_count, self.input_count
         )
+
+    def leading_to(self, outputs: torch.Tensor) -> "KernelMap":
+        """Only the pairs with one of these output rows. For the CPU."""
+        wanted = np.zeros(self.output_count, bool)
+        wanted[outputs.numpy()] = True
+        (kept,) = wanted[self.outputs.numpy()].nonzero()
+        inputs, outputs = (torch.from_numpy(r.numpy()[kept]) for r in (self.inputs, self.outputs))
+        return replace(self, inputs=inputs, outputs=outputs, starts=kept.searchsorted(self.starts))
 
     @cached_property
     def tiles(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -110,7 +124,7 @@ class Sites:
             return self
         if stride not in self._coarser:
             if self.keys.is_cpu:  # NumPy sorts several times faster
-                keys = torch.from_numpy(np.sort(_scaled(self.keys.numpy(), 1, stride)))
+                keys = torch.from_numpy(np.sort(_scaled_on_cpu(self.keys.numpy(), 1, stride)))
             else:
                 keys = _scaled(self.keys, 1, stride).sort().values
             self._coarser[stride] = Sites(keys.unique_consecutive(), self.event_count)
@@ -118,17 +132,16 @@ class Sites:
 
     def origins(self, stride: int) -> torch.Tensor:
         """These sites' keys at the resolution that is finer by `stride`."""
-        return torch.as_tensor(
-            _scaled(self.keys.numpy() if self.keys.is_cpu else self.keys, stride, 1)
-        )
+        if self.keys.is_cpu:
+            return torch.from_numpy(_scaled_on_cpu(self.keys.numpy(), stride, 1))
+        return _scaled(self.keys, stride, 1)
 
     def kernel_map(self, size: int, stride: int) -> KernelMap:
         """From these sites to `self.strided(stride)`."""
         if (size, stride) not in self._maps:
             origins = self.keys if stride == 1 else self.strided(stride).origins(stride)
-            shifts = kernel_offsets(size) @ (1 << BITS * np.arange(3))
             match = match_by_merging if self.keys.is_cpu else match_by_searching
-            self._maps[size, stride] = match(self.keys, origins, shifts)
+            self._maps[size, stride] = match(self.keys, origins, key_shifts(size))
         return self._maps[size, stride]
 
     def event_map(self) -> KernelMap:
@@ -148,6 +161,9 @@ def _scaled(keys: Any, multiplier: int, divisor: int) -> Any:
         coordinate = (keys >> axis * BITS & (1 << BITS) - 1) - BIAS
         result = result << BITS | coordinate * multiplier // divisor + BIAS
     return result
+
+
+_scaled_on_cpu = numba.njit(cache=True, nogil=True)(_scaled)
 
 
 def match_by_searching(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarray) -> KernelMap:

@@ -1,7 +1,7 @@
 """What an engine must offer the layers."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import torch
 
@@ -10,6 +10,11 @@ if TYPE_CHECKING:
 
 Reduction = Literal["max", "mean", "sum"]
 Merge = Literal["first", "mean", "sum"]
+
+
+class Window(NamedTuple):
+    size: int
+    stride: int
 
 
 class SparseTensor(ABC):
@@ -22,8 +27,13 @@ class SparseTensor(ABC):
     features: Any
 
     @abstractmethod
-    def convolve(self, kernel: torch.Tensor, size: int, stride: int) -> Self:
-        """`kernel` is (size³, in, out), with the x offset running fastest."""
+    def convolve(
+        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+    ) -> Self:
+        """`kernel` is (size³, in, out), with the x offset running fastest.
+
+        `read_by` promises that only such a window reads the result. Other rows may be left zero.
+        """
 
     @abstractmethod
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numba
 import numpy as np
@@ -12,7 +12,7 @@ from recolab.sparse.convolution import convolve
 from recolab.sparse.layers import BatchNorm, Pointwise
 from recolab.sparse.pooling import pool
 from recolab.sparse.sites import MAX_COORDINATE, MAX_EVENTS, CoordinateRangeError, Sites, pack
-from recolab.sparse.tensor import Merge, Reduction, SparseTensor
+from recolab.sparse.tensor import Merge, Reduction, SparseTensor, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +20,13 @@ class TorchTensor(SparseTensor):
     features: torch.Tensor
     sites: Sites
 
-    def convolve(self, kernel: torch.Tensor, size: int, stride: int) -> Self:
-        features = convolve(self.features, kernel, self.sites.kernel_map(size, stride))
-        return replace(self, features=features, sites=self.sites.strided(stride))
+    def convolve(
+        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+    ) -> Self:
+        sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
+        if read_by is not None and self.features.is_cpu:  # a GPU would have to wait for the count
+            pairs = pairs.leading_to(sites.kernel_map(*read_by).inputs)
+        return replace(self, features=convolve(self.features, kernel, pairs), sites=sites)
 
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
         features = pool(self.features, self.sites.kernel_map(size, stride), reduction)
@@ -42,11 +46,16 @@ class TorchTensor(SparseTensor):
             added = shortcut.features
         if norm.bn.training or torch.is_grad_enabled() or not x.is_cpu or x.dtype != torch.float32:
             return replace(self, features=norm.compute_with(x, added, rectify))
-        scale, shift = (part.numpy() for part in norm.affine())
+        bn = norm.bn
+        statistics = [
+            cast(torch.Tensor, t).numpy(force=True)
+            for t in (bn.weight, bn.bias, bn.running_mean, bn.running_var)
+        ]
         others = (x[:0] if added is None else added.contiguous()).numpy()
-        if len(scale) != x.shape[1] or others.shape[1] != x.shape[1]:
+        if bn.num_features != x.shape[1] or others.shape[1] != x.shape[1]:
             raise ValueError("The norm and the shortcut must have the convolution's channels.")
-        _normalise_in_place(x.numpy(), scale, shift, others, np.float32(0 if rectify else -np.inf))
+        least = np.float32(0 if rectify else -np.inf)
+        _normalise_in_place(x.numpy(), *statistics, np.float32(bn.eps), others, least)
         return self
 
     def __add__(self, other: Self) -> Self:
@@ -65,10 +74,18 @@ class TorchTensor(SparseTensor):
 
 @numba.njit(cache=True, nogil=True)
 def _normalise_in_place(
-    x: np.ndarray, scale: np.ndarray, shift: np.ndarray, added: np.ndarray, least: np.float32
+    x: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    epsilon: np.float32,
+    added: np.ndarray,
+    least: np.float32,
 ) -> None:
     """`BatchNorm.compute_with` for inference, in one pass. `added` may have no rows."""
-    nothing = np.zeros_like(shift)
+    scale = weight / np.sqrt(variance + epsilon)
+    shift, nothing = bias - mean * scale, np.zeros_like(bias)
     for index in range(len(x)):
         row, other = x[index], added[index] if len(added) else nothing
         for channel in range(len(row)):

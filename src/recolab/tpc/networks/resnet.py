@@ -15,6 +15,7 @@ from recolab.sparse import (
     Pool,
     ReLU,
     SparseTensor,
+    Window,
 )
 from recolab.tpc.networks.base import EventNetwork
 
@@ -22,6 +23,7 @@ from recolab.tpc.networks.base import EventNetwork
 class BasicBlock(nn.Module):
     def __init__(self, in_channels: int, channels: int, stride: int) -> None:
         super().__init__()
+        self.read_by: Window | None = None  # if nothing but such a window reads the output
         self.conv1 = Convolution(in_channels, channels, 3, stride)
         self.norm1 = BatchNorm(channels)
         self.conv2 = Convolution(channels, channels, 3)
@@ -38,7 +40,8 @@ class BasicBlock(nn.Module):
             shortcut = cast(Convolution, convolution).normalised(
                 x, cast(BatchNorm, norm), rectify=False
             )
-        return self.conv2.normalised(self.conv1.normalised(x, self.norm1), self.norm2, shortcut)
+        x = self.conv1.normalised(x, self.norm1)
+        return self.conv2.normalised(x, self.norm2, shortcut, read_by=self.read_by)
 
 
 class ResNet(EventNetwork):
@@ -64,11 +67,14 @@ class ResNet(EventNetwork):
         self.stage_names = [f"layer{number}" for number in range(1, len(widths) + 1)]
         stages = zip(self.stage_names, [stem_width, *widths], widths, depths, strict=False)
         for name, previous, width, depth in stages:
-            later = (BasicBlock(width, width, stride=1) for _ in range(depth - 1))
-            self.add_module(name, nn.Sequential(BasicBlock(previous, width, stride=2), *later))
+            blocks = [BasicBlock(previous, width, stride=2)]
+            blocks += [BasicBlock(width, width, stride=1) for _ in range(depth - 1)]
+            self.add_module(name, nn.Sequential(*blocks))
+        # This window misses a third of the rows of the costliest convolution.
+        blocks[-1].read_by = last = Window(size=3, stride=3)
         self.conv5 = nn.Sequential(
             Dropout(dropout),
-            Convolution(self.width, self.width, 3, stride=3),
+            Convolution(self.width, self.width, *last),
             BatchNorm(self.width),
             GELU(),
         )
