@@ -4,9 +4,11 @@ import onnxruntime
 import pytest
 import torch
 from hypothesis import given
+from hypothesis import strategies as st
 
 from recolab.sparse import onnx_engine, voxelize
 from recolab.sparse.onnx_graph import FLOAT, INT64, Graph
+from recolab.sparse.onnx_table import SLOTS_PER_KEY, KeyTable
 from sparse.clouds import CHANNELS, EveryLayer, clouds, random_cloud
 
 
@@ -55,3 +57,18 @@ def test_a_coordinate_out_of_range_fails_the_run(compare, value):
     cloud.positions[2, 0] = value
     with pytest.raises(Exception, match="a coordinate is out of range"):
         compare(cloud)
+
+
+@given(st.sets(st.integers(-3, 3), max_size=5), st.sets(st.integers(-2, 2)), st.randoms())
+def test_keys_that_share_a_slot_are_all_found(residues, turns, random):
+    size = len(residues) * len(turns) * SLOTS_PER_KEY + 1021
+    keys = [residue + turn * size for residue in residues for turn in turns]
+    wanted = [random.randint(-4, 4) + random.randint(-3, 3) * size for _ in range(40)]
+    graph = Graph()
+    table = KeyTable(graph.input("keys", INT64, ["keys"]))
+    places, rows = table.find(graph.input("wanted", INT64, ["wanted"]))
+    model = graph.finish({"places": (places.to(FLOAT), ["n"]), "rows": (rows.to(FLOAT), ["n"])})
+    inputs = {"keys": np.array(keys, np.int64), "wanted": np.array(wanted)}
+    found = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    expected = [(place, keys.index(key)) for place, key in enumerate(wanted) if key in keys]
+    assert list(zip(*found, strict=True)) == expected

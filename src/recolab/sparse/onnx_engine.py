@@ -24,21 +24,25 @@ class OnnxTensor(SparseTensor):
         if size == stride == 1:
             return replace(self, features=graph.op("MatMul", self.features, kernel[0]))
         sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
+        result, centre = graph.full([sites.cells.length(), [kernel.shape[2]]], 0.0), None
         if read_by is not None:
             pairs = pairs.leading_to(sites.kernel_map(*read_by).inputs, sites.cells.length())
+        elif stride == 1 and size % 2:  # the centre joins each row to itself, and needs no copies
+            centre = len(kernel) // 2
+            result = graph.op("MatMul", self.features, kernel[centre])
+            pairs = pairs.where(graph.op("Not", graph.op("Equal", pairs.offsets, centre)))
         counts = pairs.counts(len(kernel))
         gathered, rows = (
             graph.op_with_outputs(len(kernel), "Split", by_pair, counts)
             for by_pair in (self.features[pairs.inputs], pairs.outputs.unsqueeze(1))
         )
-        result = graph.full([sites.cells.length(), [kernel.shape[2]]], 0.0)
         # Told that the shapes are equal, the runtime scatters in place instead of into copies.
         shape = (f"rows_of_{result.name}", kernel.shape[2])
         graph.declare(result, shape)
         # One scatter an offset: ONNX Runtime's ScatterND races on a row that repeats.
-        for features, outputs, weights in zip(gathered, rows, kernel, strict=True):
-            product = graph.op("MatMul", features, weights)
-            result = graph.op("ScatterND", result, outputs, product, reduction="add")
+        for offset in (offset for offset in range(len(kernel)) if offset != centre):
+            product = graph.op("MatMul", gathered[offset], kernel[offset])
+            result = graph.op("ScatterND", result, rows[offset], product, reduction="add")
             graph.declare(result, shape)
         return replace(self, features=result, sites=sites)
 

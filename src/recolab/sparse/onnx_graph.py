@@ -45,6 +45,10 @@ class Value:
         """As indexing, for a vector, and faster."""
         return self.graph.op("GatherElements", self, places)
 
+    def places(self) -> "Value":
+        """Where a boolean vector is true."""
+        return self.graph.op("NonZero", self)[0]
+
     def columns(self, which: Any) -> "Value":
         return self.graph.op("Gather", self, which, axis=1)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from recolab.sparse.onnx_graph import DOUBLE, Graph, Value
+from recolab.sparse.onnx_table import KeyTable
 from recolab.sparse.sites import kernel_offsets
 
 # Room round the occupied voxels for a window, or a coarser site's origin, to lie in.
@@ -31,7 +32,10 @@ class OnnxKernelMap:
         graph = outputs.graph
         none, marks = graph.full([output_count], False), graph.full([outputs.length()], True)
         wanted = graph.op("ScatterElements", none, outputs, marks)
-        kept = graph.op("NonZero", wanted.take(self.outputs))[0]
+        return self.where(wanted.take(self.outputs))
+
+    def where(self, condition: Value) -> "OnnxKernelMap":
+        kept = condition.places()
         return OnnxKernelMap(*(v.take(kept) for v in (self.inputs, self.outputs, self.offsets)))
 
 
@@ -74,38 +78,18 @@ class OnnxSites:
             offsets = np.pad(kernel_offsets(size), [(0, 0), (0, 1)])
             shifts = graph.op("MatMul", offsets, self.place_values)
             wanted = graph.op("Reshape", shifts.unsqueeze(1) + origins, [-1])  # offset by offset
-            candidates = graph.op("NonZero", self._may_hold(wanted))[0]
-            rows = self._rows_of(wanted.take(candidates))
-            found = graph.op("NonZero", graph.op("Less", rows, self.cells.length()))[0]
-            pairs, width = candidates.take(found), graph.op("Max", origins.length(), 1)
+            pairs, rows = self._table.find(wanted)
+            width = graph.op("Max", origins.length(), 1)
             self._maps[size, stride] = OnnxKernelMap(
-                inputs=rows.take(found),
+                inputs=rows,
                 outputs=graph.op("Mod", pairs, width),
                 offsets=pairs / width,
             )
         return self._maps[size, stride]
 
     @cached_property
-    def _own_keys(self) -> Value:
-        return self.keys(self.cells)
-
-    def _may_hold(self, wanted: Value) -> Value:
-        """False for most keys that are absent, by a hash table, which spares the slow search."""
-        graph, count = self.graph, self.cells.length()
-        size = count * 32 + 1021
-        slots, marks = graph.op("Mod", self._own_keys, size), graph.full([count], True)
-        table = graph.op("ScatterElements", graph.full([size], False), slots, marks)
-        return table.take(graph.op("Mod", wanted, size))
-
-    def _rows_of(self, wanted: Value) -> Value:
-        """The row with each wanted key; a number past the last row where there is none.
-
-        ONNX has no search, but Unique tells where in a list each key first stands.
-        """
-        graph = self.graph
-        both = graph.op("Concat", self._own_keys, wanted, axis=0)
-        _, first, inverse = graph.op_with_outputs(3, "Unique", both)
-        return first.take(graph.op("Slice", inverse, self.cells.length(), both.length()))
+    def _table(self) -> KeyTable:
+        return KeyTable(self.keys(self.cells))
 
 
 def place_values_for(cells: Value, event_count: Value) -> Value:
