@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
+from recolab.cli.entry import CONFIG_FOLDER
 from runs.folders import metrics, record, wandb_run
 from tpc.samples import BRIEF
 
@@ -61,20 +63,34 @@ def test_one_job_for_each_file(recolab, sweep, tmp_path):
     assert [Path(source).name for source in sources] == ["run (1).h5", "run,2.h5"]
 
 
-LOCAL = "hydra_plugins.hydra_submitit_launcher.submitit_launcher.LocalLauncher"
+def slurm_on_the_local_executor():
+    """The shipped Slurm settings, less those that only a cluster has."""
+    settings = yaml.safe_load((CONFIG_FOLDER / "hydra/launcher/slurm.yaml").read_text())
+    kept = {name: settings[name] for name in ("timeout_min", "mem_gb")} | {"cpus_per_task": 1}
+    return "hydra/launcher=submitit_local", *(f"hydra.launcher.{k}={v}" for k, v in kept.items())
+
+
+def test_the_slurm_config_becomes_an_array_job(recolab, tmp_path, monkeypatch):
+    for name in ("sbatch", "srun"):  # stand-ins, which keep the script and refuse it
+        (tmp_path / name).write_text(
+            f'#!/bin/sh\ncp "$1" {tmp_path}/submitted\necho full >&2\nexit 1\n'
+        )
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    launcher = "hydra/launcher=slurm", "hydra.launcher.partition=short"
+    with pytest.raises(RuntimeError, match="full"):
+        recolab("train", "-m", *launcher, "seed=0,1,2", f"hydra.sweep.dir={tmp_path}/sweep")
+    asked = re.findall(r"#SBATCH --(\S+)", (tmp_path / "submitted").read_text())
+    assert {"array=0-2%3", "partition=short", "cpus-per-task=4", "time=120"} <= set(asked)
 
 
 @pytest.mark.parametrize(
     "launcher",
     [
         ("hydra/launcher=joblib", f"hydra.launcher.n_jobs={max(os.cpu_count(), 2)}"),
-        (
-            "hydra/launcher=slurm",
-            f"hydra.launcher._target_={LOCAL}",
-            "hydra.launcher.cpus_per_task=1",
-        ),
+        slurm_on_the_local_executor(),
     ],
-    ids=["joblib", "slurm's config on the local executor"],
+    ids=["joblib", "submitit"],
 )
 def test_parallel_jobs_share_the_cores_and_the_cache(shell, tmp_path, launcher):
     environment = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}

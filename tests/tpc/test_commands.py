@@ -211,7 +211,7 @@ def test_a_foreign_checkpoint_is_refused(recolab, trained, tmp_path, capsys, cha
         ("train data.path=~/my(run).h5", "quotes"),
         ("train data.path=missing.h5", "Nothing is found"),
         ("train data.path={sample}/events.h5", "needs labels"),
-        ("train data.simulation.events=7 data.simulation_labels=process", "too few"),
+        ("train data.simulation.events=12 data.simulation_labels=process", "too few"),
         ("train data.simulation.events=600 model.engine=spconv", "builtin or minkowski"),
         ("predict checkpoint={trained}", "needs data.path"),
         ("predict data.path={sample}/events.h5", "needs checkpoint"),

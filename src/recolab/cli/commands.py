@@ -1,5 +1,6 @@
 """What each command does. None branches on the experiment: the config names every part."""
 
+import inspect
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -67,16 +68,15 @@ def train(job: Job) -> Iterator[Results]:
     from recolab.runs.fitting import fit
 
     evaluators = _evaluators(config)  # a wrong setting should show before the long work
+    trainer, optimizer, scheduler = (
+        _deferred(config, group) for group in ("trainer", "optimizer", "scheduler")
+    )
     model, card, pretrained = model_to_train(config, job.data)
     task = instantiate(config.task)(
-        model,
-        optimizer=instantiate(config.optimizer),
-        scheduler=instantiate(config.scheduler),
-        seed=config.seed,
-        pretrained=pretrained,
+        model, optimizer=optimizer, scheduler=scheduler, seed=config.seed, pretrained=pretrained
     )
     logger = WandbLogger(experiment=job.tracker)
-    yield fit(task, job.data, instantiate(config.trainer), card, job.folder, logger)
+    yield fit(task, job.data, trainer, card, job.folder, logger)
     model, card = load_model(config, job.folder)
     yield from _evaluate(evaluators, model, card, job)
     yield _export(model, job)
@@ -130,6 +130,16 @@ COMMANDS: dict[str, Callable[[Job], Iterator[Results]]] = {
     command.__name__: command
     for command in (train, evaluate, predict, export, simulate, compare, dashboard)
 }
+
+
+def _deferred(config: DictConfig, group: str) -> Any:
+    """A `_partial_`, whose settings Hydra would leave unchecked until it is called."""
+    make = instantiate(config[group])
+    try:
+        inspect.signature(make.func).bind_partial(**make.keywords)
+    except TypeError as error:
+        raise InputError(f"{group} {error}. Check the spelling of its settings.") from error
+    return make
 
 
 def _evaluators(config: DictConfig) -> Evaluators:
