@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
+from recolab.sources.number_lists import read_number_list
 from recolab.sources.tables import Column, read_table
 
 COLUMNS = [Column("event"), Column("x"), Column("note", numeric=False, required=False)]
@@ -65,3 +66,13 @@ def test_any_text_gives_numbers_or_an_input_error(tmp_path_factory, body, separa
     with contextlib.suppress(InputError):
         table = read(tmp_path_factory.getbasetemp(), f"event{separator}x\n{body}")
         assert all(dtype.kind in "iuf" for dtype in table.dtypes)
+
+
+@pytest.mark.parametrize("first", ["n/a 2", "1,NaN", "#DIV/0!;2", "about 1 2"])
+def test_a_damaged_first_row_is_not_taken_for_a_title(tmp_path, first):
+    columns, file = {"x": "x", "y": "y"}, tmp_path / "list.txt"
+    file.write_text("Run 273\n# 1 2\n3 4\n")
+    assert read_number_list(file, columns).to_numpy().tolist() == [[3, 4]]
+    file.write_text(f"{first}\n3 4\n")
+    with pytest.raises(InputError, match=r"line 1: .* is not 2 numbers"):
+        read_number_list(file, columns)

@@ -58,7 +58,10 @@ def compare(runs: str, patterns: Sequence[str]) -> Results:
     for index, name in enumerate(settings, start=1):
         figure = _against(settings[name], metrics[shown[:MOST_PANELS]])
         exhibits.append(Plot(f"setting_{index}", f"Each run, against {name}.", figure))
-    exhibits.append(Table("runs", "Every run.", listing.join(metrics[shown], rsuffix=" (metric)")))
+    every_run = listing.merge(
+        metrics[shown], "left", left_index=True, right_index=True, suffixes=("", " (metric)")
+    )
+    exhibits.append(Table("runs", "Every run.", every_run))
     exhibits.append(Table("all_metrics", "Every metric.", everything))
     if not done.all():
         missing = listing.loc[~done, ["run", "status", "error"]]

@@ -9,6 +9,9 @@ import pandas as pd
 from recolab.errors import InputError
 from recolab.sources.text import open_text, parse_numbers
 
+_NUMBER = r"[+-]?[\d.]+(e[+-]?\d+)?"
+_NO_NUMBER = r"[+-]?(nan|inf(inity)?|n/?a|null|#(div/0!|n/a|name\?|num!|ref!|value!))"
+
 
 def read_number_list(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     """`columns` maps each name, in the usual order, to a pattern that its heading would match.
@@ -20,6 +23,8 @@ def read_number_list(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     order, rows = list(columns), dict[int, list[str]]()
     for number, line in enumerate(lines, start=1):
         content = line.partition("#")[0].replace('"', "").strip(" \t,;")
+        if _is_damaged_row(line, len(columns)):
+            raise _not_numbers(path, number, line, columns)
         if not rows and re.search(r"(?<![\d.])[a-z]", content or line, re.IGNORECASE):
             found = {name: re.search(pattern, line, re.I) for name, pattern in columns.items()}
             places = {name: match.start() for name, match in found.items() if match}
@@ -32,8 +37,20 @@ def read_number_list(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
             cells = re.split(r"\s*[;|]\s*|\s*,\s+|\s+,?", content)
             rows[number] = cells if len(cells) > 1 else content.split(",")
             if len(rows[number]) != len(columns) or "" in rows[number]:
-                raise InputError(
-                    f"{path}, line {number}: '{content[:60]}' is not {len(columns)} numbers: "
-                    f"{', '.join(columns)}."
-                )
+                raise _not_numbers(path, number, content, columns)
     return parse_numbers(pd.DataFrame(list(rows.values()), list(rows), order), path)[list(columns)]
+
+
+def _is_damaged_row(line: str, width: int) -> bool:
+    """Whether a line with words in it is a row all the same, and no title or comment."""
+    cells = re.split(r'[\s,;|"]+', line.lower().strip(' \t,;"'))
+    numeric = [bool(re.fullmatch(_NUMBER, cell)) for cell in cells]
+    missing = [bool(re.fullmatch(_NO_NUMBER, cell)) for cell in cells]
+    after_a_word = numeric == [False, *[True] * width] and cells[0].isalpha()
+    return after_a_word or (any(missing) and sum(numeric) + sum(missing) == len(cells))
+
+
+def _not_numbers(path: Path, number: int, text: str, columns: Mapping[str, str]) -> InputError:
+    return InputError(
+        f"{path}, line {number}: '{text[:60]}' is not {len(columns)} numbers: {', '.join(columns)}."
+    )
