@@ -12,8 +12,8 @@ shipped_checkpoint: tracking/models/seeds.ckpt
 data:
   batch_size: 256
   examples: {_target_: recolab.tracking.seeds.training.useful_seeds}
-optimizer: {lr: 5.0e-3, weight_decay: 0.05}
+optimizer: {lr: 5.0e-3, weight_decay: 0.2}
 trainer:
-  max_epochs: 15
+  max_epochs: 40
 
 importer: {_target_: recolab.tracking.seeds.filters.BestFirstFilter.from_onnx}
