@@ -68,7 +68,7 @@ class BestFirstFilter(SeedFilter):
     def __init__(
         self,
         hidden: Sequence[int] = (64, 64, 64),
-        reach: Sequence[float] = (0.03, 0.01, 1.5, 0.08),
+        reach: Sequence[float] = (0.02, 0.02, 0.9, 0.08),
         min_score: float = MIN_SEED_SCORE,
         seen_events: SeenEvents | None = None,
     ) -> None:
