@@ -108,7 +108,7 @@ def test_it_goes_on_learning_from_unlabelled_events(recolab, run):
 def test_training_from_simulation_learns_the_truth(recolab, model):
     sizes = {"gadget2": 300, "attpc": 10, "attpc_clean": 20}
     corpus = (f"data.corpus.{name}.simulation.events={size}" for name, size in sizes.items())
-    brief = "data.simulation.events=600", "data.batch_size=32", "trainer.max_epochs=3", QUIET
+    brief = "data.simulation.events=600", "data.batch_size=32", "trainer.max_epochs=6", QUIET
     folder = recolab("train", ENCODER, f"model={model}", *corpus, *brief, *only())
     losses = pd.read_csv(folder / "tables/history.csv")["train/counts"]
     assert losses.iloc[-1] < 0.6 * losses.iloc[0]

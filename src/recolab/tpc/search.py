@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 
 REFERENCE_EVENTS = 10_000  # stand for the whole run, so that time grows only linearly
+RIDGE = 0.1  # of a feature's variance; directions with less are mostly noise
 NEIGHBOURS = 20  # a kind of event with fewer members than this counts as unusual
 
 
@@ -15,16 +15,16 @@ def similarity(
 ) -> np.ndarray:
     """A score for each row, higher for those like the rows `like` and unlike the rows `unlike`.
 
-    A linear model tells the examples from the run's ordinary events. Plain distance would also
-    weigh what the examples merely happen to share with those.
+    It is Fisher's discriminant between the examples and the run's ordinary events. Plain distance
+    would also weigh what the examples merely happen to share with those.
     """
     scaled = _standardised(features)
-    ordinary = np.setdiff1d(_reference(len(scaled), seed), [*like, *unlike])
-    groups = [np.asarray(rows, int) for rows in (like, unlike, ordinary)]
-    weights = np.concatenate([np.full(len(rows), 1 / max(len(rows), 1)) for rows in groups])
-    rows = np.concatenate(groups)
-    model = LogisticRegression(C=1.0, max_iter=1000)
-    return model.fit(scaled[rows], np.isin(rows, like), weights).decision_function(scaled)
+    ordinary = scaled[_reference(len(scaled), seed)].astype(np.float64)
+    covariance = ordinary.T @ ordinary / len(ordinary) + RIDGE * np.eye(scaled.shape[1])
+    wanted = scaled[list(like)].mean(axis=0)  # from the run's mean, which is zero
+    if len(unlike):
+        wanted -= scaled[list(unlike)].mean(axis=0) / 2
+    return scaled @ np.linalg.solve(covariance, wanted).astype(scaled.dtype)
 
 
 def unusualness(features: np.ndarray, seed: int = 0) -> np.ndarray:
