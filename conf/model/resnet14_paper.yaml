@@ -7,3 +7,4 @@ dropout: 0.8
 inputs:
   kind: paper
   voxel: 0.05 # mm
+  always_from_lowest_z: false # true classifies better; the paper embeds without

@@ -1,6 +1,5 @@
 _target_: recolab.tracking.tracks.solvers.BestFirstSolver
 hidden: [16]
-cleaner_hidden: [] # none: a logistic regression
 min_measurements: 7
 max_shared_fraction: 0.34 # of a track's hits that better tracks may have taken
 clean: true # remove the tracks that the cleaner takes for fakes

@@ -90,7 +90,7 @@ def test_gradients_and_statistics_agree_in_float64(events, engine, voxel):
     theirs.load_state_dict(ours.state_dict())
     points, lengths = samples.tensors(events)
     targets = torch.arange(len(events)) % 2
-    for logits in (ours(points.double(), lengths).logits, theirs(events, voxel)[1]):
+    for logits in (ours(points.double(), lengths, fitting=True).logits, theirs(events, voxel)[1]):
         nn.functional.cross_entropy(logits, targets).backward()
 
     def gradients(network):

@@ -57,7 +57,7 @@ class Classifier(Task):
         return self._step(batch, "val/loss", self.val_metrics)
 
     def _step(self, batch: Batch, loss_name: str, metrics: MetricCollection) -> torch.Tensor:
-        embedding, logits = self.model(batch.points, batch.lengths)
+        embedding, logits = self.model(batch.points, batch.lengths, fitting=True)
         loss = functional.cross_entropy(logits, batch.targets)
         if self.plane is not None:
             error = functional.smooth_l1_loss(self.plane(embedding), batch.plane)

@@ -94,7 +94,8 @@ class Pretraining(Task):
         return terms["loss"]
 
     def _view(self, part: Part, source: Source) -> TorchTensor:
-        return self.model.voxelize(*source.views(part.points, part.lengths), source.detector)
+        view = source.views(part.points, part.lengths)
+        return self.model.voxelize(*view, source.detector, fitting=True)
 
     def _contrast(
         self, first: torch.Tensor, second: torch.Tensor, twinned: list[int]

@@ -49,8 +49,11 @@ class RowNetwork(nn.Module):
     def derive(self, rows: Tensor) -> Tensor:
         return rows
 
+    def standardised(self, rows: Tensor) -> Tensor:
+        return (self.derive(rows) - self.mean) / self.spread
+
     def bounded_logits(self, rows: Tensor) -> Tensor:
-        return self.layers((self.derive(rows) - self.mean) / self.spread)
+        return self.layers(self.standardised(rows))
 
     def logits(self, rows: Tensor) -> Tensor:
         """(batch, 1), before calibration: what the losses see."""

@@ -54,15 +54,15 @@ class EventNetwork(nn.Module):
         """From `inputs.channels` features a site to `width` features an event."""
         raise NotImplementedError
 
-    def forward(self, points: torch.Tensor, lengths: torch.Tensor) -> Output:
+    def forward(self, points: torch.Tensor, lengths: torch.Tensor, fitting: bool = False) -> Output:
         """`points` is (hits, 4) as read, and `lengths` counts each event's hits."""
-        return self.forward_voxels(self.voxelize(points, lengths, self.detector))
+        return self.forward_voxels(self.voxelize(points, lengths, self.detector, fitting))
 
     def voxelize(
-        self, points: torch.Tensor, lengths: torch.Tensor, detector: Detector
+        self, points: torch.Tensor, lengths: torch.Tensor, detector: Detector, fitting: bool = False
     ) -> TorchTensor:
         events = torch.repeat_interleave(lengths, output_size=len(points))
-        return self.inputs(points, events, len(lengths), detector, self.training)
+        return self.inputs(points, events, len(lengths), detector, fitting)
 
     def forward_voxels(self, x: TorchTensor) -> Output:
         if self.engine == "minkowski":

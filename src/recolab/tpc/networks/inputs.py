@@ -17,7 +17,10 @@ from recolab.tpc.detector import Detector
 
 
 class Inputs(Protocol):
-    """`points` is (hits, 4) and `events` gives each hit's event, of `count`."""
+    """`points` is (hits, 4) and `events` gives each hit's event, of `count`.
+
+    `fitting` is true in training and in its validation.
+    """
 
     channels: ClassVar[int]
 
@@ -27,7 +30,7 @@ class Inputs(Protocol):
         events: torch.Tensor,
         count: int,
         detector: Detector,
-        training: bool,
+        fitting: bool,
     ) -> TorchTensor: ...
 
     def write_onnx(
@@ -40,6 +43,8 @@ class PaperInputs:
     """The paper's: hits where they lie, in GADGET II's ranges, with unscaled features."""
 
     voxel: float  # mm
+    # The paper's voxels start at each event's lowest z while it fits, but not when it embeds.
+    always_from_lowest_z: bool = False
     channels: ClassVar[int] = 4
 
     def __call__(
@@ -48,13 +53,13 @@ class PaperInputs:
         events: torch.Tensor,
         count: int,
         detector: Detector,
-        training: bool,
+        fitting: bool,
     ) -> TorchTensor:
         scaled = points.double() * torch.tensor(detector.paper_scale, dtype=torch.float64).to(
             points.device
         )
         positions = scaled[:, :3].clone()
-        if training:  # the paper's voxels start at each event's lowest z, but not when it embeds
+        if fitting or self.always_from_lowest_z:
             positions[:, 2] += _event_max(-positions[:, 2], events, count)
         voxel = positions.new_full((3,), self.voxel)  # CUDA would multiply by a scalar's inverse
         return voxelize(positions / voxel, scaled.to(points.dtype), events, count)
@@ -63,7 +68,11 @@ class PaperInputs:
         self, points: Value, events: Value, count: Value, detector: Detector
     ) -> OnnxTensor:
         scaled = points.to(DOUBLE) * np.array(detector.paper_scale, float)
-        positions = scaled.columns([0, 1, 2]) / np.full(3, self.voxel, float)
+        positions = scaled.columns([0, 1, 2])
+        if self.always_from_lowest_z:
+            depth = reduce_groups(points.columns([2]) * -1.0, events, count, "max")[events]
+            positions += depth.to(DOUBLE) * np.array([0, 0, detector.paper_scale[2]], float)
+        positions /= np.full(3, self.voxel, float)
         return onnx_engine.voxelize(positions, scaled.to(FLOAT), events, count)
 
 
@@ -87,7 +96,7 @@ class CentredInputs:
         events: torch.Tensor,
         count: int,
         detector: Detector,
-        training: bool,
+        fitting: bool,
     ) -> TorchTensor:
         offsets = _from_anchor(points, events, count)
         charge = points[:, 3:] * (1 / detector.typical_charge)
@@ -137,7 +146,7 @@ class LocalInputs:
         events: torch.Tensor,
         count: int,
         detector: Detector,
-        training: bool,
+        fitting: bool,
     ) -> TorchTensor:
         per_mm = torch.from_numpy(self._per_mm(detector)).to(points.device)
         offsets = _from_anchor(points, events, count).double() * per_mm

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -69,11 +70,26 @@ class Reranker(RowNetwork):
 
 
 class Cleaner(RowNetwork):
-    """Whether a track is real, not fake. Fakes are few, so further inputs measured worse."""
+    """Whether a track is real, not fake: a logistic regression.
 
-    def __init__(self, hidden: Sequence[int]) -> None:
+    Fakes are few, so further inputs and hidden layers measured no better.
+    """
+
+    layers: nn.Linear
+
+    def __init__(self) -> None:
         width = len(_CLEANER_COUNTS) + 1
-        super().__init__(len(INPUTS), width, perceptron([width, *hidden], nn.SiLU))
+        super().__init__(len(INPUTS), width, nn.Linear(width, 1).requires_grad_(False))
+
+    def fit(self, rows: Tensor, real: np.ndarray) -> None:
+        """Exactly. Gradient descent is still far off at the epoch that suits the ranker."""
+        from sklearn.linear_model import LogisticRegression
+
+        self.layers.weight.zero_()
+        if real.any() and not real.all():
+            fitted = LogisticRegression(max_iter=1000).fit(self.standardised(rows).double(), real)
+            self.layers.weight.copy_(torch.from_numpy(fitted.coef_))
+            self.layers.bias.copy_(torch.from_numpy(fitted.intercept_))
 
     def derive(self, rows: Tensor) -> Tensor:
         return torch.stack([*(rows[:, column] for column in _CLEANER_COUNTS), _chi2(rows)], dim=1)

@@ -68,7 +68,6 @@ class BestFirstSolver(TrackSolver):
     def __init__(
         self,
         hidden: Sequence[int] = (16,),
-        cleaner_hidden: Sequence[int] = (),
         min_measurements: int = 7,
         max_shared_fraction: float = 0.34,
         clean: bool = True,
@@ -80,7 +79,7 @@ class BestFirstSolver(TrackSolver):
             )
         super().__init__(TrackRanker(hidden), seen_events)
         self.reranker = Reranker(self.network)
-        self.cleaner = Cleaner(cleaner_hidden)
+        self.cleaner = Cleaner()
         self.min_measurements = min_measurements
         self.max_shared_fraction = max_shared_fraction
         self.clean = clean

@@ -4,8 +4,8 @@ import logging
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recolab.errors import InputError
 from recolab.tracking.examples import Batch, Examples
@@ -49,7 +49,7 @@ class ActsTrackTask(RankingTask):
 
 
 class BestFirstTrackTask(RankingTask):
-    """Trains the three networks together. Cleaning may cost `cleaning_loss` of the particles."""
+    """Trains both rankers together. Cleaning may cost `cleaning_loss` of the particles."""
 
     model: BestFirstSolver
 
@@ -62,15 +62,15 @@ class BestFirstTrackTask(RankingTask):
         self.cleaning_loss = cleaning_loss
         self.fakes: int | None = None
 
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        examples = self.data.training
+        self.model.cleaner.fit(torch.from_numpy(examples.rows), examples.labels != Label.FAKE)
+
     def loss(self, batch: Batch) -> Tensor:
-        own_inputs = batch.rows[:, : len(INPUTS)]
-        realness = self.model.cleaner.logits(own_inputs)[:, 0]
-        real = (batch.labels != Label.FAKE).to(realness.dtype)
-        return (
-            choice_loss(self.model.network.logits(own_inputs)[:, 0], batch)
-            + choice_loss(self.model.reranker.logits(batch.rows)[:, 0], batch)
-            + binary_cross_entropy_with_logits(realness, real)
-        )
+        alone = self.model.network.logits(batch.rows[:, : len(INPUTS)])
+        among_rivals = self.model.reranker.logits(batch.rows)
+        return choice_loss(alone[:, 0], batch) + choice_loss(among_rivals[:, 0], batch)
 
     def calibrate(self, events: list[LabelledTracks]) -> None:
         logits, labels = [], []
