@@ -13,7 +13,7 @@ demo: .venv/core
 install: .venv/extras
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check

@@ -15,7 +15,7 @@ data:
 optimizer:
   lr: 1.0e-3
 trainer:
-  max_epochs: 6
+  max_epochs: 4
 
 predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}

@@ -4,7 +4,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from recolab.tpc.range_energy import main_cluster
-from recolab.tpc.simulation import Chamber, Gas, SquarePads
+from recolab.tpc.simulation import Chamber, Gas, SquarePads, simulator
 from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
 from recolab.tpc.simulation.transport import Particle
 from tpc import samples
@@ -87,3 +87,13 @@ def test_simulated_protons_resemble_the_real_ones_that_tuned_nothing(reference_d
     real = samples.data(f"data.path={reference_data}/tpc/gadget2_run273/*original.h5").events
     ours = samples.line("proton", 0.8, 400, *samples.RUN_273).events
     np.testing.assert_allclose(medians(ours), medians(real[1::2]), rtol=0.1)
+
+
+def test_workers_make_the_same_events(monkeypatch):
+    simulation = samples.data("data.simulation.events=40").simulation
+    alone = simulation.run()
+    monkeypatch.setattr(simulator, "BLOCK", 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    shared = simulation.run()
+    np.testing.assert_array_equal(shared.events.points, alone.events.points)
+    assert shared.truth.equals(alone.truth)

@@ -47,15 +47,15 @@ class TorchTensor(SparseTensor):
         if norm.bn.training or torch.is_grad_enabled() or not x.is_cpu or x.dtype != torch.float32:
             return replace(self, features=norm.compute_with(x, added, rectify))
         bn = norm.bn
-        statistics = [
+        statistics = tuple(
             cast(torch.Tensor, t).numpy(force=True)
             for t in (bn.weight, bn.bias, bn.running_mean, bn.running_var)
-        ]
+        )
         others = (x[:0] if added is None else added.contiguous()).numpy()
         if bn.num_features != x.shape[1] or others.shape[1] != x.shape[1]:
             raise ValueError("The norm and the shortcut must have the convolution's channels.")
         least = np.float32(0 if rectify else -np.inf)
-        _normalise_in_place(x.numpy(), *statistics, np.float32(bn.eps), others, least)
+        _normalise_in_place(x.numpy(), statistics, np.float32(bn.eps), others, least)
         return self
 
     def __add__(self, other: Self) -> Self:
@@ -75,15 +75,13 @@ class TorchTensor(SparseTensor):
 @numba.njit(cache=True, nogil=True)
 def _normalise_in_place(
     x: np.ndarray,
-    weight: np.ndarray,
-    bias: np.ndarray,
-    mean: np.ndarray,
-    variance: np.ndarray,
+    statistics: tuple[np.ndarray, ...],
     epsilon: np.float32,
     added: np.ndarray,
     least: np.float32,
 ) -> None:
     """`BatchNorm.compute_with` for inference, in one pass. `added` may have no rows."""
+    weight, bias, mean, variance = statistics
     scale = weight / np.sqrt(variance + epsilon)
     shift, nothing = bias - mean * scale, np.zeros_like(bias)
     for index in range(len(x)):

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 
+from recolab.cores import usable_cores
 from recolab.progress import progress
 from recolab.sources.cache import cached_folder
 from recolab.tpc.events import Events
@@ -19,6 +21,8 @@ from recolab.tpc.simulation.transport import Chamber, Track
 log = logging.getLogger(__name__)
 
 VISIBLE_PADS = 8  # that a particle must fire to count as a track
+BLOCK = 250  # events that a worker makes at a time
+BLOCKS_PER_WORKER = 8  # fewer do not repay its start
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +48,28 @@ class Simulator:
 
     def run(self) -> Sample:
         """Event i depends on the seed and on i alone."""
+        blocks = [
+            range(self.events)[first : first + BLOCK] for first in range(0, self.events, BLOCK)
+        ]
+        workers = max(min(usable_cores(), len(blocks) // BLOCKS_PER_WORKER), 1)
+        pool = joblib.Parallel(workers, return_as="generator")
+        made = pool(joblib.delayed(self._simulate)(block) for block in blocks)
         clouds, truth = [], []
-        for index in progress(range(self.events), "Simulating"):
+        for more_clouds, more_truth in progress(made, "Simulating", len(blocks)):
+            clouds += more_clouds
+            truth += more_truth
+        return Sample(Events.from_clouds(clouds, file="simulation"), pd.DataFrame(truth))
+
+    def _simulate(self, indices: range) -> tuple[list[np.ndarray], list[dict[str, object]]]:
+        clouds, truth = [], list[dict[str, object]]()
+        for index in indices:
             rng = np.random.default_rng([self.seed, index])
             tracks, process = self.source.emit(self.chamber, rng)
             reading = self.readout.read(tracks, self.chamber.length, rng)
             clouds.append(reading.hits)
             physics = _describe(tracks, reading.pads_fired)
             truth.append({"process": process, **physics, **reading.calibration})
-        return Sample(Events.from_clouds(clouds, file="simulation"), pd.DataFrame(truth))
+        return clouds, truth
 
     def cached(self) -> Sample:
         code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
