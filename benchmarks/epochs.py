@@ -9,12 +9,11 @@ import time
 import warnings
 from typing import Any
 
-import numpy as np
 from hydra.utils import instantiate
 from pytorch_lightning import Callback, Trainer
 
 from benchmarks import configs
-from recolab.cli.models import model_to_train
+from recolab.cli.models import build_model, model_arguments
 
 STEPS = 40
 WARM_UP = 5
@@ -32,11 +31,7 @@ CASES = [
 
 class Clock(Callback):
     def __init__(self) -> None:
-        self.starts: list[float] = []
         self.ends: list[float] = []
-
-    def on_train_batch_start(self, *_: Any) -> None:
-        self.starts.append(time.perf_counter())
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.ends.append(time.perf_counter())
@@ -46,7 +41,8 @@ def measure(experiment: str, *overrides: str) -> str:
     config = configs.config(f"experiment={experiment}", *overrides)
     data, clock = instantiate(config.data), Clock()
     recipe = {group: instantiate(config[group]) for group in ("optimizer", "scheduler")}
-    task = instantiate(config.task)(model_to_train(config, data)[0], seed=0, **recipe)
+    model = build_model(config, model_arguments(config) | data.model_arguments())
+    task = instantiate(config.task)(model, seed=0, **recipe)
     trainer = Trainer(
         max_steps=WARM_UP + STEPS,
         limit_val_batches=0,
@@ -58,10 +54,11 @@ def measure(experiment: str, *overrides: str) -> str:
         enable_model_summary=False,
     )
     trainer.fit(task, datamodule=data)
-    starts, ends = np.array(clock.starts[WARM_UP:]), np.array(clock.ends[WARM_UP - 1 :])
-    total, waiting = ends[-1] - ends[0], (starts - ends[:-1]).sum()
-    seconds = total / STEPS * trainer.num_training_batches
-    return f"{seconds:.3g} s an epoch, {waiting / total:.1%} between steps"
+    seconds = (clock.ends[-1] - clock.ends[WARM_UP - 1]) / STEPS * trainer.num_training_batches
+    start = time.perf_counter()
+    for _ in data.train_dataloader():
+        pass
+    return f"{seconds:.3g} s an epoch, {(time.perf_counter() - start) / seconds:.1%} of it for data"
 
 
 if __name__ == "__main__":
