@@ -7,13 +7,10 @@ from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 
-from recolab.cli.entry import CONFIG_FOLDER
-from recolab.cli.models import build_model, model_arguments
-from recolab.runs.checkpoints import find_checkpoint, read_checkpoint
-from recolab.tpc.data import TpcData
+from recolab.configs import CONFIG_FOLDER
+from recolab.tpc.data.module import TpcData
 from recolab.tpc.networks.base import EventNetwork
 
-SHIPPED_ENCODER = CONFIG_FOLDER.parent / "src/recolab/tpc/models/encoder.ckpt"
 # The readout of the real protons' run.
 RUN_273 = tuple(
     f"data.simulation.readout.{setting}"
@@ -41,12 +38,4 @@ def new_network(*overrides: str) -> EventNetwork:
     settings = config(*overrides)
     known: dict[str, Any] = {"classes": ["a", "b"], "detector": dict(settings.data.detector)}
     torch.manual_seed(0)
-    return build_model(settings, model_arguments(settings) | known)
-
-
-def trained_network(path: Any = SHIPPED_ENCODER) -> EventNetwork:
-    checkpoint = read_checkpoint(find_checkpoint(path))
-    assert checkpoint is not None
-    network = build_model(config(f"model={checkpoint.card.model}"), checkpoint.card.arguments)
-    network.load_state_dict(checkpoint.weights)
-    return network.eval()
+    return instantiate(settings.model, **known, _convert_="all")

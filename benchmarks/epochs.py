@@ -9,11 +9,10 @@ import time
 import warnings
 from typing import Any
 
-from hydra.utils import instantiate
+from hydra.utils import get_object, instantiate
 from pytorch_lightning import Callback, Trainer
 
 from benchmarks import configs
-from recolab.cli.models import build_model, model_arguments
 
 STEPS = 40
 WARM_UP = 5
@@ -41,7 +40,8 @@ def measure(experiment: str, *overrides: str) -> str:
     config = configs.config(f"experiment={experiment}", *overrides)
     data, clock = instantiate(config.data), Clock()
     recipe = {group: instantiate(config[group]) for group in ("optimizer", "scheduler")}
-    model = build_model(config, model_arguments(config) | data.model_arguments())
+    settings = {key: value for key, value in config.model.items() if key != "_target_"}
+    model = get_object(config.model._target_)(**settings | data.model_arguments())
     task = instantiate(config.task)(model, seed=0, **recipe)
     trainer = Trainer(
         max_steps=WARM_UP + STEPS,

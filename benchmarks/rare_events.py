@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+import recolab
 from benchmarks import configs
-from recolab.tpc.data import TpcData
+from recolab.tpc.data.module import TpcData
+from recolab.tpc.evaluation.ranking import similarity
+from recolab.tpc.evaluation.summary_features import summary_features
 from recolab.tpc.networks.base import EventNetwork
 from recolab.tpc.networks.inference import infer
-from recolab.tpc.search import similarity
-from recolab.tpc.summary_features import summary_features
 
 SINGLES = ("[[proton,[0.4,1.9]]]", "[[alpha,[1.0,6.0]]]")
 PAIRS = {
@@ -63,4 +64,4 @@ def _draws(pairs: np.ndarray, singles: np.ndarray) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    print(found(configs.trained_network(*sys.argv[1:])).to_string(index=False))
+    print(found(recolab.load(*sys.argv[1:] or ["tpc_encoder"])).to_string(index=False))

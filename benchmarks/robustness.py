@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+import recolab
 from benchmarks import configs
+from recolab.tpc.evaluation.probing import Trial, make_trials, predict_trial
 from recolab.tpc.networks.inference import infer
-from recolab.tpc.probing import Trial, make_trials, predict_trial
 
 CHANGES = {  # factors for z and for charge
     "none": (1, 1),
@@ -24,7 +25,7 @@ CHANGES = {  # factors for z and for charge
 
 def main(path: str, labels: str, *checkpoint: str) -> None:
     data = configs.data("data=attpc", f"data.path={path}", f"data.labels={labels}")
-    network = configs.trained_network(*checkpoint).on(data.detector)
+    network = recolab.load(*checkpoint or ["tpc_encoder"]).on(data.detector)
     events, classes, count = data.labelled.events, data.labelled.labels, len(data.labelled)
     before, rows = infer(network, events).embeddings, {}
     for name, factors in CHANGES.items():

@@ -14,6 +14,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+import recolab
 from benchmarks import configs
 from benchmarks.timing import in_turns
 from recolab.tpc.events import Events
@@ -23,7 +24,7 @@ from recolab.tpc.samples import ATTPCROOT_HIT
 
 def main(counts: list[int]) -> None:
     events = configs.data("data.simulation.events=5000").events
-    network = configs.trained_network()
+    network = recolab.load("tpc_encoder", "cpu")
     (timing,) = in_turns(lambda: infer(network, events))
     print(f"In memory: {len(events) / timing.median:.0f} events a second; {timing}")
     for count in counts:

@@ -1,3 +1,4 @@
+# `--help` shows the comment at the end of a setting's line.
 defaults:
   - _self_
   - data: ???
@@ -6,29 +7,33 @@ defaults:
   - scheduler: cosine
   - sampler: balanced
   - trainer: default
+  - callbacks: []
   - evaluator: []
   - logger: wandb
   - experiment: tpc
 
 command: ???
 name: ${hydra:runtime.choices.experiment}
-seed: 0
-checkpoint: null # a training's folder, or a file
+seed: 0 # of the weights, the split, the order of examples and the evaluators
+checkpoint: null # a training's folder, a file, or a shipped model's name
 resume: null # a run folder to go on with
-runs: null # for compare: a sweep's folder, or a glob of run folders
-metrics: null # for compare: patterns such as [test/*]; null takes the dashboard's scores
+monitor: val/loss # the validation metric that chooses the best epoch
+monitor_mode: auto # min or max; auto goes by the metric's name
+checkpoint_minutes: 10 # how often last.ckpt is saved within an epoch
+runs: null # a sweep's folder, or a glob of run folders
+metrics: null # patterns such as [test/*]; null takes the dashboard's scores
 objective: null # the metric that is returned to a sweeper
 
-# An experiment fills these in; docs/architecture.md gives their contracts.
-field: ???
+# An experiment fills these in; recolab.runs.contracts says what each part must offer.
+field: ??? # experiments of one field can open each other's checkpoints
 task: null
 predictor: null
-exporter: null
+exporter: null # null writes no ONNX file
 simulator: null
-importer: null
-adapter: null
-shipped_checkpoint: null
-start_from_shipped: never
+importer: null # opens a checkpoint= that another program wrote
+adapter: null # lets a training start from a checkpoint
+shipped_checkpoint: null # the shipped model that serves when no checkpoint= is given
+start_from_shipped: never # whether training starts from it; or with_files, or always
 
 hydra:
   output_subdir: null # config.yaml is written once the folder is known to be free
@@ -44,18 +49,11 @@ hydra:
       simple:
         format: "%(asctime)s %(message)s"
         datefmt: "%H:%M:%S"
+    handlers:
+      file:
+        delay: true
     root:
       level: WARNING
     loggers:
       recolab:
         level: INFO
-  help:
-    template: |
-      usage: recolab COMMAND [group=option ...] [setting=value ...] [-m] [--config-dir FOLDER]
-
-      Groups and their options:
-
-      $APP_CONFIG_GROUPS
-      Settings:
-
-      $CONFIG

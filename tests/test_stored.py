@@ -6,13 +6,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from recolab.runs.record import FORMAT_VERSION
 from runs.folders import checkpoint, record
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=[1])
 def stored(request, tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / f"format_{request.param}", tmp_path / "stored")
     monkeypatch.chdir(folder)

@@ -1,4 +1,4 @@
-_target_: recolab.runs.dashboard.Dashboard
+_target_: recolab.runs.reporting.dashboard.Dashboard
 _convert_: all
 title: TPC encoders
 scores:

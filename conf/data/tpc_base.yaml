@@ -1,5 +1,5 @@
 # What the data of every TPC share. A detector's own file starts from this one.
-_target_: recolab.tpc.data.TpcData
+_target_: recolab.tpc.data.module.TpcData
 _convert_: all
 
 detector: ??? # the fields of recolab.tpc.detector.Detector
@@ -40,7 +40,7 @@ sample_format: attpcroot # that `recolab simulate` writes; or spyral
 
 # How an event may change and stay the same event, when the encoder trains without labels.
 views:
-  _target_: recolab.tpc.augmentation.Augmentation
+  _target_: recolab.tpc.data.augmentation.Augmentation
   mirror: true
   rotate: true
   shift: 2.0

@@ -1,3 +1,3 @@
 classification:
-  _target_: recolab.tpc.evaluators.classification.classification
+  _target_: recolab.tpc.evaluation.classification.classification
   _partial_: true

@@ -1,3 +1,3 @@
 overview:
-  _target_: recolab.tpc.evaluators.overview.overview
+  _target_: recolab.tpc.evaluation.overview.overview
   _partial_: true

@@ -7,7 +7,7 @@ defaults:
 
 # The probe of your own labelled files. The two simulated ones take their settings from it.
 probe:
-  _target_: recolab.tpc.evaluators.probe.Probe
+  _target_: recolab.tpc.evaluation.probe.Probe
   _convert_: all
   standardise: true
   random_seeds: 3
@@ -20,7 +20,7 @@ probe:
 
 probe_gadget2:
   <<: &like_probe
-    _target_: recolab.tpc.evaluators.probe.Probe
+    _target_: recolab.tpc.evaluation.probe.Probe
     _convert_: all
     standardise: ${evaluator.probe.standardise}
     random_seeds: ${evaluator.probe.random_seeds}
@@ -48,6 +48,6 @@ probe_attpc:
       seed: 1002
 
 saved_probe:
-  _target_: recolab.tpc.evaluators.saved_probe.SavedProbe
+  _target_: recolab.tpc.evaluation.saved_probe.SavedProbe
   max_events: 20000
   seed: ${seed}

@@ -1,5 +1,5 @@
 search:
-  _target_: recolab.tpc.evaluators.search.Search
+  _target_: recolab.tpc.evaluation.search.Search
   _convert_: all
   like: [] # event numbers, or 'file:number' where runs share them
   unlike: []

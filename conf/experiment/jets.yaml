@@ -1,11 +1,11 @@
 # @package _global_
 # Spectral jets, infrared and collinear safe and tuned, beside FastJet's algorithms.
 defaults:
-  - /evaluator: [jets]
   - /dashboard: jets
   - /model@rivals.definitions.tuned_plane: plane
   - override /data: jets
   - override /model: spectral
+  - override /evaluator: [jets]
 
 field: jets
 objective: peaks/objective

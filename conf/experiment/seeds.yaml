@@ -7,7 +7,7 @@ defaults:
   - override /optimizer: adamw
   - override /scheduler: cosine
 
-shipped_checkpoint: tracking/models/seeds.ckpt
+shipped_checkpoint: seeds
 
 data:
   batch_size: 256

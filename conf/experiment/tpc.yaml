@@ -1,11 +1,11 @@
 # @package _global_
 # ResNet14, proton against alpha, with the input settings that measure best.
 defaults:
-  - /evaluator: [tpc_overview, tpc_classification, tpc_probes, tpc_search]
   - /task: tpc_classifier
   - /dashboard: tpc
   - override /data: gadget2
   - override /model: resnet14
+  - override /evaluator: [tpc_overview, tpc_classification, tpc_probes, tpc_search]
 
 field: tpc
 objective: val/loss
@@ -19,5 +19,5 @@ trainer:
 
 predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}
-adapter: {_target_: recolab.tpc.networks.adapting.adapt, _partial_: true}
+adapter: {_target_: recolab.tpc.training.adapting.adapt, _partial_: true}
 simulator: {_target_: recolab.tpc.samples.write_sample, _partial_: true}

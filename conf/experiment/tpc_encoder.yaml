@@ -12,11 +12,11 @@ defaults:
   - override /sampler: shuffled
   - _self_
 
-shipped_checkpoint: tpc/models/encoder.ckpt
+shipped_checkpoint: tpc_encoder
 start_from_shipped: with_files
 
 data:
-  _target_: recolab.tpc.corpus.CorpusData
+  _target_: recolab.tpc.data.corpus.CorpusData
   batch_size: 192
   validation_share: 0.03
   corpus:

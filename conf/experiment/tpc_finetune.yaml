@@ -6,7 +6,7 @@ defaults:
   - override /optimizer: adamw
   - _self_
 
-shipped_checkpoint: tpc/models/encoder.ckpt
+shipped_checkpoint: tpc_encoder
 start_from_shipped: always
 
 data:

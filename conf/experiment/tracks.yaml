@@ -7,7 +7,7 @@ defaults:
   - override /optimizer: adamw
   - override /scheduler: cosine
 
-shipped_checkpoint: tracking/models/tracks.ckpt
+shipped_checkpoint: tracks
 
 data:
   batch_size: 256

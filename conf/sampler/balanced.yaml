@@ -1,5 +1,5 @@
 # Draws with replacement, so that every class is equally likely.
-_target_: recolab.runs.sampling.EpochSampler
+_target_: recolab.runs.training.sampling.EpochSampler
 _partial_: true
 seed: ${seed}
-balanced: true
+balanced: true # false shuffles instead

@@ -1,4 +1,4 @@
-_target_: recolab.tpc.pretraining.Pretraining
+_target_: recolab.tpc.training.pretraining.Pretraining
 _partial_: true
 contrast_weight: 0.1
 contrast_share: 0.15 # of a batch's events get a second view

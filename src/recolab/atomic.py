@@ -1,8 +1,9 @@
-"""Writing files and folders so that they appear whole or not at all."""
+"""Publishing files: they appear whole or not at all, and replace nothing unasked."""
 
+import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,50 +13,72 @@ _DRAFT = ".partial-"
 
 
 @contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
+def atomic_path(target: Path, replace: bool = False) -> Iterator[Path]:
     """Yield a hidden sibling to write (a file or a folder); it becomes `target` on success.
 
     A sibling is on the same file system, which a rename needs to be atomic. It keeps the suffix,
     from which several writers take the format.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{_DRAFT}{uuid.uuid4().hex[:8]}-{target.name}")
+    draft = _draft_of(target)
     try:
         yield draft
+        if not replace and os.path.lexists(target):
+            raise InputError(f"{target} exists already. Choose another name, or remove it.")
         draft.replace(target)
     finally:
         _remove(draft)
 
 
-def write_text(target: Path, text: str) -> None:
-    with atomic_path(target) as draft:
+def write_text(target: Path, text: str, replace: bool = False) -> None:
+    with atomic_path(target, replace) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 @contextmanager
-def staged_into(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder to fill. On success its entries move into `folder`, replacing none."""
-    draft = folder / f"{_DRAFT}{uuid.uuid4().hex[:8]}-results"
-    draft.mkdir()
+def draft_in(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder to fill and `publish`. What is left in it is removed."""
+    draft = _draft_of(folder / "results")
+    draft.mkdir(parents=True)
     try:
         yield draft
-        entries = sorted(draft.iterdir())
-        if taken := [entry.name for entry in entries if (folder / entry.name).exists()]:
-            kept = draft.rename(folder / draft.name.removeprefix(_DRAFT))
-            raise InputError(
-                f"{folder} already has a {taken[0]}, so the new files are in {kept}. "
-                "Choose an empty hydra.run.dir next time."
-            )
-        for entry in entries:
-            entry.rename(folder / entry.name)
     finally:
         _remove(draft)
+
+
+def publishable(draft: Path, own: Collection[str] = ()) -> list[str]:
+    """The draft's files, once none is known to replace anything beside it but what is `own`.
+
+    Otherwise the draft is kept under a visible name, so that no work is lost either.
+    """
+    folder = draft.parent
+    names = sorted(str(file.relative_to(draft)) for file in draft.rglob("*") if not file.is_dir())
+    for name in names:
+        blocked = any((folder / parent).is_file() for parent in Path(name).parents)
+        if blocked or (name not in own and os.path.lexists(folder / name)):
+            kept = draft.rename(folder / draft.name.removeprefix(_DRAFT))
+            raise InputError(
+                f"{folder} already has a {name}, which is left as it is. The new files are in "
+                f"{kept}. Choose an empty folder next time."
+            )
+    return names
+
+
+def publish(draft: Path, names: Collection[str]) -> None:
+    """Move the files that are `publishable` up into the draft's folder."""
+    for name in names:
+        (draft.parent / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(draft.parent / name)
 
 
 def remove_drafts(folder: Path, name: str = "*") -> None:
     """Clear what killed writers left of `name`. No writer of it may be at work."""
     for draft in list(folder.glob(f"{_DRAFT}*-{name}")):
         _remove(draft)
+
+
+def _draft_of(target: Path) -> Path:
+    return target.with_name(f"{_DRAFT}{uuid.uuid4().hex[:8]}-{target.name}")
 
 
 def _remove(path: Path) -> None:

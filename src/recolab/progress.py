@@ -1,6 +1,7 @@
 """Progress bars for long loops."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -8,10 +9,11 @@ from rich.progress import track
 
 Item = TypeVar("Item")
 
+BARS_WANTED = ContextVar("bars_wanted", default=True)
+
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """`items`, with a bar on a terminal. Logs and pipes stay free of it."""
     console = Console(stderr=True)
-    return track(
-        items, description, total, console=console, transient=True, disable=not console.is_terminal
-    )
+    shown = console.is_terminal and BARS_WANTED.get()
+    return track(items, description, total, console=console, transient=True, disable=not shown)

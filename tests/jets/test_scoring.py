@@ -18,9 +18,9 @@ from recolab.jets.data.events import Events
 from recolab.jets.data.sample import Cuts, Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.kinematics import mass, squared_separation
-from recolab.jets.scoring.estimates import Estimate, median_and_width
 from recolab.jets.scoring.shapes import SHAPES, event_shapes, spherocity, thrust
 from recolab.jets.scoring.tagging import Tags
+from recolab.runs.reporting.estimates import Estimate, median_and_width
 
 
 def ring(count):

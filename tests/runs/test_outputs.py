@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from recolab.atomic import atomic_path
-from recolab.runs.folder import save_results
 from recolab.runs.onnx_export import Case, ExportMismatchError, OnnxExport, write_exports
+from recolab.runs.reporting.report import write_results
+from recolab.runs.reporting.spreadsheet import write_csv
 from recolab.runs.results import Results, Table
-from recolab.runs.spreadsheet import write_csv
 from recolab.sparse.onnx_graph import FLOAT, Graph
 
 
@@ -34,7 +34,7 @@ def test_text_cannot_become_markup(tmp_path):
     hostile = "<script>x</script>"
     table = Table("t", hostile, pd.DataFrame({hostile: [hostile]}))
     results = Results(hostile, hostile, {"a": np.float32(0.5), "b": np.nan}, [table])
-    save_results([results], tmp_path, hostile, hostile)
+    write_results([results], tmp_path, hostile, hostile, [hostile])
     assert "<script>x" not in (tmp_path / "report.html").read_text()
     assert json.loads((tmp_path / "metrics.json").read_text()) == {"a": 0.5, "b": None}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from recolab.runs.sampling import EpochSampler
+from recolab.runs.training.sampling import EpochSampler
 
 LABELS = np.array(["rare"] * 100 + ["common"] * 3900)
 
@@ -33,6 +33,6 @@ def test_shuffled_takes_every_example_once():
 def test_processes_take_turns_in_one_order(monkeypatch, balanced):
     whole, shares = order(0, 1, balanced), []
     for rank in range(3):
-        monkeypatch.setattr("recolab.runs.sampling._place", lambda rank=rank: (rank, 3))
+        monkeypatch.setattr("recolab.runs.training.sampling._place", lambda rank=rank: (rank, 3))
         shares.append(order(0, 1, balanced))
     assert np.transpose(shares).ravel().tolist() == whole + whole[:2]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from recolab.cli.entry import CONFIG_FOLDER
+from recolab.configs import CONFIG_FOLDER
 from runs.folders import metrics, record, wandb_run
 from tpc.samples import BRIEF
 

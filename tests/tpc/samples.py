@@ -7,8 +7,7 @@ import torch
 from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 
-from recolab.cli.entry import CONFIG_FOLDER
-from recolab.cli.models import build_model, model_arguments
+from recolab.configs import CONFIG_FOLDER
 
 NARROW = ("model.stem_width=8", "model.widths=[8,8,16,16]")
 SMALL = (
@@ -55,7 +54,7 @@ def network(*overrides):
     settings = config(*overrides)
     known = {"classes": ["alpha", "proton"], "detector": dict(settings.data.detector)}
     torch.manual_seed(0)
-    built = build_model(settings, model_arguments(settings) | known)
+    built = instantiate(settings.model, **known, _convert_="all")
     for module in built.modules():
         if isinstance(module, torch.nn.BatchNorm1d):
             module.running_mean.normal_(0, 0.01)

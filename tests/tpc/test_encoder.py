@@ -12,13 +12,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from recolab.cli.entry import CONFIG_FOLDER
-from recolab.tpc.augmentation import Augmentation
-from recolab.tpc.search import similarity, unusualness
+from recolab.configs import CONFIG_FOLDER
+from recolab.tpc.data.augmentation import Augmentation
+from recolab.tpc.evaluation.ranking import similarity, unusualness
 from runs.folders import checkpoint, metrics
 from tpc.samples import QUICK_PROBES, only
 
-SHIPPED = CONFIG_FOLDER.parent / "src/recolab/tpc/models/encoder.ckpt"
+SHIPPED = CONFIG_FOLDER.parent / "src/recolab/tpc/weights/tpc_encoder.ckpt"
 ENCODER = "experiment=tpc_encoder"
 QUIET = "trainer.enable_progress_bar=false"
 BRANCHES = (

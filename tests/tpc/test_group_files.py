@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
+from recolab.tpc.data.gates import load_gate
+from recolab.tpc.data.labels import LabelFile
 from recolab.tpc.detector import Detector
-from recolab.tpc.gates import load_gate
-from recolab.tpc.labels import LabelFile
 from recolab.tpc.readers import Arrays, GadgetRuns, Reader, ReadLog, gadget_pads
 
 GADGET = Detector("gadget2", "GADGET II", radius=39.4, cell=2.2, typical_charge=900)

@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from recolab.errors import InputError
+from recolab.tpc.data.gates import label_by_gates, load_gate
+from recolab.tpc.data.labels import LabelFile
 from recolab.tpc.events import Events
-from recolab.tpc.gates import label_by_gates, load_gate
-from recolab.tpc.labels import LabelFile
 from recolab.tpc.range_energy import Calibration, main_cluster, range_and_energy
 from tpc import samples
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
-from recolab.tpc.augmentation import Augmentation
+from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.events import Events
 from recolab.tpc.networks.inference import infer
 from tpc import samples

@@ -6,9 +6,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from recolab.tpc.evaluation.probing import make_trials, score_trials
+from recolab.tpc.evaluation.summary_features import summary_features
 from recolab.tpc.events import Events
-from recolab.tpc.probing import make_trials, score_trials
-from recolab.tpc.summary_features import summary_features
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.choice(["a", "b", "c"], 150, p=[0.5, 0.3, 0.2])

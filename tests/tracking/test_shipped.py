@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from recolab.errors import InputError
+from recolab.runs.loading import shipped_models
 from recolab.tracking.files import Label
-from recolab.tracking.loading import SHIPPED, load_filter, load_solver
+from recolab.tracking.loading import load_filter, load_solver
 from recolab.tracking.seeds.candidates import read_seeds
 from recolab.tracking.stopwatch import Stopwatch
 from recolab.tracking.tracks.candidates import read_labelled_tracks
@@ -77,4 +78,4 @@ def test_the_filter_does_not_depend_on_the_order_of_the_seeds(reference_data):
 
 def test_a_model_of_the_other_kind_is_refused():
     with pytest.raises(InputError, match="holds the model seeds, not tracks"):
-        load_solver(SHIPPED / "seeds.ckpt")
+        load_solver(shipped_models()["seeds"])

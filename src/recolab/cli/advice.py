@@ -1,12 +1,13 @@
-"""From an exception to a few lines that name the cause and the remedy."""
+"""From an exception to one paragraph that name the cause and the remedy."""
 
 import errno
+import re
 from collections.abc import Iterator
 
 from hydra.errors import HydraException, InstantiationException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
-from recolab.errors import InputError
+from recolab.errors import InputError, printable
 
 QUOTING = (
     "Hydra needs quotes round a value with ~, brackets, =, commas or accents, and the shell must "
@@ -28,10 +29,15 @@ def advice(error: BaseException) -> str | None:
     if isinstance(error, OverrideParseException):
         return f"{error.override} cannot be parsed. {QUOTING}"
     if isinstance(error, InstantiationException):
-        misnamed = "unexpected keyword argument" in str(error) or "locating target" in str(error)
-        return str(error) if misnamed else None
+        where = re.search(r"full_key: (\S+)", str(error))
+        origin = list(_chain(error))[1:2] or [error]
+        if not re.search("keyword argument|required .*argument|locating target", str(error)):
+            return None
+        part = f"The settings of {where[1]}" if where else "The settings"
+        return printable(f"{part} do not fit: {origin[0]}")
     if isinstance(error, HydraException | OmegaConfBaseException):
-        return str(error).split("\nConfig search path:")[0].strip()
+        text = re.split(r"\nConfig search path:|\n +(?:reference|object)_type=", str(error))[0]
+        return printable(re.sub(r"(?<!:)\n\t", ", ", re.sub(r"\n +full_key: (.*)", r" (\1)", text)))
     return None
 
 

@@ -2,114 +2,182 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import wandb
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from rich.console import Console
 
-from recolab.atomic import staged_into
-from recolab.cli.models import given_checkpoint, load_model, model_to_train
+from recolab.cli.models import Models
+from recolab.cli.usage import Usage
 from recolab.errors import InputError
-from recolab.runs import comparison
-from recolab.runs.card import ModelCard
-from recolab.runs.folder import save_results
+from recolab.progress import BARS_WANTED
+from recolab.runs import contracts
 from recolab.runs.record import RunRecord
-from recolab.runs.report import print_headlines
+from recolab.runs.reporting.loggers import Run, Tracking, tracked
+from recolab.runs.reporting.report import print_headlines, reading_results, write_results
 from recolab.runs.results import Results, metrics_of
-from recolab.runs.wandb_run import log_models, log_results, wandb_run
+from recolab.runs.training.plan import Launch, Monitor
+
+if TYPE_CHECKING:
+    from pytorch_lightning.loggers import Logger
 
 log = logging.getLogger(__name__)
 
-Evaluators = dict[str, Callable[[Any, Any], Results | None]]
+Evaluators = dict[str, contracts.Evaluator[Any, Any]]
+MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
 class Job:
+    """Builds the parts that a config names, and refuses what was typed for them in vain."""
+
     config: DictConfig
+    usage: Usage
+    choices: Mapping[str, str]
     folder: Path
-    tracker: wandb.Run
+    launch: Launch
 
     @cached_property
     def data(self) -> Any:
-        return instantiate(self.config.data)
+        data = instantiate(self.config.data)
+        return self.checked("data", data, data)
+
+    @property
+    def models(self) -> Models:
+        return Models(self.config, self.choices, self.usage.typed)
+
+    def model(self) -> Any:
+        return self.checked("model", self.models.given(), self.data)
+
+    def part(self, key: str, **options: Any) -> Any:
+        if (node := OmegaConf.select(self.config, key)) is None:
+            raise InputError(f"The experiment {self.config.name} has no {key}.")
+        part = instantiate(node, **options)
+        if isinstance(part, partial):  # Hydra leaves its settings unchecked until it is called
+            try:
+                inspect.signature(part.func).bind_partial(**part.keywords)
+            except TypeError as error:
+                raise InputError(f"{key} {error}. Check the spelling of its settings.") from error
+        return self.checked(key, part, self.data)
+
+    def parts(self, group: str) -> dict[str, Any]:
+        """The named entries of a group, less those that are switched off."""
+        named = self.config.get(group) or {}
+        return {name: self.part(f"{group}.{name}") for name in named if named[name] is not None}
+
+    def checked(self, key: str, part: Any, data: Any) -> Any:
+        if isinstance(part, contracts.HasIdleSettings):
+            self.usage.check(key, part.idle_settings(self.config.command, data))
+        return part
 
 
-def run(config: DictConfig, folder: Path, record: RunRecord) -> float | None:
-    """Run `config.command` and publish its results. Returns the objective, if there is one."""
+@dataclass(frozen=True)
+class Output:
+    draft: Path  # for files, which are published together at the end
+    record: RunRecord
+    tracking: Tracking
+
+
+def run(job: Job, record: RunRecord, sweep: str | None) -> dict[str, float]:
+    """Run `config.command` and publish its results. Returns its metrics."""
+    config, folder = job.config, job.folder
+    BARS_WANTED.set(config.trainer.get("enable_progress_bar", True))
     plain: Any = OmegaConf.to_container(config, resolve=True)
-    name = "/".join(folder.parts[-2:]) if folder.name.isdecimal() else folder.name
-    identity = {"id": record.id, "name": name, "job_type": config.command}
-    with wandb_run(folder, config=plain, **identity, **plain["logger"]) as tracker:
-        sections = list(COMMANDS[config.command](Job(config, folder, tracker)))
-        title = f"recolab {config.command}: {config.name}"
-        figures = save_results(sections, folder, title, OmegaConf.to_yaml(plain))
-        log_results(tracker, sections, figures)
-        log_models(tracker, folder, config.name, sections)
+    logger = instantiate(config.logger, _convert_="all") if config.get("logger") else None
+    with tracked(logger, Run(folder, record, plain, sweep)) as tracking:
+        with record.publishing(folder) as draft, _warnings() as warned:
+            sections = list(COMMANDS[config.command](job, Output(draft, record, tracking)))
+            if isinstance(data := vars(job).get("data"), contracts.LogsReading):
+                sections.append(reading_results(data.read_log))
+            notes = list(dict.fromkeys(entry.getMessage() for entry in warned))[:MOST_NOTES]
+            title = f"recolab {config.command}: {config.name}"
+            write_results(sections, draft, title, OmegaConf.to_yaml(plain), notes)
+        tracking.log_results(sections)
     print_headlines(sections, Console())
     print(f"Run folder: {folder}\nReport:     {folder / 'report.html'}")
-    return metrics_of(sections).get(config.objective)
+    return metrics_of(sections)
 
 
-def train(job: Job) -> Iterator[Results]:
+def train(job: Job, output: Output) -> Iterator[Results]:
     config = job.config
     if config.task is None:
         raise InputError(
             f"The experiment {config.name} has nothing to train. Use `recolab evaluate "
             f"experiment={config.name}`, or tune its settings with a sweep (-m)."
         )
-    from pytorch_lightning.loggers import WandbLogger
+    from recolab.runs.training.fitting import learning_curves
 
-    from recolab.runs.fitting import fit
+    # A wrong setting should show before the long work.
+    evaluators, exporter = job.parts("evaluator"), config.exporter and job.part("exporter")
+    fit(job, output.tracking.for_training())
+    curves = learning_curves(job.folder, Monitor.of(config.monitor, config.monitor_mode))
+    output.record.trained = True
+    output.record.write(job.folder)
+    yield curves
+    model = job.models.load(job.folder)
+    yield from _evaluate(evaluators, model, job)
+    if exporter:
+        yield _export(exporter, model, job, output)
 
-    evaluators = _evaluators(config)  # a wrong setting should show before the long work
-    trainer, optimizer, scheduler = (
-        _deferred(config, group) for group in ("trainer", "optimizer", "scheduler")
+
+def fit(job: Job, logger: "Logger | None") -> None:
+    """The part of `train` that every process runs."""
+    from recolab.runs.training import fitting
+
+    config = job.config
+    monitor = Monitor.of(config.monitor, config.monitor_mode)
+    trainer = fitting.build_trainer(
+        job.part("trainer", _convert_="all"),
+        job.launch,
+        job.folder,
+        monitor,
+        config.checkpoint_minutes,
+        list(job.parts("callbacks").values()),
+        logger,
     )
-    model, card, pretrained = model_to_train(config, job.data)
-    task = instantiate(config.task)(
-        model, optimizer=optimizer, scheduler=scheduler, seed=config.seed, pretrained=pretrained
-    )
-    logger = WandbLogger(experiment=job.tracker)
-    yield fit(task, job.data, trainer, card, job.folder, logger)
-    model, card = load_model(config, job.folder)
-    yield from _evaluate(evaluators, model, card, job)
-    yield _export(model, job)
+    recipe = {name: job.part(name, _convert_="all") for name in ("optimizer", "scheduler")}
+    make_task = job.part("task")
+    model, pretrained = job.models.to_train(job.data)
+    job.checked("model", model, job.data)
+    task = make_task(model, **recipe, seed=config.seed, pretrained=pretrained)
+    task.monitor = monitor.name
+    fitting.fit(trainer, job.checked("task", task, job.data), job.data)
 
 
-def evaluate(job: Job) -> Iterator[Results]:
-    evaluators = _evaluators(job.config)
-    yield from _evaluate(evaluators, *load_model(job.config, given_checkpoint(job.config)), job)
+def evaluate(job: Job, output: Output) -> Iterator[Results]:
+    yield from _evaluate(job.parts("evaluator"), job.model(), job)
 
 
-def predict(job: Job) -> Iterator[Results]:
+def predict(job: Job, output: Output) -> Iterator[Results]:
     if job.config.data.path is None:
         raise InputError("predict needs data.path=, a file, a folder or a glob.")
-    model, _ = load_model(job.config, given_checkpoint(job.config))
-    with staged_into(job.folder) as draft:
-        results = instantiate(job.config.predictor)(model, job.data, draft)
-    yield results
+    predictor: contracts.Predictor[Any, Any] = job.part("predictor")
+    yield predictor(job.model(), job.data, output.draft)
 
 
-def export(job: Job) -> Iterator[Results]:
+def export(job: Job, output: Output) -> Iterator[Results]:
     if job.config.exporter is None:
         raise InputError(f"The experiment {job.config.name} has no network to export.")
-    model, _ = load_model(job.config, given_checkpoint(job.config))
-    yield _export(model, job)
+    yield _export(job.part("exporter"), job.model(), job, output)
 
 
-def simulate(job: Job) -> Iterator[Results]:
-    with staged_into(job.folder) as draft:
-        results = instantiate(job.config.simulator)(job.data, draft)
-    yield results
+def simulate(job: Job, output: Output) -> Iterator[Results]:
+    if job.config.data.path is not None:
+        raise InputError("simulate writes into its run folder. Use hydra.run.dir=, not data.path=.")
+    simulator: contracts.Simulator[Any] = job.part("simulator")
+    yield simulator(job.data, output.draft)
 
 
-def compare(job: Job) -> Iterator[Results]:
+def compare(job: Job, output: Output) -> Iterator[Results]:
+    from recolab.runs.reporting import comparison
+
     config = job.config
     if config.runs is None:
         raise InputError("compare needs runs=, a sweep's folder or a glob of run folders.")
@@ -119,48 +187,45 @@ def compare(job: Job) -> Iterator[Results]:
     )
 
 
-def dashboard(job: Job) -> Iterator[Results]:
-    logger = job.config.logger
+def dashboard(job: Job, output: Output) -> Iterator[Results]:
+    logger = job.config.get("logger") or {}
+    if "project" not in logger:
+        raise InputError("A dashboard is W&B's. Leave logger= out.")
     yield instantiate(job.config.dashboard).publish(
-        job.folder, logger.entity, logger.project, online=logger.mode == "online"
+        output.draft, logger["entity"], logger["project"], online=logger["mode"] == "online"
     )
 
 
-COMMANDS: dict[str, Callable[[Job], Iterator[Results]]] = {
+COMMANDS: dict[str, Callable[[Job, Output], Iterator[Results]]] = {
     command.__name__: command
     for command in (train, evaluate, predict, export, simulate, compare, dashboard)
 }
 
 
-def _deferred(config: DictConfig, group: str) -> Any:
-    """A `_partial_`, whose settings Hydra would leave unchecked until it is called."""
-    make = instantiate(config[group])
-    try:
-        inspect.signature(make.func).bind_partial(**make.keywords)
-    except TypeError as error:
-        raise InputError(f"{group} {error}. Check the spelling of its settings.") from error
-    return make
-
-
-def _evaluators(config: DictConfig) -> Evaluators:
-    named = config.get("evaluator", {})
-    return {name: instantiate(entry) for name, entry in named.items() if entry is not None}
-
-
-def _evaluate(evaluators: Evaluators, model: Any, card: ModelCard, job: Job) -> Iterator[Results]:
+def _evaluate(evaluators: Evaluators, model: Any, job: Job) -> Iterator[Results]:
     for name, evaluator in evaluators.items():
-        if (results := evaluator(model, job.data)) is None:
-            continue
-        log.info("Evaluated: %s", name)
-        for derived in results.models:
-            from recolab.runs.checkpoints import save_derived
-
-            save_derived(derived, card, job.folder)
-        yield results
+        if (results := evaluator(model, job.data)) is not None:
+            log.info("Evaluated: %s", name)
+            yield results
 
 
-def _export(model: Any, job: Job) -> Results:
+def _export(
+    exporter: contracts.Exporter[Any, Any], model: Any, job: Job, output: Output
+) -> Results:
     from recolab.runs.onnx_export import write_exports
 
     log.info("Exporting to ONNX")
-    return write_exports(instantiate(job.config.exporter)(model, job.data), job.folder)
+    # On the CPU, where ONNX Runtime checks it: a GPU may round more coarsely.
+    return write_exports(exporter(model.cpu(), job.data), output.draft)
+
+
+@contextmanager
+def _warnings() -> Iterator[list[logging.LogRecord]]:
+    """What the console warns of, the report repeats."""
+    handler = BufferingHandler(capacity=10**9)
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("recolab").addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger("recolab").removeHandler(handler)

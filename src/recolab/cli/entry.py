@@ -1,31 +1,27 @@
 """From the command line to a Hydra job. Nothing heavy is imported here, so help is quick."""
 
 import argparse
+import io
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+from typing import Any
 
 import hydra
+from hydra.core.utils import JobReturn
 from omegaconf import OmegaConf
 
 from recolab.cli.advice import advice
+from recolab.cli.help import command_help, overview
 from recolab.cli.job import job
-from recolab.cli.overrides import check_settings, each_file, with_stored_choices
+from recolab.cli.overrides import check_spelling, each_file, with_stored_choices
+from recolab.cli.usage import COMMANDS
+from recolab.configs import CONFIG_FOLDER
 
-COMMANDS = {
-    "train": "fit a model, evaluate its best checkpoint and export it; or go on with resume=",
-    "evaluate": "write metrics, figures and a report",
-    "predict": "apply a model or an algorithm to data.path",
-    "export": "write a checkpoint as model.onnx, and verify it",
-    "simulate": "write sample data in the field's own format",
-    "compare": "make one table and plots for the sweep in runs=",
-    "dashboard": "define the W&B dashboard of an experiment's field",
-}
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the configs inside the package; a checkout has them beside src.
-CONFIG_FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+HELP = {"-h", "--help"}
 
 
 def main(command: str | None = None) -> None:
@@ -33,13 +29,12 @@ def main(command: str | None = None) -> None:
     arguments = sys.argv[1:]
     if command is None:
         command, *arguments = arguments or ["--help"]
-    if command in ("-h", "--help"):
-        print(_usage())
+    if command in HELP:
+        print(overview())
         return
     if command not in COMMANDS:
-        sys.exit(f"error: there is no command '{command}'.\n\n{_usage()}")
+        sys.exit(f"error: there is no command '{command}'. Choose from {', '.join(COMMANDS)}.")
 
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes errors on instead of printing them
     OmegaConf.register_new_resolver("each_file", each_file, replace=True)
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -68,9 +63,30 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
         _make_importable(own.config_dir)
 
     overrides = with_stored_choices([f"command={command}", *overrides])
-    check_settings(overrides, folders)
+    check_spelling(overrides, folders)
+    if HELP & set(flags):
+        print(command_help(command, overrides, folders))
+        return
     sys.argv = [f"recolab {command}", *overrides, *flags]
-    hydra.main(str(CONFIG_FOLDER), "config", version_base="1.3")(job)()
+    with _errors_passed_on():
+        hydra.main(str(CONFIG_FOLDER), "config", version_base="1.3")(job)()
+
+
+@contextmanager
+def _errors_passed_on() -> Iterator[None]:
+    """Hydra would print a job's error itself, under a line that repeats the command."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    announcing = vars(JobReturn)["return_value"]
+
+    def quietly(result: JobReturn) -> Any:
+        with redirect_stderr(io.StringIO()):
+            return announcing.fget(result)
+
+    JobReturn.return_value = announcing.getter(quietly)  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        JobReturn.return_value = announcing  # type: ignore[method-assign]
 
 
 def _is_override(argument: str) -> bool:
@@ -82,17 +98,3 @@ def _make_importable(folder: Path) -> None:
     sys.path.append(str(folder))
     paths = filter(None, [os.environ.get("PYTHONPATH"), str(folder)])
     os.environ["PYTHONPATH"] = os.pathsep.join(paths)
-
-
-def _usage() -> str:
-    def options(group: str) -> str:
-        return ", ".join(sorted(file.stem for file in (CONFIG_FOLDER / group).glob("*.yaml")))
-
-    commands = "\n".join(f"  {name:<11}{purpose}" for name, purpose in COMMANDS.items())
-    return (
-        "usage: recolab COMMAND [experiment=E] [checkpoint=C] [data.path=P] [setting=value ...]\n\n"
-        f"commands:\n{commands}\n\n"
-        f"experiments: {options('experiment')}\n"
-        f"ready sweeps, for +sweep=: {options('sweep')}\n\n"
-        "`recolab COMMAND --help` lists every setting."
-    )

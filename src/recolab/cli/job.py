@@ -1,7 +1,9 @@
 """One Hydra job: take the run folder, then do the work."""
 
+import difflib
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from recolab.cli.advice import advice
-from recolab.cli.resume import stored_config
-from recolab.runs.record import GROUPS, RunRecord, claim
+from recolab.cli.overrides import choices_of
+from recolab.cli.stored import resumed_config
+from recolab.cli.usage import Usage
+from recolab.errors import InputError
+from recolab.runs.record import RunRecord, claim
+from recolab.runs.training.plan import Monitor, find_launch
 
 log = logging.getLogger(__name__)
 
@@ -19,30 +25,74 @@ log = logging.getLogger(__name__)
 def job(config: DictConfig) -> float | None:
     """Returns the metric that a sweeper optimises."""
     hydra = HydraConfig.get()
-    folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
-    resume = config.resume is not None
-    if resume:
-        if RunRecord.read(folder).status == "finished":
-            print(f"{folder} has finished already.")
-            return None
-        settings = [text for text in overrides if text.partition("=")[0] not in GROUPS]
-        config = stored_config(folder, config, settings)
-        config.resume = None
-    if hydra.mode == RunMode.MULTIRUN:
-        config.logger.group = config.logger.group or Path(hydra.sweep.dir).resolve().name
-        _share_cores(hydra.launcher)
-
-    choices = {group: hydra.runtime.choices[group] for group in GROUPS}
-    record = RunRecord(config.command, choices, overrides)
+    # Here, since a sweep's job may run in a process of its own.
+    OmegaConf.register_new_resolver("direction", lambda *of: Monitor.of(*of).mode, replace=True)
     try:
-        with claim(folder, record, OmegaConf.to_yaml(config, resolve=True), resume) as record:
-            from recolab.cli.commands import run
-
-            return run(config, folder, record)
+        return _job(config, hydra)
     except Exception as error:
         if hydra.mode == RunMode.MULTIRUN:  # Hydra shows only the first failure, and at the end
             log.error("Job %s failed: %s", hydra.job.num, advice(error) or repr(error))
         raise
+
+
+def _job(config: DictConfig, hydra: Any) -> float | None:
+    folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
+    usage = Usage.of(config, overrides, hydra)
+    usage.check()
+    if resume := config.resume is not None:
+        if RunRecord.read(folder).status == "finished":
+            print(f"{folder} has finished already.")
+            return None
+        config = resumed_config(folder, config, overrides)
+    elif config.checkpoint is not None:
+        from recolab.cli.models import adopt_stored_data
+
+        adopt_stored_data(config, hydra.runtime.choices, usage.typed)
+    sweep = Path(hydra.sweep.dir).resolve().name if hydra.mode == RunMode.MULTIRUN else None
+    if sweep:
+        _share_cores(hydra.launcher)
+
+    launch = find_launch(config.trainer.get("num_nodes", 1), config.trainer.get("devices", 1))
+    if config.command == "train" and launch.launcher and sweep and "nodes" not in hydra.launcher:
+        raise InputError(
+            f"Under {launch.launcher}, every process would run the whole sweep. Start each job "
+            "apart, or let hydra/launcher=slurm start them."
+        )
+    if config.command == "train" and not launch.is_first:
+        if not sweep and "${now" in OmegaConf.to_yaml(hydra.run):
+            _leave(folder)
+        from recolab.cli.commands import Job, fit
+
+        fit(Job(config, usage, hydra.runtime.choices, folder, launch), logger=None)
+        return 0.0
+
+    record = RunRecord(config.command, choices_of(overrides, hydra.runtime.choices), overrides)
+    with claim(folder, record, OmegaConf.to_yaml(config, resolve=True), resume) as record:
+        from recolab.cli.commands import Job, run
+
+        metrics = run(Job(config, usage, hydra.runtime.choices, folder, launch), record, sweep)
+    is_searched = bool(sweep) and "BasicSweeper" not in hydra.sweeper._target_
+    return _objective(config.objective, metrics, is_searched or "objective" in usage.typed)
+
+
+def _objective(name: str | None, metrics: dict[str, float], is_needed: bool) -> float | None:
+    """Metrics' names are known only once they are measured, so a wrong one shows last."""
+    if is_needed and name not in metrics:
+        near = difflib.get_close_matches(str(name), metrics, n=5, cutoff=0)
+        raise InputError(
+            f"objective={name} is not among this run's metrics; the nearest are {', '.join(near)}. "
+            "The run's results are saved all the same."
+        )
+    if is_needed:
+        print(f"Objective:  {name} = {metrics[str(name)]:.6g}")
+    return metrics.get(str(name))
+
+
+def _leave(folder: Path) -> None:
+    """Only the first process writes, and Hydra has made each of the others a folder too."""
+    logging.getLogger().handlers.clear()
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _share_cores(launcher: Any) -> None:

@@ -1,17 +1,20 @@
-"""Building the model that a config names: new, or from a checkpoint."""
+"""The model that a config names: new, or from a checkpoint."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra.core.hydra_config import HydraConfig
 from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 
-import recolab
+from recolab.cli.overrides import name_or_path
+from recolab.cli.stored import literal, with_typed
 from recolab.errors import InputError
-from recolab.runs.card import ModelCard
+from recolab.runs.contracts import Adapter, TrainingData
+from recolab.runs.record import ModelCard
+from recolab.settings import check_choice
 
 if TYPE_CHECKING:
     import torch
@@ -19,119 +22,112 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def model_arguments(config: DictConfig) -> dict[str, Any]:
-    arguments = OmegaConf.to_container(config.model, resolve=True)
-    assert isinstance(arguments, dict)
-    return {str(name): value for name, value in arguments.items() if name != "_target_"}
+@dataclass(frozen=True)
+class Models:
+    config: DictConfig
+    choices: Mapping[str, str]  # config group to option
+    typed: Collection[str]
 
+    def given(self) -> Any:
+        """For inference: that of `checkpoint=` or the shipped one; or an algorithm."""
+        config = self.config
+        if config.task is None:
+            if config.checkpoint is not None or config.trainer.accelerator not in ("auto", "cpu"):
+                raise InputError(
+                    f"The experiment {config.name} has no weights, and runs on the CPU. Leave "
+                    "checkpoint= and trainer.accelerator= out."
+                )
+            return self._card().build(get_object(config.model._target_))
+        if config.checkpoint is None and config.shipped_checkpoint is None:
+            raise InputError(f"{config.command} needs checkpoint=, a training's folder or a file.")
+        return self.load(self._source())
 
-def build_model(config: DictConfig, arguments: dict[str, Any]) -> Any:
-    """The class comes from the config. Arguments, which a file may supply, bypass Hydra."""
-    try:
-        return get_object(config.model._target_)(**arguments)
-    except TypeError as error:
-        raise InputError(f"The model's settings do not fit it: {error}") from error
+    def load(self, source: str | Path) -> Any:
+        from recolab.runs.loading import load
 
-
-def given_checkpoint(config: DictConfig) -> str | Path | None:
-    return _shipped(config) if config.checkpoint is None else str(config.checkpoint)
-
-
-def load_model(config: DictConfig, source: str | Path | None) -> tuple[Any, ModelCard]:
-    """The trained model at `source`, ready for inference; or an algorithm, which needs none."""
-    card = _card(config, model_arguments(config))
-    if config.task is None:
-        if source is not None:
-            raise InputError(f"The experiment {config.name} has no weights. Leave checkpoint= out.")
-        return build_model(config, card.arguments), card
-    if source is None:
-        raise InputError(f"{config.command} needs checkpoint=, a training's folder or a file.")
-
-    from recolab.runs.checkpoints import find_checkpoint, load_weights, read_checkpoint
-
-    file = find_checkpoint(source)
-    checkpoint = read_checkpoint(file)
-    if checkpoint is None:
-        if config.importer is None:
-            raise InputError(
-                f"{file} is not a recolab checkpoint, and the experiment {config.name} reads no "
-                "other kind. Say which experiment it belongs to with experiment=."
-            )
-        return instantiate(config.importer)(file, card.arguments), card
-
-    stored = checkpoint.card
-    if (stored.field, stored.model) != (card.field, card.model):
-        raise InputError(
-            f"{file} holds the model {stored.model} of the experiment {stored.experiment}, which "
-            f"does not fit experiment={config.name}. Leave experiment= and model= out."
+        config, card, stored = self.config, self._card(), _stored_card(source)
+        if stored is not None:
+            if (stored.field, stored.model) != (card.field, card.model):
+                raise InputError(
+                    f"{source} holds the model {stored.model} of the experiment "
+                    f"{stored.experiment}, which does not fit experiment={config.name}. Leave "
+                    "experiment= and model= out."
+                )
+            # Else no configured value counts: the config may have changed since the training.
+            typed = {*self.typed, *(f"model.{name}" for name in {"engine"} & card.arguments.keys())}
+            arguments = with_typed(stored.arguments, card.arguments, "model", typed - {"model"})
+            card = replace(card, arguments=arguments)
+        model = load(
+            source,
+            config.trainer.accelerator,
+            model_class=get_object(config.model._target_),
+            importer=config.importer and instantiate(config.importer),
+            **card.arguments,
         )
-    card = replace(card, arguments=_with_overrides(stored.arguments, card.arguments))
-    model = build_model(config, card.arguments)
-    load_weights(model, checkpoint.weights, file)
-    return model.eval(), card
+        vars(model)["card"] = card  # what derives from it belongs to this experiment and data
+        return model
 
+    def to_train(self, data: TrainingData) -> tuple["torch.nn.Module", bool]:
+        """A new model, or one that starts from a checkpoint's weights; and whether it does."""
+        import torch
 
-def model_to_train(config: DictConfig, data: Any) -> tuple["torch.nn.Module", ModelCard, bool]:
-    """A new model, or one that starts from a checkpoint's weights; and whether it does."""
-    import torch
-
-    source = _starting_point(config)
-    if source is None:
-        card = _card(config, model_arguments(config) | data.model_arguments())
+        config, card, weights = self.config, self._card(), dict[str, Any]()
+        if not self._starts_trained():
+            arguments = data.model_arguments()
+        elif config.adapter is None:
+            raise InputError(f"{config.name} trains from new weights. Leave checkpoint= out.")
+        else:
+            log.info("Starting from the weights of %s", self._source())
+            parent = self.load(self._source())
+            adapt: Adapter[Any] = instantiate(config.adapter)
+            card, (arguments, weights) = parent.card, adapt(parent, data.model_arguments())
         torch.manual_seed(config.seed)
-        return build_model(config, card.arguments), card, False
-    if config.adapter is None:
-        raise InputError(f"{config.name} trains from new weights. Leave checkpoint= out.")
+        card = replace(card, arguments=card.arguments | arguments)
+        model = card.build(get_object(config.model._target_))
+        model.load_state_dict(model.state_dict() | weights)
+        return model, bool(weights)
 
-    log.info("Starting from the weights of %s", source)
-    parent, card = load_model(config, source)
-    arguments, weights = instantiate(config.adapter)(parent, data.model_arguments())
-    card = replace(card, arguments=card.arguments | arguments)
-    torch.manual_seed(config.seed)
-    model = build_model(config, card.arguments)
-    model.load_state_dict(model.state_dict() | weights)
-    return model, card, True
+    def _starts_trained(self) -> bool:
+        config = self.config
+        when = config.start_from_shipped
+        check_choice("start_from_shipped", when, ("never", "with_files", "always"))
+        if config.checkpoint is not None:
+            return True
+        wanted = when == "always" or (when == "with_files" and config.data.path is not None)
+        stored = _stored_card(self._source()) if wanted and config.shipped_checkpoint else None
+        return stored is not None and stored.model == self.choices["model"]
+
+    def _source(self) -> str | Path:
+        from recolab.runs.loading import shipped_models
+
+        if self.config.checkpoint is not None:
+            return name_or_path(self.config.checkpoint)
+        check_choice("shipped_checkpoint", self.config.shipped_checkpoint, shipped_models())
+        return shipped_models()[self.config.shipped_checkpoint]
+
+    def _card(self) -> ModelCard:
+        config, choices = self.config, self.choices
+        arguments: Any = OmegaConf.to_container(config.model, resolve=True)
+        del arguments["_target_"]
+        return ModelCard(config.field, config.name, choices["data"], choices["model"], arguments)
 
 
-def _starting_point(config: DictConfig) -> str | Path | None:
-    if config.checkpoint is not None:
-        return str(config.checkpoint)
-    wanted = ("always", "with_files") if config.data.path is not None else ("always",)
-    shipped = _shipped(config)
-    if shipped is None or config.start_from_shipped not in wanted:
-        return None
+def adopt_stored_data(config: DictConfig, choices: Mapping[str, str], typed: list[str]) -> None:
+    """What a model took from its data's settings, such as the detector, becomes their default."""
+    stored = _stored_card(name_or_path(config.checkpoint))
+    if stored is None or stored.data != choices["data"]:
+        return
+    settings: Any = OmegaConf.to_container(config.data, resolve=True)
+    for name in stored.arguments.keys() & settings.keys() - config.model.keys():
+        then = literal(stored.arguments[name])
+        if "_target_" in str(then):
+            raise InputError(f"{config.checkpoint} is damaged: its {name} names code.")
+        config.data[name] = with_typed(then, settings[name], f"data.{name}", typed)
 
+
+def _stored_card(source: str | Path) -> ModelCard | None:
     from recolab.runs.checkpoints import read_checkpoint
+    from recolab.runs.loading import find_checkpoint
 
-    checkpoint = read_checkpoint(shipped)
-    fits = checkpoint is not None and checkpoint.card.model == _choices()["model"]
-    return shipped if fits else None
-
-
-def _shipped(config: DictConfig) -> Path | None:
-    name = config.shipped_checkpoint
-    return None if name is None else Path(recolab.__file__).parent / name
-
-
-def _choices() -> dict[str, str]:
-    return HydraConfig.get().runtime.choices
-
-
-def _card(config: DictConfig, arguments: dict[str, Any]) -> ModelCard:
-    return ModelCard(config.field, config.name, _choices()["data"], _choices()["model"], arguments)
-
-
-def _with_overrides(stored: dict[str, Any], configured: dict[str, Any]) -> dict[str, Any]:
-    """The stored arguments, but for those set on the command line, such as `model.engine`.
-
-    The engine is a choice of each run: a machine without MinkowskiEngine must open any checkpoint.
-    """
-    stored |= {"engine": configured["engine"]} if "engine" in configured else {}
-    for override in HydraConfig.get().overrides.task:
-        group, *path = override.lstrip("+").partition("=")[0].split(".")
-        if group == "model" and path:
-            target, source = stored, configured
-            for key in path[:-1]:
-                target, source = target[key], source[key]
-            target[path[-1]] = source[path[-1]]
-    return stored
+    checkpoint = read_checkpoint(find_checkpoint(source))
+    return checkpoint.card if checkpoint else None

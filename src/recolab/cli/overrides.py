@@ -3,41 +3,70 @@
 import difflib
 import glob
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
+from recolab.cli.usage import flatten, key_of
 from recolab.errors import InputError
-from recolab.runs.card import check_config_name
-from recolab.runs.record import GROUPS, RunRecord, find_runs
+from recolab.runs.record import RunRecord, check_config_name, find_runs
+
+MAIN_GROUPS = ("experiment", "data", "model", "optimizer", "scheduler", "sampler", "trainer")
 
 
 def with_stored_choices(overrides: list[str]) -> list[str]:
     """Add the configs that a checkpoint or a run folder names, unless the user chose others."""
     given = {item.key_or_group: _values(item)[0] for item in _parse(overrides)}
-    choices: dict[str, str] = {}
+    choices: Mapping[str, str | list[str]] = {}
     if given.get("resume") is not None:
-        folder = Path(str(given["resume"])).expanduser().resolve()
-        record = RunRecord.read(folder)
-        choices = {group: check_config_name(record.choices.get(group), folder) for group in GROUPS}
-        overrides = [*overrides, f"resume={quoted(folder)}", f"hydra.run.dir={quoted(folder)}"]
+        origin = Path(str(given["resume"])).expanduser().resolve()
+        record = RunRecord.read(origin)
+        choices = record.choices
+        overrides = [*overrides, f"resume={quoted(origin)}", f"hydra.run.dir={quoted(origin)}"]
         if Path(record.directory).is_dir():
             os.chdir(record.directory)  # its relative paths start there
     elif given.get("runs") is not None:
-        folder = find_runs(str(given["runs"]))[0]
-        name = RunRecord.read(folder).choices.get("experiment")
-        choices = {"experiment": check_config_name(name, folder)}
+        origin = find_runs(str(given["runs"]))[0]
+        choices = {"experiment": RunRecord.read(origin).choices.get("experiment", "")}
     elif given.get("checkpoint") is not None:
-        choices = _checkpoint_choices(str(given["checkpoint"]), given.get("experiment"))
-    return [f"{key}={name}" for key, name in choices.items() if key not in given] + overrides
+        origin = Path(str(given["checkpoint"]))
+        choices = _checkpoint_choices(given["checkpoint"], given.get("experiment"))
+    stored = [_choice(*choice, origin) for choice in choices.items()]
+    return [text for text in stored if key_of(text) not in given] + overrides
 
 
-def check_settings(overrides: list[str], folders: list[Path]) -> None:
+def choices_of(overrides: list[str], chosen: Mapping[str, str | None]) -> dict[str, Any]:
+    """For a run's record: its main options, and those of any other group that the user typed."""
+    choices: dict[str, Any] = {group: chosen[group] for group in MAIN_GROUPS if chosen.get(group)}
+    for item in _parse(overrides):
+        group = item.key_or_group
+        if group in {*chosen, "evaluator", "callbacks"} - {"sweep"} and not item.is_delete():
+            choices["+" * item.is_add() + group] = item.value()
+    return choices
+
+
+def compose_config(overrides: list[str], folders: list[Path]) -> DictConfig:
+    """With Hydra's own part. Of a sweep's values, it takes the first."""
+    search_path = ",".join(quoted(f"file://{folder}") for folder in folders[1:])
+    single = [
+        f"{item.input_line}".partition("=")[0] + f"={next(item.sweep_string_iterator())}"
+        if item.is_discrete_sweep()
+        else f"{item.input_line}"
+        for item in _parse(overrides)
+        if not item.is_interval_sweep()
+    ]
+    with initialize_config_dir(str(folders[0]), version_base="1.3"):
+        return compose(
+            "config", [*single, f"hydra.searchpath=[{search_path}]"], return_hydra_config=True
+        )
+
+
+def check_spelling(overrides: list[str], folders: list[Path]) -> None:
     """Refuse a misspelt setting, or a word for a number. Hydra would advise adding the setting."""
     groups, settings = [], []
     for item in _parse(overrides):
@@ -46,13 +75,12 @@ def check_settings(overrides: list[str], folders: list[Path]) -> None:
         if any((folder / item.key_or_group).is_dir() for folder in folders):
             if item.is_sweep_override():
                 return  # each option has its own settings
+            if item.value() is None:
+                raise InputError(f"{item.key_or_group}= takes a name. To choose none, see --help.")
             groups.append(str(item.input_line))
         else:
             settings.append(item)
-    search_path = ",".join(quoted(f"file://{folder}") for folder in folders[1:])
-    with initialize_config_dir(str(folders[0]), version_base="1.3"):
-        config = compose("config", [*groups, f"hydra.searchpath=[{search_path}]"])
-    defaults = dict(_flatten(OmegaConf.to_container(config)))
+    defaults = dict(flatten(OmegaConf.to_container(compose_config(groups, folders))))
     for item in settings:
         key = item.key_or_group
         if item.is_add() or item.is_force_add():
@@ -77,15 +105,28 @@ def each_file(pattern: str) -> str:
     return f"choice({','.join(quoted(Path(name).absolute()) for name in sorted(found))})"
 
 
+def name_or_path(source: object) -> str | Path:
+    """A shipped model's name counts only where the user has no run of that name."""
+    path = Path(str(source))
+    return path if path.is_file() or (path / "checkpoints").is_dir() else str(source)
+
+
 def quoted(value: object) -> str:
     """As a value in an override, with no part of it taken for an interpolation."""
     return QuotedString(str(value).replace("${", r"\${"), Quote.single).with_quotes()
 
 
-def _checkpoint_choices(path: str, experiment: Any) -> dict[str, str]:
-    from recolab.runs.checkpoints import find_checkpoint, read_checkpoint
+def _choice(group: str, option: str | list[str], file: Path) -> str:
+    names = [check_config_name(n, file) for n in (option if isinstance(option, list) else [option])]
+    check_config_name(group.removeprefix("+"), file)
+    return f"{group}=[{','.join(names)}]" if isinstance(option, list) else f"{group}={option}"
 
-    checkpoint = read_checkpoint(find_checkpoint(path))
+
+def _checkpoint_choices(source: object, experiment: Any) -> dict[str, str]:
+    from recolab.runs.checkpoints import read_checkpoint
+    from recolab.runs.loading import find_checkpoint
+
+    checkpoint = read_checkpoint(find_checkpoint(name_or_path(source)))
     if checkpoint is None:
         return {}
     card = checkpoint.card
@@ -106,13 +147,6 @@ def _values(item: Override) -> list[Any]:
     return [None] if item.is_sweep_override() else [item.value()]
 
 
-def _flatten(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in node.items():
-        yield f"{prefix}{name}", value
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
-
-
 def _is_inside_a_value(key: str, defaults: Mapping[str, Any]) -> bool:
     """As an item of a list is, or a part of something that the command line adds."""
     parents = (key[:end] for end, letter in enumerate(key) if letter in ".[")
@@ -120,7 +154,7 @@ def _is_inside_a_value(key: str, defaults: Mapping[str, Any]) -> bool:
 
 
 def _check_values(key: str, default: Any, values: list[Any]) -> None:
-    if not isinstance(default, int | float) or key == "trainer.devices":  # or "auto"
+    if not isinstance(default, int | float) or key in ("trainer.devices", "trainer.precision"):
         return
     wanted = "true or false" if isinstance(default, bool) else "a number"
     for value in values:

@@ -10,8 +10,8 @@ import numpy as np
 from recolab.errors import InputError
 from recolab.jets.arrays import as_records
 from recolab.jets.clustering import Jets, cluster_events
-from recolab.jets.settings import check_number
 from recolab.jets.spectral import Definition, SpectralDefinition
+from recolab.settings import check_number
 
 ALGORITHMS = {
     "anti-kT": fastjet.antikt_algorithm,

@@ -9,10 +9,10 @@ from recolab.errors import InputError
 from recolab.jets.arrays import as_records, event_of_each, flatten_momenta, momentum_fields
 from recolab.jets.clustering import Jets, check_sizes, cluster_events
 from recolab.jets.kinematics import COMPONENTS, along_beam
-from recolab.jets.settings import check_count
 from recolab.jets.spectral import Definition
 from recolab.jets.spectral.merging import Merges
 from recolab.jets.workers import count_workers
+from recolab.settings import check_count
 
 
 class ClusterSequence:

@@ -1,7 +1,7 @@
 """How many processes share the events."""
 
 from recolab.cores import usable_cores
-from recolab.jets.settings import check_count
+from recolab.settings import check_count
 
 
 def count_workers(workers: int | None) -> int:

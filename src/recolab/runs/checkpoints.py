@@ -1,9 +1,9 @@
-"""Checkpoints: tensors and plain data, enough alone to evaluate, predict or export."""
+"""Checkpoint files: tensors and plain data, enough alone to evaluate, predict or export."""
 
 import pickle
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,8 @@ import torch
 
 from recolab.atomic import atomic_path
 from recolab.errors import InputError
-from recolab.runs.card import ModelCard, check_config_name
-from recolab.runs.results import DerivedModel
+from recolab.runs.record import FORMAT_VERSION, ModelCard, check_config_name
 
-FORMAT_VERSION = 1
 _WEIGHT_PREFIX = "model."  # where a Task keeps its network
 
 
@@ -24,15 +22,15 @@ class Checkpoint:
     weights: dict[str, torch.Tensor]
 
 
-def find_checkpoint(given: str | Path) -> Path:
-    """The file itself, or a run folder's best checkpoint or, where it trained none, its probe."""
-    path = Path(given).expanduser()
-    file = path / "checkpoints" / "best.ckpt" if path.is_dir() else path
-    if path.is_dir() and not file.exists() and (probe := file.with_name("probe.ckpt")).exists():
-        return probe
-    if not file.is_file():
-        raise InputError(f"There is no checkpoint at {file}. Give a training's folder or a file.")
-    return file
+def save(model: torch.nn.Module, path: str | Path, replace: bool = False) -> None:
+    """Write a checkpoint that `recolab.load` and the commands' `checkpoint=` open."""
+    weights = {_WEIGHT_PREFIX + name: w.cpu() for name, w in model.state_dict().items()}
+    write_plain({"state_dict": weights, **description(model)}, Path(path).expanduser(), replace)
+
+
+def description(model: torch.nn.Module) -> dict[str, Any]:
+    """The entry that makes a Lightning checkpoint one of ours."""
+    return {"recolab": {"format": FORMAT_VERSION, **vars(model.card)}}
 
 
 def read_checkpoint(file: Path) -> Checkpoint | None:
@@ -44,11 +42,10 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
         return None
     try:
         described = dict(content["recolab"])
-        version = described.pop("format")
-        if version > FORMAT_VERSION:
+        if (version := described.pop("format")) > FORMAT_VERSION:
             raise InputError(
-                f"{file} has checkpoint format {version}, and this recolab reads up to "
-                f"{FORMAT_VERSION}. Upgrade recolab."
+                f"{file} was written by a newer recolab: it has format {version}, and this one "
+                f"reads up to {FORMAT_VERSION}. Upgrade recolab."
             )
         card = ModelCard(**described)
         weights = {
@@ -56,6 +53,8 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
             for key, value in content["state_dict"].items()
             if key.startswith(_WEIGHT_PREFIX)
         }
+    except InputError:
+        raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{file} is damaged: {error!r}") from error
     for name in (card.experiment, card.data, card.model):
@@ -63,23 +62,16 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
     return Checkpoint(card, weights)
 
 
-def write_checkpoint(content: Mapping[str, Any], card: ModelCard, path: Path) -> None:
-    with atomic_path(path) as draft, draft.open("wb") as file:
-        torch.save({**content, "recolab": {"format": FORMAT_VERSION, **asdict(card)}}, file)
+def write_plain(content: Mapping[str, Any], path: Path, replace: bool) -> None:
+    with atomic_path(path, replace) as draft, draft.open("wb") as file:
+        torch.save(content, file)
 
 
-def save_derived(model: DerivedModel, card: ModelCard, folder: Path) -> None:
-    """`card` is that of the model which this one derives from."""
-    weights = {_WEIGHT_PREFIX + name: weight for name, weight in model.weights.items()}
-    card = replace(card, arguments={**card.arguments, **model.arguments})
-    write_checkpoint({"state_dict": weights}, card, folder / "checkpoints" / f"{model.name}.ckpt")
-
-
-def load_plain(file: Path) -> Mapping[str, Any]:
+def load_plain(file: Path, mapped: bool = True) -> Mapping[str, Any]:
     """A mapping saved by PyTorch, read without running any code from the file."""
     try:
         zipfile.ZipFile(file).close()  # PyTorch would take any other file for a pickle
-        content = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
+        content = torch.load(file, map_location="cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{file} holds more than tensors and plain data, and loading it could run code. "

@@ -37,6 +37,7 @@ class OnnxExport:
 
 
 def write_exports(exports: Sequence[OnnxExport], folder: Path) -> Results:
+    """A file that is in `folder` already is never replaced."""
     rows = []
     for export in exports:
         onnx.helper.set_model_props(

@@ -1,26 +1,26 @@
-"""`run.json`, which says what a folder holds, and the rules by which a run may take a folder.
+"""What says what a checkpoint and a run folder hold, and the rules by which a run takes a folder.
 
 Nothing heavy is imported: the record is written first, so that an early kill can be resumed too.
 """
 
 import glob
 import json
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from recolab.atomic import remove_drafts, write_text
+from recolab.atomic import draft_in, publish, publishable, remove_drafts, write_text
 from recolab.errors import InputError
 
-FORMAT_VERSION = 1
-# The groups that a run's record keeps; with its config.yaml, they rebuild its config.
-GROUPS = ("experiment", "data", "model", "optimizer", "scheduler", "sampler", "trainer")
-OUTPUTS = (
+FORMAT_VERSION = 2  # of run folders and of checkpoints
+# Publishing guards every name. Most runs write these, so a clash can show before the long work.
+USUAL_OUTPUTS = (
     "config.yaml",
     "metrics.json",
     "report.html",
@@ -31,15 +31,38 @@ OUTPUTS = (
 )
 
 
+@dataclass(frozen=True)
+class ModelCard:
+    """Names of config files, and the constructor's plain arguments."""
+
+    field: str  # experiments of one field can open each other's checkpoints
+    experiment: str
+    data: str
+    model: str
+    arguments: dict[str, Any]
+
+    def build(self, model_class: Callable[..., Any]) -> Any:
+        """The arguments, which a file may supply, never pass through Hydra."""
+        try:
+            model = model_class(**self.arguments)
+        except TypeError as error:
+            raise InputError(f"The model's settings do not fit it: {error}") from error
+        if hasattr(model, "state_dict"):
+            vars(model)["card"] = self
+        return model
+
+
 @dataclass
 class RunRecord:
     command: str
-    choices: dict[str, str]  # config group to option
+    choices: dict[str, str | list[str]]  # with config.yaml, these options rebuild its config
     overrides: list[str]  # as typed; shown, and never applied
     directory: str = field(default_factory=lambda: str(Path.cwd()))  # of relative paths
     id: str = field(default_factory=lambda: secrets.token_hex(6))  # in W&B
     status: str = "unfinished"  # or finished, or failed
     error: str = ""
+    trained: bool = False  # whether the last epoch is over
+    published: list[str] = field(default_factory=list)  # its own files, which it may replace
     format: int = FORMAT_VERSION
 
     @classmethod
@@ -49,7 +72,9 @@ class RunRecord:
             content = json.loads(file.read_text(encoding="utf-8"))
             if content["format"] > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a newer recolab. Upgrade recolab.")
-            return cls(**content)
+            return cls(**(_from_format_1(content, folder) if content["format"] == 1 else content))
+        except InputError:
+            raise
         except (FileNotFoundError, NotADirectoryError) as error:
             raise InputError(
                 f"{folder} is not a run folder: it has no run.json. A run that was killed before "
@@ -59,7 +84,43 @@ class RunRecord:
             raise InputError(f"{file} is damaged: {error!r}") from error
 
     def write(self, folder: Path) -> None:
-        write_text(folder / "run.json", json.dumps(asdict(self), indent=2) + "\n")
+        write_text(folder / "run.json", json.dumps(asdict(self), indent=2) + "\n", replace=True)
+
+    @contextmanager
+    def publishing(self, folder: Path) -> Iterator[Path]:
+        """Yield a folder for all of the run's results. On success they move into `folder`."""
+        with draft_in(folder) as draft:
+            yield draft
+            names = publishable(draft, own=self.published)
+            self.published = sorted({*self.published, *names})
+            self.write(folder)  # first, so that a run that is killed among the moves can go on
+            publish(draft, sorted(names, key="metrics.json".__eq__))
+
+
+def _from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """It listed no files, and of the groups `task` and `evaluator` it kept only what was typed."""
+    own = [file for name in USUAL_OUTPUTS for file in (folder / name, *folder.glob(f"{name}/*"))]
+    if (folder / "model.onnx").is_file():  # its export has run
+        copies = ("duplicateClassifier", "seedDuplicateClassifier", "reranker", "cleaner")
+        own += [folder / f"{name}.onnx" for name in copies]
+    typed = dict(text.lstrip("+").partition("=")[::2] for text in content["overrides"])
+    choices = {
+        group: re.findall(r"[\w/-]+", option) if option.startswith("[") else option
+        for group in ("task", "evaluator", "dashboard")
+        if (option := typed.get(group))
+    }
+    return content | {
+        "choices": content["choices"] | choices,
+        "published": [str(file.relative_to(folder)) for file in own if file.is_file()],
+        "format": FORMAT_VERSION,
+    }
+
+
+def check_config_name(name: object, file: Path) -> str:
+    """Such a name goes to Hydra, which must never see a path or an interpolation from a file."""
+    if not (isinstance(name, str) and re.fullmatch(r"[\w-]+(/[\w-]+)*", name)):
+        raise InputError(f"{file} is damaged: '{name}' is not the name of a config.")
+    return name
 
 
 @contextmanager
@@ -76,11 +137,11 @@ def claim(folder: Path, record: RunRecord, settings: str, resume: bool) -> Itera
         raise InputError(f"Another run is writing to {folder}. Wait for it, or stop it.") from error
     with lock:
         record = _continued(folder, settings, resume) or record
-        for place in ("", "checkpoints", "figures", "tables"):
+        for place in ("", "checkpoints"):
             remove_drafts(folder / place)
         record.status, record.error = "unfinished", ""
         record.write(folder)
-        write_text(folder / "config.yaml", settings)
+        write_text(folder / "config.yaml", settings, replace=True)
         try:
             yield record
         except Exception as error:
@@ -94,7 +155,7 @@ def claim(folder: Path, record: RunRecord, settings: str, resume: bool) -> Itera
 
 def _continued(folder: Path, settings: str, resume: bool) -> RunRecord | None:
     """The record of the run to go on with, or None if the folder is free."""
-    present = [name for name in OUTPUTS if (folder / name).exists()]
+    present = [name for name in USUAL_OUTPUTS if (folder / name).exists()]
     if not (folder / "run.json").exists():
         if present:
             raise InputError(

@@ -1,12 +1,19 @@
 """What an evaluator returns: values, which `runs` turns into files, a report and W&B calls."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+
+from recolab.runs.reporting.pages import render
+
+if TYPE_CHECKING:
+    import torch
+    from matplotlib.figure import Figure
 
 Kind = TypeVar("Kind")
 
@@ -27,7 +34,13 @@ class Plot:
 
     name: str
     caption: str
-    figure: Figure
+    figure: "Figure"
+
+    @cached_property
+    def png(self) -> bytes:
+        image = io.BytesIO()
+        self.figure.savefig(image, format="png", dpi=110)
+        return image.getvalue()
 
 
 @dataclass(frozen=True)
@@ -42,23 +55,43 @@ class PointMap:
 
 
 @dataclass(frozen=True)
-class DerivedModel:
-    """Saved as `checkpoints/<name>.ckpt`: the run's model with other arguments and weights."""
+class Headline:
+    """A figure for the top of the report, beside the strongest baseline if there is one."""
 
     name: str
-    arguments: Mapping[str, Any]  # those that differ
-    weights: Mapping[str, Any]
+    value: str
+    baseline: str = ""
+    baseline_value: str = ""
 
 
 @dataclass(frozen=True)
 class Results:
-    """One section of the report. Metric names are flat, such as `test/accuracy`."""
+    """One section of the report. Metric names are flat, such as `test/accuracy`.
+
+    Each of `models` is saved as `checkpoints/<name>.ckpt`. A notebook shows the whole section.
+    """
 
     title: str
     summary: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
     exhibits: Sequence[Table | Plot | PointMap] = ()
-    models: Sequence[DerivedModel] = ()
+    headlines: Sequence[Headline] = ()
+    models: Mapping[str, "torch.nn.Module"] = field(default_factory=dict)
+
+    @property
+    def is_shown(self) -> bool:
+        return bool(self.summary or self.exhibits or self.headlines)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {table.name: table.frame for table in exhibits_of([self], Table)}
+
+    @property
+    def figures(self) -> dict[str, "Figure"]:
+        return {plot.name: plot.figure for plot in exhibits_of([self], Plot)}
+
+    def _repr_html_(self) -> str:
+        return render("section.html.j2", section=self, standalone=True)
 
 
 def metrics_of(sections: Sequence[Results]) -> dict[str, float]:

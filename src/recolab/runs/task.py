@@ -1,37 +1,43 @@
 """The LightningModule that every trainable experiment extends."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from recolab.errors import InputError
+from recolab.runs.checkpoints import description
 
 
 class Task(LightningModule):
-    """Holds a network, its optimiser and its schedule.
+    """Holds a network, its optimiser and its schedule. Any `Trainer` can fit it.
 
-    A subclass adds the steps, and logs `train/loss` and `val/loss` for each epoch.
+    A subclass adds the steps, and logs `train/loss` and `val/loss` with `log_epoch`.
     """
+
+    monitor = "val/loss"  # the metric that a `ReduceLROnPlateau` follows
 
     def __init__(
         self,
         model: torch.nn.Module,
-        optimizer: Callable[..., torch.optim.Optimizer],
-        scheduler: Callable[..., torch.optim.lr_scheduler.LRScheduler],
-        seed: int,
+        optimizer: Callable[..., torch.optim.Optimizer] | None = None,
+        scheduler: Callable[..., LRScheduler] | None = None,
+        seed: int = 0,
         pretrained: bool = False,
     ) -> None:
         """A `pretrained` model keeps its batch norms' statistics, which few events would spoil."""
         super().__init__()
         self.model = model
-        self.make_optimizer = optimizer
+        self.make_optimizer = optimizer or partial(torch.optim.Adam, lr=1e-3)
         self.make_scheduler = scheduler
         self.seed = seed
         self.pretrained = pretrained
+        self._random_states: list[list[torch.Tensor]] = []
 
     def log_epoch(self, values: Mapping[str, Any], batch_size: int) -> None:
         """Log each value's mean over the epoch and over all processes."""
@@ -43,15 +49,41 @@ class Task(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self.make_optimizer(self.parameters())
-        return [optimizer], [self.make_scheduler(optimizer)]
+        if self.make_scheduler is None:
+            return optimizer
+        schedule = {"scheduler": self.make_scheduler(optimizer), "reduce_on_plateau": False}
+        return [optimizer], [schedule | {"monitor": self.monitor}]  # type: ignore[return-value]
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        if not isinstance(scheduler, ReduceLROnPlateau):
+            scheduler.step()
+
+    def on_validation_end(self) -> None:
+        # Lightning would step after the epoch's checkpoint, and also in epochs with no validation.
+        scheduler = self.lr_schedulers()
+        if isinstance(scheduler, ReduceLROnPlateau) and not self.trainer.sanity_checking:
+            scheduler.step(float(self.trainer.callback_metrics[self.monitor]))
+
+    def on_fit_start(self) -> None:
+        self.train()  # a loaded model comes in evaluation mode
+
+    def on_train_start(self) -> None:
+        for module in self.model.modules():
+            if self.pretrained and isinstance(module, torch.nn.BatchNorm1d):
+                module.eval()
+        if len(self._random_states) == self.trainer.world_size:  # it goes on within an epoch
+            on_cpu, *on_gpu = self._random_states[self.global_rank]
+            torch.set_rng_state(on_cpu)
+            if on_gpu and self.on_gpu:
+                torch.cuda.set_rng_state(on_gpu[0], self.device)
 
     def on_train_epoch_start(self) -> None:
         # Dropout and augmentation then depend on seed and epoch alone, like the sampler.
         entropy = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
-        for module in self.model.modules():
-            if self.pretrained and isinstance(module, torch.nn.BatchNorm1d):
-                module.eval()
+
+    def on_train_end(self) -> None:
+        self.eval()
 
     def on_before_backward(self, loss: Any) -> None:
         if not torch.isfinite(loss):
@@ -59,3 +91,16 @@ class Task(LightningModule):
                 f"The loss became {loss.item()} at step {self.global_step}. "
                 "Lower optimizer.lr, or look for extreme values in the input."
             )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if hasattr(self.model, "card"):
+            checkpoint |= description(self.model)
+        if "optimizer_states" in checkpoint:
+            own = [torch.get_rng_state()]
+            own += [torch.cuda.get_rng_state(self.device)] if self.on_gpu else []
+            checkpoint["random_states"] = states = [own] * self.trainer.world_size
+            if len(states) > 1:
+                torch.distributed.all_gather_object(states, own)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._random_states = checkpoint.get("random_states", [])

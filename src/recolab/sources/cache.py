@@ -24,6 +24,8 @@ def cached_folder(name: str, recipe: Mapping[str, Any], fill: Callable[[Path], N
     """
     description = json.dumps(recipe, sort_keys=True, indent=1)
     folder = cache_root() / f"{name}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"
+    if folder.exists():  # with no lock, so that a read-only cache serves
+        return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():

@@ -68,10 +68,10 @@ def read_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]
 
 def _locate(headings: Sequence[str], columns: Sequence[Column], path: Path) -> dict[int, str]:
     """Position in `headings` to column name, for the wanted columns that are there."""
-    plain = [_plain(heading) for heading in headings]
+    plain = [plain_heading(heading) for heading in headings]
     found = {}
     for column in columns:
-        names = (_plain(name) for name in (column.name, *column.aliases))
+        names = (plain_heading(name) for name in (column.name, *column.aliases))
         name = next((name for name in names if name in plain), None)
         if name is None:
             continue
@@ -81,8 +81,9 @@ def _locate(headings: Sequence[str], columns: Sequence[Column], path: Path) -> d
     return found
 
 
-def _plain(heading: str) -> str:
-    return " ".join(heading.lstrip("# ").replace("_", " ").lower().split())
+def plain_heading(heading: str) -> str:
+    """Without case, spaces and underscores, so that `eventNumber` is `Event number`."""
+    return "".join(heading.lstrip("# ").replace("_", " ").lower().split())
 
 
 def _missing(found: Mapping[int, str], columns: Sequence[Column]) -> list[str]:

@@ -13,3 +13,6 @@ class Detector:
     typical_charge: float  # of a hit, as read
     aspect: float = 1.0  # a cell's length along z over its width, for the compact encoder
     paper_scale: Sequence[float] = (1.0, 1.0, 1.0, 1.0)  # x, y, z, q into GADGET II's ranges
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "paper_scale", tuple(self.paper_scale))

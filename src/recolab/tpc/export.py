@@ -11,7 +11,7 @@ import numpy as np
 from recolab.errors import InputError
 from recolab.runs.checkpoints import load_plain, load_weights
 from recolab.runs.onnx_export import Case, OnnxExport
-from recolab.tpc.data import TpcData
+from recolab.tpc.data.module import TpcData
 from recolab.tpc.events import Events
 from recolab.tpc.networks.base import EventNetwork
 from recolab.tpc.networks.inference import infer

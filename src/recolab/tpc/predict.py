@@ -13,12 +13,12 @@ from scipy.special import softmax
 from recolab.atomic import atomic_path
 from recolab.errors import InputError
 from recolab.progress import progress
+from recolab.runs.reporting.spreadsheet import write_csv
 from recolab.runs.results import Results, Table
-from recolab.runs.spreadsheet import write_csv
-from recolab.tpc.data import TpcData
-from recolab.tpc.evaluators.overview import with_read_log
+from recolab.tpc.data.gates import label_by_gates
+from recolab.tpc.data.module import TpcData
+from recolab.tpc.evaluation.overview import with_read_log
 from recolab.tpc.events import Events
-from recolab.tpc.gates import label_by_gates
 from recolab.tpc.networks.base import EventNetwork
 from recolab.tpc.networks.inference import infer
 from recolab.tpc.range_energy import range_and_energy
@@ -68,7 +68,7 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
         {"predict/events": count, **{f"predict/share/{k}": share for k, share in shares.items()}},
         [Table("predictions", "Events by class.", tally, headline=not remark)] if shares else [],
     )
-    return with_read_log(results, data.read_log)
+    return with_read_log(results, data.tpc_log)
 
 
 def _describe(events: Events, logits: np.ndarray, classes: list[str]) -> pd.DataFrame:

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from recolab.atomic import atomic_path
-from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.runs.results import Plot, Results
-from recolab.tpc.data import TpcData
-from recolab.tpc.evaluators.overview import examples
+from recolab.tpc.data.module import TpcData
+from recolab.tpc.evaluation.overview import examples
 from recolab.tpc.events import Events
 
 ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])
@@ -19,8 +18,6 @@ ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])
 
 def write_sample(data: TpcData, folder: Path) -> Results:
     """`events.h5`, and `labels.csv` with each event's label and truth."""
-    if not data.is_simulated:
-        raise InputError("simulate writes into its run folder. Use hydra.run.dir=, not data.path=.")
     with atomic_path(folder / "events.h5") as draft, h5py.File(draft, "w") as file:
         WRITERS[data.sample_format](data.events, file)
     table = pd.DataFrame({"event": data.events.numbers, "label": data.labels})

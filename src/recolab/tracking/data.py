@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Sampler
 
 from recolab.errors import InputError
 from recolab.progress import progress
+from recolab.runs.training.sampling import batches
 from recolab.sources.cache import cached_folder
 from recolab.tracking import files
 from recolab.tracking.examples import Examples
@@ -134,13 +134,7 @@ class EventData(LightningDataModule):
         return examples
 
     def _loader(self, examples: Examples, sampler: Sampler[int] | None) -> DataLoader:
-        return DataLoader(
-            range(len(examples)),  # type: ignore[arg-type]
-            self.batch_size,
-            sampler=sampler,
-            collate_fn=examples.batch,
-            generator=torch.Generator(),  # leaves the global stream alone, for exact resumes
-        )
+        return batches(len(examples), self.batch_size, examples.batch, sampler)
 
 
 class TrackData(EventData):

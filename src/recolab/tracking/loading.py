@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from recolab.errors import InputError
-from recolab.runs.checkpoints import find_checkpoint, load_weights, read_checkpoint
+from recolab.runs.loading import load, shipped_models
 from recolab.tracking.model import Selector
 from recolab.tracking.seeds.filters import ActsFilter, BestFirstFilter, SeedFilter
 from recolab.tracking.tracks.solvers import ActsSolver, BestFirstSolver, TrackSolver
-
-SHIPPED = Path(__file__).parent / "models"
 
 _SOLVERS: dict[str, type[TrackSolver]] = {"tracks": BestFirstSolver, "tracks_acts": ActsSolver}
 _FILTERS: dict[str, type[SeedFilter]] = {"seeds": BestFirstFilter, "seeds_acts": ActsFilter}
@@ -31,13 +29,10 @@ def load_filter(source: str | Path | None = None, kind: str = "seeds") -> SeedFi
 
 
 def _load(source: str | Path | None, kind: str, classes: dict[str, type[Model]]) -> Model:
-    file = find_checkpoint(SHIPPED / f"{kind}.ckpt" if source is None else source)
-    checkpoint = read_checkpoint(file)
-    if checkpoint is None:
-        return classes[kind].from_onnx(file, {})
-    card = checkpoint.card
-    if card.model not in classes:
-        raise InputError(f"{file} holds the model {card.model}, not {' or '.join(classes)}.")
-    model = classes[card.model](**card.arguments)
-    load_weights(model, checkpoint.weights, file)
-    return model.eval()
+    chosen = shipped_models()[kind] if source is None else Path(source)
+    model = load(chosen, "cpu", importer=classes[kind].from_onnx)
+    if model.card.model not in classes:
+        raise InputError(
+            f"{chosen} holds the model {model.card.model}, not {' or '.join(classes)}."
+        )
+    return model

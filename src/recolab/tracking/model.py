@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
-from torch import nn
 
 from recolab.errors import InputError
+from recolab.runs.model import Model
 from recolab.tracking.networks import OnnxNetwork, Ranker, RowNetwork
 from recolab.tracking.stopwatch import Stopwatch
 
@@ -16,7 +16,7 @@ Candidates = TypeVar("Candidates")
 SeenEvents = Mapping[str, Sequence[str]]
 
 
-class Selector(nn.Module, ABC, Generic[Candidates]):
+class Selector(Model, ABC, Generic[Candidates]):
     """A `ranker` that ACTS's C++ can run, and the steps that turn its scores into a selection.
 
     `seen_events` has the fingerprints of the `training` and `validation` events, so that an
@@ -30,6 +30,10 @@ class Selector(nn.Module, ABC, Generic[Candidates]):
         super().__init__()
         self.ranker: Ranker = ranker
         self.seen_events = seen_events or {"training": [], "validation": []}
+
+    def config_names(self, model: str) -> tuple[str, str, str]:
+        field = model.partition("_")[0]
+        return field, model, field
 
     @abstractmethod
     def select(self, candidates: Candidates, stopwatch: Stopwatch | None = None) -> np.ndarray:

@@ -11,7 +11,7 @@ from recolab.jets.baselines import Algorithm, find_jets
 from recolab.jets.clustering import Jets, check_sizes
 from recolab.jets.data.events import Events
 from recolab.jets.kinematics import pseudorapidity, transverse_momentum
-from recolab.jets.settings import check_number
+from recolab.settings import check_number
 
 LEAST_CONSTITUENTS = 2  # of a jet that is scored, so that a lone lepton or photon is not one
 

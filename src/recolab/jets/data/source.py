@@ -14,8 +14,8 @@ from recolab.jets.data.processes import Process, find_process
 from recolab.jets.data.readers import read_events
 from recolab.jets.data.sample import Cuts, Sample
 from recolab.jets.data.simulation import BLOCK, Block, plan_blocks, simulate
-from recolab.jets.settings import check_choice, check_count, check_number
 from recolab.jets.workers import count_workers
+from recolab.settings import check_choice, check_count, check_number
 
 log = logging.getLogger(__name__)
 

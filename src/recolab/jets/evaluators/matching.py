@@ -8,9 +8,9 @@ from recolab.jets.data.source import JetData
 from recolab.jets.evaluators.panels import add_legend, histograms, panels
 from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
 from recolab.jets.kinematics import azimuth, azimuth_gap, rapidity, transverse_momentum
-from recolab.jets.scoring.estimates import Estimate
 from recolab.jets.scoring.tagging import TAG_RADIUS, Tags
 from recolab.jets.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Plot, Results, Table
 
 TAGGED = Measure("tagged", "tagged [%]", 100)

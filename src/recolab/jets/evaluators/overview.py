@@ -6,8 +6,8 @@ from recolab.jets.baselines import Rivals
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
 from recolab.jets.kinematics import mass
-from recolab.jets.scoring.estimates import Estimate
 from recolab.jets.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Results
 
 JETS = Measure("jets", "jets an event")

@@ -9,9 +9,9 @@ from recolab.jets.baselines import SPECTRAL, Rivals, anti_kt
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluators.panels import add_legend, histograms, panels
 from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
-from recolab.jets.scoring.estimates import Estimate, median_and_width
 from recolab.jets.scoring.tagging import WINDOW, Resonances, Tags
 from recolab.jets.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate, median_and_width
 from recolab.runs.results import Plot, Results, Table
 
 FOUND = Measure("found", "found [%]", 100)

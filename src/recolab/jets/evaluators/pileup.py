@@ -13,11 +13,11 @@ from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluators.peaks import IN_WINDOW, MEDIAN, window_share
 from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
-from recolab.jets.scoring.estimates import Estimate, Measurement, median_and_width
 from recolab.jets.scoring.tagging import Tags, nearest_jets
-from recolab.jets.settings import check_count, check_number
 from recolab.jets.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
 from recolab.runs.results import Results
+from recolab.settings import check_count, check_number
 
 TREATMENTS = ((), ("chs",), ("softkiller",), ("chs", "softkiller"), ("puppi",))
 PARTICLES = Measure("particles", "particles")

@@ -10,7 +10,6 @@ from recolab.jets.baselines import Rivals, find_jets
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluators.panels import add_legend, panels
 from recolab.jets.evaluators.scoreboard import Measure, Scoreboard, slug
-from recolab.jets.scoring.estimates import Estimate
 from recolab.jets.scoring.safety import (
     Change,
     ChangedEvents,
@@ -19,9 +18,10 @@ from recolab.jets.scoring.safety import (
     shuffle,
     soft_emissions,
 )
-from recolab.jets.settings import check_count, check_number
 from recolab.jets.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Plot, Results
+from recolab.settings import check_count, check_number
 
 HARD_PT = 15.0  # GeV
 VANISHING = 1e-10

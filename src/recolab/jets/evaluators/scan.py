@@ -10,9 +10,9 @@ from recolab.jets.evaluators.panels import panels
 from recolab.jets.evaluators.peaks import IN_WINDOW, window_share
 from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
 from recolab.jets.scoring.tagging import Tags
-from recolab.jets.settings import check_count
 from recolab.jets.spectral import Definition
 from recolab.runs.results import Plot, Results, Table
+from recolab.settings import check_count
 
 STEP = Measure("step", "change from the row above [points]", 100)
 

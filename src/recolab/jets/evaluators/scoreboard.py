@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from recolab.jets.scoring.estimates import Estimate, Measurement
+from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.results import Table
 
 

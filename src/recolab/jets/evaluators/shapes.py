@@ -10,11 +10,11 @@ from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluators.panels import add_legend, histograms, panels
 from recolab.jets.evaluators.scoreboard import Measure, Scoreboard
-from recolab.jets.scoring.estimates import Estimate
 from recolab.jets.scoring.shapes import SHAPES, event_shapes
-from recolab.jets.settings import check_count
 from recolab.jets.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Plot, Results, Table
+from recolab.settings import check_count
 
 MEASURES = [Measure(name, name.replace("_", " ")) for name in SHAPES]
 RANGES = {"thrust": (0.5, 1), "transverse_thrust": (2 / np.pi, 1), "aplanarity": (0, 0.25)}

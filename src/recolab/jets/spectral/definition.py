@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recolab.jets.settings import check_choice, check_count, check_number
 from recolab.jets.spectral.graph import AFFINITIES, LAPLACIANS, Spectrum, affinities
 from recolab.jets.spectral.merging import Distance, Merges, Rule, merge
 from recolab.jets.spectral.published import PublishedDefinition
+from recolab.settings import check_choice, check_count, check_number
 
 EMBEDDINGS = {"diffusion": Distance.ANGLE, "lowest": Distance.EUCLIDEAN, "plane": Distance.PLANE}
 

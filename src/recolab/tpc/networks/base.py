@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import onnx
 import torch
-from torch import nn
 
 from recolab.errors import InputError
+from recolab.runs.model import Model
 from recolab.sparse import Linear, SparseTensor, TorchTensor
 from recolab.sparse.onnx_graph import FLOAT, INT64, Graph, Value
 from recolab.tpc.detector import Detector
@@ -23,7 +23,7 @@ class Output(NamedTuple):
     logits: torch.Tensor  # (events, classes); no columns if the network is not a classifier
 
 
-class EventNetwork(nn.Module):
+class EventNetwork(Model):
     """A subclass builds its layers and defines `encode`.
 
     `inputs` names a `kind` of preprocessing and its settings. The data supply `detector`, `classes`
@@ -49,6 +49,9 @@ class EventNetwork(nn.Module):
         self.seen = np.empty(0, np.int64) if seen is None else seen.numpy()
         self.engine = engine
         self.final = Linear(width, len(classes)) if classes else None
+
+    def config_names(self, model: str) -> tuple[str, str, str]:
+        return "tpc", "tpc", self.detector.name
 
     def encode(self, x: SparseTensor) -> SparseTensor:
         """From `inputs.channels` features a site to `width` features an event."""
@@ -89,7 +92,7 @@ class EventNetwork(nn.Module):
 
     def on(self, detector: Detector) -> Self:
         """The same weights behind that detector's preprocessing."""
-        if detector.name == self.detector.name:
+        if detector == self.detector:
             return self
         view = copy.copy(self)
         view.detector = detector

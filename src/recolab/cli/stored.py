@@ -1,0 +1,124 @@
+"""Settings that come from a file: a resumed run's config.yaml, or a checkpoint's arguments.
+
+A file cannot name code: every `_target_` is the composed one, and `${` is refused.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+
+from recolab.cli.usage import is_within, key_of
+from recolab.errors import InputError
+from recolab.runs.record import RunRecord
+
+# `last.ckpt` holds their effect so far, so that a new value would be lost or would mix with it.
+FIXED_ONCE_STARTED = (
+    "optimizer",
+    "scheduler",
+    "sampler",
+    "seed",
+    "monitor",
+    "monitor_mode",
+    "checkpoint",
+    "data.batch_size",
+)
+_FORMAT_1_SHIPPED = {
+    "tpc/models/encoder.ckpt": "tpc_encoder",
+    **{
+        f"tracking/models/{name}.ckpt": name
+        for name in ("seeds", "seeds_acts", "tracks", "tracks_acts")
+    },
+}
+
+
+def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> DictConfig:
+    """The stored values, but for those that `overrides` set and those that are new since."""
+    file, record = folder / "config.yaml", RunRecord.read(folder)
+    try:
+        stored = yaml.safe_load(file.read_text(encoding="utf-8"))
+        command, shipped = stored["command"], stored["shipped_checkpoint"]
+    except (OSError, ValueError, LookupError, TypeError, yaml.YAMLError) as error:
+        raise InputError(f"{file} cannot be read, so start the run again: {error}") from error
+    if command != "train" or composed.command != "train":
+        raise InputError(f"{folder} is a run of `{command}`, and only train takes resume=.")
+    stored |= {"resume": None, "shipped_checkpoint": _FORMAT_1_SHIPPED.get(shipped, shipped)}
+    # An option that the run had anyway leaves its group's stored values alone.
+    repeated = {
+        f"{group}={option}".replace("'", "").replace(" ", "")
+        for group, option in record.choices.items()
+    }
+    given = {key_of(text) for text in overrides if text not in repeated} - {"resume"}
+    typed_then = set(map(key_of, record.overrides))
+    started = (folder / "checkpoints" / "last.ckpt").exists()
+
+    def merged(old: Any, new: Any, key: str) -> Any:
+        if key in given:
+            if started and old != new and any(is_within(key, k) for k in FIXED_ONCE_STARTED):
+                raise InputError(
+                    f"{key} cannot change once a training has started. Leave it out beside "
+                    "resume=, or start a new run from this one with checkpoint=."
+                )
+            return literal(new)
+        if isinstance(old, list):
+            items = new if isinstance(new, list) and len(new) == len(old) else [None] * len(old)
+            pairs = enumerate(zip(old, items, strict=True))
+            return [merged(*pair, f"{key}.{index}") for index, pair in pairs]
+        if not isinstance(old, dict):
+            return literal(old)
+        new = new if isinstance(new, dict) else {}
+        if f"{key}._target_" not in given and _is_other_code(old, new, key, typed_then):
+            raise InputError(
+                f"{file} names code under {key}, which is never taken from a file. Give that "
+                "setting again beside resume=, with any --config-dir."
+            )
+        kept = {
+            name: merged(value, new.get(name), f"{key}.{name}".lstrip("."))
+            for name, value in old.items()
+            if name not in ("_target_", "_partial_", "_convert_")
+        }
+        deleted = {name for name in new if f"~{key}.{name}".replace("~.", "~") in record.overrides}
+        return {name: literal(value) for name, value in new.items() if name not in deleted} | kept
+
+    return OmegaConf.create(merged(stored, OmegaConf.to_container(composed, resolve=True), ""))
+
+
+def _is_other_code(old: dict[str, Any], new: dict[str, Any], key: str, typed: set[str]) -> bool:
+    """recolab's own classes may have moved since. One that the user chose must be the same."""
+    target = old.get("_target_")
+    if "_args_" in old or target is None or target == new.get("_target_"):
+        return "_args_" in old
+    is_stock = str(target).startswith("recolab.") and f"{key}._target_" not in typed
+    return not (is_stock and "_target_" in new)
+
+
+def with_typed(stored: Any, configured: Any, key: str, typed: Collection[str]) -> Any:
+    """What was `stored` for `key`, but for its parts that the user typed."""
+    if key in typed:
+        return configured
+    if not any(is_within(other, key) for other in typed):
+        return stored
+    if isinstance(stored, dict) and isinstance(configured, dict):
+        added = {name for name in configured if f"{key}.{name}" in typed}
+        return {
+            name: with_typed(stored.get(name), configured.get(name), f"{key}.{name}", typed)
+            for name in [*stored, *added]
+        }
+    if isinstance(stored, list) and isinstance(configured, list):
+        if any(f"{key}.{index}" in typed for index in range(len(stored), len(configured))):
+            raise InputError(f"The checkpoint's {key} has only {len(stored)} items: {stored}.")
+        padded = enumerate(zip(stored, [*configured, *stored], strict=False))
+        return [with_typed(*pair, f"{key}.{index}", typed) for index, pair in padded]
+    return configured
+
+
+def literal(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: literal(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(literal, value))
+    if isinstance(value, str) and "${" in value:
+        raise InputError(f"A stored setting holds an interpolation, which is never run: {value}")
+    return value

@@ -1,0 +1,104 @@
+"""Which settings a command uses. One that is typed and would not act is refused."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from omegaconf import DictConfig, OmegaConf
+
+from recolab.errors import InputError
+
+
+class Command(NamedTuple):
+    purpose: str
+    settings: str  # the keys that it reads, besides those of every command
+
+
+_EVERY = "command name experiment sweep logger objective trainer.enable_progress_bar"
+_A_MODEL = "data model checkpoint shipped_checkpoint importer field trainer.accelerator"
+COMMANDS = {
+    "train": Command(
+        "fit a model, evaluate its best checkpoint and export it; or go on with resume=",
+        f"{_A_MODEL} seed resume task trainer optimizer scheduler callbacks monitor monitor_mode "
+        "checkpoint_minutes start_from_shipped adapter evaluator exporter",
+    ),
+    "evaluate": Command("write metrics, figures and a report", f"{_A_MODEL} evaluator"),
+    "predict": Command("apply a model or an algorithm to data.path", f"{_A_MODEL} predictor"),
+    "export": Command("write a checkpoint as model.onnx, and verify it", f"{_A_MODEL} exporter"),
+    "simulate": Command("write sample data in the field's own format", "data simulator"),
+    "compare": Command(
+        "make one table and plots for the sweep in runs=", "runs metrics dashboard.scores"
+    ),
+    "dashboard": Command("define the W&B dashboard of an experiment's field", "dashboard"),
+}
+
+
+@dataclass
+class Usage:
+    """A setting acts if the command reads it, or if one that acts refers to it with `${}`."""
+
+    command: str
+    written: dict[str, Any]  # by dotted key, with interpolations as they are written
+    typed: list[str]
+    idle: dict[str, str] = field(default_factory=dict)  # key to words after "has no effect"
+
+    @classmethod
+    def of(cls, config: DictConfig, overrides: Iterable[str], hydra: Any = None) -> "Usage":
+        """Hydra's own config may refer to settings too, as a sweep's does."""
+        written = dict(flatten(OmegaConf.to_container(config)))
+        leaves = {key: v for key, v in written.items() if not (isinstance(v, Mapping) and v)}
+        leaves["sweep.hydra"] = "" if hydra is None else OmegaConf.to_yaml(hydra)
+        return cls(config.command, leaves, [key_of(text) for text in overrides])
+
+    def check(self, part: str = "", idle: Mapping[str, str] | None = None) -> None:
+        """`idle` is what a part has said of its own settings."""
+        self.idle |= {f"{part}.{key}".strip("."): why for key, why in (idle or {}).items()}
+        acting = self.acting()
+        for key in self.typed:
+            if not (self._is_read(key) or any(_overlap(key, other) for other in acting)):
+                raise InputError(f"{key} has no effect {self._why_idle(key)}. Leave it out.")
+
+    def acting(self) -> set[str]:
+        found = set(filter(self._is_read, self.written))
+        unfollowed = list(found)
+        while unfollowed:
+            for source in re.findall(r"\$\{([\w.]+)\}", str(self.written[unfollowed.pop()])):
+                more = {key for key in self.written if _overlap(key, source)} - found
+                found |= more
+                unfollowed += more
+        return found
+
+    def _is_read(self, key: str, command: str | None = None) -> bool:
+        read = f"{_EVERY} {COMMANDS[command or self.command].settings}".split()
+        idle = () if command else self.idle
+        return any(is_within(key, k) for k in read) and not any(is_within(key, k) for k in idle)
+
+    def _why_idle(self, key: str) -> str:
+        if reasons := [why for other, why in self.idle.items() if is_within(key, other)]:
+            return reasons[-1]
+        if users := [command for command in COMMANDS if self._is_read(key, command)]:
+            return f"in `{self.command}`: it is a setting of {' and '.join(users)}"
+        return f"in `{self.command}`: nothing reads it"
+
+
+def key_of(override: str) -> str:
+    """As a dotted key, also for an item of a list and for a group that is placed with @."""
+    key = override.lstrip("+~").partition("=")[0].rpartition("@")[2]
+    return re.sub(r"\[(\w+)\]", r".\1", key)
+
+
+def is_within(key: str, parent: str) -> bool:
+    return f"{key}.".startswith(f"{parent}.")
+
+
+def flatten(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its value, parents included."""
+    for name, value in node.items():
+        yield f"{prefix}{name}", value
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{name}.")
+
+
+def _overlap(key: str, other: str) -> bool:
+    return is_within(key, other) or is_within(other, key)

@@ -1,0 +1,52 @@
+"""The YAML files in `conf/`, for library code that builds a part by its name without a command."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+
+from recolab.errors import InputError
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the configs inside the package; a checkout has them beside src.
+CONFIG_FOLDER = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
+
+
+def options(group: str) -> list[str]:
+    """The names that `<group>=` takes. Files that others only start from are left out."""
+    names = (file.stem for file in (CONFIG_FOLDER / group).glob("*.yaml"))
+    return sorted(name for name in names if not name.endswith("_base"))
+
+
+def lineage(group: str, name: str, folders: list[Path] | None = None) -> list[Path]:
+    """The option's file, after those of its own group that it starts from."""
+    found = (folder / group / f"{name}.yaml" for folder in folders or [CONFIG_FOLDER])
+    file = next((file for file in found if file.is_file()), None)
+    if file is None:
+        raise InputError(f"There is no {group} '{name}'. Choose from {', '.join(options(group))}.")
+    defaults = (yaml.safe_load(file.read_text(encoding="utf-8")) or {}).get("defaults", [])
+    parents = [entry for entry in defaults if isinstance(entry, str) and entry != "_self_"]
+    return [*(base for parent in parents for base in lineage(group, parent, folders)), file]
+
+
+def read_config(group: str, name: str) -> dict[str, Any]:
+    """As plain data. Interpolations stay as they are written."""
+    merged: Any = OmegaConf.to_container(
+        OmegaConf.merge(*map(OmegaConf.load, lineage(group, name)))
+    )
+    return {key: value for key, value in merged.items() if key != "defaults"}
+
+
+def build(node: dict[str, Any]) -> Any:
+    """The object that a part of one of recolab's own configs describes."""
+    from hydra.utils import instantiate
+
+    return instantiate(node, _convert_="all")
+
+
+def target(group: str, name: str) -> Any:
+    """The class or function that an option names."""
+    from hydra.utils import get_object
+
+    return get_object(read_config(group, name)["_target_"])

@@ -1,0 +1,30 @@
+"""Public names that are imported at their first use: PyTorch alone takes seconds."""
+
+import ast
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.resources import files
+from typing import Any
+
+
+def lazy_names(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__getattr__` and `__dir__`, for the imports under its `if TYPE_CHECKING:`."""
+    source = ast.parse((files(package) / "__init__.py").read_text(encoding="utf-8"))
+    homes = {
+        alias.name: f"{line.module}"
+        for block in source.body
+        if isinstance(block, ast.If)
+        for line in block.body
+        if isinstance(line, ast.ImportFrom)
+        for alias in line.names
+    }
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module '{package}' has no attribute '{name}'")
+        if homes[name] == package:
+            return import_module(f"{package}.{name}")
+        return getattr(import_module(homes[name]), name)
+
+    return find, lambda: sorted({*homes, *vars(sys.modules[package])})

@@ -1,0 +1,101 @@
+"""The one way from a name, a run folder or a file to a trained model."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from recolab.configs import PACKAGE, options, target
+from recolab.errors import InputError
+from recolab.runs.checkpoints import load_weights, read_checkpoint
+from recolab.runs.contracts import Importer
+from recolab.runs.devices import choose_device
+from recolab.runs.record import RunRecord
+
+log = logging.getLogger(__name__)
+
+
+def load(
+    source: str | Path,
+    device: str | torch.device = "auto",
+    *,
+    model_class: Callable[..., Any] | None = None,
+    importer: Importer[Any] | None = None,
+    **settings: Any,
+) -> Any:
+    """A trained model, ready for inference.
+
+    Args:
+        source: The name of a shipped model, such as "tpc_encoder"; a run folder; or a checkpoint.
+        model_class: Your own network's class. A checkpoint never names code.
+        importer: Opens a file that another program wrote.
+        settings: Replace the constructor's stored arguments.
+    """
+    chosen, file = choose_device(device), find_checkpoint(source)
+    if remark := _unfinished(file.absolute().parent.parent):
+        log.warning("%s Its best epoch so far is used.", remark)
+    if (checkpoint := read_checkpoint(file)) is None:
+        if importer is None:
+            raise InputError(
+                f"{file} is not a recolab checkpoint. If another program wrote it, say which "
+                "experiment it belongs to with experiment= (in Python, give its importer=)."
+            )
+        return importer(file, settings).to(chosen).eval()
+    card = checkpoint.card
+    if model_class is None and card.model not in options("model"):
+        raise InputError(
+            f"{file} holds the model {card.model}, which is not one of recolab's. Give its class "
+            "as model_class=."
+        )
+    # The engine is a choice of each run: a machine without MinkowskiEngine must open any file.
+    stored = {name: value for name, value in card.arguments.items() if name != "engine"}
+    card = replace(card, arguments=stored | settings)
+    model = card.build(model_class or target("model", card.model))
+    load_weights(model, checkpoint.weights, file)
+    return model.to(chosen).eval()
+
+
+def shipped_models() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(PACKAGE.glob("*/weights/*.ckpt"))}
+
+
+def find_checkpoint(source: str | Path) -> Path:
+    """A shipped model's file, or a run folder's best checkpoint or, if it trained none, its probe.
+
+    Only a string can be a shipped model's name.
+    """
+    path, shipped = Path(source).expanduser(), shipped_models()
+    if isinstance(source, str) and source in shipped:
+        if path.is_file() or (path / "checkpoints").is_dir():
+            raise InputError(
+                f"'{source}' is a shipped model, and also a run of yours. Write './{source}' for "
+                f"yours, or '{shipped[source]}'."
+            )
+        return shipped[source]
+    if path.is_file():
+        return path
+    if not path.is_dir():
+        raise InputError(
+            f"There is no checkpoint at {path}. Give a training's folder, a file, or one of the "
+            f"shipped models: {', '.join(shipped)}."
+        )
+    for name in ("best", "probe"):
+        if (file := path / "checkpoints" / f"{name}.ckpt").is_file():
+            return file
+    raise InputError(
+        f"There is no checkpoint at {path}. "
+        f"{_unfinished(path) or 'Give the folder of a training, or a file.'}"
+    )
+
+
+def _unfinished(folder: Path) -> str:
+    if not (folder / "run.json").is_file():
+        return ""
+    record = RunRecord.read(folder)
+    if record.command != "train" or record.trained or record.status == "finished":
+        return ""
+    state = "has failed" if record.status == "failed" else "has not finished"
+    return f"The training in {folder} {state}; `recolab train resume={folder}` goes on with it."

@@ -1,0 +1,80 @@
+"""Networks that know what rebuilds them."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, is_dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from recolab.configs import options, read_config
+from recolab.runs.record import ModelCard
+
+
+class Model(torch.nn.Module):
+    """A network that remembers its constructor's arguments, so that a checkpoint can rebuild it."""
+
+    arguments: dict[str, Any]
+
+    def __new__(cls, *ordered: Any, **named: Any) -> Self:
+        model = super().__new__(cls)
+        vars(model)["arguments"] = _with_defaults(cls, ordered, named)
+        return model
+
+    def config_names(self, model: str) -> tuple[str, str, str]:
+        """The field, experiment and data with which the commands open this `model` config."""
+        raise NotImplementedError
+
+    @property
+    def card(self) -> ModelCard:
+        if (card := vars(self).get("card")) is None:
+            name = _config_of(type(self))
+            card = ModelCard(*self.config_names(name), name, {})
+        return replace(card, arguments=_plain(self.arguments))
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters(), torch.empty(0)).device
+
+    def rebuilt(self, **changed: Any) -> Self:
+        """A new network of the same kind, with some other arguments and no training."""
+        card = self.card
+        return replace(card, arguments=card.arguments | changed).build(type(self)).to(self.device)
+
+
+def _with_defaults(cls: type, ordered: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+    """Defaults are kept too, since a later release may have others."""
+    arguments: dict[str, Any] = {}
+    for owner in cls.__mro__[: cls.__mro__.index(Model)]:
+        if "__init__" not in vars(owner):
+            continue
+        _, *parameters = inspect.signature(vars(owner)["__init__"]).parameters.values()
+        is_first = not arguments
+        given = dict(zip((p.name for p in parameters), ordered, strict=False)) if is_first else {}
+        # What a subclass does not pass on by `**` it sets itself.
+        open_to_all = [p for p in parameters if is_first or p.kind is p.KEYWORD_ONLY]
+        defaults = {p.name: p.default for p in open_to_all if p.default is not p.empty}
+        arguments = defaults | given | arguments | named
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            break
+    return arguments
+
+
+def _config_of(cls: type) -> str:
+    """The first of recolab's model configs that names the class, or else its name in snake case."""
+    path = f"{cls.__module__}.{cls.__qualname__}"
+    ours = (name for name in options("model") if read_config("model", name)["_target_"] == path)
+    return next(ours, re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower())
+
+
+def _plain(value: Any) -> Any:
+    """As tensors and plain data, which load without running code."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return _plain(asdict(value))
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    return list(map(_plain, value)) if isinstance(value, list | tuple | range) else value

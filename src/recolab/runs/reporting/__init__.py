@@ -1,0 +1,1 @@
+"""From results to files, the report, loggers and comparisons."""

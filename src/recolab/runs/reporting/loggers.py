@@ -1,0 +1,147 @@
+"""Where a run's curves and results go besides its folder: W&B, or any Lightning logger."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+
+from recolab.errors import InputError
+from recolab.runs.record import RunRecord
+from recolab.runs.results import Plot, Results, Table, exhibits_of, metrics_of
+from recolab.settings import check_choice
+
+if TYPE_CHECKING:
+    import wandb
+    from pytorch_lightning.loggers import Logger
+
+MOST_ROWS = 10_000  # of a table; its CSV file has all
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: RunRecord
+    config: dict[str, Any]
+    sweep: str | None  # its name, if the run is a job of one
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """The two things that a command asks of its logger. The defaults log nothing."""
+
+    for_training: Callable[[], "Logger | None"] = lambda: None
+    log_results: Callable[[Sequence[Results]], None] = lambda _: None
+
+
+@runtime_checkable
+class Tracker(Protocol):
+    def open(self, run: Run) -> AbstractContextManager[Tracking]: ...
+
+
+@contextmanager
+def tracked(logger: "Tracker | Callable[..., Logger] | None", run: Run) -> Iterator[Tracking]:
+    """`logger` may be a Lightning logger that lacks only its `save_dir`."""
+    if logger is None:
+        yield Tracking()
+    elif isinstance(logger, Tracker):
+        with logger.open(run) as tracking:
+            yield tracking
+    else:
+        made = logger(save_dir=str(run.folder))
+        yield Tracking(lambda: made, lambda sections: _log_to_lightning(made, run, sections))
+
+
+def _log_to_lightning(logger: "Logger", run: Run, sections: Sequence[Results]) -> None:
+    logger.log_hyperparams(run.config)
+    logger.log_metrics(metrics_of(sections))
+    if add_figure := getattr(getattr(logger, "experiment", None), "add_figure", None):
+        for plot in exhibits_of(sections, Plot):  # TensorBoard
+            add_figure(f"figures/{plot.name}", plot.figure, close=False)
+    logger.finalize("success")
+
+
+class Wandb:
+    """One W&B run for each command, kept inside the run folder."""
+
+    def __init__(self, mode: Literal["offline", "online", "disabled"], **options: Any) -> None:
+        """`options` are those of `wandb.init`, such as project, entity, group and tags."""
+        check_choice("logger.mode", mode, ("offline", "online", "disabled"))
+        self.mode = mode
+        self.options = options
+
+    @contextmanager
+    def open(self, run: Run) -> Iterator[Tracking]:
+        import wandb
+
+        folder, online = run.folder, self.mode == "online"
+        # Left alone, wandb stages files and writes logs under the home folder.
+        for variable in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR", "WANDB_ARTIFACT_DIR"):
+            os.environ[variable] = str(folder / "wandb" / "staging")
+        wandb.setup(wandb.Settings(mode=self.mode, silent=not online))
+        settings = wandb.Settings(
+            mode=self.mode,
+            console="off",
+            x_disable_stats=not online,  # the system monitor asks cloud hosts for their metadata
+        )
+        options = {
+            "id": run.record.id,
+            "name": f"{run.sweep}/{folder.name}" if run.sweep else folder.name,
+            "job_type": run.record.command,
+            **self.options,
+            "group": self.options.get("group") or run.sweep,
+        }
+        exit_code = 1
+        try:
+            try:
+                started = wandb.init(
+                    dir=folder, config=run.config, resume="allow", settings=settings, **options
+                )
+            except TypeError as error:
+                raise InputError(f"The logger's settings do not fit W&B: {error}.") from error
+            except wandb.Error as error:
+                raise InputError(f"W&B did not start: {error} Try logger.mode=offline.") from error
+            yield Tracking(partial(_wandb_logger, started), partial(_log_to_wandb, started, run))
+            exit_code = 0
+        finally:
+            wandb.teardown(exit_code)  # also makes the next job of a sweep read the folders anew
+
+
+def _wandb_logger(started: "wandb.Run") -> "Logger":
+    from pytorch_lightning.loggers import WandbLogger
+
+    return WandbLogger(experiment=started, save_dir=Path(started.dir).parents[2])
+
+
+def _log_to_wandb(started: "wandb.Run", run: Run, sections: Sequence[Results]) -> None:
+    import wandb
+
+    metrics = metrics_of(sections)
+    started.summary.update(metrics)
+    tables = {
+        f"tables/{table.name}": wandb.Table(
+            dataframe=table.frame.head(MOST_ROWS), allow_mixed_types=True
+        )
+        for table in exhibits_of(sections, Table)
+    }
+    images = {
+        f"figures/{plot.name}": wandb.Image(
+            run.folder / "figures" / f"{plot.name}.png", caption=plot.caption
+        )
+        for plot in exhibits_of(sections, Plot)
+    }
+    started.log({**tables, **images})
+
+    own = [run.folder / name for name in ("checkpoints/best.ckpt", *run.record.published)]
+    for kind, suffix in {"checkpoint": ".ckpt", "onnx": ".onnx"}.items():
+        files = {file for file in own if file.suffix == suffix and file.stem != "last"}
+        if files := set(filter(Path.exists, files)):
+            name = re.sub(r"[^\w.-]", "-", f"{run.config['name']}-{kind}")
+            artifact = wandb.Artifact(name, "model", metadata={"metrics": metrics})
+            for file in sorted(files):
+                # W&B gets a copy: some of its releases delete the file that they have synced.
+                artifact.add_file(str(file), skip_cache=True, policy="mutable")
+            started.log_artifact(artifact)

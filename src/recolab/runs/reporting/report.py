@@ -1,0 +1,83 @@
+"""From results to metrics.json, tables, figures, the HTML report and the terminal."""
+
+import json
+import math
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from recolab.runs.reporting.pages import format_cell, render
+from recolab.runs.reporting.spreadsheet import write_csv
+from recolab.runs.results import Plot, PointMap, Results, Table, exhibits_of, metrics_of
+from recolab.sources.reading import ReadLog
+
+
+def write_results(
+    sections: Sequence[Results],
+    folder: Path,
+    title: str,
+    settings: str = "",
+    notes: Sequence[str] = (),
+) -> None:
+    """`folder` is a draft. `notes` are warnings, which the report opens with."""
+
+    def place(name: str) -> Path:
+        (folder / name).parent.mkdir(exist_ok=True)
+        return folder / name
+
+    for table in exhibits_of(sections, Table):
+        with place(f"tables/{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
+            write_csv(table.frame, file)
+    for plot in exhibits_of(sections, Plot):
+        place(f"figures/{plot.name}.png").write_bytes(plot.png)
+    for section in sections:
+        for name, model in section.models.items():
+            from recolab.runs.checkpoints import save
+
+            save(model, place(f"checkpoints/{name}.ckpt"))
+    report = render(
+        "report.html.j2",
+        title=title,
+        sections=sections,
+        notes=notes,
+        settings=settings,
+        has_map=bool(exhibits_of(sections, PointMap)),
+        version=version("recolab"),
+    )
+    place("report.html").write_text(report, encoding="utf-8")
+    metrics = {  # JSON has no NaN
+        name: value if math.isfinite(value) else None
+        for name, value in metrics_of(sections).items()
+    }
+    place("metrics.json").write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
+
+
+def reading_results(read_log: ReadLog) -> Results:
+    """What reading left out. Where that is nothing, the section has only its zero counts."""
+    findings = read_log.findings()
+    found = [finding for finding in findings if finding.count]
+    return Results(
+        "Left out or doubtful",
+        " ".join(finding.sentence for finding in found),
+        {f"data/{finding.name}": finding.count for finding in findings},
+        [Table(f.name, f.sentence, f.rows) for f in found if f.rows is not None],
+    )
+
+
+def print_headlines(sections: Sequence[Results], console: Console) -> None:
+    for section in sections:
+        tables = [table for table in exhibits_of([section], Table) if table.headline]
+        if section.summary and (len(sections) <= 2 or "data/skipped_events" in section.metrics):
+            console.print(Text(section.summary), soft_wrap=True)
+        for exhibit in tables:
+            table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
+            for name in exhibit.frame.columns:
+                table.add_column(Text(str(name)), overflow="fold")
+            for row in exhibit.frame.itertuples(index=False):
+                table.add_row(*(Text(format_cell(cell)) for cell in row))
+            console.print(Text(section.title, style="bold"), table)

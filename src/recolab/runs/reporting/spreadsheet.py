@@ -1,0 +1,21 @@
+"""CSV output in which users' text stays text when a spreadsheet opens it."""
+
+from typing import TextIO
+
+import pandas as pd
+
+# Starts like a formula, and is not a plain number.
+_FORMULA = r"^(?![+-]?\d+\.?\d*$)([=+\-@\t\r])"
+
+
+def write_csv(frame: pd.DataFrame, file: TextIO, header: bool = True) -> None:
+    safe = frame.set_axis(_as_text(frame.columns.to_series()), axis="columns")
+    for position, (_, column) in enumerate(frame.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            safe.isetitem(position, _as_text(column))
+    safe.to_csv(file, header=header, index=False, lineterminator="\n")
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    text = cells.astype(str).str.replace("\0", r"\x00")  # at which many programs stop reading
+    return text.str.replace(_FORMULA, r"'\1", regex=True)

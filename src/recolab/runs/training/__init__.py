@@ -1,0 +1,1 @@
+"""Running a training: its order of examples, checkpoints, resuming and several processes."""

@@ -1,0 +1,78 @@
+"""Batches in an order that depends on the seed and the epoch alone, so that a run can go on."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from torch import distributed
+from torch.utils.data import DataLoader, DistributedSampler, Sampler
+
+MakeSampler = Callable[[np.ndarray], Sampler[int]]  # called with one label an example
+
+
+class EpochSampler(DistributedSampler[int]):
+    """One epoch is as long as `labels`. Lightning calls `set_epoch` before each.
+
+    Balanced, it draws with replacement so that every label is equally likely. Otherwise it
+    shuffles. Several processes draw the same order, and take turns in it. Its base class tells
+    Lightning not to share the order out a second time.
+    """
+
+    def __init__(self, labels: ArrayLike, seed: int = 0, balanced: bool = True) -> None:
+        _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        self.chances = 1 / (counts[classes] * len(counts))
+        self.seed = seed
+        self.balanced = balanced
+        self.epoch = 0
+
+    def __len__(self) -> int:
+        return -(-len(self.chances) // _place()[1])
+
+    def __iter__(self) -> Iterator[int]:
+        rng = np.random.default_rng([self.seed, self.epoch])
+        count, (rank, processes) = len(self.chances), _place()
+        order = (
+            rng.choice(count, count, p=self.chances) if self.balanced else rng.permutation(count)
+        )
+        # Every process must take equally many steps, so the last turns start the order again.
+        return iter(np.resize(order, len(self) * processes)[rank::processes].tolist())
+
+
+def batches(
+    count: int,
+    batch_size: int,
+    collate: Callable[[list[int]], Any],
+    sampler: Sampler[int] | None = None,
+) -> DataLoader[Any]:
+    """Batches that `collate` cuts from arrays in memory, given their row numbers."""
+    rows: Any = range(count)
+    return _ResumableLoader(rows, batch_size, sampler=sampler, collate_fn=collate)
+
+
+class _ResumableLoader(DataLoader[Any]):
+    """Lightning keeps its state in a checkpoint, and restores that only within an epoch."""
+
+    _given = 0
+    _skipped = 0
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        assert self.batch_sampler is not None
+        self._given, self._skipped = self._skipped, 0
+        for rows in itertools.islice(self.batch_sampler, self._given, None):
+            self._given += 1
+            yield self.collate_fn(rows)
+
+    def state_dict(self) -> dict[str, int]:
+        return {"batches": self._given}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self._skipped = state["batches"] % len(self)
+
+
+def _place() -> tuple[int, int]:
+    """This process's rank, and the number of processes."""
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1

@@ -1,0 +1,105 @@
+"""What reading leaves out, and the one rule for going on past bad input."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from recolab.errors import InputError, printable
+
+log = logging.getLogger(__name__)
+
+LOGGED = 10  # bad events and files that the console shows; the report has all
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the user should know of the input. It becomes the metric `data/<name>`."""
+
+    name: str
+    count: int
+    sentence: str  # shown if the count is not zero
+    rows: pd.DataFrame | None = None  # saved as `tables/<name>.csv`
+
+
+@dataclass
+class ReadLog:
+    """Bad input stops the reading, unless `skip_bad_events` lists it here instead.
+
+    Input may be read several times, and is listed once.
+    """
+
+    skip_bad_events: bool = False
+    skipped: dict[tuple[str, str, int | None], str] = field(default_factory=dict)
+    remarks: dict[tuple[str, str], None] = field(default_factory=dict)
+
+    def bad_event(self, file: str | Path, event: int, problem: str, run: str = "") -> None:
+        """`problem` follows the event's name, as in "has no hits"."""
+        message = f"{event_name(file, event, run)} {problem}."
+        self._skip((str(file), run, event), problem, message)
+
+    @contextmanager
+    def bad_file(self, file: str | Path) -> Iterator[None]:
+        """An `InputError` inside counts as the file's own fault. `SettingError`s pass."""
+        try:
+            yield
+        except (SettingError, _UnskippedError):
+            raise
+        except InputError as error:
+            self._skip((str(file), "", None), str(error), str(error))
+
+    def remark(self, file: str | Path, text: str) -> None:
+        """Of a file that is passed over, or is read with a doubt. `text` follows its name."""
+        if (key := (str(file), printable(text))) not in self.remarks:
+            self.remarks[key] = None
+            log.info("%s %s.", *key)
+
+    def findings(self) -> list[Finding]:
+        rows = [(*key, problem) for key, problem in self.skipped.items()]
+        skipped = pd.DataFrame(rows, columns=["file", "run", "event", "problem"], dtype=object)
+        if not skipped["run"].any():
+            del skipped["run"]
+        files = int(skipped["event"].isna().sum())
+        counts = {"event": len(skipped) - files, "file": files}
+        amounts = [f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in counts.items() if n]
+        remarks = pd.DataFrame(list(self.remarks), columns=["file", "remark"])
+        return [
+            Finding(
+                "skipped_events", len(rows), f"{' and '.join(amounts)} could not be used.", skipped
+            ),
+            Finding("file_remarks", len(remarks), "Some files are worth a look.", remarks),
+        ]
+
+    def nothing_usable(self, path: object) -> InputError:
+        """For a reader that ends with no event at all."""
+        if not self.skipped:
+            return InputError(f"{path} has no events.")
+        (file, run, event), problem = next(iter(self.skipped.items()))
+        first = problem if event is None else f"{event_name(file, event, run)} {problem}."
+        return InputError(f"Nothing in {path} can be used. {first}")
+
+    def _skip(self, key: tuple[str, str, int | None], problem: str, message: str) -> None:
+        if not self.skip_bad_events:
+            raise _UnskippedError(
+                f"{message} To list bad events and files and go on without them, add "
+                "data.reader.skip_bad_events=true (in Python, skip_bad_events=True)."
+            )
+        if key not in self.skipped:
+            self.skipped[key] = printable(problem)
+            if len(self.skipped) <= LOGGED:
+                log.info("Skipped: %s", printable(message))
+
+
+class SettingError(InputError):
+    """The settings do not suit a sound file. To skip it would lose good events, so none does."""
+
+
+class _UnskippedError(InputError):
+    pass
+
+
+def event_name(file: str | Path, event: int, run: str = "") -> str:
+    return ", ".join(filter(None, [str(file), run and f"run {run}", f"event {event}"]))

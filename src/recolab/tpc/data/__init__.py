@@ -1,0 +1,1 @@
+"""From files or the simulation to labelled events and batches."""

@@ -1,0 +1,117 @@
+"""What an encoder learns from without labels: simulated detectors, or a user's runs."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.utils.data import DataLoader, Sampler
+
+from recolab.errors import InputError
+from recolab.runs.training.sampling import batches
+from recolab.tpc.data.augmentation import Augmentation
+from recolab.tpc.data.module import TpcData
+from recolab.tpc.detector import Detector
+from recolab.tpc.events import Events
+
+COUNTS = ("tracks", "particles", "protons", "alphas")
+AMOUNTS = ("energy", "second_energy", "length", "second_length")
+MOST_COUNTED = 5
+FEWEST_EVENTS = 20
+
+
+class Part(NamedTuple):
+    """The events of a batch that come from one source. Real events have no columns of truth."""
+
+    points: torch.Tensor
+    lengths: torch.Tensor
+    counts: torch.Tensor  # (events, COUNTS)
+    amounts: torch.Tensor  # (events, AMOUNTS), standardised
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    detector: Detector
+    views: Augmentation
+    events: Events
+    counts: np.ndarray
+    amounts: np.ndarray
+
+    def part(self, rows: np.ndarray) -> Part:
+        events = self.events[rows]
+        arrays = events.points, events.lengths, self.counts[rows], self.amounts[rows]
+        return Part(*map(torch.from_numpy, arrays))
+
+
+class CorpusData(TpcData):
+    """Trains on the simulations in `corpus` or, given a path, on those files. A batch is a list of
+    one `Part` for each source. Evaluators see the data of `TpcData`."""
+
+    def __init__(self, corpus: Mapping[str, TpcData], **settings: Any) -> None:
+        super().__init__(**settings)
+        self.corpus = corpus
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        if self.is_simulated:
+            return [_simulated(data) for data in self.corpus.values() if data is not None]
+        events = self.events[~self._kept_for_probes() & (self.events.lengths > 0)]
+        if len(events) < FEWEST_EVENTS:
+            raise InputError(
+                f"{self.path} leaves {len(events)} events to train on, and {FEWEST_EVENTS} are "
+                "the fewest that can be split. Give more runs."
+            )
+        no_truth = np.empty((len(events), 0), np.float32)
+        return [Source(self.detector, self.views, events, no_truth, no_truth)]
+
+    def model_arguments(self) -> dict[str, Any]:
+        sources = self.sources
+        # The probes simulate with other seeds, so only a user's events need remembering.
+        seen = np.empty(0, np.int64) if self.is_simulated else sources[0].events.fingerprints()
+        return {"classes": [], "detector": asdict(self.detector), "seen": torch.tensor(seen)}
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        examples = self._examples(validation=False)
+        return self._batches(examples, self.sampler(examples[:, 0]))
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._batches(self._examples(validation=True), None)
+
+    def _kept_for_probes(self) -> np.ndarray:
+        """The labelled events; a random half of all, if they are more than that."""
+        kept = np.zeros(len(self.events), bool)
+        if self.has_labels:
+            labelled = np.random.default_rng(self.seed).permutation(
+                np.flatnonzero(self.labels != "")
+            )
+            kept[labelled[: len(kept) // 2]] = True
+        return kept
+
+    def _examples(self, validation: bool) -> np.ndarray:
+        """(examples, 2): each one's source, and its row there."""
+        sizes = [len(source.events) for source in self.sources]
+        examples = np.column_stack(
+            [np.repeat(range(len(sizes)), sizes), np.concatenate([range(size) for size in sizes])]
+        )
+        examples = np.random.default_rng(self.seed).permutation(examples)
+        held_out = max(round(self.validation_share * len(examples)), 2)
+        return examples[:held_out] if validation else examples[held_out:]
+
+    def _batches(self, examples: np.ndarray, sampler: Sampler[int] | None) -> DataLoader[Any]:
+        def collate(chosen: list[int]) -> list[Part]:
+            origins, rows = examples[chosen].T
+            return [source.part(rows[origins == i]) for i, source in enumerate(self.sources)]
+
+        return batches(len(examples), self.batch_size, collate, sampler)
+
+
+def _simulated(data: TpcData) -> Source:
+    truth: pd.DataFrame = data.sample.truth
+    amounts = truth[list(AMOUNTS)]
+    amounts = np.arcsinh(amounts / (0.1 * amounts.mean()).clip(lower=1e-9))
+    amounts = (amounts - amounts.mean()) / amounts.std().clip(lower=1e-9)
+    counts = truth[list(COUNTS)].clip(upper=MOST_COUNTED).to_numpy(np.int64)
+    return Source(data.detector, data.views, data.events, counts, amounts.to_numpy(np.float32))

@@ -1,0 +1,1 @@
+"""The tasks: classifying labelled events, and pretraining an encoder without labels."""
