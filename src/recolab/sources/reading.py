@@ -57,18 +57,24 @@ class ReadLog:
             self.remarks[key] = None
             log.info("%s %s.", *key)
 
-    def findings(self) -> list[Finding]:
+    def skipped_table(self) -> pd.DataFrame:
+        """`file`, `run` if there is any, `event` and `problem`. A whole file has no event."""
         rows = [(*key, problem) for key, problem in self.skipped.items()]
         skipped = pd.DataFrame(rows, columns=["file", "run", "event", "problem"], dtype=object)
-        if not skipped["run"].any():
-            del skipped["run"]
+        return skipped if skipped["run"].any() else skipped.drop(columns="run")
+
+    def findings(self) -> list[Finding]:
+        skipped = self.skipped_table()
         files = int(skipped["event"].isna().sum())
         counts = {"event": len(skipped) - files, "file": files}
         amounts = [f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in counts.items() if n]
         remarks = pd.DataFrame(list(self.remarks), columns=["file", "remark"])
         return [
             Finding(
-                "skipped_events", len(rows), f"{' and '.join(amounts)} could not be used.", skipped
+                "skipped_events",
+                len(skipped),
+                f"{' and '.join(amounts)} could not be used.",
+                skipped,
             ),
             Finding("file_remarks", len(remarks), "Some files are worth a look.", remarks),
         ]
@@ -101,5 +107,6 @@ class _UnskippedError(InputError):
     pass
 
 
-def event_name(file: str | Path, event: int, run: str = "") -> str:
-    return ", ".join(filter(None, [str(file), run and f"run {run}", f"event {event}"]))
+def event_name(file: str | Path, event: int, run: str = "", lumi: str = "") -> str:
+    parts = [str(file), run and f"run {run}", lumi and f"lumi {lumi}", f"event {event}"]
+    return ", ".join(filter(None, parts))

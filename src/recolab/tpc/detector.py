@@ -1,7 +1,13 @@
 """What a network and a reader must know of a detector."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from recolab.configs import options, read_config
+from recolab.errors import InputError
+from recolab.settings import check_choice, check_number
 
 
 @dataclass(frozen=True)
@@ -16,3 +22,31 @@ class Detector:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paper_scale", tuple(self.paper_scale))
+        for name in ("radius", "cell", "typical_charge", "aspect"):
+            check_number(f"detector.{name}", getattr(self, name), least=1e-30)
+
+    @staticmethod
+    def of(given: "DetectorLike") -> "Detector":
+        """From a name in conf/data, or from fields. With such a name, fields may be left out."""
+        if isinstance(given, Detector):
+            return given
+        if not isinstance(given, Mapping):
+            check_choice("detector", given, list(known_detectors()))
+            given = {"name": given}
+        try:
+            return Detector(**{**known_detectors().get(given.get("name", ""), {}), **given})
+        except TypeError as error:
+            raise InputError(
+                "A detector has a name, title, radius, cell and typical_charge, and may have an "
+                f"aspect and a paper_scale: {error}."
+            ) from error
+
+
+DetectorLike = str | Mapping[str, Any] | Detector
+
+
+@cache
+def known_detectors() -> dict[str, dict[str, Any]]:
+    """The fields of each detector in conf/data."""
+    found = {name: read_config("data", name).get("detector") for name in options("data")}
+    return {name: of for name, of in found.items() if isinstance(of, dict) and "cell" in of}

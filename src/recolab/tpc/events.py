@@ -1,26 +1,38 @@
 """The one container that readers and the simulator fill, and all else consumes."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from recolab.sources.reading import ReadLog, event_name
+from recolab.tpc.detector import Detector
 
-@dataclass(frozen=True, eq=False)
+TAGS = ("run", "lumi")  # what, besides its file, sets an event apart from others of its number
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Events:
+    """A sequence of (hits, 4) arrays. A slice, a mask or a list of rows gives `Events` again."""
+
     points: np.ndarray  # (hits, 4) float32: x, y, z in mm and charge, event after event
     lengths: np.ndarray  # (events,) int64; an event may be empty
     numbers: np.ndarray  # (events,) int64, as in the file
     files: np.ndarray  # (events,) of str
+    tags: Mapping[str, np.ndarray] = field(default_factory=dict)  # those TAGS that the input has
+    detector: Detector | None = None
+    read_log: ReadLog | None = None  # what their reading left out
 
     @classmethod
     def from_clouds(
         cls, clouds: Sequence[np.ndarray], numbers: ArrayLike | None = None, file: str = ""
     ) -> Self:
+        """With no checks; `recolab.tpc.read` has them."""
         return cls(
             np.concatenate([np.empty((0, 4)), *clouds], dtype=np.float32),
             np.array([len(cloud) for cloud in clouds], np.int64),
@@ -31,7 +43,15 @@ class Events:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         fields = [(part.points, part.lengths, part.numbers, part.files) for part in parts]
-        return cls(*(np.concatenate(arrays) for arrays in zip(*fields, strict=True)))
+        points, lengths, numbers, files = map(np.concatenate, zip(*fields, strict=True))
+        tags = {
+            tag: np.concatenate([p.tags.get(tag, np.full(len(p), "", object)) for p in parts])
+            for tag in TAGS
+            if any(tag in part.tags for part in parts)
+        }
+        detector = parts[0].detector if len({part.detector for part in parts}) == 1 else None
+        read_log = parts[0].read_log if len({id(part.read_log) for part in parts}) == 1 else None
+        return cls(points, lengths, numbers, files, tags, detector, read_log)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -44,18 +64,53 @@ class Events:
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self.cloud(index) for index in range(len(self)))
 
-    def __getitem__(self, which: np.ndarray | slice) -> Self:
-        """The events that an index array, a mask or a slice picks."""
+    @overload
+    def __getitem__(self, which: int) -> np.ndarray: ...
+    @overload
+    def __getitem__(self, which: np.ndarray | slice | list[int]) -> Self: ...
+    def __getitem__(self, which: int | np.ndarray | slice | list[int]) -> np.ndarray | Self:
+        """By row, which need not be the event's number."""
+        if isinstance(which, int | np.integer):
+            return self.cloud(range(len(self))[which])
         lengths = self.lengths[which]
         shifts = self.starts[:-1][which] - (lengths.cumsum() - lengths)
-        rows = np.arange(lengths.sum()) + shifts.repeat(lengths)
-        return type(self)(self.points[rows], lengths, self.numbers[which], self.files[which])
+        return replace(
+            self,
+            points=self.points[np.arange(lengths.sum()) + shifts.repeat(lengths)],
+            lengths=lengths,
+            numbers=self.numbers[which],
+            files=self.files[which],
+            tags={tag: values[which] for tag, values in self.tags.items()},
+        )
+
+    def __repr__(self) -> str:
+        files = list(filter(None, dict.fromkeys(self.files)))
+        origin = f"{len(files):,} files" if len(files) > 1 else "".join(files)
+        skipped = len(self.read_log.skipped) if self.read_log else 0
+        facts = [
+            f"{len(self):,} events",
+            f"{len(self.points):,} hits",
+            self.detector.title if self.detector else "",
+            origin and f"from {origin}",
+            f"{skipped:,} skipped (see .read_log.skipped_table())" if skipped else "",
+        ]
+        return f"<Events: {', '.join(filter(None, facts))}>"
 
     def cloud(self, index: int) -> np.ndarray:
         return self.points[self.starts[index] : self.starts[index + 1]]
 
+    def identity(self) -> pd.DataFrame:
+        """A row an event: `file`, then `run` and `lumi` if the input has them, and `event`."""
+        return pd.DataFrame({"file": self.files, **self.tags, "event": self.numbers})
+
     def name(self, index: int) -> str:
-        return f"{self.files[index]}, event {self.numbers[index]}"
+        tags = {tag: values[index] for tag, values in self.tags.items()}
+        return event_name(self.files[index], self.numbers[index], **tags)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row a hit: its event's identity, and `x`, `y`, `z` and `q`."""
+        owners = self.identity().iloc[np.arange(len(self)).repeat(self.lengths)]
+        return owners.reset_index(drop=True).join(pd.DataFrame(self.points, columns=[*"xyzq"]))
 
     def batches(self, max_events: int, max_hits: int) -> Iterator[Self]:
         """Consecutive events. One that alone has more than `max_hits` is its own batch."""
