@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 from benchmarks.timing import in_turns
-from recolab.sparse import TorchTensor, cpu_products, torch_engine
-from recolab.sparse.sites import KernelMap
+from recolab.sparse import TorchTensor
+from recolab.sparse.builtin import cpu_products, engine
+from recolab.sparse.builtin.sites import KernelMap
 from recolab.tpc.networks.base import EventNetwork
 
 # Passes over the parameters: the gradient is written, clipping reads it twice and writes it, and
@@ -39,7 +40,7 @@ class Machine:
     def floors(self, network: EventNetwork, voxels: TorchTensor) -> dict[str, float]:
         """Seconds. Each convolution is bound by its useful operations or by its used weights."""
         with (
-            mock.patch.object(torch_engine, "convolve", wraps=torch_engine.convolve) as spy,
+            mock.patch.object(engine, "convolve", wraps=engine.convolve) as spy,
             torch.no_grad(),
         ):
             network.eval().forward_voxels(voxels)

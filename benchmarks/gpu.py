@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Callable
-from types import ModuleType
 from unittest import mock
 
 import torch
 
 from benchmarks import configs
 from benchmarks.timing import in_turns
-from recolab.sparse import batched_products, convolution, plain_products
+from recolab.sparse.builtin import convolution
 
 
 def measure(device: str = "cuda") -> dict[str, float]:
@@ -18,7 +17,7 @@ def measure(device: str = "cuda") -> dict[str, float]:
     for experiment, detector, precision in cases:
         steps = (
             _stepper(experiment, detector, precision, products, device)
-            for products in (plain_products, batched_products)
+            for products in (convolution.PlainProducts(), convolution.BatchedProducts())
         )
         plain, batched = in_turns(*steps)
         name = f"gpu/step/{experiment}/{detector}/{precision}"
@@ -28,7 +27,7 @@ def measure(device: str = "cuda") -> dict[str, float]:
 
 
 def _stepper(
-    experiment: str, detector: str, precision: str, products: ModuleType, device: str
+    experiment: str, detector: str, precision: str, products: convolution.Products, device: str
 ) -> Callable[[], float]:
     network = configs.new_network(f"experiment={experiment}", f"data={detector}").to(device)
     events = configs.data(f"data={detector}", "data.simulation.events=64").events

@@ -24,7 +24,7 @@ from benchmarks import configs
 from benchmarks.floors import Machine
 from benchmarks.timing import in_turns
 from recolab.sparse import TorchTensor
-from recolab.sparse.sites import Sites
+from recolab.sparse.builtin.sites import Sites
 from recolab.tpc.events import Events
 from recolab.tpc.networks.base import EventNetwork
 from recolab.tpc.networks.inference import infer
@@ -60,7 +60,7 @@ def _in_new_process(threads: int, function: Callable[..., Any], *arguments: Any)
 
 
 def _speeds(threads: int) -> dict[str, float]:
-    import recolab.sparse.minkowski_engine  # noqa: F401 (loads its BLAS, to be named below)
+    import recolab.sparse.minkowski  # noqa: F401 (loads its BLAS, to be named below)
 
     machine = Machine.measure()
     kernels = {pool.get("architecture") for pool in threadpoolctl.threadpool_info()} - {None}

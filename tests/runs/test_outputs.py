@@ -11,7 +11,7 @@ from recolab.runs.onnx_export import Case, ExportMismatchError, OnnxExport, writ
 from recolab.runs.reporting.report import write_results
 from recolab.runs.reporting.spreadsheet import write_csv
 from recolab.runs.results import Results, Table
-from recolab.sparse.onnx_graph import FLOAT, Graph
+from recolab.sparse.onnx.graph import FLOAT, Graph
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recolab.sparse import pooling, sites, voxelize
+from recolab.sparse import Convolution, GlobalPool, Pool, voxelize
+from recolab.sparse.builtin import pooling, sites
 from sparse.clouds import EveryLayer, clouds, random_cloud
 
 
@@ -37,6 +38,35 @@ def test_bfloat16_autocast_is_close_to_float32():
     exact = network(voxelize(*cloud))
     assert (rough - exact).abs().max() < 0.03 * exact.abs().max()
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+@pytest.mark.parametrize("step", ["event", "window", "voxel", "convolution"])
+def test_sums_in_half_precision_are_rounded_only_once(dtype, reduction, step):
+    positions, features, events, _ = random_cloud([6000], seed=0, reach=8.0)
+    features = (features.abs() + 1).to(dtype)
+    convolution = Convolution(3, 1, 7)
+    torch.nn.init.constant_(convolution.kernel, 0.25)
+
+    def result(features):
+        if step == "voxel":
+            return voxelize(positions / 8, features, events, 1, reduction).features
+        layers = {"event": GlobalPool(reduction), "window": Pool(reduction, 8, 8)}
+        layer = layers.get(step, convolution.to(features.dtype))
+        return layer(voxelize(positions, features, events, 1)).features
+
+    rough = result(features)
+    assert rough.dtype == dtype
+    limit = 0.7 * torch.finfo(dtype).eps
+    torch.testing.assert_close(rough.double(), result(features.double()), rtol=limit, atol=0)
+
+
+def test_a_sum_under_autocast_does_not_overflow_float16():
+    positions, features, events, _ = random_cloud([900], seed=0, reach=50.0)
+    x = voxelize(positions, torch.full_like(features, 100, dtype=torch.float16), events, 1)
+    with torch.autocast("cpu", torch.float16):
+        assert GlobalPool("sum")(x).features.tolist() == [[100 * len(x.sites)] * 3]
 
 
 @pytest.mark.cuda

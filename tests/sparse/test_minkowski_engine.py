@@ -4,7 +4,7 @@ import torch
 from recolab.sparse import voxelize
 from sparse.clouds import EveryLayer, random_cloud
 
-engine = pytest.importorskip("recolab.sparse.minkowski_engine", exc_type=ModuleNotFoundError)
+engine = pytest.importorskip("recolab.sparse.minkowski", exc_type=ModuleNotFoundError)
 
 
 @pytest.mark.parametrize("lengths", [[60, 40], [80], [0, 50, 0], [1, 1], [0]])

@@ -6,9 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recolab.sparse import onnx_engine, voxelize
-from recolab.sparse.onnx_graph import FLOAT, INT64, Graph
-from recolab.sparse.onnx_table import SLOTS_PER_KEY, KeyTable
+from recolab.sparse import voxelize
+from recolab.sparse.onnx import engine as onnx_engine
+from recolab.sparse.onnx.graph import FLOAT, INT64, Graph
+from recolab.sparse.onnx.sites import SLOTS_PER_KEY, KeyTable
 from sparse.clouds import CHANNELS, EveryLayer, clouds, random_cloud
 
 

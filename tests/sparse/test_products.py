@@ -6,14 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recolab.sparse import (
-    Convolution,
-    Window,
-    batched_products,
-    cpu_products,
-    plain_products,
-    voxelize,
-)
+from recolab.sparse import Convolution, Window, voxelize
+from recolab.sparse.builtin import cpu_products
+from recolab.sparse.builtin.convolution import BatchedProducts, PlainProducts
 from sparse.clouds import clouds, random_cloud
 
 channels = st.sampled_from([1, 4, 11, 16, 48, 80, 128])
@@ -34,11 +29,11 @@ def all_products(products, pairs, depth, width, dtype):
 
 def assert_like_plain(products, *case):
     actual = all_products(products, *case, torch.float32)
-    expected = all_products(plain_products, *case, torch.float64)
+    expected = all_products(PlainProducts(), *case, torch.float64)
     torch.testing.assert_close(actual, expected, check_dtype=False, rtol=1e-4, atol=3e-4)
 
 
-@pytest.mark.parametrize("products", [cpu_products, batched_products])
+@pytest.mark.parametrize("products", [cpu_products, BatchedProducts()])
 @given(clouds(), st.integers(1, 3), st.integers(1, 3), channels, widths, st.booleans())
 def test_small_events(products, cloud, size, stride, depth, width, backwards):
     pairs = voxelize(*cloud).sites.kernel_map(size, stride)

@@ -5,6 +5,7 @@ a `TorchTensor` computes here, a `MinkowskiTensor` computes in MinkowskiEngine, 
 writes the network into an ONNX graph.
 """
 
+from recolab.sparse.builtin.engine import TorchTensor, stack, voxelize
 from recolab.sparse.layers import (
     GELU,
     Asinh,
@@ -17,9 +18,7 @@ from recolab.sparse.layers import (
     Pool,
     ReLU,
 )
-from recolab.sparse.sites import CoordinateRangeError
-from recolab.sparse.tensor import SparseTensor, Window
-from recolab.sparse.torch_engine import TorchTensor, stack, voxelize
+from recolab.sparse.tensor import CoordinateRangeError, SparseTensor, Window
 
 __all__ = [
     "GELU",

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from recolab.sparse.onnx_graph import Graph, Value
+from recolab.sparse.onnx.graph import Graph, Value
 from recolab.sparse.tensor import Reduction, SparseTensor, Window
 
 

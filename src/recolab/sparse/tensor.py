@@ -1,20 +1,57 @@
-"""What an engine must offer the layers."""
+"""What the layers and the engines ask of one another, and the geometry that all engines share."""
 
+import itertools
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from functools import cache
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
+import numpy as np
 import torch
-
-if TYPE_CHECKING:
-    from recolab.sparse.layers import BatchNorm, Pointwise
 
 Reduction = Literal["max", "mean", "sum"]
 Merge = Literal["first", "mean", "sum"]
+
+MAX_COORDINATE = 32_000
+
+
+class CoordinateRangeError(ValueError):
+    """A voxel is too far out, or is not finite."""
+
+    def __init__(self, event: int) -> None:
+        super().__init__(
+            f"Event {event} of the batch has a voxel coordinate that is not within "
+            f"±{MAX_COORDINATE}."
+        )
+        self.event = event
+
+
+@cache
+def kernel_offsets(size: int) -> np.ndarray:
+    """(size³, 3) as x, y, z, in MinkowskiEngine's order."""
+    first = -(size // 2) if size % 2 else 0
+    steps = range(first, first + size)
+    return np.array([(x, y, z) for z, y, x in itertools.product(steps, repeat=3)])
 
 
 class Window(NamedTuple):
     size: int
     stride: int
+
+
+class SiteLayer(Protocol):
+    """A layer that treats each site alone, in PyTorch or in an ONNX graph."""
+
+    def compute(self, features: torch.Tensor) -> torch.Tensor: ...
+
+    def write_onnx(self, graph: Any, features: Any) -> Any: ...
+
+
+class Norm(SiteLayer, Protocol):
+    bn: torch.nn.BatchNorm1d
+
+    def compute_with(
+        self, features: torch.Tensor, shortcut: torch.Tensor | None, rectify: bool
+    ) -> torch.Tensor: ...
 
 
 class SparseTensor(ABC):
@@ -44,10 +81,10 @@ class SparseTensor(ABC):
         """One row an event, in their order. An event with no site gives zeros."""
 
     @abstractmethod
-    def apply(self, layer: "Pointwise") -> Self: ...
+    def apply(self, layer: SiteLayer) -> Self: ...
 
     @abstractmethod
-    def normalise(self, norm: "BatchNorm", shortcut: Self | None, rectify: bool) -> Self:
+    def normalise(self, norm: Norm, shortcut: Self | None, rectify: bool) -> Self:
         """relu(norm(self) + shortcut), as far as asked. It may overwrite this tensor's features."""
 
     @abstractmethod

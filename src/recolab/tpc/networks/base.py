@@ -12,7 +12,7 @@ import torch
 from recolab.errors import InputError
 from recolab.runs.model import Model
 from recolab.sparse import Linear, SparseTensor, TorchTensor
-from recolab.sparse.onnx_graph import FLOAT, INT64, Graph, Value
+from recolab.sparse.onnx.graph import FLOAT, INT64, Graph, Value
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Events
 from recolab.tpc.networks.inputs import INPUTS, Inputs
@@ -69,7 +69,7 @@ class EventNetwork(Model):
 
     def forward_voxels(self, x: TorchTensor) -> Output:
         if self.engine == "minkowski":
-            from recolab.sparse.minkowski_engine import to_minkowski
+            from recolab.sparse.minkowski import to_minkowski
 
             pooled = self.encode(to_minkowski(x))
         else:

@@ -10,9 +10,10 @@ from typing import ClassVar, Protocol
 import numpy as np
 import torch
 
-from recolab.sparse import TorchTensor, onnx_engine, voxelize
-from recolab.sparse.onnx_engine import OnnxTensor, reduce_groups
-from recolab.sparse.onnx_graph import DOUBLE, FLOAT, Value
+from recolab.sparse import TorchTensor, voxelize
+from recolab.sparse.onnx import engine as onnx_engine
+from recolab.sparse.onnx.engine import OnnxTensor, reduce_groups
+from recolab.sparse.onnx.graph import DOUBLE, FLOAT, Value
 from recolab.tpc.detector import Detector
 
 

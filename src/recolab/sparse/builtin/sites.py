@@ -1,6 +1,5 @@
 """Occupied voxels as sorted 64-bit keys, and which of them each kernel offset connects."""
 
-import itertools
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
@@ -9,31 +8,13 @@ import numba
 import numpy as np
 import torch
 
+from recolab.sparse.tensor import kernel_offsets
+
 # A key is (event, z, y, x), 16 bits each. Coordinates are biased to be positive, and stop short of
 # the field's ends, so that adding a kernel offset never carries into the next field.
 BITS = 16
 BIAS = 1 << (BITS - 1)
-MAX_COORDINATE = 32_000
 MAX_EVENTS = 1 << 15
-
-
-class CoordinateRangeError(ValueError):
-    """A voxel is too far out, or is not finite."""
-
-    def __init__(self, event: int) -> None:
-        super().__init__(
-            f"Event {event} of the batch has a voxel coordinate that is not within "
-            f"±{MAX_COORDINATE}."
-        )
-        self.event = event
-
-
-@cache
-def kernel_offsets(size: int) -> np.ndarray:
-    """(size³, 3) as x, y, z, in MinkowskiEngine's order."""
-    first = -(size // 2) if size % 2 else 0
-    steps = range(first, first + size)
-    return np.array([(x, y, z) for z, y, x in itertools.product(steps, repeat=3)])
 
 
 @cache

@@ -5,11 +5,17 @@ from typing import Self
 
 import torch
 
-from recolab.sparse.layers import BatchNorm, Pointwise, ReLU
-from recolab.sparse.onnx_graph import FLOAT, INT64, Value
-from recolab.sparse.onnx_sites import OnnxSites, place_values_for
-from recolab.sparse.sites import MAX_COORDINATE
-from recolab.sparse.tensor import Merge, Reduction, SparseTensor, Window
+from recolab.sparse.onnx.graph import FLOAT, INT64, Value
+from recolab.sparse.onnx.sites import OnnxSites, place_values_for
+from recolab.sparse.tensor import (
+    MAX_COORDINATE,
+    Merge,
+    Norm,
+    Reduction,
+    SiteLayer,
+    SparseTensor,
+    Window,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +66,14 @@ class OnnxTensor(SparseTensor):
             self, features=features, sites=OnnxSites(cells, self.sites.place_values, count)
         )
 
-    def apply(self, layer: Pointwise) -> Self:
+    def apply(self, layer: SiteLayer) -> Self:
         return replace(self, features=layer.write_onnx(self.features.graph, self.features))
 
-    def normalise(self, norm: BatchNorm, shortcut: Self | None, rectify: bool) -> Self:
+    def normalise(self, norm: Norm, shortcut: Self | None, rectify: bool) -> Self:
         result = self.apply(norm) if shortcut is None else self.apply(norm) + shortcut
-        return result.apply(ReLU()) if rectify else result
+        if rectify:
+            return replace(result, features=self.features.graph.op("Relu", result.features))
+        return result
 
     def __add__(self, other: Self) -> Self:
         return replace(self, features=self.features + other.features)

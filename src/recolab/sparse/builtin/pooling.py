@@ -1,25 +1,38 @@
-"""Pooling over a kernel map."""
+"""Pooling over a kernel map, and sums over sites in general."""
 
 import numba
 import numpy as np
 import torch
 
-from recolab.sparse.sites import KernelMap
+from recolab.sparse.builtin.sites import KernelMap
 from recolab.sparse.tensor import Reduction
 
 
 def pool(features: torch.Tensor, pairs: KernelMap, reduction: Reduction) -> torch.Tensor:
     """An output row that no input reaches is zero."""
+    wide = widened(features)  # before gathering, whose gradient is a sum too
     if reduction == "max" and len(pairs.inputs):
-        scans = features.is_cpu and features.dtype in (torch.float32, torch.float64)
-        find_winners = winners_by_scanning if scans else winners_by_scattering
-        winners = find_winners(features.detach(), pairs)
-        return features.gather(0, winners.clamp(min=0)).masked_fill(winners[:, :1] < 0, 0)
-    totals = features.new_zeros(pairs.output_count, features.shape[1])
-    totals = totals.index_add(0, pairs.outputs, features.index_select(0, pairs.inputs))
-    if reduction == "sum":
-        return totals
-    return totals / pairs.outputs.bincount(minlength=pairs.output_count).clamp(min=1)[:, None]
+        find_winners = winners_by_scanning if features.is_cpu else winners_by_scattering
+        winners = find_winners(wide.detach(), pairs)
+        largest = wide.gather(0, winners.clamp(min=0)).masked_fill(winners[:, :1] < 0, 0)
+        return largest.to(features.dtype)
+    totals = sum_rows(wide.index_select(0, pairs.inputs), pairs.outputs, pairs.output_count)
+    if reduction != "sum":
+        totals = totals / pairs.outputs.bincount(minlength=len(totals)).clamp(min=1)[:, None]
+    elif torch.is_autocast_enabled(features.device.type):
+        return totals  # as torch.sum does, since a sum over an event can overflow float16
+    return totals.to(features.dtype)
+
+
+def widened(values: torch.Tensor) -> torch.Tensor:
+    """In float32 at least. In half precision a running sum loses its small terms."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def sum_rows(terms: torch.Tensor, rows: torch.Tensor, count: int) -> torch.Tensor:
+    """result[rows[i]] += terms[i], with `count` rows. The result is `widened`."""
+    wide = widened(terms)
+    return wide.new_zeros(count, *wide.shape[1:]).index_add_(0, rows, wide)
 
 
 def winners_by_scattering(features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:

@@ -1,8 +1,10 @@
-"""The products of `plain_products`, fused and blocked for the CPU's caches. Float32 only.
+"""A convolution's products, fused and blocked for the CPU's caches. Float32 only.
 
 Each thread owns a part of the result, and sums in a fixed order: threads never change a bit.
 """
 
+import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +12,7 @@ import numba
 import numpy as np
 import torch
 
-from recolab.sparse.cpu_tile import (
+from recolab.sparse.builtin.cpu_tile import (
     LANES,
     MOST_VECTORS,
     ROWS,
@@ -18,8 +20,7 @@ from recolab.sparse.cpu_tile import (
     copy_vector,
     transpose_square,
 )
-from recolab.sparse.recycling import recycled
-from recolab.sparse.sites import KernelMap
+from recolab.sparse.builtin.sites import KernelMap
 
 PANEL = MOST_VECTORS * LANES  # columns that one tile spans
 BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
@@ -28,6 +29,7 @@ SLAB = 8 * ROWS  # rows of a kernel, or of its gradient, that are in use at once
 SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
 
 _compiled: Any = numba.njit(cache=True, nogil=True)
+_spare: defaultdict[tuple[int, ...], list[np.ndarray]] = defaultdict(list)
 
 
 def handles(matrix: torch.Tensor, width: int) -> bool:
@@ -48,7 +50,7 @@ def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap)
 def kernel_gradient(
     features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
 ) -> torch.Tensor:
-    result = recycled((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]))
+    result = _recycled((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]))
     arrays = result, _array(features), _array(gradient), *_rows(pairs)
     _share(
         _correlate,
@@ -57,6 +59,20 @@ def kernel_gradient(
         arrays,
     )
     return torch.from_numpy(result)
+
+
+def _recycled(shape: tuple[int, ...]) -> np.ndarray:
+    """Uninitialised float32. Only for shapes that recur, since the memory is never given back.
+
+    A kernel's gradient is dropped and made anew in every step, and the system's fresh pages cost
+    more than the arithmetic does.
+    """
+    spare = _spare[shape]
+    # Views of an array that wraps a buffer refer to that array, and so keep it from being recycled.
+    memory = spare.pop() if spare else np.empty(shape, np.float32)
+    array = np.asarray(memory.data)
+    weakref.finalize(array, spare.append, memory)
+    return array
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:

@@ -6,11 +6,10 @@ from typing import Self
 
 import torch
 
-from recolab.sparse.layers import BatchNorm, Pointwise
-from recolab.sparse.pooling import pool
-from recolab.sparse.sites import Sites, pack
-from recolab.sparse.tensor import Reduction, SparseTensor, Window
-from recolab.sparse.torch_engine import TorchTensor
+from recolab.sparse.builtin.engine import TorchTensor
+from recolab.sparse.builtin.pooling import pool
+from recolab.sparse.builtin.sites import Sites, pack
+from recolab.sparse.tensor import Norm, Reduction, SiteLayer, SparseTensor, Window
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # it warns on import that it was built for the CPU
@@ -67,10 +66,10 @@ class MinkowskiTensor(SparseTensor):
         sites = Sites(pack(events, events.new_zeros(len(events), 3)), self.event_count)
         return TorchTensor(pool(self.features, sites.event_map(), reduction), sites.one_per_event())
 
-    def apply(self, layer: Pointwise) -> Self:
+    def apply(self, layer: SiteLayer) -> Self:
         return replace(self, features=layer.compute(self.features))
 
-    def normalise(self, norm: BatchNorm, shortcut: Self | None, rectify: bool) -> Self:
+    def normalise(self, norm: Norm, shortcut: Self | None, rectify: bool) -> Self:
         added = None if shortcut is None else shortcut.features
         return replace(self, features=norm.compute_with(self.features, added, rectify))
 

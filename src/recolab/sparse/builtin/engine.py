@@ -8,11 +8,19 @@ import numba
 import numpy as np
 import torch
 
-from recolab.sparse.convolution import convolve
-from recolab.sparse.layers import BatchNorm, Pointwise
-from recolab.sparse.pooling import pool
-from recolab.sparse.sites import MAX_COORDINATE, MAX_EVENTS, CoordinateRangeError, Sites, pack
-from recolab.sparse.tensor import Merge, Reduction, SparseTensor, Window
+from recolab.sparse.builtin.convolution import convolve
+from recolab.sparse.builtin.pooling import pool, sum_rows
+from recolab.sparse.builtin.sites import MAX_EVENTS, Sites, pack
+from recolab.sparse.tensor import (
+    MAX_COORDINATE,
+    CoordinateRangeError,
+    Merge,
+    Norm,
+    Reduction,
+    SiteLayer,
+    SparseTensor,
+    Window,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +44,10 @@ class TorchTensor(SparseTensor):
         features = pool(self.features, self.sites.event_map(), reduction)
         return replace(self, features=features, sites=self.sites.one_per_event())
 
-    def apply(self, layer: Pointwise) -> Self:
+    def apply(self, layer: SiteLayer) -> Self:
         return replace(self, features=layer.compute(self.features))
 
-    def normalise(self, norm: BatchNorm, shortcut: Self | None, rectify: bool) -> Self:
+    def normalise(self, norm: Norm, shortcut: Self | None, rectify: bool) -> Self:
         added, x = None, self.features
         if shortcut is not None:
             self._check_same_sites(shortcut)
@@ -117,8 +125,8 @@ def voxelize(
         first = torch.full_like(keys, len(points)).scatter_reduce_(0, voxels, points, "amin")
         merged = features[first]
     elif merge in ("mean", "sum"):
-        totals = features.new_zeros(len(keys), features.shape[1]).index_add(0, voxels, features)
-        merged = totals / counts[:, None] if merge == "mean" else totals
+        totals = sum_rows(features, voxels, len(keys))
+        merged = (totals / counts[:, None] if merge == "mean" else totals).to(features.dtype)
     else:
         raise ValueError(f"merge must be 'first', 'mean' or 'sum', not {merge!r}.")
     return TorchTensor(merged, Sites(keys, event_count))

@@ -1,0 +1,1 @@
+"""The built-in engine: PyTorch on any device, with compiled loops for the CPU."""

@@ -1,0 +1,123 @@
+"""Convolution over a kernel map, and its gradients."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import torch
+
+from recolab.sparse.builtin import cpu_products
+from recolab.sparse.builtin.pooling import sum_rows, widened
+from recolab.sparse.builtin.sites import KernelMap
+
+
+class Products(Protocol):
+    def apply_kernel(
+        self, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
+    ) -> torch.Tensor:
+        """result[output] += features[input] @ kernel[offset], for every pair."""
+
+    def kernel_gradient(
+        self, features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
+    ) -> torch.Tensor:
+        """result[offset] += outer(features[input], gradient[output]), for every pair."""
+
+
+def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+    device = features.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else kernel.dtype
+    if features.shape[1] != kernel.shape[1]:  # the CPU's loops check no bounds
+        raise ValueError(f"A kernel for {kernel.shape[1]} channels got {features.shape[1]}.")
+    features, kernel = features.to(dtype), kernel.to(dtype)
+    if not torch.is_grad_enabled():
+        return products_for(features, kernel.shape[2]).apply_kernel(features, kernel, pairs)
+    return _Convolution.apply(features, kernel, pairs)
+
+
+def products_for(matrix: torch.Tensor, width: int) -> Products:
+    """The fastest way to multiply `matrix` into a result with `width` columns."""
+    if cpu_products.handles(matrix, width):
+        return cpu_products
+    return PlainProducts() if matrix.is_cpu else BatchedProducts()
+
+
+class _Convolution(torch.autograd.Function):
+    """Autograd would keep every gathered copy, and make a whole kernel's gradient per offset."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
+    ) -> torch.Tensor:
+        ctx.save_for_backward(features, kernel)
+        ctx.pairs = pairs
+        return products_for(features, kernel.shape[2]).apply_kernel(features, kernel, pairs)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(
+        ctx: Any, gradient: torch.Tensor
+    ) -> tuple[torch.Tensor | None, torch.Tensor | None, None]:
+        features, kernel = ctx.saved_tensors
+        to_features = to_kernel = None
+        if ctx.needs_input_grad[0]:
+            products = products_for(gradient, kernel.shape[1])
+            to_features = products.apply_kernel(gradient, kernel.mT, ctx.pairs.reversed)
+        if ctx.needs_input_grad[1]:
+            products = products_for(features, kernel.shape[2])
+            to_kernel = products.kernel_gradient(features, gradient, ctx.pairs)
+        return to_features, to_kernel, None
+
+
+class PlainProducts:
+    """Gather, multiply and scatter, offset by offset: for any precision, and as the reference."""
+
+    def apply_kernel(
+        self, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
+    ) -> torch.Tensor:
+        result = widened(features.new_zeros(pairs.output_count, kernel.shape[2]))
+        for offset, inputs, outputs in _used_offsets(pairs):
+            result.index_add_(
+                0, outputs, widened(features.index_select(0, inputs) @ kernel[offset])
+            )
+        return result.to(features.dtype)
+
+    def kernel_gradient(
+        self, features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
+    ) -> torch.Tensor:
+        result = features.new_zeros(len(pairs.starts) - 1, features.shape[1], gradient.shape[1])
+        for offset, inputs, outputs in _used_offsets(pairs):
+            result[offset] = features.index_select(0, inputs).T @ gradient.index_select(0, outputs)
+        return result
+
+
+class BatchedProducts:
+    """For a GPU: one batched multiplication for all offsets.
+
+    Each offset's pairs are cut into tiles of equal length, the last one padded. The launches do not
+    depend on the number of offsets, and the host waits for nothing.
+    """
+
+    def apply_kernel(
+        self, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
+    ) -> torch.Tensor:
+        offsets, inputs, outputs = pairs.tiles
+        products = _with_zero_row(features)[inputs] @ kernel[offsets]
+        sums = sum_rows(products.flatten(0, 1), outputs.ravel(), pairs.output_count + 1)
+        return sums[:-1].to(products.dtype)
+
+    def kernel_gradient(
+        self, features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
+    ) -> torch.Tensor:
+        offsets, inputs, outputs = pairs.tiles
+        products = _with_zero_row(features)[inputs].mT @ _with_zero_row(gradient)[outputs]
+        return sum_rows(products, offsets, len(pairs.starts) - 1).to(products.dtype)
+
+
+def _used_offsets(pairs: KernelMap) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
+    for offset, (start, stop) in enumerate(itertools.pairwise(pairs.starts.tolist())):
+        if stop > start:
+            yield offset, pairs.inputs[start:stop], pairs.outputs[start:stop]
+
+
+def _with_zero_row(matrix: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.pad(matrix, (0, 0, 0, 1))

@@ -1,0 +1,1 @@
+"""Writing a sparse network as an ONNX graph of standard operators."""
