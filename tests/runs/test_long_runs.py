@@ -6,13 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
 import yaml
 from filelock import FileLock
 
-from runs.folders import checkpoint, metrics, record, wandb_run
+from runs.folders import checkpoint, metrics, record, wandb_records, wandb_run
 from tpc.samples import BRIEF
 from tracking import samples as toys
 
@@ -140,9 +141,33 @@ def test_a_nan_loss_stops_the_run(recolab, tmp_path):
     assert record(tmp_path)["status"] == "failed"
 
 
-@pytest.mark.parametrize("name", ["config.yaml", "labels.csv"])
-def test_a_users_file_in_the_run_folder_is_never_replaced(recolab, tmp_path, name):
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ("simulate data.simulation.events=600", "config.yaml"),
+        ("simulate data.simulation.events=600", "labels.csv"),
+        ("simulate simulator._target_=runs.own_parts.write_notes", "notes/new.txt"),
+        ("export experiment=seeds", "seedDuplicateClassifier.onnx"),
+    ],
+)
+def test_a_users_file_in_the_run_folder_is_never_replaced(recolab, tmp_path, arguments, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
-    with pytest.raises(SystemExit, match=f"already has a {name}"):
-        recolab("simulate", "data.simulation.events=600", f"hydra.run.dir={tmp_path}")
-    assert (tmp_path / name).read_text() == "mine"
+    for _ in ("the first run", "the same again, which goes on with it"):
+        with pytest.raises(SystemExit, match=f"already has a {name}"):
+            recolab(*arguments.split(), "logger=none", f"hydra.run.dir={tmp_path}")
+        assert (tmp_path / name).read_text() == "mine"
+    if name != "config.yaml":  # the work was done, so it is kept
+        assert [file.read_bytes() != b"mine" for file in tmp_path.glob(f"*-results/{name}")] == [
+            True
+        ] * 2
+
+
+def test_wandb_is_given_only_copies_of_the_models(whole):
+    artifacts = [entry["artifact"] for entry in wandb_records(whole) if "artifact" in entry]
+    files = [entry for artifact in artifacts for entry in artifact["manifest"]["contents"]]
+    assert sorted(entry["path"] for entry in files) == ["best.ckpt", "model.onnx"]
+    for entry in files:
+        copy, original = Path(entry["local_path"]), next(whole.rglob(entry["path"]))
+        assert copy.is_relative_to(whole / "wandb") and not copy.samefile(original)
+        assert copy.read_bytes() == original.read_bytes()

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recolab.atomic import atomic_path
+from recolab.atomic import atomic_path, write_text
+from recolab.errors import InputError
 from recolab.runs.onnx_export import Case, ExportMismatchError, OnnxExport, write_exports
 from recolab.runs.reporting.report import write_results
 from recolab.runs.reporting.spreadsheet import write_csv
@@ -16,10 +17,24 @@ from recolab.sparse.onnx.graph import FLOAT, Graph
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
     (tmp_path / "file").write_text("old")
-    with pytest.raises(OSError, match="full"), atomic_path(tmp_path / "file") as draft:
+    with pytest.raises(OSError, match="full"), atomic_path(tmp_path / "file", True) as draft:
         draft.write_text("ne")
         raise OSError("The disk is full")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_nothing_is_replaced_unasked(tmp_path):
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(InputError, match="exists already"):
+        write_text(tmp_path / "file", "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_no_raw_nul_reaches_a_message_or_a_table():
+    file = io.StringIO()
+    write_csv(pd.DataFrame({"problem": ["a\0b"]}), file)
+    assert file.getvalue() == "problem\na\\x00b\n"
+    assert str(InputError("has 'a\0\x1b'\n  twice")) == "has 'a\\x00\\x1b' twice"
 
 
 def test_text_cannot_become_a_formula():

@@ -28,3 +28,14 @@ def test_an_interrupted_fill_leaves_nothing():
     with pytest.raises(KeyboardInterrupt):
         cached_folder("interrupted", {}, fill)
     assert not [path for path in cache_root().glob("*interrupted*") if path.is_dir()]
+
+
+def test_a_complete_cache_is_only_read(monkeypatch):
+    folder = cached_folder("complete", {}, lambda folder: (folder / "data").touch())
+    for lock in cache_root().glob("complete*.lock"):
+        lock.unlink()
+    before = sorted(cache_root().iterdir())
+    monkeypatch.setattr("os.open", None)  # root could write all the same, so the call is taken away
+    again = cached_folder("complete", {}, None)
+    monkeypatch.undo()
+    assert again == folder and sorted(cache_root().iterdir()) == before

@@ -25,6 +25,14 @@ def only(*evaluators):
 
 
 BRIEF = (*SMALL, *only(), "trainer.max_epochs=1")
+# The least that trains. Its first two settings serve any command that simulates.
+TINY = (
+    "data.simulation.events=300",
+    "logger=none",
+    "data.batch_size=32",
+    *BRIEF[2:],
+    "exporter=null",
+)
 RUN_273 = ("gain=27500", "pedestal=361", "threshold=135", "z_scale=1")
 
 

@@ -40,10 +40,13 @@ def command_help(command: str, overrides: list[str], folders: list[Path]) -> str
         "\ngroups, with * at the option in use:",
     ]
     for group in sorted(entry.name for entry in folders[0].iterdir() if entry.is_dir()):
-        if group == "experiment" or any(key.startswith(f"{group}.") for key in acting):
+        if usage.reads(group) or f"{group}._target_" in acting:
             chosen = None if group in LISTED_GROUPS else choices.get(group)
             lines.append(
-                _entry(f"{group}=", ", ".join(n + "*" * (n == chosen) for n in options(group)))
+                _entry(
+                    "+" * (group == "sweep") + f"{group}=",
+                    ", ".join(n + "*" * (n == chosen) for n in options(group)),
+                )
             )
     lines.append("\nsettings:")
     # A config that is placed inside another, such as a probe's own data, would repeat its group.

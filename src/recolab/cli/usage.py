@@ -56,11 +56,11 @@ class Usage:
         self.idle |= {f"{part}.{key}".strip("."): why for key, why in (idle or {}).items()}
         acting = self.acting()
         for key in self.typed:
-            if not (self._is_read(key) or any(_overlap(key, other) for other in acting)):
+            if not (self.reads(key) or any(_overlap(key, other) for other in acting)):
                 raise InputError(f"{key} has no effect {self._why_idle(key)}. Leave it out.")
 
     def acting(self) -> set[str]:
-        found = set(filter(self._is_read, self.written))
+        found = set(filter(self.reads, self.written))
         unfollowed = list(found)
         while unfollowed:
             for source in re.findall(r"\$\{([\w.]+)\}", str(self.written[unfollowed.pop()])):
@@ -69,7 +69,7 @@ class Usage:
                 unfollowed += more
         return found
 
-    def _is_read(self, key: str, command: str | None = None) -> bool:
+    def reads(self, key: str, command: str | None = None) -> bool:
         read = f"{_EVERY} {COMMANDS[command or self.command].settings}".split()
         idle = () if command else self.idle
         return any(is_within(key, k) for k in read) and not any(is_within(key, k) for k in idle)
@@ -77,7 +77,7 @@ class Usage:
     def _why_idle(self, key: str) -> str:
         if reasons := [why for other, why in self.idle.items() if is_within(key, other)]:
             return reasons[-1]
-        if users := [command for command in COMMANDS if self._is_read(key, command)]:
+        if users := [command for command in COMMANDS if self.reads(key, command)]:
             return f"in `{self.command}`: it is a setting of {' and '.join(users)}"
         return f"in `{self.command}`: nothing reads it"
 

@@ -48,6 +48,14 @@ class Pretraining(Task):
         self.projection = nn.Linear(model.width, model.width)
         self.start = copy.deepcopy(model).requires_grad_(False) if self.pretrained else None
 
+    def setup(self, stage: str) -> None:
+        # Real events have no truth, and DDP would wait for these heads' gradients.
+        for head in (self.counts, self.amounts):
+            head.requires_grad_(bool(self._sources()[0].counts.shape[1]))
+
+    def _sources(self) -> list[Source]:
+        return self.trainer.datamodule.sources  # type: ignore[attr-defined]
+
     def training_step(self, parts: list[Part]) -> torch.Tensor:
         return self._step(parts, "train")
 
@@ -57,7 +65,7 @@ class Pretraining(Task):
             return self._step(parts, "val")
 
     def _step(self, parts: list[Part], stage: str) -> torch.Tensor:
-        sources: list[Source] = self.trainer.datamodule.sources  # type: ignore[attr-defined]
+        sources = self._sources()
         # A second view doubles an event's cost, so only the first few of each part get one.
         firsts = [self._view(part, source) for part, source in zip(parts, sources, strict=True)]
         seconds, twinned, count = [], list[int](), 0
