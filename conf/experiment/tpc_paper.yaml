@@ -27,7 +27,7 @@ evaluator:
     standardise: false
 
 importer:
-  _target_: recolab.tpc.export.import_state_dict
+  _target_: recolab.tpc.networks.resnet.ResNet.from_state_dict
   _partial_: true
   _convert_: all
   detector: ${data.detector}

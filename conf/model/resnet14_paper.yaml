@@ -7,4 +7,4 @@ dropout: 0.8
 inputs:
   kind: paper
   voxel: 0.05 # mm
-  always_from_lowest_z: false # true classifies better; the paper embeds without
+  always_from_lowest_z: null # false shifts z only in training, as the paper's code does; null is false for a bare state dict, else true

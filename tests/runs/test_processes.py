@@ -96,10 +96,11 @@ def two_nodes(launcher):
 
 @pytest.mark.parametrize("launcher", ["torchrun", "srun"])
 def test_two_nodes_train_as_one_process_does_with_twice_the_batch(recolab, tmp_path, launcher):
-    """This ranker has no batch norm and no dropout, so that only rounding differs."""
+    """This loss is a mean over particles, with no batch norm or dropout, so the two agree."""
     events = toys.write_events(tmp_path / "events", 3)
-    settings = "experiment=tracks_acts", f"data.path={events}", "evaluator.tracks=null"
+    settings = "experiment=tracks", f"data.path={events}", "evaluator.tracks=null"
     settings += "trainer.max_epochs=3", "trainer.accelerator=cpu", "exporter=null", "logger=none"
+    settings += ("optimizer._target_=torch.optim.SGD",)
     own = "--config-dir", str(Path(__file__).parent), "data.batch_size=8"
     own += (f"+callbacks.each={{_target_:own_parts.SaveWeights,folder:{tmp_path}}}",)
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
@@ -121,7 +122,7 @@ def test_two_nodes_train_as_one_process_does_with_twice_the_batch(recolab, tmp_p
     each = sorted(tmp_path.glob("*.pt"))
     assert [file.name[:6] for file in each] == ["0_of_2", "1_of_2"]
     for weights in (checkpoint(run, "last")["state_dict"], *map(torch.load, each)):
-        torch.testing.assert_close(weights, alone, rtol=0, atol=1e-4)
+        torch.testing.assert_close(weights, alone, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize(

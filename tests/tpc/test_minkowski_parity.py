@@ -70,7 +70,8 @@ def test_the_state_dict_is_the_papers(full_size):
 @torch.no_grad()
 @pytest.mark.parametrize("direction", ["from theirs", "to theirs"])
 def test_weights_load_strictly_and_embeddings_agree(events, direction):
-    ours, theirs = samples.network("experiment=tpc_paper"), Reference().eval()
+    ours = samples.network("experiment=tpc_paper", "model.inputs.always_from_lowest_z=false")
+    theirs = Reference().eval()
     source, target = (ours, theirs) if direction == "to theirs" else (theirs, ours)
     if source is theirs:  # its own initial kernels are so small that 1e-5 would prove nothing
         for name, weight in theirs.named_parameters():

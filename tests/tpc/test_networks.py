@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -104,3 +106,22 @@ def test_augmentation_moves_each_event_rigidly(events):
             torch.pdist(new[:, :3]), torch.pdist(old[:, :3]), atol=1e-3, rtol=0
         )
     assert 0.5 < (Augmentation(shift=0.9)(points, lengths)[0] - points).abs().max() < 0.901
+
+
+def test_a_new_network_of_the_paper_has_one_transform_throughout(events):
+    network = samples.network("experiment=tpc_paper", *samples.NARROW)
+    as_trained = network(*samples.tensors(events), fitting=True).embedding.detach().numpy()
+    samples.assert_close(network.embed(events), as_trained, 1e-6)
+
+
+def test_too_far_names_the_events_that_would_be_refused(network, events):
+    far = [[0, 0, 0, 9], [0, 0, 1e6, 1]]
+    mixed = Events.from_clouds([events.cloud(1), far, [[0, 0, 1500, 9]], far])
+    assert network.too_far(mixed).tolist() == [False, True, False, True]
+
+
+def test_embedding_leaves_a_training_network_as_it_is(events):
+    network = samples.network(*samples.NARROW)
+    expected, before = network.embed(events), copy.deepcopy(network.state_dict())
+    assert np.array_equal(network.train().embed(events), expected) and network.conv5.training
+    torch.testing.assert_close(network.state_dict(), before)

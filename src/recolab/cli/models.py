@@ -80,7 +80,14 @@ class Models:
             log.info("Starting from the weights of %s", self._source())
             parent = self.load(self._source())
             adapt: Adapter[Any] = instantiate(config.adapter)
-            card, (arguments, weights) = parent.card, adapt(parent, data.model_arguments())
+            arguments, weights = adapt(parent, data.model_arguments())
+            arguments = with_typed(
+                parent.card.arguments | arguments,
+                card.arguments,
+                "model",
+                {*self.typed} - {"model"},
+            )
+            card = replace(card, arguments={})
         torch.manual_seed(config.seed)
         card = replace(card, arguments=card.arguments | arguments)
         model = card.build(get_object(config.model._target_))

@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass, replace
 from typing import Any, Self
 
@@ -38,6 +39,18 @@ class Model(torch.nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters(), torch.empty(0)).device
 
+    @contextmanager
+    def inferring(self) -> Iterator[None]:
+        """Evaluation mode and no gradients, also in the middle of a training."""
+        training = [module for module in self.modules() if module.training]
+        self.eval()
+        try:
+            with torch.inference_mode():
+                yield
+        finally:
+            for module in training:
+                module.training = True
+
     def rebuilt(self, **changed: Any) -> Self:
         """A new network of the same kind, with some other arguments and no training."""
         card = self.card
@@ -46,20 +59,9 @@ class Model(torch.nn.Module):
 
 def _with_defaults(cls: type, ordered: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
     """Defaults are kept too, since a later release may have others."""
-    arguments: dict[str, Any] = {}
-    for owner in cls.__mro__[: cls.__mro__.index(Model)]:
-        if "__init__" not in vars(owner):
-            continue
-        _, *parameters = inspect.signature(vars(owner)["__init__"]).parameters.values()
-        is_first = not arguments
-        given = dict(zip((p.name for p in parameters), ordered, strict=False)) if is_first else {}
-        # What a subclass does not pass on by `**` it sets itself.
-        open_to_all = [p for p in parameters if is_first or p.kind is p.KEYWORD_ONLY]
-        defaults = {p.name: p.default for p in open_to_all if p.default is not p.empty}
-        arguments = defaults | given | arguments | named
-        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
-            break
-    return arguments
+    _, *parameters = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
+    defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+    return defaults | dict(zip((p.name for p in parameters), ordered, strict=False)) | named
 
 
 def _config_of(cls: type) -> str:

@@ -18,10 +18,11 @@ from recolab.sparse.layers import (
     Pool,
     ReLU,
 )
-from recolab.sparse.tensor import CoordinateRangeError, SparseTensor, Window
+from recolab.sparse.tensor import MAX_COORDINATE, CoordinateRangeError, SparseTensor, Window
 
 __all__ = [
     "GELU",
+    "MAX_COORDINATE",
     "Asinh",
     "BatchNorm",
     "Convolution",

@@ -1,36 +1,52 @@
-"""A network as an ONNX file for one detector, and networks saved by MinkowskiEngine."""
+"""A network as an ONNX file for one detector."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.runs.checkpoints import load_plain, load_weights
-from recolab.runs.onnx_export import Case, OnnxExport
+from recolab.runs.onnx_export import Case, OnnxExport, write_exports
+from recolab.runs.results import Results
 from recolab.tpc.data.module import TpcData
 from recolab.tpc.events import Events
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.inference import infer
-from recolab.tpc.networks.resnet import ResNet
 
 CHECKED_EVENTS = 32
 
 
+def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model.onnx") -> Results:
+    """Write `file` for the detector of `events`, once ONNX Runtime agrees with PyTorch on them."""
+    file = Path(file).expanduser()
+    graph = replace(_with_cases(network.suited_to(events), events), file_names=[file.name])
+    return write_exports([graph], file.parent)
+
+
 def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:
-    network = network.on(data.detector)
-    sample = _sample(data)
-    longest = sample.cloud(int(sample.lengths.argmax()))
+    """Checked on a few of the user's events, or else on simulated ones."""
+    sample = None
+    if not data.is_simulated:
+        sample = next(data.stream(), None)
+    elif data.simulation is not None:
+        sample = replace(data.simulation, events=CHECKED_EVENTS).run().events
+    if sample is None:
+        raise InputError(
+            f"Give data.path=, with {data.detector.title} events to check the export on."
+        )
+    return [_with_cases(network.on(data.detector), sample)]
+
+
+def _with_cases(network: EventNetwork, events: Events) -> OnnxExport:
+    sample = list(events[~network.too_far(events)][:CHECKED_EVENTS])
+    longest = max(sample, key=len, default=np.empty((0, 4)))
     nothing, lone = longest[:0], longest[:1]
-    edge_cases = ([longest], [lone], [nothing], [nothing, longest, lone, nothing])
     cases = []
-    for events in (sample, *map(Events.from_clouds, edge_cases)):
-        embeddings, logits = infer(network, events)
+    for clouds in (sample, [longest], [lone], [nothing], [nothing, longest, lone, nothing]):
+        batch = Events.from_clouds(clouds)
+        embeddings, logits = network.infer(batch)
         expected = {"embedding": embeddings} | ({"logits": logits} if network.classes else {})
-        cases.append(Case({"points": events.points, "lengths": events.lengths}, expected))
+        cases.append(Case({"points": batch.points, "lengths": batch.lengths}, expected))
     metadata = {
         "detector": network.detector.name,
         "transform": json.dumps(
@@ -38,30 +54,4 @@ def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:
         ),
         "classes": json.dumps(network.classes),
     }
-    return [OnnxExport(network.to_onnx(), cases, metadata)]
-
-
-def _sample(data: TpcData) -> Events:
-    """A few of the user's events, or else simulated ones."""
-    if not data.is_simulated:
-        first = next(data.stream(), None)
-        if first is None:
-            raise InputError(f"{data.path} has no events to check the export on.")
-        return first[np.arange(min(len(first), CHECKED_EVENTS))]
-    if data.simulation is None:
-        raise InputError(
-            f"Give data.path=, with {data.detector.title} events to check the export on."
-        )
-    return replace(data.simulation, events=CHECKED_EVENTS).run().events
-
-
-def import_state_dict(file: Path, arguments: dict[str, Any], detector: Mapping[str, Any]) -> ResNet:
-    """A ResNet from the bare state dict that the paper's code saves."""
-    weights = load_plain(file)
-    if "final.linear.bias" not in weights:
-        raise InputError(f"{file} is neither a recolab checkpoint nor the paper's state dict.")
-    count = len(weights["final.linear.bias"])
-    classes = ["alpha", "proton"] if count == 2 else [str(index) for index in range(count)]
-    network = ResNet(**arguments, classes=classes, detector=detector)
-    load_weights(network, weights, file)
-    return network.eval()
+    return OnnxExport(network.to_onnx(), cases, metadata)

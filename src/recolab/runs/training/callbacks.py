@@ -145,7 +145,7 @@ class CheckpointFiles(CheckpointIO):
 
     def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
         content = dict(load_plain(Path(path), mapped=False))
-        return _from_format_1(content) if "EpochKeeper" in content["callbacks"] else content
+        return _from_format_1(content) if "EpochKeeper" in content.get("callbacks", ()) else content
 
     def remove_checkpoint(self, path: str | Path) -> None:
         Path(path).unlink(missing_ok=True)

@@ -1,11 +1,12 @@
 """A compact encoder that reads an event at every scale."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import nn
 
+from recolab.configs import read_config
 from recolab.sparse import Asinh, BatchNorm, Convolution, GlobalPool, Linear, ReLU, SparseTensor
 from recolab.tpc.networks.base import EventNetwork
 from recolab.tpc.networks.resnet import BasicBlock
@@ -30,8 +31,15 @@ class Scale(nn.Module):
 class Encoder(EventNetwork):
     """A scale for each of `widths`, each with half the resolution of the one before."""
 
-    def __init__(self, widths: Sequence[int], hidden: int, width: int, **shared: Any) -> None:
-        super().__init__(width, **shared)
+    def __init__(
+        self,
+        widths: Sequence[int] = (32, 48, 64, 64, 64),
+        hidden: int = 256,
+        width: int = 64,
+        inputs: Mapping[str, Any] = read_config("model", "encoder")["inputs"],
+        **shared: Any,
+    ) -> None:
+        super().__init__(width, inputs=inputs, **shared)
         self.scales = nn.ModuleList(
             [Scale(Convolution(self.inputs.channels, widths[0], 3), widths[0])]
         )

@@ -25,6 +25,9 @@ class Inputs(Protocol):
 
     channels: ClassVar[int]
 
+    @property
+    def voxel(self) -> float: ...
+
     def __call__(
         self,
         points: torch.Tensor,
@@ -44,8 +47,8 @@ class PaperInputs:
     """The paper's: hits where they lie, in GADGET II's ranges, with unscaled features."""
 
     voxel: float  # mm
-    # The paper's voxels start at each event's lowest z while it fits, but not when it embeds.
-    always_from_lowest_z: bool = False
+    # Voxels start at each event's lowest z. False does so only while fitting, as the paper's code.
+    always_from_lowest_z: bool | None = None
     channels: ClassVar[int] = 4
 
     def __call__(
@@ -60,7 +63,7 @@ class PaperInputs:
             points.device
         )
         positions = scaled[:, :3].clone()
-        if fitting or self.always_from_lowest_z:
+        if fitting or self.always_from_lowest_z is not False:
             positions[:, 2] += _event_max(-positions[:, 2], events, count)
         voxel = positions.new_full((3,), self.voxel)  # CUDA would multiply by a scalar's inverse
         return voxelize(positions / voxel, scaled.to(points.dtype), events, count)
@@ -70,7 +73,7 @@ class PaperInputs:
     ) -> OnnxTensor:
         scaled = points.to(DOUBLE) * np.array(detector.paper_scale, float)
         positions = scaled.columns([0, 1, 2])
-        if self.always_from_lowest_z:
+        if self.always_from_lowest_z is not False:
             depth = reduce_groups(points.columns([2]) * -1.0, events, count, "max")[events]
             positions += depth.to(DOUBLE) * np.array([0, 0, detector.paper_scale[2]], float)
         positions /= np.full(3, self.voxel, float)

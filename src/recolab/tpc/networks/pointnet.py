@@ -1,18 +1,24 @@
 """PointNet (arXiv:1612.00593) without its alignment networks: a shared MLP and a maximum."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import nn
 
+from recolab.configs import read_config
 from recolab.sparse import BatchNorm, GlobalPool, Linear, ReLU, SparseTensor
 from recolab.tpc.networks.base import EventNetwork
 
 
 class PointNet(EventNetwork):
-    def __init__(self, widths: Sequence[int], **shared: Any) -> None:
-        super().__init__(widths[-1], **shared)
+    def __init__(
+        self,
+        widths: Sequence[int] = (64, 128, 512),
+        inputs: Mapping[str, Any] = read_config("model", "pointnet")["inputs"],
+        **shared: Any,
+    ) -> None:
+        super().__init__(widths[-1], inputs=inputs, **shared)
         self.layers = nn.Sequential()
         for previous, width in itertools.pairwise([self.inputs.channels, *widths]):
             self.layers.extend(nn.Sequential(Linear(previous, width), BatchNorm(width), ReLU()))

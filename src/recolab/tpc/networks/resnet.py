@@ -1,11 +1,14 @@
 """The sparse ResNet of arXiv:2511.11221, under the names of its authors' state dict."""
 
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, cast
 
 from torch import nn
 
+from recolab.configs import read_config
 from recolab.errors import InputError
+from recolab.runs.checkpoints import load_plain, load_weights
 from recolab.sparse import (
     GELU,
     BatchNorm,
@@ -17,6 +20,7 @@ from recolab.sparse import (
     SparseTensor,
     Window,
 )
+from recolab.tpc.detector import DetectorLike
 from recolab.tpc.networks.base import EventNetwork
 
 
@@ -49,15 +53,16 @@ class ResNet(EventNetwork):
 
     def __init__(
         self,
-        stem_width: int,
-        widths: Sequence[int],
-        depths: Sequence[int],
-        dropout: float,
+        stem_width: int = 64,
+        widths: Sequence[int] = (64, 128, 256, 512),
+        depths: Sequence[int] = (1, 1, 1, 1),
+        dropout: float = 0.8,
+        inputs: Mapping[str, Any] = read_config("model", "resnet14")["inputs"],
         **shared: Any,
     ) -> None:
         if not widths or len(widths) != len(depths) or min(*widths, *depths) < 1:
             raise InputError("model.widths and model.depths need a positive number for each stage.")
-        super().__init__(widths[-1], **shared)
+        super().__init__(widths[-1], inputs=inputs, **shared)
         self.conv1 = nn.Sequential(
             Convolution(self.inputs.channels, stem_width, 3, stride=2),
             BatchNorm(stem_width),
@@ -79,6 +84,22 @@ class ResNet(EventNetwork):
             GELU(),
         )
         self.pool = GlobalPool("max")
+
+    @classmethod
+    def from_state_dict(
+        cls, file: str | Path, arguments: Mapping[str, Any] = {}, detector: DetectorLike = "gadget2"
+    ) -> Self:
+        """From the bare state dict that the paper's code saves. It embeds as that code does."""
+        weights = load_plain(Path(file))
+        if "final.linear.bias" not in weights:
+            raise InputError(f"{file} is neither a recolab checkpoint nor the paper's state dict.")
+        count = len(weights["final.linear.bias"])
+        classes = ["alpha", "proton"] if count == 2 else [str(index) for index in range(count)]
+        inputs = dict(arguments.get("inputs", read_config("model", "resnet14_paper")["inputs"]))
+        inputs["always_from_lowest_z"] = bool(inputs.get("always_from_lowest_z"))
+        network = cls(**{"detector": detector, "classes": classes, **arguments, "inputs": inputs})
+        load_weights(network, weights, Path(file))
+        return network.eval()
 
     def encode(self, x: SparseTensor) -> SparseTensor:
         x = self.conv1(x)

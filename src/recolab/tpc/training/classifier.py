@@ -12,6 +12,7 @@ from torchmetrics.classification import (
     MulticlassRecall,
 )
 
+from recolab.errors import InputError
 from recolab.runs.task import Task
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.module import Batch
@@ -38,12 +39,18 @@ class Classifier(Task):
     """
 
     def __init__(
-        self, model: EventNetwork, augmentation: Augmentation, plane_weight: float, **recipe: Any
+        self,
+        model: EventNetwork,
+        augmentation: Augmentation | None = None,
+        plane_weight: float = 1.0,
+        **recipe: Any,
     ) -> None:
+        if len(model.classes) < 2:
+            raise InputError("The model needs classes: build it with **data.model_arguments().")
         super().__init__(model, **recipe)
         self.plane_weight = plane_weight
         self.plane = torch.nn.Linear(model.width, 2) if plane_weight else None
-        self.augmentation = augmentation
+        self.augmentation = augmentation or Augmentation(mirror=True)
         self.train_metrics = classification_metrics(len(model.classes), "train/")
         self.val_metrics = classification_metrics(len(model.classes), "val/")
 

@@ -1,6 +1,7 @@
 """Training an encoder without labels."""
 
 import copy
+import math
 from functools import partial
 from typing import Any
 
@@ -27,12 +28,12 @@ class Pretraining(Task):
     def __init__(
         self,
         model: EventNetwork,
-        contrast_weight: float,
-        contrast_share: float,
-        temperature: float,
-        amount_weight: float,
-        anchor_weight: float,
-        continuing_rate: float,
+        contrast_weight: float = 0.1,
+        contrast_share: float = 0.15,
+        temperature: float = 0.2,
+        amount_weight: float = 1.0,
+        anchor_weight: float = 1.0,
+        continuing_rate: float = 0.05,
         **recipe: Any,
     ) -> None:
         super().__init__(model, **recipe)
@@ -42,7 +43,7 @@ class Pretraining(Task):
         self.amount_weight = amount_weight
         self.anchor_weight = anchor_weight
         if self.pretrained:  # the rate that trains from nothing would undo what is learnt
-            self.make_optimizer = _slowed(self.make_optimizer, continuing_rate)
+            self.make_optimizer = partial(_slowed, self.make_optimizer, continuing_rate)
         self.counts = nn.Linear(model.width, len(COUNTS) * (MOST_COUNTED + 1))
         self.amounts = nn.Linear(model.width, len(AMOUNTS))
         self.projection = nn.Linear(model.width, model.width)
@@ -66,11 +67,12 @@ class Pretraining(Task):
 
     def _step(self, parts: list[Part], stage: str) -> torch.Tensor:
         sources = self._sources()
-        # A second view doubles an event's cost, so only the first few of each part get one.
+        # A second view doubles an event's cost, so in training only a few of each part get one.
+        share = self.contrast_share if stage == "train" else 1
         firsts = [self._view(part, source) for part, source in zip(parts, sources, strict=True)]
         seconds, twinned, count = [], list[int](), 0
         for part, source in zip(parts, sources, strict=True):
-            twins = round(self.contrast_share * len(part.lengths))
+            twins = math.ceil(share * len(part.lengths))
             lengths = part.lengths[:twins]
             seconds.append(
                 self._view(
@@ -117,5 +119,8 @@ class Pretraining(Task):
         return total / max(len(twinned), 1)
 
 
-def _slowed(optimizer: Any, factor: float) -> Any:
-    return partial(optimizer, lr=factor * optimizer.keywords["lr"])
+def _slowed(make: Any, factor: float, parameters: Any) -> torch.optim.Optimizer:
+    optimizer = make(parameters)
+    for group in optimizer.param_groups:
+        group["lr"] *= factor
+    return optimizer
