@@ -3,11 +3,11 @@ defaults:
   - _self_
 
 detector:
-  name: gadget2
-  title: GADGET II
-  radius: 39.4
-  cell: 2.2
-  typical_charge: 900.0
+  name: gadget2 # as in data=<name> and in the names of metrics
+  title: GADGET II # for reports
+  radius: 39.4 # of the pad plane, mm
+  cell: 2.2 # the length on which tracks differ, mm; the unit of voxel sizes
+  typical_charge: 900.0 # of a hit, as read; the unit of the charges that a network sees
 
 sample_format: attpcroot
 views:
@@ -25,12 +25,12 @@ simulation_gates:
 
 simulation:
   _target_: recolab.tpc.simulation.Simulator
-  events: 50000
-  seed: 1
+  events: 50000 # how many are simulated
+  seed: 1 # of the simulation; another gives other events
   source:
     _target_: recolab.tpc.simulation.Decays
-    beam_width: 14.0
-    branches:
+    beam_width: 14.0 # mm
+    branches: # each with its label, share, and particles as [name, MeV]
       - {label: proton, share: 0.15, particles: [[proton, 0.8]]}
       - {label: proton, share: 0.10, particles: [[proton, 1.6]]}
       - {label: proton, share: 0.35, particles: [[proton, [0.3, 1.9]]]}
@@ -40,31 +40,31 @@ simulation:
     _target_: recolab.tpc.simulation.Chamber
     gas: # P10 at 800 Torr
       _target_: recolab.tpc.simulation.Gas
-      atoms: [[18, 90], [6, 10], [1, 40]]
-      density: 1.643
-    radius: 35.0
-    length: 400.0
-    field: 0.0
-    step: 0.25
+      atoms: [[18, 90], [6, 10], [1, 40]] # pairs of atomic number and relative count
+      density: 1.643 # mg/cm³
+    radius: 35.0 # mm
+    length: 400.0 # mm
+    field: 0.0 # T, along z
+    step: 0.25 # of the tracking, mm
   readout:
     _target_: recolab.tpc.simulation.Readout
     pads: {_target_: recolab.tpc.simulation.SquarePads, pitch: 2.2, radius: 39.39}
-    packets: 60
-    spread: 0.7
-    diffusion: 0.125
-    peak_gap: 40.0
-    gain: [21000.0, 36500.0]
-    gain_scatter: 0.1
-    resolution: 0.057
-    threshold: [55.0, 160.0]
-    pedestal: [0.0, 450.0]
-    pedestal_scatter: 30.0
-    saturation: 4095.0
-    z_scale: [0.72, 1.76]
-    z_noise: 0.8
-    z_offset: [83.0, 87.0]
-    triggered: true
-    noisy_share: 0.11
-    noise_hits: [0.5, 5.0]
-    noise_amplitude: 90.0
-    noise_z: [10.0, 500.0]
+    packets: 60 # into which each step's charge is split to diffuse
+    spread: 0.7 # of the charge at no drift, mm
+    diffusion: 0.125 # mm for each square root of a mm of drift
+    peak_gap: 40.0 # mm in z beyond which a pad gives two hits
+    gain: [21000.0, 36500.0] # counts a MeV; here and below, each event draws from a [low, high]
+    gain_scatter: 0.1 # relative, from pad to pad
+    resolution: 0.057 # relative, of an event's charge at 1 MeV
+    threshold: [55.0, 160.0] # counts above the pedestal
+    pedestal: [0.0, 450.0] # counts in each hit
+    pedestal_scatter: 30.0 # counts, from hit to hit
+    saturation: 4095.0 # counts
+    z_scale: [0.72, 1.76] # z as read, over true z
+    z_noise: 0.8 # mm, for a hit at threshold
+    z_offset: [83.0, 87.0] # mm
+    triggered: true # whether the trigger centres each event at z_offset
+    noisy_share: 0.11 # of events that have noise hits
+    noise_hits: [0.5, 5.0] # in such an event
+    noise_amplitude: 90.0 # mean counts above threshold
+    noise_z: [10.0, 500.0] # where noise lies, mm

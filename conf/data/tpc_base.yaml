@@ -7,7 +7,7 @@ detector: ??? # the fields of recolab.tpc.detector.Detector
 path: null # a file, a folder or a glob; null simulates
 reader:
   _target_: recolab.tpc.readers.Reader
-  skip_bad_events: false # true lists unreadable and non-finite events, and goes on
+  skip_bad_events: false # true lists the events and files that cannot be used, and goes on
   gadget: # GADGET II's merged runs
     _target_: recolab.tpc.readers.GadgetRuns
     mm_per_bucket: null # required; 1.088 for 54.4 mm/µs at 50 MHz
@@ -17,13 +17,13 @@ reader:
     channel_table: null # a CSV of cobo, asad, aget, channel, pad; null trusts the stored pads
     pad_map: null # a padxy.txt; null is the pad plane as built
   drop_vetoed: false # events that fire a veto pad are listed; true also leaves them out
-  arrays: # .npy files
+  arrays: # .npy files, and HDF5 files of one padded array
     _target_: recolab.tpc.readers.Arrays
     charge_column: null # required with more than four columns; counts from 0
-    lengths: null # of a padded array's events; null looks for <its name>_lens.npy
+    lengths: null # a .npy of a padded array's; null takes <its name>_lens.npy, or else finds the padding
 
 # Labels for your files: either a table, or gates in the range-energy plane.
-labels: null # a CSV of event and label, with a `file` column where runs share numbers
+labels: null # a CSV of event and label, with a `run` or `file` column where runs share numbers
 label_column: null # needed only where several columns could be the label
 gates: {} # class name to gate file, as in +data.gates.proton=cut_used.txt
 calibration:
@@ -33,25 +33,25 @@ calibration:
   z_scale: 1.0 # z as read, over true z
 range_estimator: spread # as in the GADGET GUI; or extent, as in its raw viewer
 
-simulation: null
-simulation_labels: gates # or the true process, or tracks
-simulation_gates: {}
+simulation: null # what is simulated without data.path
+simulation_labels: gates # what labels simulated events: gates, the true process, or tracks
+simulation_gates: {} # class name to polygon of (energy in MeV, range in mm)
 sample_format: attpcroot # that `recolab simulate` writes; or spyral
 
 # How an event may change and stay the same event, when the encoder trains without labels.
 views:
   _target_: recolab.tpc.data.augmentation.Augmentation
-  mirror: true
-  rotate: true
-  shift: 2.0
-  gain: 2.0
-  z_scale: 1.5
-  dropped_share: 0.1
-  split_share: 0.2
-  noise_hits: 20
+  mirror: true # mirror and swap the axes
+  rotate: true # turn about the z axis
+  shift: 2.0 # mm, at most, along each axis
+  gain: 2.0 # the largest factor on the charge, up or down
+  z_scale: 1.5 # the largest factor on z, up or down
+  dropped_share: 0.1 # of the hits, at most, as by dead pads
+  split_share: 0.2 # of the events, whose hits are doubled
+  noise_hits: 20 # added to an event, at most
 
-validation_share: 0.1
-test_share: 0.2
-batch_size: 64
+validation_share: 0.1 # of the events, which choose the best epoch
+test_share: 0.2 # of each class, kept out of training for the report
+batch_size: 64 # events in a training step
 sampler: ${sampler}
 seed: ${seed}

@@ -1,10 +1,12 @@
 import contextlib
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
+from recolab.sources.headings import IN_MM
 from recolab.sources.number_lists import read_number_list
 from recolab.sources.tables import Column, read_table
 
@@ -26,6 +28,10 @@ def read(folder, content):
         "  event   x\n      1   2.5\n      3  -4.0\n",
         "# event, x\n1, 2.5\n3, -4\n",
         "event,x\n1,2.5,\n3,-4,\n",
+        "# event x\n1 2.5\n3 -4\n",
+        "# event x\n0 1 2.5\n1 3 -4\n",
+        '"event" "x"\n"1" 1 2.5\n"2" 3 -4\n',
+        '"","event","x"\n"1",1,2.5\n"2",3,-4\n',
         "event,x\r1,2.5\r3,-4\r",
     ],
 )
@@ -40,6 +46,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("", "no column event, x"),
         ("event,x,X\n1,2,3\n", "two columns called 'x'"),
         ("title\nevent,x\n1,2\n\n2,five\n", "line 5: 'five' is not a number"),
+        ("event,x\n1,2\x005\n", r"line 2: '2\\x005' is not a number"),
         ("event,x\n1,2\n3,4,5\n", "line 3: the row has more cells"),
         ("event,x\n1,2,5,7\n", "line 2: the row has more cells"),
         ("event;x\n1;1,234\n", "line 2: the comma in '1,234'"),
@@ -50,6 +57,26 @@ def test_tables_as_people_save_them(tmp_path, text):
 def test_a_bad_table_names_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("word", ["NA", "NaN", "nan", "N/A", "#N/A", "NULL", "<NA>", "#DIV/0!"])
+def test_words_for_a_missing_number(tmp_path, word):
+    assert read(tmp_path, f"event,x\n1,{word}\n2,3\n")["x"].isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("heading", "mm"),
+    [("x(mm)", 2), ("X [cm]", 20), ("x_m", 2e3), ("x (µm)", 2e-3), ("x.cm.", 20), ("x/cm", 20)],
+)
+@pytest.mark.parametrize("separator", ", ")
+def test_a_unit_in_a_heading_is_converted(tmp_path, heading, mm, separator):
+    (tmp_path / "t.csv").write_text(f"{heading},x_err\n2,9\n".replace(",", separator), "utf-8")
+    assert read_table(tmp_path / "t.csv", [Column("x", units=IN_MM)])["x"].tolist() == [mm]
+
+
+def test_an_unknown_unit_is_refused():
+    with pytest.raises(InputError, match=r"'z \(buckets\)', and the unit of z must be one of mm"):
+        read_table(pd.DataFrame({"z (buckets)": [1]}), [Column("z", units=IN_MM)])
 
 
 def test_text_stays_text(tmp_path):

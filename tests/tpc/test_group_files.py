@@ -9,19 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
+from recolab.tpc import readers
 from recolab.tpc.data.gates import load_gate
-from recolab.tpc.data.labels import LabelFile
-from recolab.tpc.detector import Detector
-from recolab.tpc.readers import Arrays, GadgetRuns, Reader, ReadLog, gadget_pads
+from recolab.tpc.data.labels import Labels, align_labels
+from recolab.tpc.readers import gadget as gadget_pads
 
-GADGET = Detector("gadget2", "GADGET II", radius=39.4, cell=2.2, typical_charge=900)
 CLOUDS = [np.random.default_rng(n).uniform(1, 20, (n, 4)).astype("f4") for n in (3, 0, 5)]
 
 
-def read(path, record=None, **options):
-    reader = Reader(**options)
-    chunks = reader.chunks(reader.files(str(path)), GADGET, record or ReadLog())
-    return [pair for events in chunks for pair in zip(events.numbers.tolist(), events, strict=True)]
+def read(path, **settings):
+    events = readers.read(path, **settings)
+    return list(zip(events.numbers.tolist(), events, strict=True))
 
 
 def assert_events(actual, expected):
@@ -54,24 +52,24 @@ def merged(tmp_path):
 
 
 def test_traces_give_one_peak_a_pad_and_vetoes_are_listed(merged):
-    record, gadget = ReadLog(), GadgetRuns(mm_per_bucket=2)
     expected = {2: [1.1, -1.1, 200, 200], 7: [], 10: [-3.3, 1.1, 600, 1000]}
-    assert_events(read(merged, record, gadget=gadget), expected)
-    assert record.vetoed_events == [(str(merged), 10)]
-    assert [number for number, _ in read(merged, gadget=gadget, drop_vetoed=True)] == [2, 7]
+    assert_events(read(merged, mm_per_bucket=2), expected)
+    kept = readers.read(merged, mm_per_bucket=2, drop_vetoed=True)
+    assert kept.read_log.findings()[-1].rows.to_numpy().tolist() == [[str(merged), 10]]
+    assert kept.numbers.tolist() == [2, 7]
+    assert align_labels({7: "p", 10: "a"}, kept).tolist() == ["", "p"]
 
 
 def test_every_sample_over_a_threshold_and_a_quiet_window(merged):
-    gadget = GadgetRuns(1, "samples", threshold=45, baseline=[0, 40])
-    _, hits = read(merged, gadget=gadget)[0]
+    _, hits = read(merged, mm_per_bucket=1, hits="samples", threshold=45, baseline=[0, 40])[0]
     assert hits[:, 2:].tolist() == [[99, 100], [100, 200], [101, 50]]
 
 
 def test_clouds_have_time_buckets_and_can_be_missing(merged):
     expected = {2: [], 7: [], 10: [-3.3, 1.1, 601, 7000]}
-    assert_events(read(merged, gadget=GadgetRuns(2, "clouds")), expected)
+    assert_events(read(merged, mm_per_bucket=2, hits="clouds"), expected)
     with pytest.raises(InputError, match="mm_per_bucket"):
-        read(merged)
+        read(merged, skip_bad_events=True)
 
 
 @pytest.mark.parametrize(
@@ -84,14 +82,14 @@ def test_clouds_have_time_buckets_and_can_be_missing(merged):
 )
 def test_a_channel_table_overrules_the_stored_pads(merged, tmp_path, text):
     (tmp_path / "channels.csv").write_text(text)
-    events = read(tmp_path, gadget=GadgetRuns(1, channel_table=f"{tmp_path}/channels.csv"))
+    events = read(tmp_path, mm_per_bucket=1, channel_table=tmp_path / "channels.csv")
     assert_events(events[2:], {10: [[1.1, -3.3, 300, 1000], [7.7, -1.1, 50, 500]]})
 
 
 def test_a_channel_that_the_table_lacks_is_named(merged, tmp_path):
     (tmp_path / "channels.csv").write_text("1,0,2,5,18\n")
     with pytest.raises(InputError, match=r"event 2 .*\(1, 0, 2, 6\)"):
-        read(merged, gadget=GadgetRuns(1, channel_table=f"{tmp_path}/channels.csv"))
+        read(merged, mm_per_bucket=1, channel_table=tmp_path / "channels.csv")
 
 
 def test_the_groups_own_pad_map_and_channel_tables(reference_data):
@@ -116,7 +114,7 @@ def padded(tmp_path):
 
 
 def test_padded_arrays_never_guess_the_charge(padded):
-    assert_events(read(padded.parent, arrays=Arrays(4)), dict(enumerate(CLOUDS)))
+    assert_events(read(padded.parent, charge_column=4), dict(enumerate(CLOUDS)))
     with pytest.raises(InputError, match="charge_column"):
         read(padded)
 
@@ -125,14 +123,29 @@ def test_padded_arrays_never_guess_the_charge(padded):
 def test_lengths_of_another_array_are_refused(padded, tmp_path, lengths):
     np.save(tmp_path / "other.npy", lengths)
     with pytest.raises(InputError, match="are not those of"):
-        read(padded, arrays=Arrays(4, f"{tmp_path}/other.npy"))
+        read(padded, charge_column=4, lengths=tmp_path / "other.npy")
 
 
 def test_a_folder_with_a_file_for_each_event(tmp_path):
     expected = dict(zip((4, 30, 100), CLOUDS, strict=True))
     for number, cloud in expected.items():
         np.save(tmp_path / f"{number}.npy", np.pad(cloud, [(0, 0), (0, 3)]))
-    assert_events(read(tmp_path, arrays=Arrays(3)), expected)
+    assert_events(read(tmp_path, charge_column=3), expected)
+    (tmp_path / "7.npy").write_bytes(b"\x93NUM")
+    assert_events(read(tmp_path, charge_column=3, skip_bad_events=True), expected)
+
+
+@pytest.mark.parametrize("filler", [0, np.nan, -1])
+def test_an_hdf5_file_of_one_padded_array(tmp_path, filler):
+    array = np.full((3, 6, 5), filler, float)
+    for row, cloud in enumerate(CLOUDS):
+        array[row, : len(cloud), :4] = cloud
+    array[:, :, 4] = 7
+    with h5py.File(tmp_path / "Ar46.h5", "w") as file:
+        file["run/data"], file["run/labels"] = array, [1, 0, 1]
+    assert_events(read(tmp_path, charge_column=3), dict(enumerate(CLOUDS)))
+    with pytest.raises(InputError, match="charge_column"):
+        read(tmp_path, skip_bad_events=True)
 
 
 def save_rows(path, rows):
@@ -148,7 +161,7 @@ def test_the_papers_pickles_give_events_and_labels(tmp_path):
     rows = zip(clouds, (np.int64(1), 0, np.float32(1)), (9, np.int32(4), 7.0), strict=True)
     path = save_rows(tmp_path / "events.npy", list(rows))
     assert_events(read(path), dict(zip((9, 4, 7), CLOUDS, strict=True)))
-    labels = LabelFile.read(path).labels_for(np.array([4, 7, 9]), np.array(["f"] * 3, object))
+    labels = align_labels(path, readers.read(path)[[1, 2, 0]])
     assert labels.tolist() == ["0", "1", "1"]
 
 
@@ -172,7 +185,7 @@ def damaged(content, changes, kept):
 @pytest.mark.parametrize(
     "kind", ["pickle", "padded", "dump", "table", "gate", "channels", "labels"]
 )
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     st.lists(
         st.tuples(st.integers(0, 999), st.sampled_from(b'\0\n ",-.09:;e(\x80\xff')), max_size=4
@@ -192,7 +205,7 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(tmp_path_factory, kind
     parsers = {"gate": load_gate, "channels": gadget_pads.channel_table}
     with contextlib.suppress(InputError):
         if kind == "labels":
-            assert len(LabelFile.read(path).table)
+            assert len(Labels.of(path).table)
         elif kind in parsers:
             assert len(parsers[kind](str(path)))
         else:

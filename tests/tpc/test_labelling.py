@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from recolab.errors import InputError
 from recolab.tpc.data.gates import label_by_gates, load_gate
-from recolab.tpc.data.labels import LabelFile
+from recolab.tpc.data.labels import align_labels
 from recolab.tpc.events import Events
 from recolab.tpc.range_energy import Calibration, main_cluster, range_and_energy
 from tpc import samples
@@ -25,13 +25,14 @@ TRIANGLE = [[0.5, 10.0], [0.5, 20.5], [1.25, 20.5]]
         "0.5,10\r\n0.5,20.5\r\n\r\n1.25,20.5\r\n",
         "\ufeffMy cut\nEnergy (MeV);Range (mm)\n0,5;10\n0,5;20,5\n1,25;20,5\n;\n",
         "# range, energy\nrange_mm\tenergy\n10\t5e-1\n20.5\t0.5\n20.5\t1.25\n",
+        "Energy (keV),Range [cm]\n500,1\n500,2.05\n1250,2.05\n",
         json.dumps({"name": "p", "vertices": TRIANGLE}),
         json.dumps({"name": "p", "xaxis": "range", "vertices": [v[::-1] for v in TRIANGLE]}),
     ],
 )
 def test_gate_files(tmp_path, text):
     (tmp_path / "gate").write_text(text, encoding="utf-8")
-    assert load_gate(str(tmp_path / "gate")).tolist() == TRIANGLE
+    np.testing.assert_allclose(load_gate(tmp_path / "gate"), TRIANGLE)
 
 
 @pytest.mark.parametrize(
@@ -87,13 +88,17 @@ def test_the_main_cluster_is_scipys(seed, count):
 def labels_from(tmp_path, text, files=("a/run_1.h5",) * 3, numbers=(4, 7, 9)):
     (tmp_path / "labels.csv").write_text(text)
     events = Events(np.empty((0, 4)), np.zeros(3, int), np.array(numbers), np.array(files, object))
-    return LabelFile.read(tmp_path / "labels.csv").classes_for(events).tolist()
+    return align_labels(tmp_path / "labels.csv", events).tolist()
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("event,label\n9,p\n4,NA\n", ["NA", "", "p"]),
+        ("event,label\n9,Na\n4,NA\n7,#N/A\n", ["", "", "Na"]),
+        ("event,label\n9,none\n4,NaN\n7,N/A\n", ["", "", "none"]),
+        ('"","event","kind"\n"1",4,"p"\n"2",7,NA\n', ["p", "", ""]),
+        ("event,tracks\n4,1\n7,NA\n9,4\n", ["0-2 tracks", "", "4-5 tracks"]),
+        ("# event tracks\n4.0e+00 3.0e+00\n7.0e+00 nan\n", ["3 tracks", "", ""]),
         (
             "Run 1\n\nLabel;Event number;note\nProton ;4.0;x\n;7;\nproton;9;\n",
             ["Proton", "", "Proton"],
@@ -116,6 +121,8 @@ def test_label_files(tmp_path, text, expected):
         ("event,label\n4,p\n4,a\n", "line 3: event 4 already"),
         ("event,label\n4.5,p\n", "line 2: event must be a whole number"),
         ("event,kind,note\n4,p,x\n", "data.label_column"),
+        ("event,tracks\n4,1\n7,2\n9,?\n", "line 4: '.' is no number of tracks"),
+        ("run,event,label\n2,4,p\n", "not in the data"),
         ("event,label\n4,\n", "has no label"),
         ("file,event,label\nrun_2.h5,4,p\n", "not in the data"),
     ],
@@ -128,6 +135,8 @@ def test_bad_label_files(tmp_path, text, message):
 def test_runs_that_share_event_numbers_need_a_file_column(tmp_path):
     runs = {"files": ("d/run_1.h5", "d/run_11.h5", "e/run_2.h5"), "numbers": (4, 4, 4)}
     text = "file,event,label\nrun_11,4,b\nrun_1.h5,4,a\ne\\run_2.h5,4,c\n"
+    assert labels_from(tmp_path, text, **runs) == ["a", "b", "c"]
+    text = "run,event,label\n11,4,b\n001,4,a\n2.0,4,c\n"
     assert labels_from(tmp_path, text, **runs) == ["a", "b", "c"]
     with pytest.raises(InputError, match="`file` column"):
         labels_from(tmp_path, "event,label\n4,a\n", **runs)

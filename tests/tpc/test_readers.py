@@ -7,23 +7,14 @@ from hypothesis import strategies as st
 
 from recolab.errors import InputError
 from recolab.sources import tables
-from recolab.tpc.detector import Detector
-from recolab.tpc.events import Events
-from recolab.tpc.readers import Reader, ReadLog
+from recolab.tpc.readers import read
 
-GADGET = Detector("gadget2", "GADGET II", radius=39.4, cell=2.2, typical_charge=900)
-ATTPC = Detector("attpc", "AT-TPC", radius=280, cell=10, typical_charge=250)
+GADGET, ATTPC = "gadget2", "attpc"
 CLOUDS = {
     2: np.array([[1.5, -2.25, 80, 500], [3.5, 4, 81.5, 600]]),
     10: np.array([[-7, 8, 90, 700.5]]),
     11: np.empty((0, 4)),
 }
-
-
-def read(path, detector=GADGET, record=None, **options):
-    reader = Reader(**options)
-    chunks = reader.chunks(reader.files(str(path)), detector, record or ReadLog())
-    return Events.concatenate(list(chunks))
 
 
 def with_time(cloud):
@@ -36,6 +27,16 @@ def write_records(path, clouds):
         for number, cloud in clouds.items():
             file[f"Event_[{number}]"] = np.array(list(map(tuple, with_time(cloud))), fields)
             file[f"Trace_[{number}]"] = np.zeros(512)
+
+
+def write_hit_arrays(path, clouds):
+    fields = [("x", "f8"), ("y", "f8"), ("z", "f8"), ("t", "i4"), ("A", "f8")]
+    with h5py.File(path, "w") as file:
+        for number, cloud in clouds.items():
+            file[f"Event_[{number}]/HitArray"] = np.array(
+                list(map(tuple, with_time(cloud))), fields
+            )
+            file[f"Event_[{number}]/Trace"] = np.zeros(512, "f4")
 
 
 def write_plain(path, clouds):
@@ -67,6 +68,7 @@ def write_table(path, clouds):
 
 FORMATS = {
     "records.h5": write_records,
+    "groups.h5": write_hit_arrays,
     "plain.h5": write_plain,
     "spyral.h5": write_spyral,
     "dump.dat": write_dump,
@@ -85,20 +87,29 @@ class TestEveryFormat:
         for number, cloud in zip(events.numbers, events, strict=True):
             np.testing.assert_array_equal(cloud, CLOUDS[number])
 
-    @pytest.mark.parametrize("value", [np.nan, np.inf])
-    def test_names_an_event_that_is_not_finite(self, tmp_path, name, value):
-        FORMATS[name](tmp_path / name, {**CLOUDS, 10: np.array([[1, 2, value, 4]])})
-        with pytest.raises(InputError, match=f"{name}, event 10 .* not finite"):
+    @pytest.mark.parametrize(
+        ("hit", "problem"),
+        [
+            ([1, 2, np.nan, 4], "not finite"),
+            ([1, 2, 3, np.inf], "not finite"),
+            ([1, 2, -1e6, 4], r"z = -1e\+06 mm"),
+            ([60, 80, 3, 4], "100 mm from the axis"),
+        ],
+    )
+    def test_names_or_skips_an_impossible_event(self, tmp_path, name, hit, problem):
+        FORMATS[name](tmp_path / name, {2: CLOUDS[2], 10: np.array([hit]), 12: CLOUDS[10]})
+        with pytest.raises(InputError, match=f"{name}, event 10 .*{problem}.*skip_bad_events"):
             read(tmp_path / name)
-        record = ReadLog()
-        assert 10 not in read(tmp_path / name, record=record, skip_bad_events=True).numbers
-        assert [number for _, number, _ in record.bad_events] == [10]
+        events = read(tmp_path / name, skip_bad_events=True)
+        assert events.numbers.tolist() == [2, 12]
+        np.testing.assert_array_equal(events.points, np.vstack([CLOUDS[2], CLOUDS[10]]))
+        assert events.read_log.skipped_table()["event"].tolist() == [10]
 
     def test_drops_and_counts_marker_hits(self, tmp_path, name):
         FORMATS[name](tmp_path / name, {2: np.vstack([[-9999, -9999, 5, 60], CLOUDS[2]])})
-        record = ReadLog()
-        np.testing.assert_array_equal(read(tmp_path / name, record=record).points, CLOUDS[2])
-        assert record.marker_hits == 1
+        events = read(tmp_path / name)
+        np.testing.assert_array_equal(events[0], CLOUDS[2])
+        assert events.read_log.marker_hits == 1
 
     def test_names_a_file_that_is_cut_off(self, tmp_path, name):
         path = tmp_path / name
@@ -160,11 +171,11 @@ def test_both_layouts_of_the_real_gadget_run_hold_the_same_events(reference_data
     [
         ("attpc_e20020", ATTPC, 21, 2),
         ("attpc_engine_native", ATTPC, 40, 0),
+        ("attpc_e20009", ATTPC, 19, 0),
         ("attpc_o16_sim", ATTPC, 1500, 0),
         ("gadget2_attpcroot_sim", GADGET, 150, 0),
     ],
 )
 def test_reference_files(reference_data, folder, detector, count, markers):
-    record = ReadLog()
-    assert len(read(reference_data / "tpc" / folder, detector, record)) == count
-    assert record.marker_hits == markers
+    events = read(reference_data / "tpc" / folder, detector)
+    assert (len(events), events.read_log.marker_hits) == (count, markers)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from recolab.sources.tables import Column, plain_heading
+from recolab.sources.headings import Column, plain_heading
 
 EVENT = Column("event", aliases=("event number", "event id", "event no", "evt"))
 RUN = Column("run", numeric=False, required=False, aliases=("run number", "run id", "run no"))

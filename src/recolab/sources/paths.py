@@ -6,12 +6,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from recolab.errors import InputError
+from recolab.sources.reading import ReadLog
 
 
-def find_files(path: str | Path, suffixes: Collection[str]) -> list[Path]:
+def find_files(
+    path: str | Path, suffixes: Collection[str], read_log: ReadLog | None = None
+) -> list[Path]:
     """The file itself, or those in a folder or glob that end in one of the lower-case `suffixes`.
 
-    Hidden files are passed over, and `run_2` comes before `run_10`.
+    `run_2` comes before `run_10`. Hidden files are passed over, and `read_log` lists all that is.
     """
     given = Path(path).expanduser()
     if given.is_file():
@@ -21,16 +24,22 @@ def find_files(path: str | Path, suffixes: Collection[str]) -> list[Path]:
         raise InputError(
             f"{given} is empty." if given.is_dir() else f"Nothing is found at {given}."
         )
-    files = [
-        file
-        for file in found
-        if file.is_file()
-        and not file.name.startswith(".")
-        and file.name.lower().endswith(tuple(suffixes))
-    ]
+    files = []
+    for file in sorted(found, key=_natural_order):
+        if not file.name.lower().endswith(tuple(suffixes)) and not file.is_dir():
+            reason = "its name ends in none of the suffixes that are read"
+        elif file.name.startswith("."):
+            reason = "it is hidden"
+        elif not file.is_file():
+            reason = "it is a folder" if file.is_dir() else "it is a broken link, or no plain file"
+        else:
+            files.append(file)
+            continue
+        if read_log is not None and not ("**" in str(given) and file.is_dir()):
+            read_log.remark(file, f"is passed over: {reason}")
     if not files:
         raise InputError(f"{given} has no file that ends in {', '.join(sorted(suffixes))}.")
-    return sorted(files, key=_natural_order)
+    return files
 
 
 def _matches(pattern: Path) -> list[Path]:

@@ -5,14 +5,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from recolab.errors import InputError, printable
+from recolab.sources.text import ends_mid_line
 
 log = logging.getLogger(__name__)
 
 LOGGED = 10  # bad events and files that the console shows; the report has all
+
+
+class Skipped(NamedTuple):
+    file: str
+    run: str = ""
+    lumi: str = ""
+    event: int | None = None  # None for a whole file, or the rest of one
+
+    def describe(self, problem: str) -> str:
+        if self.event is None:
+            return problem
+        return f"{event_name(self.file, self.event, self.run, self.lumi)} {problem}."
 
 
 @dataclass(frozen=True)
@@ -33,13 +47,14 @@ class ReadLog:
     """
 
     skip_bad_events: bool = False
-    skipped: dict[tuple[str, str, int | None], str] = field(default_factory=dict)
+    skipped: dict[Skipped, str] = field(default_factory=dict)
     remarks: dict[tuple[str, str], None] = field(default_factory=dict)
 
-    def bad_event(self, file: str | Path, event: int, problem: str, run: str = "") -> None:
+    def bad_event(
+        self, file: str | Path, event: int, problem: str, run: str = "", lumi: str = ""
+    ) -> None:
         """`problem` follows the event's name, as in "has no hits"."""
-        message = f"{event_name(file, event, run)} {problem}."
-        self._skip((str(file), run, event), problem, message)
+        self._skip(Skipped(str(file), run, lumi, event), problem)
 
     @contextmanager
     def bad_file(self, file: str | Path) -> Iterator[None]:
@@ -49,19 +64,27 @@ class ReadLog:
         except (SettingError, _UnskippedError):
             raise
         except InputError as error:
-            self._skip((str(file), "", None), str(error), str(error))
+            self._skip(Skipped(str(file)), str(error))
 
     def remark(self, file: str | Path, text: str) -> None:
         """Of a file that is passed over, or is read with a doubt. `text` follows its name."""
         if (key := (str(file), printable(text))) not in self.remarks:
             self.remarks[key] = None
-            log.info("%s %s.", *key)
+            if len(self.remarks) <= LOGGED:
+                log.info("%s %s.", *key)
+
+    def check_line_end(self, file: Path) -> None:
+        if ends_mid_line(file):
+            self.remark(file, "has no line end after its last line, which may be cut short")
+
+    def left_out(self) -> list[Skipped]:
+        return list(self.skipped)
 
     def skipped_table(self) -> pd.DataFrame:
-        """`file`, `run` if there is any, `event` and `problem`. A whole file has no event."""
+        """`file`, `run` and `lumi` if any, `event` and `problem`. A whole file has no event."""
         rows = [(*key, problem) for key, problem in self.skipped.items()]
-        skipped = pd.DataFrame(rows, columns=["file", "run", "event", "problem"], dtype=object)
-        return skipped if skipped["run"].any() else skipped.drop(columns="run")
+        skipped = pd.DataFrame(rows, columns=[*Skipped._fields, "problem"], dtype=object)
+        return skipped.drop(columns=[tag for tag in ("run", "lumi") if not skipped[tag].any()])
 
     def findings(self) -> list[Finding]:
         skipped = self.skipped_table()
@@ -76,18 +99,23 @@ class ReadLog:
                 f"{' and '.join(amounts)} could not be used.",
                 skipped,
             ),
-            Finding("file_remarks", len(remarks), "Some files are worth a look.", remarks),
+            Finding(
+                "file_remarks",
+                len(remarks),
+                "Some files were passed over or are in doubt.",
+                remarks,
+            ),
         ]
 
     def nothing_usable(self, path: object) -> InputError:
         """For a reader that ends with no event at all."""
         if not self.skipped:
             return InputError(f"{path} has no events.")
-        (file, run, event), problem = next(iter(self.skipped.items()))
-        first = problem if event is None else f"{event_name(file, event, run)} {problem}."
-        return InputError(f"Nothing in {path} can be used. {first}")
+        first, problem = next(iter(self.skipped.items()))
+        return InputError(f"Nothing in {path} can be used. {first.describe(problem)}")
 
-    def _skip(self, key: tuple[str, str, int | None], problem: str, message: str) -> None:
+    def _skip(self, key: Skipped, problem: str) -> None:
+        message = key.describe(problem)
         if not self.skip_bad_events:
             raise _UnskippedError(
                 f"{message} To list bad events and files and go on without them, add "

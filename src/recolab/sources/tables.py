@@ -2,100 +2,99 @@
 
 import csv
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TextIO, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recolab.errors import InputError
-from recolab.sources.text import open_text, parse_numbers
+from recolab.sources.headings import (
+    Column,
+    Found,
+    MissingColumnError,
+    locate,
+    missing_names,
+    no_header,
+    plain_heading,
+    require,
+)
+from recolab.sources.text import open_text, try_numbers
+
+__all__ = [
+    "Column",
+    "MissingColumnError",
+    "other_headings",
+    "plain_heading",
+    "read_chunks",
+    "read_table",
+]
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_SEARCH_LINES = 50
 CHUNK_ROWS = 200_000
+PROBLEM = "problem with the row"
+
+Table: TypeAlias = Path | pd.DataFrame
 
 
-class MissingColumnError(InputError):
-    """No row of the file names all the required columns."""
+def table_name(table: Table) -> str:
+    return str(table) if isinstance(table, Path) else "<DataFrame>"
 
 
-@dataclass(frozen=True)
-class Column:
-    """A wanted column. Headings match whatever their case, and `_` matches a space."""
-
-    name: str
-    numeric: bool = True
-    required: bool = True
-    aliases: tuple[str, ...] = ()
-
-
-def other_headings(path: Path, columns: Sequence[Column]) -> list[str]:
-    """The named columns that the file has besides `columns`."""
-    if _is_parquet(path):
-        with _open_parquet(path) as file:
+def other_headings(table: Table, columns: Sequence[Column]) -> list[str]:
+    """The named columns that the table has besides `columns`."""
+    if isinstance(table, pd.DataFrame):
+        headings = list(map(str, _with_named_index(table)))
+    elif _is_parquet(table):
+        with _open_parquet(table) as file:
             headings = file.schema_arrow.names
     else:
-        _, _, headings = _find_header(path, columns)
-    found = _locate(headings, columns, path)
+        _, _, headings = _find_header(table, columns)
+    found = require(headings, columns, table_name(table))
     return [
         name.strip() for index, name in enumerate(headings) if index not in found and name.strip()
     ]
 
 
-def read_table(path: Path, columns: Sequence[Column]) -> pd.DataFrame:
-    return pd.concat(read_chunks(path, columns))
+def read_table(table: Table, columns: Sequence[Column]) -> pd.DataFrame:
+    return pd.concat(read_chunks(table, columns))
 
 
-def read_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
-    """The wanted columns, in at least one piece, indexed by line (in Parquet, row) from 1.
+def read_chunks(
+    table: Table, columns: Sequence[Column], keep_bad_rows: bool = False
+) -> Iterator[pd.DataFrame]:
+    """The wanted columns, in at least one piece, indexed by line (or row) from 1.
 
-    A title above the header and empty rows are passed over. An empty cell is NaN or "".
+    A title above the header and empty rows are passed over. An empty cell is NaN or "", and so is
+    NA among numbers. With `keep_bad_rows`, a piece that has any says in the column `PROBLEM` why.
     """
-    read = _parquet_chunks if _is_parquet(path) else _csv_chunks
-    for chunk in read(path, columns):
+    name = table_name(table)
+    if isinstance(table, pd.DataFrame):
+        pieces = _frame_chunks(_with_named_index(table), columns, name)
+    elif _is_parquet(table):
+        pieces = _parquet_chunks(table, columns)
+    else:
+        pieces = _csv_chunks(table, columns, keep_bad_rows)
+    for chunk, found in pieces:
         present = [column for column in columns if column.name in chunk]
         for column in present:
             if not column.numeric:
-                chunk[column.name] = chunk[column.name].fillna("").astype(str).str.strip()
+                chunk[column.name] = chunk[column.name].astype(str).fillna("").str.strip()
         numeric = [column.name for column in present if column.numeric]
-        chunk[numeric] = parse_numbers(chunk[numeric], path)
-        yield chunk
-
-
-def _locate(headings: Sequence[str], columns: Sequence[Column], path: Path) -> dict[int, str]:
-    """Position in `headings` to column name, for the wanted columns that are there."""
-    plain = [plain_heading(heading) for heading in headings]
-    found = {}
-    for column in columns:
-        names = (plain_heading(name) for name in (column.name, *column.aliases))
-        name = next((name for name in names if name in plain), None)
-        if name is None:
-            continue
-        if plain.count(name) > 1:
-            raise InputError(f"{path} has two columns called '{name}'. Rename or remove one.")
-        found[plain.index(name)] = column.name
-    return found
-
-
-def plain_heading(heading: str) -> str:
-    """Without case, spaces and underscores, so that `eventNumber` is `Event number`."""
-    return "".join(heading.lstrip("# ").replace("_", " ").lower().split())
-
-
-def _missing(found: Mapping[int, str], columns: Sequence[Column]) -> list[str]:
-    return [c.name for c in columns if c.required and c.name not in found.values()]
-
-
-def _no_header(path: Path, found: Mapping[int, str], columns: Sequence[Column]) -> InputError:
-    needed = ", ".join(column.name for column in columns if column.required)
-    return MissingColumnError(
-        f"{path} has no column {', '.join(_missing(found, columns))}. "
-        f"It needs a header row with {needed}."
-    )
+        chunk[numeric], problems = try_numbers(chunk[numeric], name)
+        for scaled in (one for one in found.values() if one.factor != 1):
+            chunk[scaled.name] = chunk[scaled.name] * scaled.factor
+        if PROBLEM in chunk:
+            problems = chunk.pop(PROBLEM).dropna().combine_first(problems)
+        if len(problems) and not keep_bad_rows:
+            raise InputError(f"{name}, line {problems.index[0]}: {problems.iloc[0]}.")
+        yield chunk.assign(**{PROBLEM: problems}) if len(problems) else chunk
 
 
 def _is_parquet(path: Path) -> bool:
@@ -111,33 +110,50 @@ def _open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{path} is cut off, or is not Parquet: {error}") from error
 
 
-def _parquet_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
+_Pieces = Iterator[tuple[pd.DataFrame, dict[int, Found]]]
+
+
+def _named(chunk: pd.DataFrame, found: Mapping[int, Found]) -> pd.DataFrame:
+    return chunk.iloc[:, list(found)].set_axis([one.name for one in found.values()], axis=1)
+
+
+def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
+
+
+def _frame_chunks(frame: pd.DataFrame, columns: Sequence[Column], name: str) -> _Pieces:
+    found = require(list(map(str, frame)), columns, name)
+    yield _named(frame, found).set_axis(range(1, len(frame) + 1)), found
+
+
+def _parquet_chunks(path: Path, columns: Sequence[Column]) -> _Pieces:
     with _open_parquet(path) as file:
         headings = file.schema_arrow.names
-        found = _locate(headings, columns, path)
-        if _missing(found, columns):
-            raise _no_header(path, found, columns)
+        found = require(headings, columns, path)
+        names, first = [one.name for one in found.values()], 1
         if not file.metadata.num_rows:
-            yield pd.DataFrame(columns=list(found.values()))
-        first = 1
+            yield pd.DataFrame(columns=names), found
         for batch in file.iter_batches(CHUNK_ROWS, columns=[headings[i] for i in found]):
-            chunk = batch.rename_columns(list(found.values())).to_pandas(ignore_metadata=True)
-            yield chunk.set_axis(range(first, first + len(chunk)))
+            chunk = batch.rename_columns(names).to_pandas(ignore_metadata=True)
+            yield chunk.set_axis(range(first, first + len(chunk))), found
             first += len(chunk)
 
 
-def _csv_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
+def _csv_chunks(path: Path, columns: Sequence[Column], keep_bad_rows: bool) -> _Pieces:
     header_line, separator, headings = _find_header(path, columns)
-    found, width = _locate(headings, columns, path), len(headings)
+    found, width = require(headings, columns, path), len(headings)
     text = {column.name for column in columns if not column.numeric}
+    too_wide = "the row has more cells than the header"
     with open_text(path) as file:
+        visible: Any = _VisibleNuls(file)
         try:
             for chunk in pd.read_csv(
-                file,
+                visible,
                 sep=r"\s+" if separator == " " else separator,
                 skiprows=header_line,
-                names=range(width + 1),  # one spare, to see rows that are wider than the header
-                dtype={index: str for index, name in found.items() if name in text},
+                # Spare columns show rows that are too wide, up to two that have run together.
+                names=range(width + (width if keep_bad_rows else 1)),
+                dtype={index: str for index, one in found.items() if one.name in text},
                 keep_default_na=False,
                 na_values=[""],
                 skip_blank_lines=False,
@@ -146,32 +162,58 @@ def _csv_chunks(path: Path, columns: Sequence[Column]) -> Iterator[pd.DataFrame]
                 chunksize=CHUNK_ROWS,
             ):
                 if not isinstance(chunk.index, pd.RangeIndex) and len(chunk):
-                    raise _too_wide(path, header_line + 1)
+                    raise InputError(f"{path}, line {header_line + 1}: {too_wide}.")
                 chunk.index += header_line + 1
-                if chunk[width].notna().any():
-                    raise _too_wide(path, chunk[width].first_valid_index())
-                yield chunk.dropna(how="all")[list(found)].rename(columns=found)
+                wide = chunk.index[chunk.iloc[:, width:].notna().any(axis=1)]
+                rows = _named(chunk.dropna(how="all"), found)
+                if len(wide):
+                    rows[PROBLEM] = pd.Series(too_wide, wide)
+                yield rows, found
         except pd.errors.ParserError as error:
             raise InputError(f"{path} is not a regular table: {error}".strip()) from error
 
 
-def _too_wide(path: Path, line: int) -> InputError:
-    return InputError(f"{path}, line {line}: the row has more cells than the header.")
+@dataclass
+class _VisibleNuls:
+    """pandas ends a cell at a NUL, and so would take the digits before one for the number."""
+
+    file: TextIO
+
+    def read(self, size: int = -1) -> str:
+        return self.file.read(size).replace("\0", "\\x00")
+
+    def __iter__(self) -> Iterator[str]:
+        raise NotImplementedError  # pandas asks for it of a file, and only calls `read`
 
 
 def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[str]]:
     """The header's line number, its separator and its cells."""
-    closest: dict[int, str] = {}
     with open_text(path) as file:
-        for number, line in enumerate(itertools.islice(file, HEADER_SEARCH_LINES), start=1):
-            for separator in SEPARATORS:
-                row = line.strip() if separator == " " else line
-                try:
-                    headings = next(csv.reader([row], delimiter=separator, skipinitialspace=True))
-                except csv.Error as error:
-                    raise InputError(f"{path}, line {number}: {error}.") from error
-                found = _locate(headings, columns, path)
-                if not _missing(found, columns):
-                    return number, separator, headings
-                closest = max(closest, found, key=len)
-    raise _no_header(path, closest, columns)
+        lines = list(itertools.islice(file, HEADER_SEARCH_LINES))
+    closest: dict[int, Found] = {}
+    for number, (line, below) in enumerate(itertools.pairwise([*lines, ""]), start=1):
+        for separator in SEPARATORS:
+            try:
+                headings, row = (_cells(text, separator) for text in (line, below))
+            except csv.Error as error:
+                raise InputError(f"{path}, near line {number}: {error}.") from error
+            if separator == " " and headings[:1] == ["#"] and len(row) != len(headings):
+                del headings[0]  # NumPy's savetxt
+            elif (
+                line[0] == below[:1] == '"'
+                and len(row) == len(headings) + 1
+                and row[0] == "1"
+                and row[-1]
+            ):
+                headings.insert(0, "")  # R's write.table has no heading for its row names
+            found = locate(headings, columns, path)
+            if not missing_names(found, columns):
+                return number, separator, headings
+            closest = max(closest, found, key=len)
+    raise no_header(path, closest, columns)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":  # the unit in `x (mm)` is no cell of its own
+        line = re.sub(r" (?=[(\[])", "", " ".join(line.split()))
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))

@@ -1,5 +1,6 @@
 """Text files, and the numbers in them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,9 @@ import pandas as pd
 
 from recolab.errors import InputError
 
+# As R, pandas, databases and spreadsheets write it. "Na" is sodium, and "none" can be a class.
+MISSING = r"|NA|na|None|(?i:[+-]?nan|n/a|<na>|null|#(na|n/a|div/0!|name\?|null!|num!|ref!|value!))"
+
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
@@ -16,46 +20,74 @@ def open_text(path: Path) -> Iterator[TextIO]:
         with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+        raise InputError(
+            f"{path} is not UTF-8 text. If it is text, save it again as UTF-8."
+        ) from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def parse_numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """`cells`, which are indexed by line number, as numbers. An empty cell becomes NaN.
+def ends_mid_line(path: Path) -> bool:
+    """Whether a text file's last line has no line end, as when a copy was cut short."""
+    with open_text(path) as file:
+        if not file.buffer.seek(0, os.SEEK_END):
+            return False
+        file.buffer.seek(-1, os.SEEK_END)
+        return file.buffer.read() not in b"\r\n"
+
+
+def plain_words(cells: pd.Series) -> pd.Series:
+    """Labels or run names as text: "" where missing, and 3 for 3.0 and NumPy's 3.0e+00."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    words = pd.Series(distinct, dtype=object).fillna("").astype(str).str.strip()
+    floats = words[words.str.fullmatch(r"-?\d{1,15}([.,]0+|\.\d+e\+\d\d)")]
+    values = floats.str.replace(",", ".").astype(float)
+    for row, value in values[values % 1 == 0].items():
+        words.at[row] = f"{value:.0f}"
+    return words.mask(words.str.fullmatch(MISSING), "").iloc[codes].set_axis(cells.index)
+
+
+def parse_numbers(cells: pd.DataFrame, path: object) -> pd.DataFrame:
+    """`cells`, which are indexed by line number, as numbers. An empty cell or NA becomes NaN."""
+    numbers, problems = try_numbers(cells, path)
+    if len(problems):
+        raise InputError(f"{path}, line {problems.index[0]}: {problems.iloc[0]}.")
+    return numbers
+
+
+def try_numbers(cells: pd.DataFrame, path: object) -> tuple[pd.DataFrame, pd.Series]:
+    """With NaN for what is no number; and, by line, what is wrong with each such cell.
 
     A decimal comma is accepted where it cannot be a thousands separator.
     """
     words = {
-        name: column.fillna("").astype(str).str.strip()
+        name: column.astype(str).fillna("").str.strip()
         for name, column in cells.items()
         if column.dtype.kind not in "iuf"
     }
     if any(column.str.contains(",").any() for column in words.values()):
         _check_decimal_commas(cells.astype(str).stack().dropna().str.strip(), path)
-    numbers = cells.copy()
+    numbers, problems = cells.copy(), dict[object, str]()
     for name, column in words.items():
         numbers[name] = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
-        wrong = column[numbers[name].isna() & ~column.str.lower().isin(["", "nan", "-nan"])]
-        if len(wrong):
-            raise InputError(
-                f"{path}, line {wrong.index[0]}: '{wrong.iloc[0]}' is not a number ({name})."
-            )
-    return numbers
+        unread = column[numbers[name].isna()]
+        for line, word in unread[~unread.str.fullmatch(MISSING)].items():
+            problems.setdefault(line, f"'{word[:60]}' is not a number ({name})")
+    return numbers, pd.Series(problems, dtype=object).sort_index()
 
 
-def whole_numbers(column: pd.Series, path: Path) -> pd.Series:
+def whole_numbers(column: pd.Series, path: object) -> pd.Series:
     """`column`, which is numeric and indexed by line number, as int64."""
     wrong = column[(column % 1 != 0) | (column.abs() >= 2**63)]
     if len(wrong):
-        found = "an empty cell" if pd.isna(wrong.iloc[0]) else wrong.iloc[0]
+        found = "an empty cell or NA" if pd.isna(wrong.iloc[0]) else wrong.iloc[0]
         raise InputError(
             f"{path}, line {wrong.index[0]}: {column.name} must be a whole number, not {found}."
         )
     return column.astype("int64")
 
 
-def _check_decimal_commas(words: pd.Series, path: Path) -> None:
+def _check_decimal_commas(words: pd.Series, path: object) -> None:
     commas = words[words.str.contains(",")]
     could_be_thousands = commas.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all()
     if could_be_thousands or words.str.contains(r"\.\d*[1-9]").any():

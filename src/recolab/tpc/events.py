@@ -1,7 +1,7 @@
 """The one container that readers and the simulator fill, and all else consumes."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, overload
@@ -111,6 +111,15 @@ class Events:
         """A row a hit: its event's identity, and `x`, `y`, `z` and `q`."""
         owners = self.identity().iloc[np.arange(len(self)).repeat(self.lengths)]
         return owners.reset_index(drop=True).join(pd.DataFrame(self.points, columns=[*"xyzq"]))
+
+    def without(self, bad: np.ndarray, problem: str | Callable[[np.ndarray], str]) -> Self:
+        """Less those of a mask, which their log lists or refuses. `problem` may need the hits."""
+        for row in np.flatnonzero(bad).tolist():
+            words = problem if isinstance(problem, str) else problem(self.cloud(row))
+            tags = {tag: values[row] for tag, values in self.tags.items()}
+            log = self.read_log or ReadLog()
+            log.bad_event(self.files[row], int(self.numbers[row]), words, **tags)
+        return self[~bad] if bad.any() else self
 
     def batches(self, max_events: int, max_hits: int) -> Iterator[Self]:
         """Consecutive events. One that alone has more than `max_hits` is its own batch."""

@@ -2,26 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
-from recolab.atomic import atomic_path
-from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.runs.reporting.spreadsheet import write_csv
 from recolab.runs.results import Results, Table
-from recolab.tpc.data.gates import label_by_gates
 from recolab.tpc.data.module import TpcData
-from recolab.tpc.evaluation.overview import with_read_log
-from recolab.tpc.events import Events
-from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.inference import infer
-from recolab.tpc.range_energy import range_and_energy
+from recolab.tpc.events import TAGS
+from recolab.tpc.networks.base import TOO_FAR, EventNetwork
 
 
 def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
@@ -30,63 +23,60 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
     if network.classes and network.detector.name != data.detector.name:
         remark = f" The classes were learnt on {network.detector.title}, and mean little here."
     network = network.on(data.detector)
-    numbers: list[np.ndarray] = []
-    files, gated = [], []
-    verdicts = Counter[str]()
-    with ExitStack() as stack:
-        table_draft = stack.enter_context(atomic_path(folder / "events.csv"))
-        table = stack.enter_context(table_draft.open("w", encoding="utf-8", newline=""))
-        matrix = stack.enter_context(_growing_npy(folder / "embeddings.npy", network.width))
-        for events in progress(data.stream(), "Predicting"):
-            embeddings, logits = infer(network, events)
-            rows = _describe(events, logits, network.classes)
-            matrix.write(embeddings.astype("<f4").tobytes())
-            write_csv(rows, table, header=not numbers)
+    labels = data.streamed_labels() if data.has_labels else None  # a fault shows before the work
+    table, used, verdicts = _GrowingTable(folder / "events.csv"), [], Counter[str]()
+    with _growing_npy(folder / "embeddings.npy", network.width) as matrix:
+        for chunk in progress(data.stream(), "Predicting"):
+            used.append(~network.too_far(chunk))
+            events = chunk.without(~used[-1], TOO_FAR)
+            inferred = network.infer(events)
+            rows = network.describe(events, inferred)
+            matrix.write(inferred.embeddings.astype("<f4").tobytes())
+            table.append(rows)
             verdicts.update(rows.get("prediction", []))
-            numbers.append(events.numbers)
-            files.append(events.files)
-            if data.gates:
-                plane = range_and_energy(events, data.calibration, data.range_estimator)
-                gated.append(label_by_gates(plane, data.gates))
-        if not numbers:
-            raise InputError(f"{data.path} has no events.")
-        if data.label_file is not None:
-            labels = data.label_file.labels_for(np.concatenate(numbers), np.concatenate(files))
-            _save_labels(labels, folder)
-        elif gated:
-            _save_labels(np.concatenate(gated), folder)
+    count = sum(int(mask.sum()) for mask in used)
+    if not count:
+        raise data.read_log.nothing_usable(data.path)
+    if labels is not None:
+        np.save(folder / "labels.npy", _plain_labels(labels[np.concatenate(used)]))
 
-    count = sum(map(len, numbers))
     shares = {name: verdicts[name] / count for name in network.classes}
     tally = pd.DataFrame(
         [(name, verdicts[name], share) for name, share in shares.items()],
         columns=["prediction", "events", "share"],
     )
-    results = Results(
+    return Results(
         "Prediction",
         f"{count:,} events of {data.path} are in embeddings.npy and events.csv.{remark}",
         {"predict/events": count, **{f"predict/share/{k}": share for k, share in shares.items()}},
         [Table("predictions", "Events by class.", tally, headline=not remark)] if shares else [],
     )
-    return with_read_log(results, data.tpc_log)
 
 
-def _describe(events: Events, logits: np.ndarray, classes: list[str]) -> pd.DataFrame:
-    rows = pd.DataFrame({"file": events.files, "event": events.numbers, "hits": events.lengths})
-    if not classes:
-        return rows
-    answers = pd.DataFrame(softmax(logits, axis=1), columns=[f"p_{name}" for name in classes])
-    answers.insert(0, "prediction", np.array(classes)[logits.argmax(axis=1)])
-    return rows.join(answers[events.lengths > 0])  # an empty event is of no class
+class _GrowingTable:
+    """A later file may bring a column, such as `run`, that the earlier ones lack."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.columns = path, list[str]()
+
+    def append(self, rows: pd.DataFrame) -> None:
+        is_wider = not set(rows) <= set(self.columns)
+        if is_wider:
+            if self.columns:
+                earlier = pd.read_csv(self.path, dtype=str, keep_default_na=False)
+                rows = pd.concat([earlier, rows.astype(object)])
+            first = [name for name in ("file", *TAGS) if name in rows]
+            self.columns = list(dict.fromkeys([*first, *rows]))
+        with self.path.open("w" if is_wider else "a", encoding="utf-8", newline="") as file:
+            write_csv(rows.reindex(columns=self.columns), file, header=is_wider)
 
 
-def _save_labels(labels: np.ndarray, folder: Path) -> None:
+def _plain_labels(labels: np.ndarray) -> np.ndarray:
     """Whole numbers stay numbers, with -1 for no label. Other labels are strings, with ""."""
     text = labels.astype(str)
-    if all(label.isdecimal() for label in set(text.tolist()) - {""}):
-        text = np.where(text == "", "-1", text).astype(np.int64)
-    with atomic_path(folder / "labels.npy") as draft:
-        np.save(draft, text)
+    if all(label.isdecimal() and len(label) < 19 for label in set(text.tolist()) - {""}):
+        return np.where(text == "", "-1", text).astype(np.int64)
+    return text
 
 
 @contextmanager
@@ -97,7 +87,7 @@ def _growing_npy(path: Path, width: int) -> Iterator[BinaryIO]:
         header = {"descr": "<f4", "fortran_order": False, "shape": (rows, width)}
         np.lib.format.write_array_header_1_0(file, header)
 
-    with atomic_path(path) as draft, draft.open("wb") as file:
+    with path.open("wb") as file:
         write_header(file, 0)
         start = file.tell()
         yield file

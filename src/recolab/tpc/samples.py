@@ -6,7 +6,6 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from recolab.atomic import atomic_path
 from recolab.progress import progress
 from recolab.runs.results import Plot, Results
 from recolab.tpc.data.module import TpcData
@@ -18,11 +17,10 @@ ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])
 
 def write_sample(data: TpcData, folder: Path) -> Results:
     """`events.h5`, and `labels.csv` with each event's label and truth."""
-    with atomic_path(folder / "events.h5") as draft, h5py.File(draft, "w") as file:
+    with h5py.File(folder / "events.h5", "w") as file:
         WRITERS[data.sample_format](data.events, file)
     table = pd.DataFrame({"event": data.events.numbers, "label": data.labels})
-    with atomic_path(folder / "labels.csv") as draft:
-        table.join(data.sample.truth.add_prefix("true_")).to_csv(draft, index=False)
+    table.join(data.sample.truth.add_prefix("true_")).to_csv(folder / "labels.csv", index=False)
     return Results(
         "Simulation",
         f"{len(data.events):,} simulated {data.detector.title} events are in events.h5, and their "

@@ -1,8 +1,10 @@
 """What an encoder learns from without labels: simulated detectors, or a user's runs."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +13,13 @@ import torch
 from torch.utils.data import DataLoader, Sampler
 
 from recolab.errors import InputError
-from recolab.runs.training.sampling import batches
+from recolab.runs.training.sampling import EpochSampler, batches
 from recolab.tpc.data.augmentation import Augmentation
+from recolab.tpc.data.defaults import encoder_corpus, encoder_settings
 from recolab.tpc.data.module import TpcData
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Events
+from recolab.tpc.readers.reader import EventSource
 
 COUNTS = ("tracks", "particles", "protons", "alphas")
 AMOUNTS = ("energy", "second_energy", "length", "second_length")
@@ -24,7 +28,7 @@ FEWEST_EVENTS = 20
 
 
 class Part(NamedTuple):
-    """The events of a batch that come from one source. Real events have no columns of truth."""
+    """The events of a batch that come from one pool. Real events have no columns of truth."""
 
     points: torch.Tensor
     lengths: torch.Tensor
@@ -33,7 +37,9 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Pool:
+    """The events of one simulation, or of the user's runs, with what is true of them."""
+
     detector: Detector
     views: Augmentation
     events: Events
@@ -48,16 +54,47 @@ class Source:
 
 class CorpusData(TpcData):
     """Trains on the simulations in `corpus` or, given a path, on those files. A batch is a list of
-    one `Part` for each source. Evaluators see the data of `TpcData`."""
+    one `Part` for each pool. Evaluators see the data of `TpcData`.
 
-    def __init__(self, corpus: Mapping[str, TpcData], **settings: Any) -> None:
-        super().__init__(**settings)
-        self.corpus = corpus
+    The corpus is the shipped encoder's unless given, and `simulation=2000` shrinks it to that size.
+    """
+
+    def __init__(
+        self,
+        path: EventSource | None = None,
+        *,
+        corpus: Mapping[str, TpcData | None] | None = None,
+        **settings: Any,
+    ) -> None:
+        shuffled = partial(EpochSampler, seed=settings.get("seed", 0), balanced=False)
+        super().__init__(path, **{**encoder_settings(), "sampler": shuffled, **settings})
+        if corpus is None and path is None:
+            size = settings.get("simulation")
+            members = encoder_corpus(int(size) if isinstance(size, Integral) else None)
+            corpus = {name: TpcData(**member) for name, member in members.items()}
+        self.corpus = {name: data for name, data in (corpus or {}).items() if data is not None}
+
+    def idle_settings(self, command: str, data: Any) -> dict[str, str]:
+        idle = super().idle_settings(command, data)
+        idle["test_share"] = "here: an encoder is tested by probes"
+        if command != "train" or not self.is_simulated:
+            idle["corpus"] = "with data.path" if command == "train" else "outside `train`"
+        if command == "train" and self.is_simulated:
+            idle["views"] = "without data.path: each simulation has its data.corpus.<name>.views"
+        elif command == "train":
+            del idle["views"]
+        others = {*TpcData.__annotations__, "path", "reader", "labels", "gates", "sampler", "seed"}
+        unused = itertools.product(self.corpus, sorted(others - {"simulation", "views"}))
+        why = "in a corpus, which takes only each detector, simulation and views"
+        return {f"corpus.{name}.{key}": why for name, key in unused} | idle
+
+    def uses_plane(self, command: str) -> bool:
+        return bool(self.gates) and command != "export"
 
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Pool]:
         if self.is_simulated:
-            return [_simulated(data) for data in self.corpus.values() if data is not None]
+            return [_simulated(data) for data in self.corpus.values()]
         events = self.events[~self._kept_for_probes() & (self.events.lengths > 0)]
         if len(events) < FEWEST_EVENTS:
             raise InputError(
@@ -65,7 +102,7 @@ class CorpusData(TpcData):
                 "the fewest that can be split. Give more runs."
             )
         no_truth = np.empty((len(events), 0), np.float32)
-        return [Source(self.detector, self.views, events, no_truth, no_truth)]
+        return [Pool(self.detector, self.views, events, no_truth, no_truth)]
 
     def model_arguments(self) -> dict[str, Any]:
         sources = self.sources
@@ -108,10 +145,10 @@ class CorpusData(TpcData):
         return batches(len(examples), self.batch_size, collate, sampler)
 
 
-def _simulated(data: TpcData) -> Source:
+def _simulated(data: TpcData) -> Pool:
     truth: pd.DataFrame = data.sample.truth
     amounts = truth[list(AMOUNTS)]
     amounts = np.arcsinh(amounts / (0.1 * amounts.mean()).clip(lower=1e-9))
     amounts = (amounts - amounts.mean()) / amounts.std().clip(lower=1e-9)
     counts = truth[list(COUNTS)].clip(upper=MOST_COUNTED).to_numpy(np.int64)
-    return Source(data.detector, data.views, data.events, counts, amounts.to_numpy(np.float32))
+    return Pool(data.detector, data.views, data.events, counts, amounts.to_numpy(np.float32))

@@ -1,6 +1,8 @@
 """Polygon gates in the range-energy plane, and the labels that they give."""
 
 import json
+import logging
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,23 +12,28 @@ import pandas as pd
 from matplotlib.path import Path as Polygon
 
 from recolab.errors import InputError
-from recolab.sources.number_lists import read_number_list
+from recolab.sources.headings import IN_MM
+from recolab.sources.number_lists import read_number_list, unit_factor
 from recolab.sources.text import open_text
 
-GateSource = str | Sequence[Sequence[float]]  # a file, or the vertices themselves
+log = logging.getLogger(__name__)
+
+GateSource = str | os.PathLike[str] | Sequence[Sequence[float]] | np.ndarray  # a file, or vertices
+HEADINGS = {"energy": r"energy|\be\b|[mk]ev|counts", "range": "range|length"}
+UNITS = {"energy": {"mev": 1.0, "kev": 1e-3}, "range": IN_MM}
 
 
 def load_gate(source: GateSource) -> np.ndarray:
     """(vertices, 2) as energy and range."""
-    if not isinstance(source, str):
+    if not isinstance(source, str | os.PathLike):
         return _checked(source, "A gate in the settings")
     path = Path(source).expanduser()
     with open_text(path) as file:
         text = file.read()
     if text.lstrip().startswith("{"):
-        return _checked(_cut2d_vertices(text, path), str(path))
-    headings = {"energy": r"energy|\be\b|mev|counts", "range": "range|length"}
-    return _checked(read_number_list(path, headings).to_numpy(), str(path))
+        factors = [unit_factor(text, HEADINGS[name], UNITS[name]) or 1 for name in HEADINGS]
+        return _checked(_cut2d_vertices(text, path), str(path)) * factors
+    return _checked(read_number_list(path, HEADINGS, UNITS).to_numpy(), str(path))
 
 
 def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -35,6 +42,24 @@ def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.n
     inside = np.array([Polygon(gate).contains_points(points) for gate in gates.values()])
     names = np.array(list(gates), object)
     return np.where(inside.sum(axis=0) == 1, names[inside.argmax(axis=0)], "")
+
+
+def check_gated(
+    labels: np.ndarray, energies: pd.Series, gates: Mapping[str, np.ndarray], need_all: bool
+) -> None:
+    """Unless `need_all`, a gate may be empty if another is not and its scale is the events'."""
+    low, high = energies.quantile([0.01, 0.99])
+    for name, gate in gates.items():
+        if name in labels:
+            continue
+        least, most = gate[:, 0].min(), gate[:, 0].max()
+        if need_all or (labels == "").all() or 20 * most < energies.median() or least > 100 * high:
+            raise InputError(
+                f"No event lies in the gate '{name}' alone. It spans energies of {least:.4g} to "
+                f"{most:.4g}, and the events {low:.4g} to {high:.4g}. For a gate in MeV, set "
+                "data.calibration.counts_per_mev and data.calibration.pedestal."
+            )
+        log.warning("No event lies in the gate '%s' alone.", name)
 
 
 def _cut2d_vertices(text: str, path: Path) -> Sequence[Sequence[float]]:

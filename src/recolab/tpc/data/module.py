@@ -1,8 +1,9 @@
 """The DataModule: a user's files or the simulation, their labels, and the split."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
-from functools import cached_property
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -14,18 +15,20 @@ from torch.utils.data import DataLoader, Sampler
 
 from recolab.errors import InputError
 from recolab.progress import progress
-from recolab.runs.training.sampling import batches
+from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
+from recolab.settings import check_choice, check_count, check_number
 from recolab.tpc.data.augmentation import Augmentation
-from recolab.tpc.data.gates import GateSource, label_by_gates, load_gate
-from recolab.tpc.data.labels import LabelFile, track_classes
-from recolab.tpc.detector import Detector
+from recolab.tpc.data.defaults import with_defaults
+from recolab.tpc.data.gates import GateSource, check_gated, label_by_gates, load_gate
+from recolab.tpc.data.labels import Labels, LabelSource, track_classes
+from recolab.tpc.detector import DetectorLike
 from recolab.tpc.events import Events, Labelled
 from recolab.tpc.range_energy import Calibration, range_and_energy
-from recolab.tpc.readers import Reader, ReadLog
+from recolab.tpc.readers.loading import READER_SETTINGS, collect, detector_for, reader_for
+from recolab.tpc.readers.reader import EventSource, source_name
 from recolab.tpc.simulation import Sample, Simulator
 
 MAX_BATCH = 8192
-MAX_HITS_IN_MEMORY = 500_000_000  # 8 GB; `predict` streams, and has no limit
 
 
 class Batch(NamedTuple):
@@ -44,78 +47,133 @@ class Split(NamedTuple):
 
 
 class TpcData(LightningDataModule):
-    """conf/data/tpc_base.yaml explains the settings. Nothing is read until it is needed."""
+    """The events of `path`, which is anything that `read` takes, or else a simulation.
+
+    `labels` is anything that `align_labels` takes. The other settings are those of `read` and of
+    conf/data/tpc_base.yaml, with the defaults of the detector's own file. A dict changes some parts
+    of one, as `calibration={"counts_per_mev": 27500}`, and `simulation=2000` simulates that many
+    events. No event is read until it is needed.
+    """
+
+    label_column: str | None
+    calibration: Calibration
+    range_estimator: Literal["spread", "extent"]
+    simulation: Simulator | None
+    simulation_labels: Literal["gates", "process", "tracks"]
+    simulation_gates: Mapping[str, GateSource]
+    sample_format: str
+    views: Augmentation
+    validation_share: float
+    test_share: float
+    batch_size: int
 
     def __init__(
         self,
+        path: EventSource | None = None,
         *,
-        detector: Mapping[str, Any],
-        path: str | None,
-        reader: Reader,
-        labels: str | None,
-        label_column: str | None,
-        gates: Mapping[str, GateSource],
-        calibration: Calibration,
-        range_estimator: Literal["spread", "extent"],
-        simulation: Simulator | None,
-        simulation_labels: Literal["gates", "process", "tracks"],
-        simulation_gates: Mapping[str, GateSource],
-        sample_format: str,
-        views: Augmentation,
-        validation_share: float,
-        test_share: float,
-        batch_size: int,
-        sampler: Callable[[np.ndarray], Sampler[int]],
-        seed: int,
+        detector: DetectorLike | None = None,
+        labels: LabelSource | None = None,
+        gates: Mapping[str, GateSource] | None = None,
+        sampler: MakeSampler | None = None,
+        seed: int = 0,
+        **settings: Any,
     ) -> None:
         super().__init__()
         if labels is not None and (gates or path is None):
             raise InputError("data.labels needs data.path, and cannot be joined with data.gates.")
-        if not (isinstance(batch_size, int) and 1 <= batch_size <= MAX_BATCH):
-            raise InputError(f"data.batch_size is from 1 to {MAX_BATCH}, not {batch_size}.")
-        if simulation is not None and simulation.events < 1:
-            raise InputError("data.simulation.events must be at least 1.")
-        self.detector = Detector(**detector)
-        self.path = None if path is None else str(path)
-        self.reader = reader
-        self.label_file = (
-            None if labels is None else LabelFile.read(Path(labels).expanduser(), label_column)
+        if path is not None and isinstance(settings.get("simulation"), int | Mapping):
+            raise InputError("simulation= has no effect with events of your own. Leave it out.")
+        for name in settings:
+            check_choice(
+                "A setting of the data", name, [*TpcData.__annotations__, *READER_SETTINGS]
+            )
+        for_reader = {name: settings.pop(name) for name in READER_SETTINGS if name in settings}
+        self.detector = detector_for(path, detector)
+        vars(self).update(with_defaults(self.detector.name, settings))
+        self._check_settings()
+        self.source, self.path = path, None if path is None else source_name(path)
+        self.seed, self.sampler = seed, sampler or partial(EpochSampler, seed=seed)
+
+        if not gates and path is None and self.simulation_labels == "gates":
+            gates = self.simulation_gates
+        self.gates = {str(name): load_gate(source) for name, source in (gates or {}).items()}
+        self.given_labels = None if labels is None else Labels.of(labels, self.label_column)
+        named = [labels, *(gates or {}).values()]
+        self._besides = [Path(n).expanduser() for n in named if isinstance(n, str | os.PathLike)]
+        self.reader = reader_for(path, for_reader, self._besides)
+        self.read_log = self.reader.new_log(path)
+        for file in self._besides:
+            if file.suffix.lower() not in (".npy", ".parquet", ".json"):
+                self.read_log.check_line_end(file)
+
+    def _check_settings(self) -> None:
+        check_count("data.batch_size", self.batch_size)
+        check_number("data.batch_size", self.batch_size, 1, MAX_BATCH)
+        check_number("data.validation_share", self.validation_share, 0, 1)
+        check_number("data.test_share", self.test_share, 0, 1)
+        check_choice("data.range_estimator", self.range_estimator, ("spread", "extent"))
+        check_choice(
+            "data.simulation_labels", self.simulation_labels, ("gates", "process", "tracks")
         )
-        if not gates and path is None and simulation_labels == "gates":
-            gates = simulation_gates
-        self.gates = {str(name): load_gate(source) for name, source in gates.items()}
-        self.gate_files = [Path(s).expanduser() for s in gates.values() if isinstance(s, str)]
-        self.calibration = calibration
-        self.range_estimator = range_estimator
-        self.simulation = simulation
-        self.simulation_labels = simulation_labels
-        self.sample_format = sample_format
-        self.views = views
-        self.validation_share = validation_share
-        self.test_share = test_share
-        self.batch_size = batch_size
-        self.sampler = sampler
-        self.seed = seed
-        self.tpc_log = ReadLog()
+        check_choice("data.sample_format", self.sample_format, ("attpcroot", "spyral"))
+        if self.simulation is not None:
+            check_count("data.simulation.events", self.simulation.events)
+
+    def idle_settings(self, command: str, data: Any) -> dict[str, str]:
+        is_simulated, trains = self.is_simulated, command == "train"
+        measures = self.uses_plane(command)
+        by_gates = self.simulation_labels == "gates"
+        table = [  # settings, whether they are idle, and why; the last reason that holds is given
+            ("views", True, "here: only tpc_encoder and tpc_finetune train with it"),
+            (
+                "batch_size validation_share test_share sampler seed views",
+                not trains,
+                "outside `train`",
+            ),
+            ("sample_format", command != "simulate", "outside `simulate`"),
+            ("calibration range_estimator", not measures, "here: no gate or training uses it"),
+            ("label_column", self.given_labels is None, "without data.labels"),
+            ("simulation_gates", not by_gates, "unless data.simulation_labels=gates"),
+            (
+                "labels label_column gates simulation_labels simulation_gates simulation.events",
+                command == "export",
+                "in `export`",
+            ),
+            ("reader calibration", is_simulated, "without data.path: events are simulated"),
+            ("simulation simulation_labels simulation_gates", not is_simulated, "with data.path"),
+        ]
+        idle = {name: why for names, holds, why in table if holds for name in names.split()}
+        if self.source is not None:
+            of_reader = self.reader.idle_settings(self.source, self._besides)
+            idle |= {f"reader.{name}": why for name, why in of_reader.items()}
+        return idle
+
+    def uses_plane(self, command: str) -> bool:
+        """Whether the command measures range and energy. A classifier learns them too."""
+        return command == "train" or (bool(self.gates) and command != "export")
 
     @property
     def is_simulated(self) -> bool:
-        return self.path is None
+        return self.source is None
 
     @property
     def has_labels(self) -> bool:
-        return self.is_simulated or self.label_file is not None or bool(self.gates)
-
-    @cached_property
-    def files(self) -> list[Path]:
-        assert self.path is not None
-        label_files = [self.label_file.path] if self.label_file else []
-        return self.reader.files(self.path, besides=[*label_files, *self.gate_files])
+        return self.is_simulated or self.given_labels is not None or bool(self.gates)
 
     def stream(self) -> Iterator[Events]:
-        """The files' events in chunks, for runs that do not fit in memory."""
-        self.tpc_log = ReadLog()
-        return self.reader.chunks(self.files, self.detector, self.tpc_log)
+        """The events in chunks, for runs that do not fit in memory."""
+        if self.source is None:
+            return iter([self.events])
+        return self.reader.stream(self.source, self.detector, self.read_log, self._besides)
+
+    def streamed_labels(self) -> np.ndarray:
+        """For the events of `stream`, which it reads through once. Track counts stay as given."""
+        chunks = progress(self.stream(), "Checking the labels")
+        if self.given_labels is not None:
+            identity = pd.concat([chunk.identity() for chunk in chunks], ignore_index=True)
+            return self.given_labels.labels_for(identity.fillna(""), self.read_log)
+        planes = [range_and_energy(c, self.calibration, self.range_estimator) for c in chunks]
+        return self._gated(pd.concat(planes), need_all=False)
 
     @cached_property
     def sample(self) -> Sample:
@@ -125,19 +183,9 @@ class TpcData(LightningDataModule):
 
     @cached_property
     def events(self) -> Events:
-        if self.is_simulated:
-            return self.sample.events
-        chunks, hits = [], 0
-        for chunk in progress(self.stream(), "Reading"):
-            chunks.append(chunk)
-            if (hits := hits + len(chunk.points)) > MAX_HITS_IN_MEMORY:
-                raise InputError(
-                    f"{self.path} has more than {MAX_HITS_IN_MEMORY:,} hits, the limit for "
-                    "training and evaluation. Choose fewer runs; `predict` takes any number."
-                )
-        if not chunks:
-            raise InputError(f"{self.path} has no events.")
-        return Events.concatenate(chunks)
+        if self.path is None:
+            return replace(self.sample.events, detector=self.detector)
+        return collect(self.stream(), self.path)
 
     @cached_property
     def plane(self) -> pd.DataFrame:
@@ -151,10 +199,10 @@ class TpcData(LightningDataModule):
     @cached_property
     def labels(self) -> np.ndarray:
         """Each event's class, or "" if it has none."""
-        if self.label_file is not None:
-            return self.label_file.classes_for(self.events)
+        if self.given_labels is not None:
+            return self.given_labels.classes_for(self.events)
         if self.gates:
-            return self._gated_labels()
+            return self._gated(self.plane, need_all=True)
         if not self.is_simulated:
             raise InputError(
                 f"{self.path} needs labels here. Give a CSV of event and label with "
@@ -217,15 +265,7 @@ class TpcData(LightningDataModule):
 
         return batches(len(rows), self.batch_size, collate, sampler)
 
-    def _gated_labels(self) -> np.ndarray:
-        labels = label_by_gates(self.plane, self.gates)
-        for name, gate in self.gates.items():
-            if name not in labels:
-                low, high = self.plane["energy"].quantile([0.01, 0.99])
-                raise InputError(
-                    f"No event lies in the gate '{name}' alone. It spans energies of "
-                    f"{gate[:, 0].min():.4g} to {gate[:, 0].max():.4g}, and the events {low:.4g} "
-                    f"to {high:.4g}. For a gate in MeV, set data.calibration.counts_per_mev and "
-                    "data.calibration.pedestal."
-                )
+    def _gated(self, plane: pd.DataFrame, need_all: bool) -> np.ndarray:
+        labels = label_by_gates(plane, self.gates)
+        check_gated(labels, plane["energy"], self.gates, need_all)
         return labels

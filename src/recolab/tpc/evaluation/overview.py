@@ -1,14 +1,12 @@
 """The data themselves: what was read, how it was labelled, and how it looks."""
 
 import numpy as np
-import pandas as pd
 
 from recolab.runs.results import Plot, Results, Table
 from recolab.tpc.data.module import TpcData
 from recolab.tpc.evaluation import plots
 from recolab.tpc.events import Labelled
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.readers import ReadLog
 
 SHOWN_EVENTS = 6
 
@@ -21,9 +19,7 @@ def overview(network: EventNetwork, data: TpcData) -> Results:
         figure = plots.event_displays(shown, [str(number) for number in shown.numbers])
         first = [Plot("events", "The first events.", figure)]
         counted = {"data/events": float(len(data.events))}
-        return with_read_log(
-            Results("Data", f"{summary}None is labelled.", counted, first), data.tpc_log
-        )
+        return Results("Data", f"{summary}None is labelled.", counted, first)
     summary += f"{len(data.labelled):,} are labelled"
     metrics = {"data/events": len(data.events), "data/labelled": len(data.labelled)}
     exhibits: list[Table | Plot] = []
@@ -41,7 +37,7 @@ def overview(network: EventNetwork, data: TpcData) -> Results:
         scores["data/gate_purity"] = np.mean(truth == data.labelled.labels)
         summary += f"; {scores['data/gate_purity']:.2%} of these labels are the true particle"
     exhibits.append(Plot("events", "The first events of each class.", examples(data.labelled)))
-    return with_read_log(Results("Data", f"{summary}.", scores, exhibits), data.tpc_log)
+    return Results("Data", f"{summary}.", scores, exhibits)
 
 
 def examples(labelled: Labelled) -> plots.Figure:
@@ -50,20 +46,3 @@ def examples(labelled: Labelled) -> plots.Figure:
     shown = labelled[np.concatenate(firsts)[: 2 * SHOWN_EVENTS]]
     titles = [f"{n}: {label}" for n, label in zip(shown.events.numbers, shown.labels, strict=True)]
     return plots.event_displays(shown.events, titles)
-
-
-def with_read_log(results: Results, record: ReadLog) -> Results:
-    """`results`, and an account of what reading left out."""
-    summary, exhibits = results.summary, list(results.exhibits)
-    if record.marker_hits:
-        summary += f" {record.marker_hits} marker hits of unmapped pads were dropped."
-    if record.bad_events:
-        summary += f" {len(record.bad_events)} events could not be used."
-        skipped = pd.DataFrame(record.bad_events, columns=["file", "event", "problem"])
-        exhibits.append(Table("skipped_events", "Events that could not be used.", skipped))
-    if record.vetoed_events:
-        summary += f" {len(record.vetoed_events)} events fired a veto pad."
-        vetoed = pd.DataFrame(record.vetoed_events, columns=["file", "event"])
-        exhibits.append(Table("vetoed_events", "Events that fired a veto pad.", vetoed))
-    counts = {"data/marker_hits": record.marker_hits, "data/skipped_events": len(record.bad_events)}
-    return Results(results.title, summary, {**results.metrics, **counts}, exhibits)

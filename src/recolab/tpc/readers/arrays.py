@@ -1,18 +1,22 @@
-"""NumPy files: padded arrays, one array an event, and the paper's pickled rows."""
+"""Arrays, in files or in memory: padded, one an event, or the paper's pickled rows."""
 
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from recolab.errors import InputError
+from recolab.sources.reading import SettingError
 from recolab.tpc.readers.cloud import BadEvent, Cloud
 from recolab.tpc.readers.object_arrays import read_object_array
 
-REMAP_EVERY = 1024  # events; pages of a map count as the process's memory until it is closed
+BLOCK_BYTES = 1 << 24  # of a padded array, read at a time
+IN_MEMORY = "<arrays>"
 
 
 class Row(NamedTuple):
@@ -28,14 +32,15 @@ class Arrays:
     """conf/data/tpc_base.yaml explains the settings."""
 
     charge_column: int | None = None
-    lengths: str | None = None
+    lengths: str | Path | ArrayLike | None = None
 
     def read(self, path: Path) -> Iterator[Cloud | BadEvent]:
         if (rows := pickled_rows(path)) is not None:
             return (self._event(row.number, row.points, path) for row in rows)
         array = _mapped(path)
         if array.ndim == 3:
-            return self._padded(path)
+            # Pages of a map count as the process's memory until it is closed.
+            return self.padded(array.shape, lambda rows: np.array(_mapped(path)[rows]), path)
         if not is_event_file(path):
             raise InputError(
                 f"{path} has the shape {array.shape}. A padded array is (events, hits, columns), "
@@ -43,35 +48,68 @@ class Arrays:
             )
         return iter([self._event(int(path.stem), array, path)])
 
-    def is_lengths_file(self, path: Path) -> bool:
-        given = self.lengths is not None and path.resolve() == self._lengths_of(path).resolve()
-        return given or path.name.endswith("_lens.npy")
+    def in_memory(self, source: Any) -> Iterator[Cloud | BadEvent]:
+        """From arrays in a list, a padded array, or the hits of one event or of `lengths` each."""
+        axes = len(getattr(source, "shape", ()))
+        if axes == 3:
+            return self.padded(source.shape, lambda rows: np.asarray(source[rows]), IN_MEMORY)
+        lengths = self._lengths(IN_MEMORY)
+        if axes == 2:
+            if lengths is not None and (lengths.ndim != 1 or lengths.sum() != len(source)):
+                raise SettingError(f"The lengths must add up to the {len(source)} hits.")
+            source = np.split(np.asarray(source), [] if lengths is None else lengths.cumsum()[:-1])
+        elif lengths is not None:
+            raise SettingError("lengths= has no effect with a list of events. Leave it out.")
+        return (self._event(row, hits, IN_MEMORY) for row, hits in enumerate(source))
 
-    def _lengths_of(self, path: Path) -> Path:
-        return Path(self.lengths or path.with_name(f"{path.stem}_lens.npy")).expanduser()
+    def padded(
+        self, shape: tuple[int, ...], rows_of: Callable[[slice], np.ndarray], path: Path | str
+    ) -> Iterator[Cloud | BadEvent]:
+        """From (events, longest, columns). Without lengths, the padding shows itself."""
+        lengths = self._lengths(path)
+        fault = InputError if self.lengths is None else SettingError
+        mismatch = (
+            f"The lengths in {self._lengths_file(path) or 'lengths='} are not those of {path}"
+        )
+        if lengths is not None and lengths.shape != tuple(shape[:1]):
+            raise fault(f"{mismatch}: their shapes are {lengths.shape} and {shape}.")
+        if lengths is not None and lengths.max(initial=0) > shape[1]:
+            raise fault(f"{mismatch}: none can be above {shape[1]}.")
+        step = BLOCK_BYTES // (8 * shape[1] * shape[2] + 1) + 1
+        for first in range(0, shape[0], step):
+            for row, stored in enumerate(rows_of(slice(first, first + step)), first):
+                is_hit = ~_is_padding(stored)
+                if lengths is None:
+                    yield self._event(row, stored[is_hit], path)
+                    continue
+                length = lengths[row]
+                if is_hit[length:].any() or (length and not stored[length - 1, :4].any()):
+                    raise fault(f"{mismatch}: event {row} does not end after {length} hits.")
+                yield self._event(row, stored[:length], path)
 
-    def _padded(self, path: Path) -> Iterator[Cloud | BadEvent]:
-        array, lengths_file = _mapped(path), self._lengths_of(path)
-        if not lengths_file.is_file():
+    def _lengths_file(self, path: Path | str) -> Path | None:
+        if isinstance(self.lengths, str | Path):
+            return Path(self.lengths).expanduser()
+        if self.lengths is None and isinstance(path, Path):
+            beside = path.with_name(f"{path.stem}_lens.npy")
+            return beside if beside.is_file() else None
+        return None
+
+    def _lengths(self, path: Path | str) -> np.ndarray | None:
+        file = self._lengths_file(path)
+        if file is None and self.lengths is None:
+            return None
+        lengths = np.array(_mapped(file) if file else self.lengths)
+        if lengths.dtype.kind not in "iuf" or not ((lengths >= 0) & (lengths % 1 == 0)).all():
             raise InputError(
-                f"{path} is padded, and its lengths are not in {lengths_file}. Name their file "
-                "with data.reader.arrays.lengths=."
+                f"The lengths in {file or 'lengths='} are not those of {path}: each must be a "
+                "whole number of 0 or more."
             )
-        lengths = np.array(_mapped(lengths_file))
-        mismatch = f"The lengths in {lengths_file} are not those of {path}"
-        if lengths.shape != array.shape[:1]:
-            raise InputError(f"{mismatch}: their shapes are {lengths.shape} and {array.shape}.")
-        if not np.isin(lengths, range(array.shape[1] + 1)).all():
-            raise InputError(f"{mismatch}: each must be a whole number up to {array.shape[1]}.")
-        for row, length in enumerate(lengths.astype(int).tolist()):
-            if row % REMAP_EVERY == 0:
-                array = _mapped(path)
-            first_padding = np.nan_to_num(array[row, length : length + 1, :3])
-            if first_padding.any() or (length and not array[row, length - 1, :4].any()):
-                raise InputError(f"{mismatch}: event {row} does not end after {length} hits.")
-            yield self._event(row, array[row, :length], path)
+        return lengths.astype(np.int64)
 
-    def _event(self, number: int, stored: Any, path: Path) -> Cloud | BadEvent:
+    def _event(self, number: int, stored: Any, path: Path | str) -> Cloud | BadEvent:
+        if isinstance(stored, pd.DataFrame):  # its headings, not its order, say what is what
+            raise SettingError("Join the DataFrames into one, with a column `event`.")
         try:
             hits = np.asarray(stored, float)
         except (TypeError, ValueError):
@@ -81,13 +119,20 @@ class Arrays:
         if hits.ndim != 2 or hits.shape[1] < 4:
             return BadEvent(number, f"has the shape {hits.shape}, not (hits, 4 or more)")
         charge = 3 if hits.shape[1] == 4 and self.charge_column is None else self.charge_column
-        if not isinstance(charge, int) or not 3 <= charge < hits.shape[1]:
-            raise InputError(
+        if not isinstance(charge, int | np.integer) or not 3 <= charge < hits.shape[1]:
+            raise SettingError(
                 f"{path} has {hits.shape[1]} columns, and groups differ on which is the charge. "
-                f"Say with data.reader.arrays.charge_column=, from 3 to {hits.shape[1] - 1}; "
-                "x, y and z are 0, 1 and 2."
+                f"Say with data.reader.arrays.charge_column= (in Python, charge_column=), from 3 "
+                f"to {hits.shape[1] - 1}; x, y and z are 0, 1 and 2."
             )
         return Cloud(number, hits[:, [0, 1, 2, charge]])
+
+
+def _is_padding(rows: np.ndarray) -> np.ndarray:
+    """Rows that begin with four NaNs, or four times the same filler, such as 0 or -1."""
+    start = rows[:, :4].astype(float)
+    filled = (start == start[:, :1]).all(axis=1) & (start[:, 0] <= 0)
+    return filled | np.isnan(start).all(axis=1)
 
 
 def is_event_file(path: Path) -> bool:

@@ -11,10 +11,16 @@ class Cloud(NamedTuple):
     number: int
     hits: np.ndarray  # (hits, 4): x, y, z, charge
     vetoed: bool = False  # whether a veto pad fired; its hits are not among these
+    run: str = ""  # these three where one file holds events of several
+    lumi: str = ""
+    file: str = ""
 
 
 class BadEvent(NamedTuple):
     """An event that cannot be used, in a file whose other events can."""
 
     number: int
-    problem: str
+    problem: str  # follows the event's name, as in "has no hits"
+    run: str = ""
+    lumi: str = ""
+    file: str = ""

@@ -1,35 +1,105 @@
-"""HDF5 files of ATTPCROOT, Spyral, attpc_engine and GADGET II's merger."""
+"""HDF5 files with one dataset for each event: those of ATTPCROOT, Spyral and attpc_engine."""
 
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.tpc.readers.cloud import BadEvent, Cloud
-from recolab.tpc.readers.datasets import numbered_names, pick_columns, read_event
-from recolab.tpc.readers.gadget_runs import GadgetRuns
+from recolab.sources.reading import SettingError
+from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
+
+MAX_BYTES = 1 << 28  # of one event's dataset
+COLUMN_COUNTS = range(4, 33)  # of a padded array of hits; images and traces have more
 
 
-def read_hdf5(path: Path, gadget: GadgetRuns) -> Iterator[Cloud | BadEvent]:
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r") as file:
-            is_merged = "get" in file or "clouds" in file
-            yield from gadget.read(file, path) if is_merged else _read_layout(file, path)
+            yield file
+    except (PermissionError, BlockingIOError) as error:
+        raise InputError(f"{path} may not be read, or is still being written: {error}") from error
     except (OSError, RuntimeError, KeyError) as error:
         raise InputError(f"{path} is cut off, or is not HDF5: {error}") from error
 
 
-def _read_layout(file: h5py.File, path: Path) -> Iterator[Cloud | BadEvent]:
+def read_datasets(file: h5py.File) -> Iterator[Cloud | BadEvent] | None:
+    """None if the file is in none of the layouts."""
     for group_name, pattern, to_hits in LAYOUTS:
         if names := numbered_names(file, group_name, pattern):
             group = file[group_name]
-            return (read_event(group, name, number, to_hits) for number, name in names.items())
-    raise InputError(
-        f"{path} has no events in a layout that recolab reads; it holds {list(file)[:5]}. "
-        "docs/tpc-files.md lists the layouts."
-    )
+            # AtHDF5WriteTask gives each event a group, for its hits and its trace.
+            inner = "/HitArray" * isinstance(group.get(next(iter(names.values()))), h5py.Group)
+            return (read_event(group, name + inner, n, to_hits) for n, name in names.items())
+    return None
+
+
+def padded_dataset(file: h5py.File, path: Path) -> h5py.Dataset:
+    """The one array of (events, hits, columns), whatever its name."""
+    found = []
+
+    def visit(_: str, item: object) -> None:
+        if isinstance(item, h5py.Dataset) and item.ndim == 3 and item.shape[2] in COLUMN_COUNTS:
+            found.append(item)
+
+    file.visititems(visit)
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has several padded arrays, {[array.name for array in found[:5]]}. Save each "
+            "in a file of its own, or give one to recolab.tpc.read."
+        )
+    if not found:
+        raise InputError(
+            f"{path} has no events in a layout that recolab reads; it holds {list(file)[:5]}. "
+            "docs/tpc-files.md lists the layouts."
+        )
+    if math.prod(found[0].shape[1:]) * found[0].dtype.itemsize > MAX_BYTES:
+        raise InputError(f"{path} has the shape {found[0].shape}; the limit is 256 MB an event.")
+    return found[0]
+
+
+def numbered_names(file: h5py.File, group_name: str, pattern: str) -> dict[int, str]:
+    """By rising event number. The keys decide: numbers have gaps, and `max_event` can be wrong."""
+    group = file.get(group_name)
+    if not isinstance(group, h5py.Group):
+        return {}
+    names: list[bytes] = []
+    group.id.links.iterate(names.append)  # one pass; iterating the group searches for each name
+    matches = map(re.compile(pattern).fullmatch, (name.decode(errors="replace") for name in names))
+    return dict(sorted((int(match[1]), match[0]) for match in matches if match))
+
+
+def read_event(
+    group: h5py.Group, name: str, number: int, to_hits: Callable[[np.ndarray], np.ndarray]
+) -> Cloud | BadEvent:
+    try:
+        # The low-level calls take a third of the time of `group[name][()]`.
+        dataset = h5py.h5d.open(group.id, name.encode())
+        shape, dtype = dataset.shape, dataset.dtype
+        if shape[0] > MAX_HITS or math.prod(shape) * dtype.itemsize > MAX_BYTES:
+            return BadEvent(
+                number, f"has the shape {shape}; the limit is {MAX_HITS} rows or 256 MB"
+            )
+        if not shape[0]:
+            return Cloud(number, np.empty((0, 4)))
+        stored = np.empty(shape, dtype)
+        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, stored)
+        return Cloud(number, to_hits(stored))
+    except SettingError:
+        raise
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
+        return BadEvent(number, f"cannot be read ({error})")
+
+
+def pick_columns(stored: np.ndarray, width: int, columns: list[int]) -> np.ndarray:
+    if stored.shape[1:] != (width,):
+        raise ValueError(f"its shape is {stored.shape}, not (hits, {width})")
+    return stored[:, columns].astype(float)
 
 
 def _attpcroot_hits(stored: np.ndarray) -> np.ndarray:

@@ -1,54 +1,111 @@
-"""CSV and Parquet tables with one hit a row."""
+"""Tables with one hit a row: CSV, Parquet or a DataFrame."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import itertools
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from recolab.sources.tables import Column, read_chunks, read_table
-from recolab.sources.text import whole_numbers
-from recolab.tpc.readers.cloud import Cloud
+from recolab.errors import InputError
+from recolab.sources.headings import IN_MM, Column
+from recolab.sources.identity import IDENTITY, group_rows
+from recolab.sources.tables import PROBLEM, Table, read_chunks, table_name
+from recolab.sources.text import plain_words
+from recolab.tpc.readers.cloud import BadEvent, Cloud
 
-EVENT = Column("event", aliases=("event number", "event id"))
-COLUMNS = (
-    EVENT,
-    *(Column(axis, aliases=(f"{axis} mm", f"{axis} (mm)", f"{axis} [mm]")) for axis in "xyz"),
-    Column("q", aliases=("charge", "amplitude")),
+log = logging.getLogger(__name__)
+
+AS_READ = dict.fromkeys(
+    ["adc", "counts", "adccounts", "adcunits", "adu", "a.u.", "au", "arb."], 1.0
 )
+HIT = (
+    *(Column(axis, units=IN_MM) for axis in "xyz"),
+    Column("q", aliases=("charge", "amplitude"), units=AS_READ),
+)
+KEYS = [column.name for column in IDENTITY]
 
 
-def read_hit_table(path: Path) -> Iterator[Cloud]:
+class _Block(NamedTuple):
+    """Rows of one event that stand together."""
+
+    key: tuple[Any, ...]  # the values of KEYS
+    hits: np.ndarray
+    problem: str
+
+
+def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
     """Events in the order of their first rows. It streams if each event's rows stand together."""
-    chunks = read_chunks(path, COLUMNS) if _is_grouped(path) else [_grouped(path)]
-    number, pieces = None, []
-    for chunk in chunks:
-        numbers = whole_numbers(chunk["event"], path).to_numpy()
-        starts = _run_starts(numbers)
-        runs = np.split(chunk[["x", "y", "z", "q"]].to_numpy(float), starts)[1:]
-        for current, hits in zip(numbers[starts].tolist(), runs, strict=True):
-            if number is not None and current != number:
-                yield Cloud(number, np.concatenate(pieces))
-                pieces = []
-            number = current
-            pieces.append(hits)
-    if number is not None:
-        yield Cloud(number, np.concatenate(pieces))
+    chunks: Iterable[pd.DataFrame] = _chunks(table)
+    if not _is_grouped(table):
+        whole = pd.concat(chunks)
+        chunks = [whole.iloc[group_rows(whole[KEYS])[0].argsort(kind="stable")]]
+    blocks = itertools.chain.from_iterable(map(_blocks, chunks))
+    for (file, run, lumi, number), group in itertools.groupby(blocks, lambda block: block.key):
+        _, hits, problems = zip(*group, strict=True)
+        if problem := next(filter(None, problems), ""):
+            yield BadEvent(
+                number, problem + f" of {table_name(table)}" * bool(file), run, lumi, file
+            )
+        else:
+            yield Cloud(number, np.concatenate(hits), False, run, lumi, file)
 
 
-def _is_grouped(path: Path) -> bool:
-    by_chunk = (
-        whole_numbers(chunk["event"], path).to_numpy() for chunk in read_chunks(path, COLUMNS)
-    )
-    runs = np.concatenate([numbers[_run_starts(numbers)] for numbers in by_chunk])
-    return len(_run_starts(runs)) == len(np.unique(runs))
+def _chunks(table: Table) -> Iterator[pd.DataFrame]:
+    """With all of KEYS. A row whose event is unknown spoils the events on either side."""
+    for chunk in read_chunks(table, [*IDENTITY, *HIT], keep_bad_rows=True):
+        for name in KEYS[:-1]:
+            chunk[name] = plain_words(chunk[name]) if name in chunk else 0
+        lost = (chunk["event"] % 1 != 0) | (chunk["event"].abs() >= 2**63)
+        if lost.any():
+            problem = "event must be a whole number"
+            if lost.iloc[0]:
+                raise InputError(f"{table_name(table)}, line {chunk.index[0]}: {problem}.")
+            chunk.loc[lost, PROBLEM] = problem
+            rows = pd.Series(range(len(chunk))).mask(lost.to_numpy())
+            above, below = (
+                chunk.assign(**{key: chunk[key].to_numpy()[near.astype(int)] for key in KEYS})
+                for near in (rows.ffill(), rows.bfill().ffill())
+            )
+            chunk = pd.concat([above, below[lost]]).sort_index(kind="stable")
+        yield chunk.astype({"event": "int64"})
 
 
-def _grouped(path: Path) -> pd.DataFrame:
-    table = read_table(path, COLUMNS)
-    first_seen, _ = pd.factorize(table["event"])
-    return table.iloc[first_seen.argsort(kind="stable")]
+def _blocks(chunk: pd.DataFrame) -> Iterator[_Block]:
+    starts = _starts(chunk)
+    problems = [""] * len(starts)
+    if PROBLEM in chunk:
+        for row in np.flatnonzero(chunk[PROBLEM].notna())[::-1]:
+            problem = f"cannot be read: {chunk[PROBLEM].iloc[row]}, on line {chunk.index[row]}"
+            problems[starts.searchsorted(row, "right") - 1] = problem
+    hits = np.split(chunk[[column.name for column in HIT]].to_numpy(float), starts)[1:]
+    keys = chunk[KEYS].iloc[starts].itertuples(index=False, name=None)
+    return map(_Block, ((*(tag or "" for tag in tags), n) for *tags, n in keys), hits, problems)
 
 
-def _run_starts(numbers: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 1))
+def _is_grouped(table: Table) -> bool:
+    firsts, rows = [], 0
+    for chunk in _chunks(table):
+        firsts.append(chunk[KEYS].iloc[_starts(chunk)])
+        rows += len(chunk)
+    blocks = pd.concat(firsts)
+    again = blocks.iloc[_starts(blocks)].loc[lambda keys: keys.duplicated()]
+    if len(again) and rows > 4 * len(blocks):  # long blocks: no shuffle did this
+        log.warning(
+            "%s returns to event %d on line %d, and its rows are joined to the earlier ones. If "
+            "they are of another run, add a column `run`.",
+            table_name(table),
+            again["event"].iloc[0],
+            again.index[0],
+        )
+    return again.empty
+
+
+def _starts(rows: pd.DataFrame) -> np.ndarray:
+    """The rows at which the event changes."""
+    changes = np.arange(len(rows)) == 0
+    for key in KEYS:
+        values = rows[key].to_numpy()
+        changes[1:] |= values[1:] != values[:-1]
+    return np.flatnonzero(changes)

@@ -15,8 +15,17 @@ _HEADING = re.compile(r"""\W*event\s*id\s*:\s*(\d+)[\s,;"]*""", re.IGNORECASE)
 
 
 def is_text_dump(path: Path) -> bool:
+    """Refuses a file that can be neither a dump nor a table."""
     with open_text(path) as file:
-        return any(_HEADING.fullmatch(line) for line in itertools.islice(file, 50))
+        lines = [line for line in itertools.islice(file, 50) if line.strip()]
+        if not lines and not any(line.strip() for line in file):
+            raise InputError(f"{path} is empty.")
+    if lines and all(re.fullmatch(r"[\d\s,;.eE+-]+", line) for line in lines):
+        raise InputError(
+            f"{path} starts with numbers alone. A text dump needs a line 'Event ID : n' before "
+            "each event, and a table needs a header row with event, x, y, z, q."
+        )
+    return any(map(_HEADING.fullmatch, lines))
 
 
 def read_text_dump(path: Path) -> Iterator[Cloud | BadEvent]:

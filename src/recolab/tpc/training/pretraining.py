@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from recolab.runs.task import Task
 from recolab.sparse import TorchTensor, stack
-from recolab.tpc.data.corpus import AMOUNTS, COUNTS, MOST_COUNTED, Part, Source
+from recolab.tpc.data.corpus import AMOUNTS, COUNTS, MOST_COUNTED, Part, Pool
 from recolab.tpc.networks.base import EventNetwork
 
 
@@ -54,7 +54,7 @@ class Pretraining(Task):
         for head in (self.counts, self.amounts):
             head.requires_grad_(bool(self._sources()[0].counts.shape[1]))
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[Pool]:
         return self.trainer.datamodule.sources  # type: ignore[attr-defined]
 
     def training_step(self, parts: list[Part]) -> torch.Tensor:
@@ -103,7 +103,7 @@ class Pretraining(Task):
         self.log_epoch({f"{stage}/{name}": value for name, value in terms.items()}, count)
         return terms["loss"]
 
-    def _view(self, part: Part, source: Source) -> TorchTensor:
+    def _view(self, part: Part, source: Pool) -> TorchTensor:
         view = source.views(part.points, part.lengths)
         return self.model.voxelize(*view, source.detector, fitting=True)
 

@@ -9,11 +9,21 @@ import h5py
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.tpc.readers import gadget_pads
+from recolab.settings import check_choice, check_number
+from recolab.sources.headings import IN_MM
+from recolab.sources.number_lists import read_number_list
+from recolab.sources.reading import SettingError
+from recolab.sources.text import whole_numbers
 from recolab.tpc.readers.cloud import BadEvent, Cloud
-from recolab.tpc.readers.datasets import numbered_names, pick_columns, read_event
+from recolab.tpc.readers.hdf5 import numbered_names, pick_columns, read_event
 
 HEADER = 5  # CoBo, AsAd, AGET, channel and pad stand before each trace
+PITCH = 2.2  # mm
+RADIUS = 39.39
+PAD_COUNT = 1020
+VETO_PADS = (253, 254, 508, 509, 763, 764, 1018, 1019)
+AUXILIARY = 65535  # the pad number of a channel that reads no pad
+ADDRESS = ("cobo", "asad", "aget", "channel")
 
 
 @dataclass(frozen=True)
@@ -28,23 +38,32 @@ class GadgetRuns:
     pad_map: str | None = None
 
     def __post_init__(self) -> None:
-        if self.hits not in ("peaks", "samples", "clouds"):
-            raise InputError(
-                f"data.reader.gadget.hits is peaks, samples or clouds, not {self.hits}."
-            )
+        check_choice("data.reader.gadget.hits", self.hits, ("peaks", "samples", "clouds"))
+        check_number("data.reader.gadget.threshold", self.threshold, least=0)
+        if self.mm_per_bucket is not None:
+            check_number("data.reader.gadget.mm_per_bucket", self.mm_per_bucket, least=1e-6)
+        # Read now, so that a fault in one is not taken for that of an event.
+        _ = self._centres, self._channels
+
+    @staticmethod
+    def wrote(file: h5py.File) -> bool:
+        return "get" in file or "clouds" in file
 
     def read(self, file: h5py.File, path: Path) -> Iterator[Cloud | BadEvent]:
-        if not isinstance(self.mm_per_bucket, int | float) or self.mm_per_bucket <= 0:
-            raise InputError(
+        if self.mm_per_bucket is None:
+            raise SettingError(
                 f"{path} is a merged run, whose z is a time bucket. Give the scale, such as "
-                "data.reader.gadget.mm_per_bucket=1.088 for 54.4 mm/µs at 50 MHz."
+                "data.reader.gadget.mm_per_bucket=1.088 for 54.4 mm/µs at 50 MHz (in Python, "
+                "mm_per_bucket=1.088)."
             )
         traces = numbered_names(file, "get", r"evt(\d+)_data")
         clouds = numbered_names(file, "clouds", r"evt(\d+)_cloud")
         if traces and self.hits != "clouds":
             return (self._event(file["get"], *entry, raw=True) for entry in traces.items())
+        if not (traces or clouds):
+            return iter([])
         if not clouds:
-            raise InputError(f"{path} has no `clouds`. Use data.reader.gadget.hits=peaks.")
+            raise SettingError(f"{path} has no `clouds`. Use data.reader.gadget.hits=peaks.")
         # An event whose traces gave no cloud stays, empty.
         return (
             self._event(file["clouds"], number, clouds[number], raw=False)
@@ -57,7 +76,7 @@ class GadgetRuns:
         event = read_event(group, name, number, self._from_traces if raw else self._from_cloud)
         if isinstance(event, BadEvent) or not len(event.hits):
             return event
-        on_veto = np.isin(event.hits[:, 4], gadget_pads.VETO_PADS)
+        on_veto = np.isin(event.hits[:, 4], VETO_PADS)
         hits = event.hits[~on_veto, :4] * (1, 1, self.mm_per_bucket, 1)
         return Cloud(number, hits, vetoed=bool(on_veto.any()))
 
@@ -69,7 +88,7 @@ class GadgetRuns:
         if stored.ndim != 2 or stored.shape[1] < HEADER + 2:
             raise ValueError(f"its shape is {stored.shape}, not (pads, 5 + samples)")
         pads = self._pads(stored[:, :HEADER].astype(np.int64))
-        is_pad = pads != gadget_pads.AUXILIARY
+        is_pad = pads != AUXILIARY
         pads, traces = pads[is_pad], stored[is_pad, HEADER:].astype(float)
         if not np.isfinite(traces).all():
             raise ValueError("a sample is not finite")
@@ -88,7 +107,7 @@ class GadgetRuns:
             len(self.baseline) != 2
             or not 0 <= self.baseline[0] < self.baseline[1] <= traces.shape[1]
         ):
-            raise InputError(
+            raise SettingError(
                 "data.reader.gadget.baseline is [first, last] within the traces' "
                 f"{traces.shape[1]} samples, not {self.baseline}."
             )
@@ -101,10 +120,10 @@ class GadgetRuns:
         if self._channels is not None:
             addresses = [tuple(address) for address in headers[:, :4].tolist()]
             for address, pad in zip(addresses, pads, strict=True):
-                if address not in self._channels and pad != gadget_pads.AUXILIARY:
+                if address not in self._channels and pad != AUXILIARY:
                     raise ValueError(f"its channel {address} is not in {self.channel_table}")
-            pads = np.array([self._channels.get(a, gadget_pads.AUXILIARY) for a in addresses])
-        known = ((pads >= 0) & (pads < gadget_pads.PAD_COUNT)) | (pads == gadget_pads.AUXILIARY)
+            pads = np.array([self._channels.get(a, AUXILIARY) for a in addresses])
+        known = ((pads >= 0) & (pads < PAD_COUNT)) | (pads == AUXILIARY)
         if not known.all():
             raise ValueError(
                 f"GADGET II has no pad {pads[~known][0]}; raw AT-TPC runs go through Spyral first"
@@ -113,8 +132,40 @@ class GadgetRuns:
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        return gadget_pads.pad_centres(self.pad_map)
+        return pad_centres(self.pad_map)
 
     @cached_property
     def _channels(self) -> dict[tuple[int, ...], int] | None:
-        return gadget_pads.channel_table(self.channel_table) if self.channel_table else None
+        return channel_table(self.channel_table) if self.channel_table else None
+
+
+def pad_centres(file: str | Path | None) -> np.ndarray:
+    """(pads, 2) in mm, from a `padxy.txt` or else as built. Veto pads have no place as built."""
+    if file is not None:
+        path = Path(file).expanduser()
+        centres = read_number_list(
+            path, {"x": r"\bx", "y": r"\by"}, {"x": IN_MM, "y": IN_MM}
+        ).to_numpy(float)
+        if len(centres) != PAD_COUNT:
+            raise InputError(f"{path} has {len(centres)} pads, and GADGET II has {PAD_COUNT}.")
+        return centres
+    rows, columns = np.indices((18, 18)).reshape(2, -1)
+    quadrant = PITCH * (np.column_stack([columns, rows]) + 0.5)
+    unmapped = (np.maximum(rows, columns) == 17) & (np.minimum(rows, columns) == 3)
+    quadrant = quadrant[(np.hypot(*quadrant.T) <= RADIUS) & ~unmapped]
+    quadrant = np.vstack([quadrant, np.full((2, 2), np.nan)])
+    return np.vstack([quadrant * signs for signs in ((1, -1), (-1, -1), (-1, 1), (1, 1))])
+
+
+def channel_table(file: str | Path) -> dict[tuple[int, ...], int]:
+    """From a channel's CoBo, AsAd, AGET and channel numbers to its pad."""
+    path = Path(file).expanduser()
+    table = read_number_list(path, {name: rf"\b{name}" for name in (*ADDRESS, "pad")})
+    table = table.apply(whole_numbers, args=(path,)).drop_duplicates()
+    if len(table) and table.iloc[0].tolist() == [0, 1, 2, 3, 4] and (table["pad"] == 4).sum() > 1:
+        table = table.iloc[1:]  # column numbers, as pandas writes them for a header
+    if table.empty:
+        raise InputError(f"{path} lists no channel.")
+    if len(twice := table[table.duplicated(list(ADDRESS))]):
+        raise InputError(f"{path}, line {twice.index[0]}: this channel already has another pad.")
+    return {tuple(address): pad for *address, pad in table.to_numpy().tolist()}

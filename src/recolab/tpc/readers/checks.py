@@ -1,0 +1,177 @@
+"""The checks that all input passes, and the account of what they leave out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from recolab.errors import InputError
+from recolab.sources.reading import Finding, ReadLog, SettingError, Skipped
+from recolab.tpc.detector import Detector
+from recolab.tpc.events import TAGS, Events
+from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
+
+MARKER = -9999  # ATTPCROOT's x and y for a pad that is not in its map
+MOST_RADII = 1.5  # of the pad plane
+MOST_Z = 10_000  # mm; real hits lie far outside the drift length, so that is no bound
+CHUNK_EVENTS = 4096
+CHUNK_HITS = 500_000
+
+
+@dataclass(repr=False)
+class HitLog(ReadLog):
+    drop_vetoed: bool = False
+    vetoed: dict[Skipped, None] = field(default_factory=dict)
+    markers: dict[tuple[str, int], int] = field(default_factory=dict)  # by file and chunk
+
+    def __repr__(self) -> str:
+        sentences = [finding.sentence for finding in self.findings() if finding.count]
+        return f"<ReadLog: {' '.join(sentences) or 'Nothing is left out.'}>"
+
+    @property
+    def marker_hits(self) -> int:
+        return sum(self.markers.values())
+
+    def left_out(self) -> list[Skipped]:
+        return [*self.skipped, *(self.vetoed if self.drop_vetoed else ())]
+
+    def findings(self) -> list[Finding]:
+        vetoed = pd.DataFrame(list(self.vetoed), columns=list(Skipped._fields))[["file", "event"]]
+        fate = ", and are left out" * self.drop_vetoed
+        markers = f"{self.marker_hits:,} marker hits of unmapped pads were dropped."
+        return [
+            *super().findings(),
+            Finding("marker_hits", self.marker_hits, markers),
+            Finding(
+                "vetoed_events",
+                len(vetoed),
+                f"{len(vetoed):,} events fired a veto pad{fate}.",
+                vetoed,
+            ),
+        ]
+
+
+def checked(
+    found: Iterable[Cloud | BadEvent], name: str, detector: Detector, log: HitLog
+) -> Iterator[Events]:
+    """One file's usable events, in chunks. If it fails midway, those before the fault are kept."""
+    kept, is_empty = 0, True
+    with log.bad_file(name):
+        try:
+            for index, bunch in enumerate(_bunches(found, name)):
+                events, is_empty = _whole_events(bunch, name, log), False
+                events, markers = _without_markers(replace(events, detector=detector, read_log=log))
+                events = _possible(events, name, detector, is_first=index == 0)
+                log.markers[name, index] = markers
+                kept += len(events)
+                if len(events):
+                    yield events
+        except _FileError as error:
+            rest = f" Its first {kept:,} usable events are kept." * (
+                kept > 0 and log.skip_bad_events
+            )
+            raise InputError(f"{error}{rest}") from error
+        if is_empty:
+            log.remark(name, "has no events")
+
+
+class _FileError(InputError):
+    pass
+
+
+def _bunches(found: Iterable[Cloud | BadEvent], name: str) -> Iterator[list[Cloud | BadEvent]]:
+    bunch: list[Cloud | BadEvent] = []
+    hits, fault = 0, None
+    try:
+        for event in map(_well_formed, found):
+            bunch.append(event)
+            hits += len(event.hits) if isinstance(event, Cloud) else 0
+            if len(bunch) == CHUNK_EVENTS or hits >= CHUNK_HITS:
+                yield bunch
+                bunch, hits = [], 0
+    except (SettingError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file can make a library, or a user's reader, raise any
+        fault = error
+    if bunch:
+        yield bunch
+    if isinstance(fault, InputError):
+        raise _FileError(str(fault)) from fault
+    if fault:
+        raise _FileError(f"{name} cannot be read ({type(fault).__name__}: {fault}).") from fault
+
+
+def _well_formed(event: Cloud | BadEvent) -> Cloud | BadEvent:
+    if isinstance(event, BadEvent):
+        return event
+    shape = np.shape(event.hits)
+    if not abs(event.number) < 2**63 or event.number % 1:
+        problem = "has a number that is not whole, or is too large"
+    elif shape[1:] != (4,):
+        problem = f"has the shape {shape}, not (hits, 4)"
+    elif shape[0] > MAX_HITS:
+        problem = f"has more than the limit of {MAX_HITS} hits"
+    else:
+        return event
+    return BadEvent(event.number, problem, event.run, event.lumi, event.file)
+
+
+def _whole_events(bunch: list[Cloud | BadEvent], name: str, log: HitLog) -> Events:
+    clouds = []
+    for event in bunch:
+        if isinstance(event, BadEvent):
+            log.bad_event(event.file or name, event.number, event.problem, event.run, event.lumi)
+            continue
+        if event.vetoed:
+            log.vetoed[Skipped(event.file or name, event.run, event.lumi, event.number)] = None
+        if not (event.vetoed and log.drop_vetoed):
+            clouds.append(event)
+    with np.errstate(over="ignore"):  # to infinity, which is refused next
+        events = Events.from_clouds([c.hits for c in clouds], [c.number for c in clouds])
+    tags = {tag: np.array([str(getattr(c, tag)) for c in clouds], object) for tag in TAGS}
+    files = np.array([cloud.file or name for cloud in clouds], object)
+    return replace(events, files=files, tags={tag: of for tag, of in tags.items() if any(of)})
+
+
+def _without_markers(events: Events) -> tuple[Events, int]:
+    marked = events.points[:, 0] == MARKER
+    if not marked.any():
+        return events, 0
+    lengths = events.lengths - _per_event(marked, events)
+    return replace(events, points=events.points[~marked], lengths=lengths), int(marked.sum())
+
+
+def _possible(events: Events, name: str, detector: Detector, is_first: bool) -> Events:
+    """Less those with hits that cannot be. The first chunk also judges the file as a whole."""
+    events = events.without(
+        _per_event(~(np.abs(events.points) < 1e30).all(axis=1), events) > 0,
+        "has a value that is missing or not finite",
+    )
+    radii = np.hypot(events.points[:, 0], events.points[:, 1])
+    outside = _per_event(radii > MOST_RADII * detector.radius, events) > 0
+    plane = f"the pad plane of {detector.title} has a radius of {detector.radius:.0f} mm"
+    advice = (
+        "Choose the detector with data=gadget2 or data=attpc (in Python, detector=), and give "
+        "lengths in mm."
+    )
+    if is_first and len(radii):
+        if outside.mean() > (0.2 if outside.sum() >= 20 else 0.5):
+            finding = f"reach {radii.max():.0f} mm from the axis"
+            raise _FileError(f"The hits of {name} {finding}, and {plane}. {advice}")
+        if len(events) >= 20 and radii.max() < 0.16 * detector.radius:
+            finding = f"stay within {radii.max():.3g} mm of the axis"
+            raise _FileError(f"The hits of {name} {finding}, and {plane}. {advice}")
+    events = events.without(
+        outside,
+        lambda hits: f"has a hit {np.hypot(*hits.T[:2]).max():.0f} mm from the axis, and {plane}",
+    )
+    return events.without(
+        _per_event(np.abs(events.points[:, 2]) > MOST_Z, events) > 0,
+        lambda hits: f"has a hit at z = {max(hits[:, 2], key=abs):.6g} mm, beyond any drift length",
+    )
+
+
+def _per_event(is_counted: np.ndarray, events: Events) -> np.ndarray:
+    """(events,), from a mask of hits."""
+    return np.diff(np.flatnonzero(is_counted).searchsorted(events.starts))

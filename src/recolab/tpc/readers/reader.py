@@ -1,0 +1,209 @@
+"""From files in any format, or from memory, to checked chunks of events."""
+
+import copy
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from recolab.errors import InputError
+from recolab.sources.identity import IDENTITY
+from recolab.sources.paths import find_files
+from recolab.sources.reading import SettingError
+from recolab.sources.tables import other_headings, plain_heading, read_chunks, table_name
+from recolab.tpc.detector import Detector
+from recolab.tpc.events import Events
+from recolab.tpc.readers.arrays import IN_MEMORY, Arrays, is_event_file
+from recolab.tpc.readers.checks import HitLog, checked
+from recolab.tpc.readers.cloud import BadEvent, Cloud
+from recolab.tpc.readers.gadget import GadgetRuns
+from recolab.tpc.readers.hdf5 import open_hdf5, padded_dataset, read_datasets
+from recolab.tpc.readers.hit_table import read_hit_table
+from recolab.tpc.readers.text_dump import is_text_dump, read_text_dump
+
+HDF5 = (".h5", ".hdf5", ".hdf")
+TEXT = (".csv", ".tsv", ".dat", ".txt")
+NO_DATA = (".md", ".log", ".py", ".pyc", ".ipynb", ".sh", ".yaml", ".yml", ".html", ".pdf", ".png")
+TRACK_HEADINGS = ("tracks", "numberoftracks")  # as `plain_heading` gives them
+LABEL_HEADINGS = ("label", "class", *TRACK_HEADINGS)
+
+EventSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Events | Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """conf/data/tpc_base.yaml explains the settings.
+
+    A subclass defines `clouds`. It is given all files of a folder or glob, or only those that end
+    in its `suffixes` if it names some.
+    """
+
+    suffixes: ClassVar[Sequence[str]] = ()
+
+    skip_bad_events: bool = False
+    drop_vetoed: bool = False
+    gadget: GadgetRuns = field(default_factory=GadgetRuns)
+    arrays: Arrays = field(default_factory=Arrays)
+
+    def clouds(self, file: Path) -> Iterator[Cloud | BadEvent]:
+        suffix = file.suffix.lower()
+        if suffix in HDF5:
+            with open_hdf5(file) as opened:
+                if GadgetRuns.wrote(opened):
+                    yield from self.gadget.read(opened, file)
+                elif events := read_datasets(opened):
+                    yield from events
+                else:
+                    array = padded_dataset(opened, file)
+                    yield from self.arrays.padded(array.shape, array.__getitem__, file)
+        elif suffix == ".npy":
+            yield from self.arrays.read(file)
+        elif suffix == ".root":
+            raise InputError(f"{file} is a ROOT file. Write its hits as HDF5, CSV or Parquet.")
+        elif suffix != ".parquet" and is_text_dump(file):
+            yield from read_text_dump(file)
+        else:
+            yield from read_hit_table(file)
+
+    def new_log(self, source: EventSource | None = None) -> HitLog:
+        """For `Events`, it starts with what their own reading left out."""
+        earlier = source.read_log if isinstance(source, Events) else None
+        log = copy.deepcopy(earlier) if isinstance(earlier, HitLog) else HitLog()
+        log.skip_bad_events = self.skip_bad_events
+        log.drop_vetoed |= self.drop_vetoed
+        return log
+
+    def stream(
+        self, source: EventSource, detector: Detector, log: HitLog, besides: Sequence[Path] = ()
+    ) -> Iterator[Events]:
+        """At least one chunk. `besides` are files, such as labels, that hold no events."""
+        if paths := paths_in(source):
+            chunks = self._chunks(self.files(paths, log, besides), detector, log)
+        else:
+            chunks = checked(self._in_memory(source), source_name(source), detector, log)
+        is_empty = True
+        for chunk in chunks:
+            is_empty = False
+            yield chunk
+        if is_empty:
+            raise log.nothing_usable(source_name(source))
+
+    def files(self, paths: Sequence[str], log: HitLog, besides: Sequence[Path] = ()) -> list[Path]:
+        """The event files at `paths`. Label and gate files often lie among them."""
+        known = (*HDF5, *TEXT, ".parquet", ".npy") if self._is_stock else ("",)
+        suffixes = [suffix.lower() for suffix in self.suffixes] or known
+        files = list(dict.fromkeys(f for path in paths for f in find_files(path, suffixes, log)))
+        if len(files) == 1:
+            return files
+        tables = self.gadget.channel_table, self.gadget.pad_map, self.arrays.lengths
+        named = [*besides, *(Path(name) for name in tables if isinstance(name, str | Path))]
+        used = {file.expanduser().resolve() for file in named}
+        kept = []
+        for file in (file for file in files if file.resolve() not in used):
+            if reason := self._why_no_events(file):
+                log.remark(file, f"is passed over: {reason}")
+            else:
+                kept.append(file)
+        if not kept:
+            raise InputError(f"{', '.join(paths)} has no file of hits.")
+        return kept
+
+    def idle_settings(self, source: EventSource, besides: Sequence[Path] = ()) -> dict[str, str]:
+        """Those of a format that the input is not in. It looks only if one has been changed."""
+        for_gadget = self.drop_vetoed or self.gadget != GadgetRuns()
+        for_arrays = any(value is not None for value in vars(self.arrays).values())
+        if not (self._is_stock and (for_gadget or for_arrays)):
+            return {}
+        if paths := paths_in(source):
+            kinds = set(map(_kind, self.files(paths, self.new_log(), besides)))
+        else:
+            kinds = {"other" if isinstance(source, pd.DataFrame | Events) else "arrays"}
+        idle: dict[str, str] = {}
+        if for_gadget and not kinds & {"merged", "unreadable"}:
+            why = "here: it is for GADGET II's merged runs, and the input has none"
+            idle |= {"gadget": why, "drop_vetoed": why}
+        if for_arrays and not kinds & {"arrays", "unreadable"}:
+            idle["arrays"] = "here: it is for NumPy and padded arrays, and the input has none"
+        return idle
+
+    @property
+    def _is_stock(self) -> bool:
+        return type(self).clouds is Reader.clouds
+
+    def _why_no_events(self, file: Path) -> str:
+        if file.name.endswith("_lens.npy"):
+            return "it holds the lengths of a padded array"
+        if file.suffix.lower() in NO_DATA and not self.suffixes:
+            return "it is no data file"
+        if file.suffix.lower() in (*TEXT, ".parquet"):
+            with suppress(InputError):  # then reading it says what is wrong
+                if _is_label_table(file, by_heading_only=not self._is_stock):
+                    return "it has a row an event, as labels have, and no hits"
+        return ""
+
+    def _chunks(self, files: Sequence[Path], detector: Detector, log: HitLog) -> Iterator[Events]:
+        # A folder with a file for each event is one run.
+        for name, parts in itertools.groupby(files, lambda f: f.parent if is_event_file(f) else f):
+            found = (self._clouds_of(part, log, part != name) for part in parts)
+            yield from checked(itertools.chain.from_iterable(found), str(name), detector, log)
+
+    def _clouds_of(self, file: Path, log: HitLog, is_one: bool) -> Iterator[Cloud | BadEvent]:
+        try:
+            if self._is_stock and file.suffix.lower() not in (*HDF5, ".parquet", ".npy", ".root"):
+                log.check_line_end(file)
+            yield from self.clouds(file)
+        except InputError as error:
+            if isinstance(error, SettingError) or not is_one:
+                raise
+            yield BadEvent(int(file.stem), f"cannot be read: {str(error).rstrip('.')}")
+
+    def _in_memory(self, source: Any) -> Iterator[Cloud | BadEvent]:
+        if isinstance(source, pd.DataFrame):
+            yield from read_hit_table(source)
+        elif isinstance(source, Events):
+            names = source.identity().rename(columns={"event": "number"}).to_dict("records")
+            yield from (Cloud(hits=hits, **of) for hits, of in zip(source, names, strict=True))
+        else:
+            yield from self.arrays.in_memory(source)
+
+
+def paths_in(source: EventSource) -> list[str]:
+    """Empty for events in memory."""
+    items = source if isinstance(source, list | tuple) else [source]
+    paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
+    return paths if len(paths) == len(items) else []
+
+
+def source_name(source: EventSource) -> str:
+    if paths := paths_in(source):
+        return ", ".join(paths[:3]) + ", ..." * (len(paths) > 3)
+    if isinstance(source, pd.DataFrame):
+        return table_name(source)
+    return "<Events>" if isinstance(source, Events) else IN_MEMORY
+
+
+def _kind(file: Path) -> str:
+    if file.suffix.lower() not in HDF5:
+        return "arrays" if file.suffix.lower() == ".npy" else "other"
+    with suppress(InputError), open_hdf5(file) as opened:
+        if GadgetRuns.wrote(opened):
+            return "merged"
+        return "other" if read_datasets(opened) else "arrays"
+    return "unreadable"
+
+
+def _is_label_table(file: Path, by_heading_only: bool) -> bool:
+    """A table of events with no coordinate. One of hits under odd headings must not pass for it."""
+    headings = other_headings(file, IDENTITY)
+    if any(re.match(r"[xyz]($|[^a-z]|[cm]m$)", heading.lower()) for heading in headings):
+        return False
+    repeats = next(read_chunks(file, IDENTITY)).duplicated().mean()
+    has_labels = any(plain_heading(heading) in LABEL_HEADINGS for heading in headings)
+    return not repeats > 0.25 and (has_labels or not by_heading_only)
