@@ -57,9 +57,9 @@ def _unit(heading: str, name: str, column: Column) -> str:
     if not (column.units and plain.startswith(start)):
         return ""
     rest = plain.removeprefix(start)
-    if bracketed := re.fullmatch(r"[(\[{](?:in(?=.))?(.+)[)\]}]|/(.+)", rest):
-        return bracketed[1] or bracketed[2]
-    bare = rest.strip(".-").removeprefix("in")  # R makes x.mm. of x(mm)
+    if bracketed := re.fullmatch(r"[(\[{](?:in(?=.))?(.+)[)\]}]", rest):
+        return bracketed[1]
+    bare = rest.strip("./-").removeprefix("in")  # R makes x.mm. of x(mm)
     return bare if bare in column.units else ""
 
 
