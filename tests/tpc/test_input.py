@@ -60,6 +60,13 @@ def test_a_bad_row_costs_only_its_event(tmp_path, row, problem):
         align_labels({3: "a", 5: "p"}, events)
 
 
+def test_a_row_without_its_run_is_no_event_of_its_own():
+    frame = pd.concat([FRAME, FRAME[1:]]).assign(event=[0, 0, 0, 0, 1], run=[7, None, 7, 7, 7])
+    events = read(frame, skip_bad_events=True)
+    assert hits(events) == hits([B])
+    assert events.read_log.skipped_table()[["run", "event"]].to_numpy().tolist() == [["7", 0]]
+
+
 def test_every_file_of_a_folder_is_read_or_accounted_for(tmp_path):
     (tmp_path / "older").mkdir()
     in_cm = "event,x(cm),y(cm),z(cm),q (ADC)\n9,-0.7,0.8,9,700"

@@ -97,6 +97,7 @@ def labels_from(tmp_path, text, files=("a/run_1.h5",) * 3, numbers=(4, 7, 9)):
         ("event,label\n9,Na\n4,NA\n7,#N/A\n", ["", "", "Na"]),
         ("event,label\n9,none\n4,NaN\n7,N/A\n", ["", "", "none"]),
         ('"","event","kind"\n"1",4,"p"\n"2",7,NA\n', ["p", "", ""]),
+        ("run,event,label\n1E+00,4,p\0\n1,7,p\n", ["p", "p", ""]),
         ("event,tracks\n4,1\n7,NA\n9,4\n", ["0-2 tracks", "", "4-5 tracks"]),
         ("# event tracks\n4.0e+00 3.0e+00\n7.0e+00 nan\n", ["3 tracks", "", ""]),
         (

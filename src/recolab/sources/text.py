@@ -39,8 +39,9 @@ def ends_mid_line(path: Path) -> bool:
 def plain_words(cells: pd.Series) -> pd.Series:
     """Labels or run names as text: "" where missing, and 3 for 3.0 and NumPy's 3.0e+00."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    words = pd.Series(distinct, dtype=object).fillna("").astype(str).str.strip()
-    floats = words[words.str.fullmatch(r"-?\d{1,15}([.,]0+|\.\d+e\+\d\d)")]
+    words = pd.Series(distinct, dtype=object).fillna("").astype(str)
+    words = words.str.replace(r"^\s+|(\s|\x00|\\x00)+$", "", regex=True)  # NULs pad fixed widths
+    floats = words[words.str.fullmatch(r"-?\d{1,15}([.,]0+|([.,]\d+)?[eE]\+[01]\d)")]
     values = floats.str.replace(",", ".").astype(float)
     for row, value in values[values % 1 == 0].items():
         words.at[row] = f"{value:.0f}"

@@ -55,11 +55,13 @@ def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
 def _chunks(table: Table) -> Iterator[pd.DataFrame]:
     """With all of KEYS. A row whose event is unknown spoils the events on either side."""
     for chunk in read_chunks(table, [*IDENTITY, *HIT], keep_bad_rows=True):
+        lost = (chunk["event"] % 1 != 0) | (chunk["event"].abs() >= 2**63)
+        problem = "event must be a whole number"
         for name in KEYS[:-1]:
             chunk[name] = plain_words(chunk[name]) if name in chunk else 0
-        lost = (chunk["event"] % 1 != 0) | (chunk["event"].abs() >= 2**63)
+            if (gaps := _gaps(chunk, name)).any():
+                lost, problem = lost | gaps, f"the {name} or event of a row is missing"
         if lost.any():
-            problem = "event must be a whole number"
             if lost.iloc[0]:
                 raise InputError(f"{table_name(table)}, line {chunk.index[0]}: {problem}.")
             chunk.loc[lost, PROBLEM] = problem
@@ -70,6 +72,19 @@ def _chunks(table: Table) -> Iterator[pd.DataFrame]:
             )
             chunk = pd.concat([above, below[lost]]).sort_index(kind="stable")
         yield chunk.astype({"event": "int64"})
+
+
+def _gaps(chunk: pd.DataFrame, name: str) -> pd.Series:
+    """Rows with no `name`, beside one that has it and is otherwise of the same event."""
+    empty = chunk[name] == ""
+    if not empty.any():
+        return empty
+    others = chunk[[key for key in KEYS if key != name and key in chunk]]
+    above, below = (
+        (others == others.shift(step)).all(axis=1) & ~empty.shift(step, fill_value=True)
+        for step in (1, -1)
+    )
+    return empty & (above | below)
 
 
 def _blocks(chunk: pd.DataFrame) -> Iterator[_Block]:
