@@ -17,7 +17,7 @@ import numpy as np
 from recolab.jets import ClusterSequence, SpectralDefinition
 from recolab.jets.arrays import as_records, flatten_momenta
 from recolab.jets.data.source import JetData
-from recolab.jets.spectral import Definition
+from recolab.jets.models.spectral import Definition
 
 ROUNDS = 7
 MIN_PT = 15.0

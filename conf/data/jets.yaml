@@ -2,21 +2,22 @@ _target_: recolab.jets.data.source.JetData
 _convert_: all
 
 path: null # HepMC, Parquet, Delphes or NanoAOD: a file, a folder or a glob; null simulates
-max_events: null
+max_events: null # use only the first so many
+reader:
+  _target_: recolab.jets.data.reading.Reader
+  skip_bad_events: false # list bad events and unreadable files in the report, and go on
 
-# Simulation
-processes: [light_higgs, heavy_higgs, top, qcd]
-events: 1000 # of each process
-seed: ${seed}
+processes: [light_higgs, heavy_higgs, top, qcd] # to simulate
+events: 1000 # to simulate of each process
+seed: ${seed} # of the simulation
 pythia: [] # further settings, such as "PartonLevel:MPI = off"
-pileup: 0 # the mean number of further collisions
+pileup: 0 # the mean number of further collisions in a simulated event
 
 mitigation: [] # any of chs, puppi and softkiller, applied in the order given
 
-# Cuts, in GeV. Jet cuts that are null are the paper's for a process, and 15 GeV for files.
-min_particle_pt: 0.5
-max_eta: 2.5
-min_jet_pt: null
-min_leading_jet_pt: null
+min_particle_pt: 0.5 # GeV
+max_eta: 2.5 # of a particle
+min_jet_pt: null # GeV; null is 15 for files, and the paper's cut for a process
+min_leading_jet_pt: null # GeV; a softer event's jets are not scored. null is 20 for light_higgs, else 0
 
 workers: null # processes; null is OMP_NUM_THREADS if that is set, else one a core

@@ -11,11 +11,11 @@ field: jets
 objective: peaks/objective
 
 rivals:
-  _target_: recolab.jets.baselines.Rivals
-  radii: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0] # anti-kT
+  _target_: recolab.jets.models.baselines.Rivals
+  radii: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0] # of anti-kT
   other_radii: [0.4, 0.8] # kT and Cambridge/Aachen
   drawn_radii: [0.4, 0.8] # anti-kT in the figures, shapes, safety and pile-up
   plane: true # the model's own merging, with rapidity-azimuth distances for the eigenspace
 
-predictor: {_target_: recolab.jets.predict.predict, _partial_: true}
-simulator: {_target_: recolab.jets.data.writer.write_samples, _partial_: true}
+predictor: {_target_: recolab.jets.outputs.write_jets, _partial_: true}
+simulator: {_target_: recolab.jets.outputs.write_samples, _partial_: true}

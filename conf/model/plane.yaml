@@ -1,4 +1,4 @@
-# No eigenspace: the same merging with rapidity-azimuth distances, tuned by the same sweep.
+# No eigenspace: the same merging with rapidity-azimuth distances, tuned apart.
 defaults:
   - spectral
   - _self_

@@ -1,43 +1,11 @@
 # @package _global_
 # recolab evaluate +sweep=jets
-# Optuna seeks the one setting whose worst process does best against its own best anti-kT radius.
 defaults:
-  - override /experiment: jets
-  - override /hydra/sweeper: optuna
-
-data:
-  processes: [light_higgs, heavy_higgs, top]
-  events: 4000
-  seed: 1 # other events than those of a plain evaluation
-
-rivals:
-  radii: [0.5, 0.6, 0.7] # the three processes' best
-  other_radii: []
-  drawn_radii: []
-  plane: false
-  definitions:
-    tuned_plane: null
-
-evaluator:
-  peaks:
-    goals: {light_higgs: 0.03}
-  overview: null
-  matching: null
-  scan: null
-  shapes: null
-  safety: null
-  pileup: null
-  display: null
+  - jets_base
+  - _self_
 
 hydra:
-  mode: MULTIRUN
   sweeper:
-    direction: maximize
-    n_trials: 20
-    n_jobs: 1
-    sampler:
-      seed: 0
-      n_startup_trials: 8
     params:
       model.width: interval(0.35, 0.55)
       model.steps: interval(1.5, 2.5)

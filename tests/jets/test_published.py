@@ -13,7 +13,7 @@ pytest.importorskip("fastjet")
 from jets.toys import jets_of, partition, records, seeds, spray
 from recolab.jets import ClusterSequence, SpectralDefinition
 from recolab.jets.kinematics import rotated
-from recolab.jets.spectral.low_modes import low_modes
+from recolab.jets.models.graph import low_modes
 
 PUBLISHED = SpectralDefinition.published()
 

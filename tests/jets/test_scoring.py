@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,14 +14,15 @@ import awkward as ak
 
 from jets.toys import event, records, seeds
 from recolab.jets.arrays import as_records, split_events
-from recolab.jets.baselines import Baseline
 from recolab.jets.data.events import Events
 from recolab.jets.data.sample import Cuts, Sample
 from recolab.jets.data.source import JetData
+from recolab.jets.evaluation.shapes import SHAPES, event_shapes, spherocity, thrust
+from recolab.jets.evaluation.tags import Tags
 from recolab.jets.kinematics import mass, squared_separation
-from recolab.jets.scoring.shapes import SHAPES, event_shapes, spherocity, thrust
-from recolab.jets.scoring.tagging import Tags
+from recolab.jets.models.baselines import Baseline
 from recolab.runs.reporting.estimates import Estimate, median_and_width
+from recolab.sources.reading import ReadLog
 
 
 def ring(count):
@@ -97,7 +99,9 @@ def test_a_boson_with_a_lost_and_a_foreign_particle():
     origins = {"pdg_id": [5, -5, 5], "boson": [9, 9, -1], "boson_mass": [62.0, 62.0, np.nan]}
     for name, values in origins.items():
         quarks[name] = [values]
-    sample = Sample("toy", Events.checked("toy", [0], particles, quarks), Cuts(0.5, 2.5, 15, 0))
+    labels = pd.DataFrame({"file": ["toy"], "event": [0]})
+    events = Events.checked(labels, particles, quarks, read_log=ReadLog())
+    sample = Sample("toy", events, Cuts(0.5, 2.5, 15, 0))
     tags = Tags(sample, sample.jets(Baseline("anti-kT", 0.4)))
 
     assert tags.b_jets().tolist() == [2]

@@ -9,11 +9,13 @@ pytest.importorskip("fastjet")
 
 import awkward as ak
 import joblib
+import pandas as pd
 
 from jets.toys import event, jets_of, partition, records, seeds, spray
 from recolab.errors import InputError
-from recolab.jets import MAX_PARTICLES, ClusterSequence, SpectralDefinition, clustering
-from recolab.jets.workers import count_workers
+from recolab.jets import MAX_PARTICLES, ClusterSequence, SpectralDefinition, read
+from recolab.jets.models import clustering
+from recolab.jets.models.clustering import count_workers
 
 DEFAULT = SpectralDefinition()
 FORMS = [DEFAULT, SpectralDefinition.talk(), SpectralDefinition.published()]
@@ -87,8 +89,38 @@ def test_a_particle_along_the_beam_leaves_the_other_jets_alone(definition, row):
 def test_a_bad_momentum_names_its_event(value):
     bad = spray(5, 6)
     bad[4, 1] = value
-    with pytest.raises(InputError, match=r"Event 2: .* particle 4"):
+    with pytest.raises(InputError, match=r"Event 2 has .*NaN.*particle 4"):
         ClusterSequence(records(spray(1, 3), event(), bad), DEFAULT)
+
+
+def test_tables_and_files_go_straight_in(tmp_path):
+    momenta = [spray(1, 30), spray(2, 12)]
+    table = pd.DataFrame(np.concatenate(momenta), columns=["px", "py", "pz", "E"])
+    table = table.assign(run=np.repeat([2, 1], [30, 12]), event=7)
+    table.to_parquet(tmp_path / "a.parquet")
+    events = read(tmp_path)
+    for source in (table, table.set_index(["run", "event"]), events, events.particles):
+        assert indices(source) == indices(records(*momenta))
+    np.testing.assert_allclose(ak.flatten(events.particles.pt), np.hypot(table.px, table.py))
+    with pytest.raises(InputError, match="needs a column 'event'"):
+        indices(table.drop(columns="event"))
+
+
+def test_four_momenta_in_the_wrong_order_are_refused():
+    with pytest.raises(InputError, match=r"far below the momentum .* wrong order"):
+        indices(records(np.roll(spray(1, 30), 1, axis=1)))
+    one_wrong = spray(1, 30)
+    one_wrong[3, 3] /= 2
+    with pytest.raises(InputError, match=r"Event 1 has an energy far below .*particle 3"):
+        indices(records(spray(2), one_wrong))
+
+
+@given(seeds)
+def test_rounding_is_no_wrong_order(seed):
+    momenta = spray(seed) * np.random.default_rng(seed).choice([1e-3, 0.02, 1, 50])
+    two_digits = np.vectorize(lambda value: float(f"{value:.2g}"))(momenta)
+    for rounded in (momenta.astype(np.float16).astype(float), momenta.round(2), two_digits):
+        assert sorted(ak.flatten(indices(records(rounded)), axis=None)) == list(range(len(momenta)))
 
 
 def test_other_fields_are_refused():

@@ -16,16 +16,16 @@ from jets import plain
 from jets.toys import event, jets_of, partition, records, seeds, spray
 from recolab.errors import InputError
 from recolab.jets import ClusterSequence, SpectralDefinition
-from recolab.jets.baselines import find_jets
-from recolab.jets.scoring.safety import (
+from recolab.jets.evaluation.safety import (
     ChangedEvents,
     collinear_splits,
     rotate,
     shuffle,
     soft_emissions,
 )
-from recolab.jets.spectral.definition import EMBEDDINGS
-from recolab.jets.spectral.graph import AFFINITIES, LAPLACIANS
+from recolab.jets.models.baselines import find_jets
+from recolab.jets.models.graph import AFFINITIES, LAPLACIANS
+from recolab.jets.models.spectral import EMBEDDINGS
 
 DEFAULT = SpectralDefinition()
 

@@ -1,11 +1,32 @@
 """Spectral jet clustering, with readers and an evaluation beside FastJet."""
 
+from typing import TYPE_CHECKING
+
+from recolab.lazy import lazy_names
 from recolab.sources.extras import require_extra
+
+if TYPE_CHECKING:
+    from recolab.jets.data.events import Events
+    from recolab.jets.data.reading import read
+    from recolab.jets.evaluation.report import evaluate
+    from recolab.jets.models.baselines import Rivals
+    from recolab.jets.models.clustering import MAX_PARTICLES
+    from recolab.jets.models.published import PublishedDefinition
+    from recolab.jets.models.spectral import SpectralDefinition
+    from recolab.jets.outputs import predict
+    from recolab.jets.sequence import ClusterSequence
 
 require_extra("jets", "awkward", "vector")
 
-from recolab.jets.clustering import MAX_PARTICLES  # noqa: E402
-from recolab.jets.sequence import ClusterSequence  # noqa: E402
-from recolab.jets.spectral import PublishedDefinition, SpectralDefinition  # noqa: E402
-
-__all__ = ["MAX_PARTICLES", "ClusterSequence", "PublishedDefinition", "SpectralDefinition"]
+__all__ = [
+    "MAX_PARTICLES",
+    "ClusterSequence",
+    "Events",
+    "PublishedDefinition",
+    "Rivals",
+    "SpectralDefinition",
+    "evaluate",
+    "predict",
+    "read",
+]
+__getattr__, __dir__ = lazy_names(__name__)

@@ -1,6 +1,6 @@
 """Between the awkward arrays that users hold and plain arrays of four-momenta."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
 import awkward as ak
 import numpy as np
@@ -8,6 +8,11 @@ import vector
 
 from recolab.errors import InputError
 from recolab.jets.kinematics import COMPONENTS
+
+# Rounding, even to two digits or to 0.01 GeV, leaves an energy above these margins.
+LEAST_ENERGY_SHARE = 0.9  # of the momentum
+ROUNDING = 0.02  # GeV
+RIGHT_ORDER = "Give px, py, pz and E in that order, or columns named pt, eta, phi and mass."
 
 # Each coordinate's spellings in lower case; the later ones are those of the `vector` package.
 CARTESIAN = {"px": ("px",), "py": ("py",), "pz": ("pz",)}
@@ -41,10 +46,11 @@ def momentum_fields(fields: Sequence[str]) -> dict[str, str] | None:
     return None
 
 
-def flatten_momenta(
-    particles: ak.Array, name_event: Callable[[int], str] = "Event {}".format
-) -> tuple[np.ndarray, np.ndarray]:
-    """Events of particle records as float64 momenta (all particles, 4) and each event's count."""
+def flatten_momenta(particles: ak.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Events of particle records as float64 momenta (all particles, 4) and each event's count.
+
+    What is wrong with a particle is left for `momentum_faults` to find.
+    """
     fields = momentum_fields(particles.fields)
     if fields is None:
         raise InputError(
@@ -61,17 +67,48 @@ def flatten_momenta(
     with np.errstate(all="ignore"):
         vectors = vector.array(columns)
         momenta = np.stack([getattr(vectors, name) for name in COMPONENTS], axis=-1)
-
-    faults = {
-        "is missing, NaN or infinite": ~np.isfinite([*columns.values(), *momenta.T]).all(axis=0),
-        "has a negative energy or pT": (momenta[:, 3] < 0) | (columns.get("pt", 0) < 0),
-    }
-    for fault, wrong in faults.items():
-        if wrong.any():
-            event = int(event_of_each(counts)[wrong.argmax()])
-            particle = wrong.argmax() - counts[:event].sum()
-            raise InputError(f"{name_event(event)}: the momentum of particle {particle} {fault}.")
+    momenta[columns.get("pt", momenta[:, 3]) < 0, 3] = -1
+    momenta[~np.isfinite(list(columns.values())).all(axis=0)] = np.nan
     return momenta, counts
+
+
+def momentum_faults(momenta: np.ndarray) -> dict[str, np.ndarray]:
+    """From what a particle must not have, to the particles that have it."""
+    return {
+        "a momentum that is missing, NaN or infinite": ~np.isfinite(momenta).all(axis=1),
+        "a negative energy or pT": momenta[:, 3] < 0,
+        "an energy far below the momentum": _lacks_energy(momenta),
+    }
+
+
+def first_faults(
+    faults: Mapping[str, np.ndarray], counts: np.ndarray, kind: str, index: np.ndarray
+) -> dict[int, str]:
+    """By each faulty event's position, words that follow its name. `index` numbers particles."""
+    found: dict[int, str] = {}
+    event = event_of_each(counts)
+    for fault, wrong in faults.items():
+        positions, first = np.unique(event[wrong], return_index=True)
+        for position, number in zip(positions.tolist(), index[wrong][first], strict=True):
+            found.setdefault(position, f"has {fault} ({kind} {number})")
+    return found
+
+
+def check_order(momenta: np.ndarray, counts: np.ndarray, source: str) -> None:
+    """Where most events lack energy the columns are at fault, and the others are wrong too."""
+    wrong = _lacks_energy(momenta)
+    events = len(np.unique(event_of_each(counts)[wrong]))
+    if 4 * wrong.sum() > len(wrong) and 2 * events > np.count_nonzero(counts):
+        raise InputError(
+            f"In {source}, the energy is far below the momentum for {wrong.mean():.0%} of the "
+            f"particles, so the four-momenta seem to be in the wrong order. {RIGHT_ORDER}"
+        )
+
+
+def _lacks_energy(momenta: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        least = LEAST_ENERGY_SHARE * np.linalg.norm(momenta[:, :3], axis=1) - ROUNDING
+        return momenta[:, 3] < least
 
 
 def as_records(momenta: np.ndarray, counts: np.ndarray, **columns: np.ndarray) -> ak.Array:
@@ -82,6 +119,11 @@ def as_records(momenta: np.ndarray, counts: np.ndarray, **columns: np.ndarray) -
         behavior=vector.backends.awkward.behavior,
     )
     return ak.unflatten(records, counts)
+
+
+def column(values: ak.Array) -> np.ndarray:
+    """One field of all events' entries, end to end."""
+    return ak.to_numpy(ak.flatten(values), allow_missing=False)
 
 
 def event_of_each(counts: np.ndarray) -> np.ndarray:

@@ -1,34 +1,56 @@
 """The Python interface, shaped like that of scikit-hep's `fastjet`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import awkward as ak
 import numpy as np
+import pandas as pd
 
 from recolab.errors import InputError
-from recolab.jets.arrays import as_records, event_of_each, flatten_momenta, momentum_fields
-from recolab.jets.clustering import Jets, check_sizes, cluster_events
+from recolab.jets.arrays import (
+    as_records,
+    check_order,
+    column,
+    first_faults,
+    flatten_momenta,
+    momentum_faults,
+    momentum_fields,
+)
+from recolab.jets.data.events import Events
+from recolab.jets.data.reading import read
 from recolab.jets.kinematics import COMPONENTS, along_beam
-from recolab.jets.spectral import Definition
-from recolab.jets.spectral.merging import Merges
-from recolab.jets.workers import count_workers
+from recolab.jets.models.clustering import Jets, cluster_events, count_workers, size_faults
+from recolab.jets.models.merging import Merges
+from recolab.jets.models.spectral import Definition
 from recolab.settings import check_count
 
 
 class ClusterSequence:
     """The jets of one event, or of an array of events.
 
-    `particles` are records of px, py, pz and E, or of pt, eta, phi and mass, in GeV. Every result
-    lists jets from the hardest down. Large arrays are shared among `workers` processes; by default
-    OMP_NUM_THREADS if that is set, else one a core.
+    `particles` are records of px, py, pz and E, or of pt, eta, phi and mass, in GeV; or what `read`
+    gives; or a DataFrame with a row a particle and a column `event`. Every result lists jets from
+    the hardest down. Large arrays are shared among `workers` processes; by default OMP_NUM_THREADS
+    if that is set, else one a core.
     """
 
     def __init__(self, particles: Any, definition: Definition, workers: int | None = None) -> None:
         if not isinstance(definition, Definition):
             raise InputError(f"The definition must be a SpectralDefinition(), not {definition!r}.")
+        if isinstance(particles, pd.DataFrame):
+            particles = read(particles)
+        name_event: Callable[[int], str] = "Event {}".format
+        if isinstance(particles, Events):
+            particles, name_event = particles.particles, particles.name_event
         self._particles, self._single_event = _as_events(ak.Array(particles))
         self._momenta, self._counts = flatten_momenta(self._particles)
-        check_sizes(self._counts)
+        self._in_event = column(ak.local_index(self._particles, axis=1))
+        check_order(self._momenta, self._counts, "these events")
+        wrong = momentum_faults(self._momenta)
+        faults = first_faults(wrong, self._counts, "particle", self._in_event)
+        if faults := faults or size_faults(self._counts):
+            raise InputError(f"{name_event(min(faults))} {faults[min(faults)]}.")
         self._definition = definition
         self._workers = count_workers(workers)
         self._histories: dict[int | None, list[Merges]] = {}
@@ -87,16 +109,11 @@ class ClusterSequence:
         remnants = jets.of_particle[along_beam(self._momenta)]
         return jets, ~np.isin(np.arange(len(jets.event)), remnants)
 
-    def _per_event(self, jets: Jets, wanted: np.ndarray) -> np.ndarray:
-        return np.bincount(jets.event[wanted], minlength=len(self._counts))
-
     def _four_momenta(self, jets: Jets, wanted: np.ndarray) -> ak.Array:
-        return as_records(jets.momenta[wanted], self._per_event(jets, wanted))
+        return as_records(jets.momenta[wanted], jets.per_event(wanted, len(self._counts)))
 
     def _indices(self, jets: Jets, wanted: np.ndarray) -> ak.Array:
-        starts = np.cumsum(self._counts) - self._counts
-        in_event = np.arange(len(self._momenta)) - starts[event_of_each(self._counts)]
-        return self._by_jet(ak.Array(in_event), jets, wanted)
+        return self._by_jet(ak.Array(self._in_event), jets, wanted)
 
     def _members(self, jets: Jets, wanted: np.ndarray) -> ak.Array:
         return self._by_jet(ak.flatten(self._particles), jets, wanted)
@@ -104,7 +121,7 @@ class ClusterSequence:
     def _by_jet(self, values: ak.Array, jets: Jets, wanted: np.ndarray) -> ak.Array:
         """`values`, one a particle, nested by event and wanted jet."""
         members = ak.unflatten(values[jets.members(wanted)], jets.sizes[wanted])
-        return ak.unflatten(members, self._per_event(jets, wanted))
+        return ak.unflatten(members, jets.per_event(wanted, len(self._counts)))
 
     def _shaped(self, events: ak.Array) -> ak.Array:
         return events[0] if self._single_event else events

@@ -1,100 +1,158 @@
 """The container that every reader and the simulation fill."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import awkward as ak
 import numpy as np
 import pandas as pd
 
-from recolab.jets.arrays import as_records, flatten_momenta
+from recolab.errors import InputError
+from recolab.jets.arrays import (
+    as_records,
+    check_order,
+    column,
+    first_faults,
+    flatten_momenta,
+    momentum_faults,
+)
+from recolab.sources.reading import ReadLog, event_name
 
-PARTICLE_EXTRAS = ("index", "boson", "charged_pileup", "puppi_weight")
+PILEUP_FIELDS = ("charged_pileup", "puppi_weight")
 PARTON_FIELDS = {
     **dict.fromkeys(("px", "py", "pz", "E", "boson_mass", "cascade_mass"), np.float64),
     **dict.fromkeys(("pdg_id", "boson", "cascade"), np.int32),
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Events:
     """Awkward arrays with one list an event. Momenta are px, py, pz and E, in GeV.
 
     Attributes:
-        labels: The `file` and the `event` number, for messages and output.
+        labels: The `file`, the `run` and `lumi` where they are known, and the `event` number.
         particles: With their `index` in the event as it was read and, where the source knows them,
             the `boson` that they descend from, `charged_pileup` and `puppi_weight`.
         partons: The quarks and gluons that leave the hard process, with their `pdg_id`. `boson`
             and `cascade` (a top or a heavy Higgs) are ids within the event of the resonances that
             made them, or -1; `boson_mass` and `cascade_mass` are those resonances' masses.
         without_pileup: The true particles of the hard collision alone, where known.
+        read_log: What reading left out.
     """
 
     labels: pd.DataFrame
     particles: ak.Array
     partons: ak.Array
     without_pileup: ak.Array | None = None
+    read_log: ReadLog = field(default_factory=ReadLog)
 
     @classmethod
     def checked(
         cls,
-        file: str,
-        numbers: Sequence[int] | np.ndarray,
+        labels: pd.DataFrame,
         particles: ak.Array,
         partons: ak.Array | None = None,
         without_pileup: ak.Array | None = None,
+        *,
+        read_log: ReadLog,
+        faults: Mapping[int, str] | None = None,
     ) -> "Events":
-        """From records in any coordinates. A bad momentum is an error that names its event."""
+        """One file's sound events, from records in any coordinates. The rest go to `read_log`.
 
-        def tidy(records: ak.Array) -> ak.Array:
-            momenta, counts = flatten_momenta(records, lambda at: f"{file}, event {numbers[at]}")
-            extras = {"index": ak.local_index(records)} | {
-                field: records[field] for field in PARTICLE_EXTRAS if field in records.fields
+        `faults` are those that the reader has found, by the event's position.
+        """
+        found = dict(faults or {})
+
+        def tidy(records: ak.Array, kind: str, fields: Sequence[str]) -> ak.Array:
+            momenta, counts = flatten_momenta(records)
+            if kind == "particle" and len(labels):
+                check_order(momenta, counts, labels["file"].iloc[0])
+            more = {"index": column(ak.local_index(records))} | {
+                name: column(ak.fill_none(records[name], np.nan))
+                for name in fields
+                if name in records.fields
             }
-            return as_records(momenta, counts, **{k: column(v) for k, v in extras.items()})
+            wrong = momentum_faults(momenta) | {
+                f"a {name} that is missing, NaN or negative": ~np.isfinite(values) | (values < 0)
+                for name, values in more.items()
+                if name in PILEUP_FIELDS
+            }
+            for position, problem in first_faults(wrong, counts, kind, more["index"]).items():
+                found.setdefault(position, problem)
+            return as_records(momenta, counts, **more)
 
         if partons is None:
-            none = ak.zip({field: np.empty(0, kind) for field, kind in PARTON_FIELDS.items()})
-            partons = ak.unflatten(none, np.zeros(len(numbers), np.int64))
+            none = ak.zip({name: np.empty(0, kind) for name, kind in PARTON_FIELDS.items()})
+            partons = ak.unflatten(none, np.zeros(len(labels), np.int64))
+        extras = ("index", "boson", *PILEUP_FIELDS)
         return cls(
-            pd.DataFrame({"file": file, "event": numbers}),
-            tidy(particles),
-            partons,
-            None if without_pileup is None else tidy(without_pileup),
-        )
+            labels,
+            tidy(particles, "particle", extras),
+            tidy(partons, "parton", list(PARTON_FIELDS)[4:]),
+            None if without_pileup is None else tidy(without_pileup, "true particle", ["index"]),
+            read_log,
+        ).without(found)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
-        """Keeps only what all the parts know."""
+        """Keeps only what all the parts know of their particles."""
         fields = [
-            field
-            for field in parts[0].particles.fields
-            if all(field in part.particles.fields for part in parts)
+            name
+            for name in parts[0].particles.fields
+            if all(name in part.particles.fields for part in parts)
         ]
+        particles = ak.concatenate([part.particles[fields] for part in parts])
         truths = [part.without_pileup for part in parts if part.without_pileup is not None]
         return cls(
-            pd.concat([part.labels for part in parts], ignore_index=True),
-            ak.concatenate([part.particles[fields] for part in parts]),
-            ak.concatenate([part.partons[list(PARTON_FIELDS)] for part in parts]),
-            ak.concatenate([truth[["px", "py", "pz", "E", "index"]] for truth in truths])
-            if len(truths) == len(parts)
-            else None,
+            _joined([part.labels for part in parts]),
+            ak.with_name(particles, "Momentum4D"),
+            ak.concatenate([part.partons for part in parts]),
+            ak.concatenate(truths) if len(truths) == len(parts) else None,
+            parts[0].read_log,
         )
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def head(self, count: int | None) -> "Events":
-        truth = None if self.without_pileup is None else self.without_pileup[:count]
-        return Events(self.labels[:count], self.particles[:count], self.partons[:count], truth)
+    def __repr__(self) -> str:
+        skipped = len(self.read_log.skipped)
+        note = f"; {skipped:,} skipped (see .read_log.skipped_table())" if skipped else ""
+        return f"<{len(self):,} events of {ak.sum(ak.num(self.particles)):,} particles{note}>"
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Events":
+        if not isinstance(rows, slice) and np.ndim(rows) != 1:
+            raise InputError("Choose events by a slice or an array. One event is .particles[n].")
+        truth = None if self.without_pileup is None else self.without_pileup[rows]
+        labels = self.labels.iloc[rows].reset_index(drop=True)
+        return Events(labels, self.particles[rows], self.partons[rows], truth, self.read_log)
 
     def with_particles(self, particles: ak.Array) -> "Events":
         return replace(self, particles=particles)
 
+    def without(self, faults: Mapping[int, str]) -> "Events":
+        """Hand the events at these positions to the `read_log`, which may stop the reading."""
+        if not faults:
+            return self
+        repeats = self.labels.groupby(list(self.labels), dropna=False).cumcount()
+        for position in sorted(faults):
+            file, number, *tags = self._identity(position)
+            if repeat := repeats.iloc[position]:  # else the log would list only the first
+                number = f"{number} (repeat {repeat})"
+            self.read_log.bad_event(file, number, faults[position], *tags)
+        return self[np.setdiff1d(np.arange(len(self)), list(faults))]
+
     def name_event(self, position: int) -> str:
-        return "{}, event {}".format(*self.labels.iloc[position])
+        return event_name(*self._identity(position))
+
+    def _identity(self, position: int) -> tuple[str, Any, str, str]:
+        label = self.labels.iloc[position].dropna()
+        return label["file"], label["event"], str(label.get("run", "")), str(label.get("lumi", ""))
 
 
-def column(values: ak.Array) -> np.ndarray:
-    """One field of all events' entries, end to end."""
-    return ak.to_numpy(ak.flatten(values), allow_missing=False)
+def _joined(labels: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Files may differ in whether they name a run, and in whether by a number or a word."""
+    joined = pd.concat([part.astype(object) for part in labels], ignore_index=True)
+    joined = joined[[name for name in ("file", "run", "lumi", "event") if name in joined]]
+    joined = joined.convert_dtypes()
+    return joined.astype({name: "string" for name in joined if joined[name].dtype == object})

@@ -1,13 +1,14 @@
 """Adding pile-up to simulated events, and removing it from any."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import awkward as ak
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.jets.arrays import as_records, event_of_each, flatten_momenta
-from recolab.jets.data.events import Events, column
+from recolab.jets.arrays import as_records, column, event_of_each, flatten_momenta
+from recolab.jets.data.events import Events
 from recolab.jets.data.record import NONE
 from recolab.jets.kinematics import COMPONENTS, azimuth, rapidity, rotated, transverse_momentum
 
@@ -30,7 +31,7 @@ def overlay(events: Events, pool: ak.Array, mean: float, rng: np.random.Generato
     )
     hard = ak.with_field(events.particles, False, "charged_pileup")
     combined = ak.concatenate([hard, added], axis=1)
-    return Events(events.labels, combined, events.partons, without_pileup=events.particles)
+    return replace(events, particles=combined, without_pileup=events.particles)
 
 
 def subtract_charged(particles: ak.Array, max_eta: float) -> ak.Array:

@@ -8,8 +8,7 @@ index of the first mother in the same event, or -1).
 import awkward as ak
 import numpy as np
 
-from recolab.jets.arrays import event_of_each
-from recolab.jets.data.events import column
+from recolab.jets.arrays import column, event_of_each
 from recolab.jets.kinematics import COMPONENTS, mass
 
 INVISIBLE = (12, 14, 16, 1000022, 1000039)  # neutrinos, the lightest neutralino, the gravitino

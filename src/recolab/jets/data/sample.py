@@ -7,10 +7,10 @@ import awkward as ak
 import numpy as np
 
 from recolab.jets.arrays import flatten_momenta
-from recolab.jets.baselines import Algorithm, find_jets
-from recolab.jets.clustering import Jets, check_sizes
 from recolab.jets.data.events import Events
 from recolab.jets.kinematics import pseudorapidity, transverse_momentum
+from recolab.jets.models.baselines import Algorithm, find_jets
+from recolab.jets.models.clustering import Jets
 from recolab.settings import check_number
 
 LEAST_CONSTITUENTS = 2  # of a jet that is scored, so that a lone lepton or photon is not one
@@ -57,16 +57,15 @@ class Sample:
         self.cuts = cuts
         self.workers = workers
         self.momenta, self.counts = flatten_momenta(self.events.particles)
-        check_sizes(self.counts, events.name_event)
         self._jets: dict[Algorithm, Jets] = {}
 
     def __len__(self) -> int:
         return len(self.events)
 
-    def head(self, count: int) -> "Sample":
-        if count >= len(self):
+    def head(self, count: int | None) -> "Sample":
+        if count is None or count >= len(self):
             return self
-        head = Sample(self.name, self.events.head(count), self.cuts, self.workers)
+        head = Sample(self.name, self.events[:count], self.cuts, self.workers)
         head._jets = {algorithm: jets.head(count) for algorithm, jets in self._jets.items()}
         return head
 
@@ -75,10 +74,15 @@ class Sample:
             self._jets[algorithm] = find_jets(self.momenta, self.counts, algorithm, self.workers)
         return self._jets[algorithm]
 
-    @cached_property
-    def has_partons(self) -> bool:
-        return bool(ak.any(ak.num(self.events.partons)))
+    def scored_jets(self, algorithm: Algorithm) -> tuple[Jets, np.ndarray, np.ndarray]:
+        """The jets, which of them count in the scores, and how many of those each event has."""
+        jets = self.jets(algorithm)
+        passing = self.cuts.passing(jets)
+        return jets, passing, jets.per_event(passing, len(self))
 
     @cached_property
-    def has_bosons(self) -> bool:
-        return bool(ak.any(self.events.partons["boson"] >= 0))
+    def truth(self) -> set[str]:
+        """Which of `partons` and `bosons` (that decay to quarks) any event holds."""
+        partons = self.events.partons
+        present = {"partons": ak.num(partons) > 0, "bosons": partons["boson"] >= 0}
+        return {name for name, where in present.items() if ak.any(where)}

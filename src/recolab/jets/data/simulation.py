@@ -1,4 +1,4 @@
-"""Simulated events, made in cached blocks so that a larger sample extends a smaller one."""
+"""Pythia's processes, made in cached blocks so that a larger sample extends a smaller one."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,68 @@ from pathlib import Path
 
 import awkward as ak
 import joblib
+import numpy as np
 
-from recolab.jets.data.generator import generate_records
-from recolab.jets.data.processes import find_process
+from recolab.errors import InputError
 from recolab.jets.data.record import Record
 from recolab.sources.cache import cached_folder
+from recolab.sources.pythia import start_pythia
 
 BLOCK = 1000  # events; starting Pythia costs as much as 150 of them
+BATCH = 50  # a record has some 2,000 entries of 150 bytes
+
+
+@dataclass(frozen=True)
+class Process:
+    """Pythia's settings, and the cuts (GeV) that the spectral-jet paper puts on its jets."""
+
+    settings: tuple[str, ...]
+    min_jet_pt: float = 30.0
+    min_leading_jet_pt: float = 0.0
+    truth: tuple[str, ...] = ("partons", "bosons")  # what jets can be judged by
+
+
+def _higgs_cascade(heavy_mass: float, light_mass: float) -> tuple[str, ...]:
+    """gg -> H -> hh -> 4b, with both resonances narrow."""
+    settings = [
+        "Higgs:useBSM = on",
+        "HiggsBSM:gg2H2 = on",
+        "Higgs:clipWings = off",
+        "HiggsH2:coup2H1H1 = 1",
+    ]
+    for code, mass in ((35, heavy_mass), (25, light_mass)):
+        settings += [
+            f"{code}:m0 = {mass}",
+            f"{code}:mWidth = 0.01",
+            f"{code}:doForceWidth = on",
+            f"{code}:mMin = {mass - 1}",
+            f"{code}:mMax = {mass + 1}",
+            f"{code}:onMode = off",
+        ]
+    return (*settings, "35:onIfMatch = 25 25", "25:onIfMatch = 5 -5")
+
+
+PROCESSES = {
+    "light_higgs": Process(_higgs_cascade(125, 40), min_jet_pt=15.0, min_leading_jet_pt=20.0),
+    "heavy_higgs": Process(_higgs_cascade(500, 125)),
+    "top": Process(
+        (
+            "Top:gg2ttbar = on",
+            "Top:qqbar2ttbar = on",
+            "24:onMode = off",
+            "24:onPosIfAny = 1 2 3 4",
+            "24:onNegIfAny = 11 13",
+        )
+    ),
+    "qcd": Process(("HardQCD:all = on", "PhaseSpace:pTHatMin = 100"), truth=("partons",)),
+    "minimum_bias": Process(("SoftQCD:inelastic = on",), truth=("partons",)),
+}
+
+
+def find_process(name: str) -> Process:
+    if name not in PROCESSES:
+        raise InputError(f"There is no process {name!r}. Choose from {', '.join(PROCESSES)}.")
+    return PROCESSES[name]
 
 
 @dataclass(frozen=True)
@@ -55,3 +110,27 @@ def _cached_block(block: Block) -> Path:
         ak.to_parquet(ak.concatenate(batches), folder / "events.parquet")
 
     return cached_folder("jets", asdict(block) | {"pythia": version("pythia8mc")}, fill)
+
+
+def generate_records(settings: Sequence[str], seed: int, count: int) -> Iterator[ak.Array]:
+    """`count` events in batches, as `record.py` describes them, with the extra field `charged`."""
+    pythia = start_pythia(settings, seed)
+    for done in range(0, count, BATCH):
+        wanted = min(BATCH, count - done)
+        # Entry 0 stands for the whole event. The error mode retries events that Pythia abandons.
+        entries = pythia.nextBatch(wanted, errorMode=2.0).prt[:, 1:]
+        pdg_id = ak.to_numpy(ak.flatten(entries.id))
+        charged = [code for code in np.unique(pdg_id) if pythia.particleData.charge(code)]
+        is_beam = entries.status == -12
+        yield ak.zip(
+            {
+                "px": entries.p.px,
+                "py": entries.p.py,
+                "pz": entries.p.pz,
+                "E": entries.p["e"],
+                "pdg_id": entries.id,
+                "status": ak.where(entries.status > 0, 1, ak.where(is_beam, 4, -entries.status)),
+                "mother": entries.mother1 - 1,
+                "charged": ak.unflatten(np.isin(pdg_id, charged), ak.num(entries)),
+            }
+        )

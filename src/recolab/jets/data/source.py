@@ -2,20 +2,22 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
 from recolab.jets.data.pileup import MITIGATIONS, mitigate, overlay
-from recolab.jets.data.processes import Process, find_process
-from recolab.jets.data.readers import read_events
+from recolab.jets.data.reading import Reader, Source, name_of
 from recolab.jets.data.sample import Cuts, Sample
-from recolab.jets.data.simulation import BLOCK, Block, plan_blocks, simulate
-from recolab.jets.workers import count_workers
+from recolab.jets.data.simulation import BLOCK, Block, Process, find_process, plan_blocks, simulate
+from recolab.jets.models.clustering import count_workers, size_faults
 from recolab.settings import check_choice, check_count, check_number
+from recolab.sources.reading import ReadLog
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +25,12 @@ FILES = "files"  # the name of the sample that `path` gives
 FILE_CUTS = Process((), min_jet_pt=15.0)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class JetData:
     """conf/data/jets.yaml explains each setting. Nothing is read until it is asked for."""
 
-    path: str | None = None
+    path: Source | None = None
+    reader: Reader = field(default_factory=Reader)
     max_events: int | None = None
     processes: Sequence[str] = ("light_higgs", "heavy_higgs", "top", "qcd")
     events: int = 1000
@@ -58,25 +61,61 @@ class JetData:
             check_count("data.max_events", self.max_events)
         count_workers(self.workers)
 
+    @classmethod
+    def of(cls, source: Source | None, command: str, settings: dict[str, Any]) -> "JetData":
+        """For Python, where a setting that would not act is refused as it is in `command`."""
+        known = [each.name for each in fields(cls) if each.name not in ("path", "reader")]
+        for name in settings:
+            check_choice("A setting", name, [*known, "skip_bad_events"])
+        given = {name: value for name, value in settings.items() if name in known}
+        was_skipping = isinstance(source, Events) and source.read_log.skip_bad_events
+        reader = Reader(settings.get("skip_bad_events", was_skipping))
+        data = cls(path=source, reader=reader, **given)
+        for key, why in data.idle_settings(command, data).items():
+            if (name := key.removeprefix("reader.")) in settings:
+                raise InputError(f"{name} has no effect {why}. Leave it out.")
+        return data
+
+    def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        if self.path is None:
+            idle = {"reader.skip_bad_events": "on simulated events"}
+        else:
+            simulation = ("processes", "events", "seed", "pythia", "pileup")
+            idle = dict.fromkeys(
+                simulation, "on your own events: it is a setting of the simulation"
+            )
+        if command == "simulate":
+            unused = ("mitigation", "workers", *(cut.name for cut in fields(Cuts)))
+            idle |= dict.fromkeys(unused, "in `simulate`, which writes whole events one by one")
+        if command == "predict":
+            idle["min_leading_jet_pt"] = "in `predict`, which keeps every event"
+        return idle
+
+    @property
+    def read_log(self) -> ReadLog:
+        return ReadLog() if self.path is None else self.raw[FILES].read_log
+
+    def may_hold(self, truth: str) -> bool:
+        """Whether a sample has `partons` or `bosons`, as far as is known without simulating."""
+        if self.path is not None:
+            return truth in self.samples[0].truth
+        return bool(self.pythia) or any(truth in find_process(p).truth for p in self.processes)
+
     @property
     def origin(self) -> str:
         """A sentence for the report."""
         if self.path is not None:
-            return f"The events are those of {self.path}."
+            return f"The events are those of {name_of(self.path)}."
         return "The events are simulated with Pythia 8, at particle level."
 
     @cached_property
     def samples(self) -> list[Sample]:
-        return [self.prepare(name, events, self.mitigation) for name, events in self.raw.items()]
+        return [sample for _, sample in self._usable.values()]
 
-    @cached_property
+    @property
     def raw(self) -> dict[str, Events]:
         """Each sample's events, before any mitigation or cut."""
-        if self.path is not None:
-            return {
-                FILES: read_events(str(self.path), self.max_events, count_workers(self.workers))
-            }
-        return {process: self._simulated(process) for process in self.processes}
+        return {name: events for name, (events, _) in self._usable.items()}
 
     def prepare(self, name: str, events: Events, mitigation: Sequence[str]) -> Sample:
         particles = events.particles
@@ -102,8 +141,28 @@ class JetData:
         pool = self.cuts(name).accepted(pool)
         return overlay(events, pool, collisions, np.random.default_rng(self.seed))
 
+    @cached_property
+    def _usable(self) -> dict[str, tuple[Events, Sample]]:
+        if self.path is None:
+            return {
+                name: self._within_limit(name, self._simulated(name)) for name in self.processes
+            }
+        events = self.reader.read(self.path, self.max_events, self.workers)
+        return {FILES: self._within_limit(FILES, events)}
+
+    def _within_limit(self, name: str, events: Events) -> tuple[Events, Sample]:
+        sample = self.prepare(name, events, self.mitigation)
+        if not (faults := size_faults(sample.counts)):
+            return events, sample
+        if self.path is None:
+            raise InputError(f"{events.name_event(min(faults))} {faults[min(faults)]}.")
+        if not len(events := events.without(faults)):
+            raise events.read_log.nothing_usable(name_of(self.path))
+        return events, self.prepare(name, events, self.mitigation)
+
     def _simulated(self, process: str) -> Events:
         log.info("Simulating %s, or taking it from the cache", process)
         particles, partons = simulate(self.blocks(process), count_workers(self.workers))
-        events = Events.checked(process, np.arange(len(particles)), particles, partons)
+        labels = pd.DataFrame({"file": process, "event": np.arange(len(particles))})
+        events = Events.checked(labels, particles, partons, read_log=ReadLog())
         return self.add_pileup(process, events, self.pileup) if self.pileup else events

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recolab.jets.spectral.graph import AFFINITIES, LAPLACIANS, Spectrum, affinities
-from recolab.jets.spectral.merging import Distance, Merges, Rule, merge
-from recolab.jets.spectral.published import PublishedDefinition
+from recolab.jets.models.graph import AFFINITIES, LAPLACIANS, Spectrum, affinities
+from recolab.jets.models.merging import Distance, Merges, Rule, merge
+from recolab.jets.models.published import PublishedDefinition
 from recolab.settings import check_choice, check_count, check_number
 
 EMBEDDINGS = {"diffusion": Distance.ANGLE, "lowest": Distance.EUCLIDEAN, "plane": Distance.PLANE}
@@ -80,6 +80,20 @@ class SpectralDefinition:
             soft_gain=0.0,
         )
 
+    @classmethod
+    def plane(cls) -> "SpectralDefinition":
+        """The same merging with no eigenspace, tuned apart."""
+        return cls(embedding="plane", cutoff=0.567, soft_gain=3.68, soft_pt=16.8)
+
+    def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        unused = {
+            "diffusion": ["eigenvectors"],
+            "lowest": ["steps"],
+            "plane": ["affinity", "width", "neighbours", "laplacian", "steps", "eigenvectors"],
+        }
+        idle = dict.fromkeys(unused[self.embedding], f"with the embedding {self.embedding}")
+        return idle if self.soft_gain else idle | {"soft_pt": "while soft_gain is 0"}
+
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
         affinity = affinities(momenta, self.affinity, self.width, self.neighbours)
         return LAPLACIANS[self.laplacian](affinity, momenta)
@@ -109,3 +123,6 @@ class SpectralDefinition:
         )
         points = self.embed(momenta)
         return merge(momenta, points @ points.T, rule, n_jets)
+
+
+Definition = SpectralDefinition | PublishedDefinition

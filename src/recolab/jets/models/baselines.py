@@ -9,8 +9,8 @@ import numpy as np
 
 from recolab.errors import InputError
 from recolab.jets.arrays import as_records
-from recolab.jets.clustering import Jets, cluster_events
-from recolab.jets.spectral import Definition, SpectralDefinition
+from recolab.jets.models.clustering import Jets, cluster_events
+from recolab.jets.models.spectral import Definition, SpectralDefinition
 from recolab.settings import check_number
 
 ALGORITHMS = {
@@ -42,7 +42,9 @@ class Rivals:
     other_radii: Sequence[float] = (0.4, 0.8)
     drawn_radii: Sequence[float] = (0.4, 0.8)
     plane: bool = True
-    definitions: Mapping[str, Definition | None] = field(default_factory=dict)
+    definitions: Mapping[str, Definition | None] = field(
+        default_factory=lambda: {"tuned_plane": SpectralDefinition.plane()}
+    )
 
     def __post_init__(self) -> None:
         for radii in (self.radii, self.other_radii, self.drawn_radii):

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from recolab.jets.arrays import event_of_each, flatten_momenta, sum_by
-from recolab.jets.clustering import Jets
-from recolab.jets.data.events import column
+from recolab.jets.arrays import column, event_of_each, flatten_momenta, sum_by
 from recolab.jets.data.record import NONE
 from recolab.jets.data.sample import Sample
 from recolab.jets.kinematics import mass, squared_separation
+from recolab.jets.models.clustering import Jets
 
 TAG_RADIUS = 0.8  # in rapidity and azimuth
 WINDOW = 0.15  # either side of a resonance's true mass, as a share of it

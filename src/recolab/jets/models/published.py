@@ -10,9 +10,8 @@ import numba
 import numpy as np
 
 from recolab.jets.kinematics import position, squared_gap
-from recolab.jets.spectral.graph import Spectrum
-from recolab.jets.spectral.low_modes import low_modes
-from recolab.jets.spectral.merging import Merges
+from recolab.jets.models.graph import Spectrum, low_modes
+from recolab.jets.models.merging import Merges
 from recolab.settings import check_count, check_number
 
 # In a piece of the graph that owns one eigenvector, all angles vanish. With this floor the pair

@@ -1,6 +1,6 @@
 """Running a jet definition over many events, and the jets that come of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,20 +8,18 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from recolab.errors import InputError
+from recolab.cores import usable_cores
 from recolab.jets.arrays import event_of_each, split_events, sum_by
 from recolab.jets.kinematics import along_beam, azimuth, rapidity, transverse_momentum
-from recolab.jets.spectral import Definition, PublishedDefinition
-from recolab.jets.spectral.merging import Merges
+from recolab.jets.models.merging import Merges
+from recolab.jets.models.published import PublishedDefinition
+from recolab.jets.models.spectral import Definition
 from recolab.progress import progress
+from recolab.settings import check_count
 
 MAX_PARTICLES = 4000  # time grows as the cube of the count, and memory as its square
 TASKS_PER_WORKER = 8
 PAIRS_WORTH_A_POOL = 1e7  # about two seconds of work, which is what starting the workers costs
-
-
-class TooManyParticles(InputError):
-    """An event is over `MAX_PARTICLES`."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +55,10 @@ class Jets:
     def sizes(self) -> np.ndarray:
         return np.bincount(self.of_particle, minlength=len(self.momenta))
 
+    def per_event(self, wanted: np.ndarray, events: int) -> np.ndarray:
+        """How many of the `wanted` jets each event has."""
+        return np.bincount(self.event[wanted], minlength=events)
+
     def head(self, events: int) -> "Jets":
         kept = np.searchsorted(self.event, events)
         return Jets(
@@ -78,13 +80,21 @@ def final_ids(count: int, merges: Merges) -> np.ndarray:
     return child[:count]
 
 
-def check_sizes(counts: np.ndarray, name_event: Callable[[int], str] = "Event {}".format) -> None:
-    if (counts > MAX_PARTICLES).any():
-        event = int((counts > MAX_PARTICLES).argmax())
-        raise TooManyParticles(
-            f"{name_event(event)} has {counts[event]:,} particles, and the limit is "
-            f"{MAX_PARTICLES:,}. Raise the cut on particle pT, or remove pile-up first."
-        )
+def size_faults(counts: np.ndarray) -> dict[int, str]:
+    """By the position of each event over `MAX_PARTICLES`, words that follow its name."""
+    return {
+        position: f"has {counts[position]:,} particles, and the limit is {MAX_PARTICLES:,}. Raise "
+        "the cut on particle pT, or remove pile-up first"
+        for position in np.flatnonzero(counts > MAX_PARTICLES).tolist()
+    }
+
+
+def count_workers(workers: int | None) -> int:
+    """`workers` if given, else one for each usable core."""
+    if workers is not None:
+        check_count("workers", workers)
+        return workers
+    return usable_cores()
 
 
 def cluster_events(

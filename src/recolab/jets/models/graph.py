@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import lapack
 
 from recolab.jets.kinematics import squared_separation, transverse_momentum
 
@@ -67,3 +68,24 @@ def _random_walk(affinity: np.ndarray, weight: np.ndarray) -> Spectrum:
 
 
 LAPLACIANS = {kind.__name__: kind for kind in (momentum_flow, normalised_cut, ratio_cut)}
+
+
+def low_modes(matrix: np.ndarray, limit: float, at_least: int) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues up to `limit`, rising, and their eigenvectors as columns.
+
+    `scipy.linalg.eigh` finds a subset by bisection, which at these sizes costs as much as finding
+    every eigenvector. Taking all eigenvalues and only the wanted vectors is twice as fast.
+    """
+    size = len(matrix)
+    reflectors, diagonal, off_diagonal, factors, _ = lapack.dsytrd(
+        matrix.T, lower=1, lwork=32 * size
+    )
+    eigenvalues, _ = lapack.dsterf(diagonal, off_diagonal)
+    eigenvalues = eigenvalues[: max(np.count_nonzero(eigenvalues <= limit), at_least)]
+    if not len(eigenvalues):
+        return eigenvalues, np.empty((size, 0))
+    one_block = np.ones(size, np.int32), np.full(size, size, np.int32)
+    vectors, _ = lapack.dstein(diagonal, off_diagonal, eigenvalues, *one_block)
+    # Back from the tridiagonal basis. The reflections leave the first row alone.
+    vectors[1:], _, _ = lapack.dormqr("L", "N", reflectors[1:, :-1], factors, vectors[1:], size)
+    return eigenvalues, vectors

@@ -1,0 +1,86 @@
+"""How many partons get a jet, and how well that jet matches them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recolab.jets.data.record import NONE
+from recolab.jets.evaluation.study import (
+    Measure,
+    Section,
+    Study,
+    add_legend,
+    histograms,
+    panels,
+)
+from recolab.jets.evaluation.tags import TAG_RADIUS, Tags
+from recolab.jets.kinematics import (
+    azimuth,
+    azimuth_gap,
+    rapidity,
+    transverse_momentum,
+)
+from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.results import Plot
+
+TAGGED = Measure("tagged", "tagged [%]", 100)
+B_JETS = Measure("b_jets", "b jets an event")
+PT_GAP = Measure("pt_gap", "|ΔpT| [GeV]")
+RAPIDITY_GAP = Measure("rapidity_gap", "|Δy|")
+AZIMUTH_GAP = Measure("azimuth_gap", "|Δφ|")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matching(Study):
+    title, needs = "Tagging", "partons"
+
+    def fill(self, section: Section) -> str:
+        board, b_jets, responses = section.board("tags"), {}, {}
+        for sample in section.samples:
+            tags = {
+                name: Tags(sample, sample.jets(each)) for name, each in section.algorithms.items()
+            }
+            for name, each in tags.items():
+                board.add((sample.name, name), _scores(each))
+            responses[sample.name] = {name: _response(tags[name]) for name in section.drawn}
+            b_jets[sample.name] = {name: tags[name].b_jets() for name in section.drawn}
+        caption = "The gaps are means over tagged partons, between each and its jet."
+        section.show(
+            board.table("tags", caption),
+            _plot("b_jets", b_jets, np.arange(-0.5, 5), "separate b jets", "events"),
+            _plot("response", responses, np.linspace(0, 2, 31), "jet pT / parton pT", "partons"),
+        )
+        return (
+            "Each quark or gluon of the hard process tags the nearest jet that passes the cuts, if "
+            f"it lies within {TAG_RADIUS} in rapidity and azimuth."
+        )
+
+
+def _scores(tags: Tags) -> dict[Measure, Estimate]:
+    tagged, events = tags.jet != NONE, len(tags.sample)
+    partons, jets = tags.momenta[tagged], tags.jets.momenta[tags.jet[tagged]]
+    gaps = {
+        PT_GAP: np.abs(transverse_momentum(jets) - transverse_momentum(partons)),
+        RAPIDITY_GAP: np.abs(rapidity(jets) - rapidity(partons)),
+        AZIMUTH_GAP: azimuth_gap(azimuth(jets), azimuth(partons)),
+    }
+    return {
+        TAGGED: Estimate.mean(tagged, tags.event, events),
+        B_JETS: Estimate.over_events(tags.b_jets()),
+        **{name: Estimate.mean(gap, tags.event[tagged], events) for name, gap in gaps.items()},
+    }
+
+
+def _response(tags: Tags) -> np.ndarray:
+    tagged = tags.jet != NONE
+    return tags.jets.pt[tags.jet[tagged]] / transverse_momentum(tags.momenta[tagged])
+
+
+def _plot(
+    name: str, series: dict[str, dict[str, np.ndarray]], edges: np.ndarray, x: str, y: str
+) -> Plot:
+    figure, all_axes = panels(len(series), columns=4)
+    for axes, (sample, values) in zip(all_axes, series.items(), strict=True):
+        histograms(axes, values, edges)
+        axes.set(title=sample, xlabel=x, ylabel=y)
+    return Plot(name, f"The {y} by {x}.", add_legend(figure))

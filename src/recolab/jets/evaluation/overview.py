@@ -1,0 +1,133 @@
+"""The events and their jets without the truth: mean values, and pictures of single events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from recolab.jets.arrays import flatten_momenta
+from recolab.jets.data.sample import Sample
+from recolab.jets.evaluation.study import (
+    Measure,
+    Section,
+    Study,
+    panels,
+)
+from recolab.jets.kinematics import (
+    azimuth,
+    mass,
+    rapidity,
+    transverse_momentum,
+)
+from recolab.jets.models.baselines import PLANE, SPECTRAL, Algorithm
+from recolab.jets.models.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.results import Plot
+
+JETS = Measure("jets", "jets an event")
+PT = Measure("pt", "pT [GeV]")
+MASS = Measure("mass", "mass [GeV]")
+SIZE = Measure("constituents", "constituents")
+LEAST_PARTICLES = 4  # for three eigenvectors after the first
+SHOWN_EIGENVALUES = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview(Study):
+    title = "Events and jets"
+
+    def fill(self, section: Section) -> str:
+        board, samples = section.board("jets"), section.samples
+        lines = [section.data.origin, samples[0].cuts.describe_particles()]
+        for sample in samples:
+            section.metrics[f"data/{sample.name}/events"] = len(sample)
+            section.metrics[f"data/{sample.name}/particles"] = sample.counts.mean()
+            lines.append(
+                f"{sample.name}: {len(sample):,} events of {sample.counts.mean():.0f} particles on "
+                f"average, and jets above {sample.cuts.min_jet_pt:g} GeV."
+            )
+            for name, algorithm in section.algorithms.items():
+                jets, passing, counts = sample.scored_jets(algorithm)
+                scores = {JETS: Estimate.over_events(counts)}
+                for measure, values in {
+                    PT: jets.pt,
+                    MASS: mass(jets.momenta),
+                    SIZE: jets.sizes,
+                }.items():
+                    scores[measure] = Estimate.mean(
+                        values[passing], jets.event[passing], len(sample)
+                    )
+                board.add((sample.name, name), scores)
+        caption = (
+            "Means over the jets that pass the cuts and have two constituents or more. `plane` is "
+            "the same merging with rapidity-azimuth distances in place of the eigenspace."
+        )
+        headline = not any("bosons" in sample.truth for sample in samples)
+        section.show(board.table("jets", caption, headline))
+        return " ".join(lines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Display(Study):
+    """Of the event with the most spectral jets among each sample's first `events`."""
+
+    title = "Single events"
+    events: int | None = 5
+
+    def fill(self, section: Section) -> str | None:
+        for first in section.samples:
+            *_, found = first.scored_jets(section.model)
+            event = int(np.where(first.counts >= LEAST_PARTICLES, found, -1).argmax())
+            if first.counts[event] >= LEAST_PARTICLES:
+                _draw_last(first.head(event + 1), section)
+        return "A marker grows with its particle's pT." if section.exhibits else None
+
+
+def _draw_last(sample: Sample, section: Section) -> None:
+    title, momenta = sample.events.name_event(-1), sample.momenta[-sample.counts[-1] :]
+    partons, _ = flatten_momenta(sample.events.partons[-1:])
+    colours = {name: _colours(sample, algorithm) for name, algorithm in section.drawn.items()}
+    figure, all_axes = panels(len(colours))
+    for axes, (name, colour) in zip(all_axes, colours.items(), strict=True):
+        _scatter(axes, rapidity(momenta), azimuth(momenta), momenta, colour)
+        axes.scatter(rapidity(partons), azimuth(partons), marker="+", s=70, color="black")
+        reach = np.abs(rapidity(momenta)).max() + 0.3
+        axes.set(title=name, xlabel="rapidity", ylabel="azimuth", xlim=(-reach, reach))
+        axes.set_ylim(-np.pi - 0.2, np.pi + 0.2)
+    caption = f"{title}. Grey particles are in no jet that passes the cuts; crosses are partons."
+    section.show(Plot(f"event_{sample.name}", caption, figure))
+    if getattr(section.model, "embedding", None) != PLANE:
+        caption = f"The eigenspace of {title}, coloured by spectral jet."
+        figure = _eigenspace(section.model, momenta, colours[SPECTRAL])
+        section.show(Plot(f"eigenspace_{sample.name}", caption, figure))
+
+
+def _colours(sample: Sample, algorithm: Algorithm) -> np.ndarray:
+    """Of the last event's particles. C7 is left out, being grey."""
+    jets = sample.jets(algorithm)
+    jet = jets.of_particle[-sample.counts[-1] :]
+    palette = np.array([f"C{k}" for k in range(10) if k != 7])
+    return np.where(
+        sample.cuts.passing(jets)[jet], palette[(jet - jet.min()) % len(palette)], "0.75"
+    )
+
+
+def _scatter(
+    axes: Axes, x: np.ndarray, y: np.ndarray, momenta: np.ndarray, colours: np.ndarray
+) -> None:
+    sizes = 14 * np.sqrt(transverse_momentum(momenta))
+    axes.scatter(x, y, s=sizes, c=list(colours), alpha=0.8, linewidths=0)
+
+
+def _eigenspace(model: Definition, momenta: np.ndarray, colours: np.ndarray) -> Figure:
+    figure, (values, *planes) = panels(3)
+    eigenvalues = model.spectrum(momenta).eigenvalues[:SHOWN_EIGENVALUES]
+    values.plot(eigenvalues, "o", markersize=3)
+    values.set(xlabel="mode", ylabel="eigenvalue of the Laplacian")
+    points = model.embed(momenta)
+    points = np.pad(points, [(0, 0), (0, max(4 - points.shape[1], 0))])
+    for axes, first in zip(planes, (0, 2), strict=True):
+        _scatter(axes, points[:, first], points[:, first + 1], momenta, colours)
+        axes.set(xlabel=f"coordinate {first}", ylabel=f"coordinate {first + 1}")
+    return figure

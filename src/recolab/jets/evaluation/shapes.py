@@ -1,0 +1,142 @@
+"""Event shapes of partons, particles and jets, in the frame in which they are given."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from recolab.jets.arrays import flatten_momenta, split_events
+from recolab.jets.data.sample import Sample
+from recolab.jets.evaluation.study import (
+    Measure,
+    Section,
+    Study,
+    add_legend,
+    histograms,
+    panels,
+)
+from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.results import Plot
+
+SHAPES = ("thrust", "transverse_thrust", "sphericity", "spherocity", "aplanarity", "C", "D")
+SEEDING_MOMENTA = 8
+SIGNS = np.array([(1, *rest) for rest in itertools.product((1, -1), repeat=SEEDING_MOMENTA - 1)])
+MEASURES = [Measure(name, name.replace("_", " ")) for name in SHAPES]
+RANGES = {"thrust": (0.5, 1), "transverse_thrust": (2 / np.pi, 1), "aplanarity": (0, 0.25)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shapes(Study):
+    title = "Event shapes"
+    events: int | None = 500
+
+    def fill(self, section: Section) -> str:
+        keys, plots = ("sample", "made of"), []
+        means, gaps = section.board("shapes", keys), section.board("shape_gaps", keys)
+        for sample in section.samples:
+            values = {}
+            for name, algorithm in section.drawn.items():
+                jets, passing, counts = sample.scored_jets(algorithm)
+                values[f"{name} jets"] = _shapes(jets.momenta[passing], counts)
+            values |= _before_clustering(sample)
+            reference = "partons" if "partons" in sample.truth else "particles"
+            for name, frame in values.items():
+                means.add((sample.name, name), _means(frame))
+                if name != reference:
+                    gaps.add((sample.name, name), _means((frame - values[reference]).abs()))
+            plots.append(
+                Plot(f"shapes_{sample.name}", f"Event shapes: {sample.name}.", _draw(values))
+            )
+
+        caption = "The mean distance from the event's partons, or without partons its particles."
+        section.show(
+            means.table("shapes", "Mean values."), gaps.table("shape_gaps", caption), *plots
+        )
+        return (
+            f"In the laboratory frame, on the first {len(section.samples[0]):,} events of each "
+            "sample. Partons pass the particles' cuts. An event counts if it has two objects or "
+            "more."
+        )
+
+
+def event_shapes(momenta: np.ndarray) -> dict[str, float]:
+    """Each of `SHAPES`, from rows that start px, py, pz. NaN for fewer than two off the beam."""
+    vectors = momenta[momenta[:, :3].any(axis=1), :3]
+    transverse = vectors[vectors[:, :2].any(axis=1), :2]
+    if len(transverse) < 2:
+        return dict.fromkeys(SHAPES, np.nan)
+    small, middle, _ = _tensor_eigenvalues(vectors, power=2)
+    a, b, c = _tensor_eigenvalues(vectors, power=1)
+    return {
+        "thrust": thrust(vectors),
+        "transverse_thrust": thrust(transverse),
+        "sphericity": 1.5 * (small + middle),
+        "spherocity": spherocity(transverse),
+        "aplanarity": 1.5 * small,
+        "C": 3 * (a * b + b * c + c * a),
+        "D": 27 * a * b * c,
+    }
+
+
+def thrust(vectors: np.ndarray) -> float:
+    """The greatest sum of |p . n| over unit vectors n, as a share of the sum of |p|.
+
+    It climbs from every way to divide the eight hardest into hemispheres. That is exact for up to
+    eight vectors; with more it can end on a slightly lower maximum.
+    """
+    lengths = np.linalg.norm(vectors, axis=1)
+    hardest = vectors[np.argsort(-lengths)[:SEEDING_MOMENTA]]
+    axes = SIGNS[:, -len(hardest) :][: 2 ** len(hardest)] @ hardest
+    reached = np.zeros(len(axes))
+    while True:
+        axes = np.copysign(1, axes @ vectors.T) @ vectors
+        before, reached = reached, np.linalg.norm(axes, axis=1)
+        if (reached <= before * (1 + 1e-12)).all():
+            return float(reached.max() / lengths.sum())
+
+
+def spherocity(transverse: np.ndarray) -> float:
+    """(pi/2 times the least sum of |pT x n|, over the sum of pT) squared.
+
+    The sum is concave between the vectors' own directions, so its least lies along one of them.
+    """
+    lengths = np.linalg.norm(transverse, axis=1)
+    normals = transverse[:, ::-1] * [1, -1] / lengths[:, None]
+    return float(
+        (np.pi / 2 * np.abs(normals @ transverse.T).sum(axis=1).min() / lengths.sum()) ** 2
+    )
+
+
+def _tensor_eigenvalues(vectors: np.ndarray, power: int) -> np.ndarray:
+    """Of the sum of |p|^(power - 2) p p^T, rising and scaled to add to 1."""
+    tensor = (vectors.T * np.linalg.norm(vectors, axis=1) ** (power - 2.0)) @ vectors
+    return np.maximum(np.linalg.eigvalsh(tensor / tensor.trace()), 0)
+
+
+def _before_clustering(sample: Sample) -> dict[str, pd.DataFrame]:
+    values = {"particles": _shapes(sample.momenta, sample.counts)}
+    if "partons" in sample.truth:
+        values["partons"] = _shapes(*flatten_momenta(sample.cuts.accepted(sample.events.partons)))
+    return values
+
+
+def _shapes(momenta: np.ndarray, counts: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame([event_shapes(event) for event in split_events(momenta, counts)])
+
+
+def _means(frame: pd.DataFrame) -> dict[Measure, Estimate]:
+    return {measure: Estimate.over_events(frame[measure.name].to_numpy()) for measure in MEASURES}
+
+
+def _draw(values: dict[str, pd.DataFrame]) -> Figure:
+    figure, all_axes = panels(len(MEASURES), columns=4)
+    for axes, measure in zip(all_axes, MEASURES, strict=True):
+        least, most = RANGES.get(measure.name, (0, 1))
+        series = {
+            name: frame[measure.name].to_numpy().clip(least, most) for name, frame in values.items()
+        }
+        histograms(axes, series, np.linspace(least, most, 16))
+        axes.set(xlabel=measure.heading, ylabel="events")
+    return add_legend(figure)

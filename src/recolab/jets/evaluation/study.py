@@ -1,0 +1,159 @@
+"""What the evaluators share: their skeleton, their tables of scores, and their figures."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from recolab.jets.data.sample import Sample
+from recolab.jets.data.source import JetData
+from recolab.jets.models.baselines import SPECTRAL, Algorithm, Rivals
+from recolab.jets.models.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate, Measurement
+from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.settings import check_count
+
+PANEL = (3.3, 2.9)  # inches
+LEAST_WIDTH = 5.0  # inches, for the legend
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(ABC):
+    """An evaluator. It sees the first `events` of each sample that has the truth which it needs."""
+
+    title: ClassVar[str]
+    needs: ClassVar[str] = ""  # one of `Sample.truth`
+
+    rivals: Rivals = field(default_factory=Rivals)
+    events: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.events is not None:
+            check_count(f"evaluator.{type(self).__name__.lower()}.events", self.events)
+
+    def __call__(self, model: Definition, data: JetData) -> Results | None:
+        samples = [s.head(self.events) for s in data.samples if self.needs in {"", *s.truth}]
+        algorithms = self.rivals.with_model(model)
+        drawn = {name: algorithms[name] for name in self.rivals.drawn()}
+        section = Section(model, data, samples, algorithms, drawn)
+        if not samples or (summary := self.fill(section)) is None:
+            return None
+        return Results(self.title, summary, section.metrics, section.exhibits, section.headlines)
+
+    @abstractmethod
+    def fill(self, section: "Section") -> str | None:
+        """Returns the summary, or None if there is nothing to show."""
+
+    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
+        if self.needs and not data.may_hold(self.needs):
+            return {"": f"on these events, which have no {self.needs} to judge jets by"}
+        return {}
+
+
+@dataclass
+class Section:
+    """What a study works on, and what it has found so far."""
+
+    model: Definition
+    data: JetData
+    samples: list[Sample]
+    algorithms: dict[str, Algorithm]  # the model, then every rival
+    drawn: dict[str, Algorithm]  # the few for figures and the slower studies
+    metrics: dict[str, float] = field(default_factory=dict)
+    exhibits: list[Table | Plot] = field(default_factory=list)
+    headlines: list[Headline] = field(default_factory=list)
+
+    def board(self, prefix: str, keys: tuple[str, ...] = ("sample", "algorithm")) -> "Scoreboard":
+        return Scoreboard(prefix, keys, self.metrics)
+
+    def show(self, *exhibits: Table | Plot) -> None:
+        self.exhibits += exhibits
+
+    def headline(self, name: str, shares: Mapping[str, Estimate], lower_wins: bool = False) -> None:
+        """The model's share, beside the best of the others."""
+        shown = {k: f"{with_error(100 * s.value, 100 * s.error)}%" for k, s in shares.items()}
+        rivals = sorted(list(shares)[1:], key=lambda k: shares[k].value, reverse=not lower_wins)
+        best = (rivals[0], shown[rivals[0]]) if rivals else ()
+        self.headlines.append(Headline(name, shown[SPECTRAL], *best))
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A column. Metrics hold shares as fractions; a `scale` of 100 shows them as percentages."""
+
+    name: str
+    heading: str
+    scale: float = 1.0
+
+
+class Scoreboard:
+    """A row for each tuple of `keys`. Metrics are `<prefix>/<row>/<measure>`, and that `_error`."""
+
+    def __init__(self, prefix: str, keys: tuple[str, ...], metrics: dict[str, float]) -> None:
+        self._prefix, self._keys, self._metrics = prefix, keys, metrics
+        self._rows: dict[tuple[str, ...], dict[str, str]] = {}
+
+    def add(self, row: tuple[str, ...], scores: Mapping[Measure, Estimate | Measurement]) -> None:
+        cells = self._rows.setdefault(row, dict(zip(self._keys, row, strict=True)))
+        for measure, score in scores.items():
+            if math.isnan(score.value):
+                continue
+            name = "/".join([self._prefix, *map(slug, row), measure.name])
+            self._metrics |= {name: score.value, f"{name}_error": score.error}
+            cells[measure.heading] = with_error(
+                score.value * measure.scale, score.error * measure.scale
+            )
+
+    def table(self, name: str, caption: str, headline: bool = False) -> Table:
+        return Table(name, caption, pd.DataFrame(list(self._rows.values())).fillna(""), headline)
+
+
+def with_error(value: float, error: float) -> str:
+    """Both rounded to the error's second digit."""
+    if value < 0:  # a spreadsheet would take a leading hyphen for a formula
+        return "\N{MINUS SIGN}" + with_error(-value, error)
+    if not error > 1e-9:
+        return f"{value:.4g}"
+    digits = max(1 - math.floor(math.log10(error)), 0)
+    return f"{value:.{digits}f} ± {error:.{digits}f}"
+
+
+def slug(label: str) -> str:
+    return "_".join(label.replace("/", "").replace(",", "").split())
+
+
+def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    size = (max(PANEL[0] * columns, LEAST_WIDTH), PANEL[1] * rows + 0.4)
+    figure = Figure(figsize=size, layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def add_legend(figure: Figure) -> Figure:
+    """One legend under all panels, with each label once."""
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        columns = int(figure.get_figwidth() / 1.6)
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    return figure
+
+
+def histograms(axes: Axes, series: Mapping[str, np.ndarray], edges: np.ndarray) -> None:
+    """Outlines with Poisson error bars. The first series is drawn heavier."""
+    for rank, (label, values) in enumerate(series.items()):
+        counts, _ = np.histogram(values[~np.isnan(values)], edges)
+        colour = f"C{rank}"
+        axes.stairs(counts, edges, label=label, color=colour, linewidth=1 if rank else 2)
+        centres = (edges[1:] + edges[:-1]) / 2
+        axes.errorbar(centres, counts, np.sqrt(counts), fmt="none", color=colour, linewidth=0.6)

@@ -1,0 +1,1 @@
+"""Jet definitions: those that cluster in the eigenspace of a graph Laplacian, and their rivals."""

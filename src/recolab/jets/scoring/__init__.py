@@ -1,1 +1,0 @@
-"""Measures of jet quality, as functions on arrays."""
