@@ -61,8 +61,10 @@ def smaller_tracking(command, text):
 
 
 def smaller_jets(command, text):
-    settings = ["data.processes=[light_higgs]", "data.events=20", "data.workers=1"]
-    settings += ["rivals.radii=[0.4,0.8]", *(f"evaluator.{name}=null" for name in JET_STUDIES)]
+    settings = [] if "data.path" in text else ["data.processes=[light_higgs]", "data.events=20"]
+    if command == "evaluate":
+        settings += ["data.workers=1", "rivals.radii=[0.4,0.8]"]
+        settings += [f"evaluator.{name}=null" for name in JET_STUDIES]
     return settings + (["hydra.sweeper.n_trials=2"] if "+sweep" in text else [])
 
 
