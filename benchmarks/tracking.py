@@ -14,9 +14,9 @@ from acts import examples
 
 from recolab.tracking.chain.algorithms import track_arrays
 from recolab.tracking.chain.timing import Laps
+from recolab.tracking.evaluation.in_chain import time_track_finding
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.seeds.in_chain import time_track_finding
-from recolab.tracking.simulation import Simulation
+from recolab.tracking.simulation.settings import Simulation
 from recolab.tracking.tracks.candidates import Tracks
 
 SOLVER_EVENTS = Simulation(events=5, seed=7001, track_finding="all")

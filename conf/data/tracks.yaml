@@ -1,4 +1,4 @@
 defaults:
   - tracks_base
 
-_target_: recolab.tracking.data.TrackData
+_target_: recolab.tracking.data.module.TrackData

@@ -11,9 +11,9 @@ shipped_checkpoint: seeds
 
 data:
   batch_size: 256
-  examples: {_target_: recolab.tracking.seeds.training.useful_seeds}
+  examples: {_target_: recolab.tracking.data.examples.useful_seeds}
 optimizer: {lr: 5.0e-3, weight_decay: 0.2}
 trainer:
   max_epochs: 40
 
-importer: {_target_: recolab.tracking.seeds.filters.BestFirstFilter.from_onnx}
+importer: {_target_: recolab.tracking.models.filters.BestFirstFilter.from_onnx}

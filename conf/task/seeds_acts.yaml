@@ -1,5 +1,5 @@
-_target_: recolab.tracking.seeds.training.ActsSeedTask
+_target_: recolab.tracking.training.seeds.ActsSeedTask
 _partial_: true
-duplicate_margin: 0.2
-fake_margin: 0.4
+duplicate_margin: 0.2 # by which the good seed's score should exceed a duplicate's
+fake_margin: 0.4 # and a fake's
 efficiency: 0.995 # the share of the validation events' particles that the cut lets survive

@@ -1,3 +1,3 @@
-_target_: recolab.tracking.tracks.training.BestFirstTrackTask
+_target_: recolab.tracking.training.tracks.BestFirstTrackTask
 _partial_: true
 cleaning_loss: 0.0005 # the share of the validation events' particles that cleaning may cost

@@ -14,9 +14,9 @@ import torch
 from sklearn.metrics import accuracy_score
 
 from recolab.runs.training.plan import find_launch
-from recolab.tracking.files import fingerprint
+from recolab.tracking.data.files import fingerprint
+from recolab.tracking.data.seeds import read_seeds
 from recolab.tracking.loading import load_filter
-from recolab.tracking.seeds.candidates import read_seeds
 from runs.folders import checkpoint, metrics, record, wandb_summary
 from tpc import samples
 from tracking import samples as toys
@@ -55,7 +55,7 @@ def test_a_ranker_trains_on_shared_out_particles(recolab, tmp_path, name, partic
         return
     model = load_filter(run)
     validation = model.seen_events["validation"]
-    seeds = [read_seeds(f)[0] for f in events.glob("*seed.csv") if fingerprint(f) in validation]
+    seeds = [read_seeds(f) for f in events.glob("*seed.csv") if fingerprint(f) in validation]
     kept = np.mean([len(model.select(event)) / len(event) for event in seeds])
     assert scores["val/kept"] == pytest.approx(kept)
 

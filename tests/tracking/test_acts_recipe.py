@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
+from recolab.tracking.data.seeds import read_seeds
+from recolab.tracking.data.tracks import read_tracks
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.seeds.candidates import read_seeds
-from recolab.tracking.seeds.filters import ActsFilter
+from recolab.tracking.models.filters import ActsFilter
+from recolab.tracking.models.selector import Stopwatch
+from recolab.tracking.models.solvers import ActsSolver
 from recolab.tracking.seeds.selection import dbscan_clusters
-from recolab.tracking.stopwatch import Stopwatch
-from recolab.tracking.tracks.acts_selection import cluster_by_hits, long_enough, solve_greedily
-from recolab.tracking.tracks.candidates import read_tracks
-from recolab.tracking.tracks.solvers import ActsSolver
+from recolab.tracking.tracks.selection import cluster_by_hits, long_enough, solve_greedily
 from tracking.samples import tracks_of
 
 hit_lists = st.lists(st.lists(st.integers(0, 25), min_size=1, max_size=8, unique=True), max_size=14)
@@ -59,12 +59,12 @@ def test_greedy_survivors_are_those_of_acts(expected):
 
 
 def test_the_csv_gives_the_inputs_that_acts_feeds_its_network(exact, expected):
-    tracks, _ = read_tracks(exact / "event000000000-tracks_ckf.csv")
+    tracks = read_tracks(exact / "event000000000-tracks_ckf.csv")
     np.testing.assert_allclose(tracks.features, expected["features"], rtol=1e-5, atol=1e-7)
 
 
 def test_kept_seeds_are_those_of_acts(exact, expected):
-    seeds, _ = read_seeds(exact / "event000000000-seed.csv")
+    seeds = read_seeds(exact / "event000000000-seed.csv").features
     model = load_filter(exact.parent / "models" / "seedDuplicateClassifier.onnx", "seeds_acts")
     assert len(np.unique(dbscan_clusters(seeds, 0.03))) == expected["seed_cluster_count"]
     assert model.select(seeds).tolist() == expected["kept_seed_ids"]

@@ -8,10 +8,12 @@ import onnxruntime
 import pandas as pd
 import pytest
 
-from recolab.tracking.files import fingerprint
+from recolab import load
+from recolab.tracking import SeedData, SeedEvaluator, TrackData, TrackEvaluator
+from recolab.tracking.data.files import fingerprint
+from recolab.tracking.data.seeds import read_seeds
+from recolab.tracking.data.tracks import read_tracks
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.seeds.candidates import read_seeds
-from recolab.tracking.tracks.candidates import read_tracks
 from recolab.tracking.tracks.rivals import describe_rivals
 from runs.folders import metrics, missing_from_dashboard
 from tracking.samples import BRIEF, toy_event, write_event, write_events
@@ -110,14 +112,14 @@ def test_a_score_of_a_tenth_is_the_chosen_cut(trained, events, name):
     lowest = []
     for file in events.glob("*seed.csv"):
         if fingerprint(file) in model.seen_events["validation"]:
-            scores = run_onnx(trained[name] / "model.onnx", read_seeds(file)[0][:80])
+            scores = run_onnx(trained[name] / "model.onnx", read_seeds(file).features[:80])
             lowest += scores.reshape(-1, 2).max(axis=1).tolist()  # each particle's two seeds
     assert 0.1 <= min(lowest) < 0.1001
 
 
 def test_the_further_stages_are_separate_files(trained, events):
     model = load_solver(trained["tracks"])
-    _, wide = describe_rivals(read_tracks(events / "event000000000-tracks_ckf.csv")[0], 7)
+    _, wide = describe_rivals(read_tracks(events / "event000000000-tracks_ckf.csv"), 7)
     for name, rows in {"reranker": wide, "cleaner": wide[:, :8].copy()}.items():
         scores = run_onnx(trained["tracks"] / f"{name}.onnx", rows)[:, 0]
         np.testing.assert_allclose(scores, getattr(model, name).score(rows), atol=1e-5)
@@ -133,7 +135,7 @@ def test_predict_copies_the_kept_rows_and_needs_no_truth(
     table = toy_event(99)[name == "seeds"].sample(frac=1, random_state=0)
     forms = [table, table.drop(columns=TRUTH, errors="ignore"), table[:0]]
     for number, form in enumerate(forms):
-        write_event(tmp_path, number, **{name: form})
+        write_event(tmp_path, number, **{"tracks": toy_event(99)[0], name: form})
     folder = recolab("predict", f"checkpoint={trained[name]}", f"data.path={tmp_path}")
     written = [folder / f"event{number:09d}-{output}.csv" for number in range(3)]
     source = (tmp_path / f"event000000000-{stem}.csv").read_text().splitlines()
@@ -155,9 +157,12 @@ def test_predict_keeps_the_events_of_several_runs_apart(recolab, tmp_path):
 
 
 def test_an_exported_file_works_as_a_checkpoint(trained, events):
-    seeds, _ = read_seeds(events / "event000000000-seed.csv")
+    seeds = read_seeds(events / "event000000000-seed.csv")
     from_onnx = load_filter(trained["seeds"] / "model.onnx").select(seeds)
     assert len(from_onnx) == len(load_filter(trained["seeds"]).select(seeds)) > 0
+    assert load_filter(trained["seeds"] / "model.onnx").coverage.fields == pytest.approx(
+        [2, 2], 0.02
+    )
 
 
 @pytest.mark.parametrize(
@@ -169,6 +174,15 @@ def test_an_exported_file_works_as_a_checkpoint(trained, events):
         ("simulate experiment=seeds data.simulation.track_finding=tight", "all or odd or loose"),
         ("predict experiment=tracks checkpoint={seeds}/model.onnx data.path={events}", "8 inputs"),
         ("export experiment=seeds checkpoint={seeds}/model.onnx", "ONNX already"),
+        ("evaluate experiment=seeds data.path={events} data.simulation.events=3", "with data.path"),
+        ("predict experiment=seeds data.path={events} data.batch_size=3", "outside training"),
+        ("evaluate experiment=tracks data.path={events} data.split_seed=3", "outside training"),
+        ("simulate experiment=tracks data.reader.skip_bad_events=true", "without data.path"),
+        ("export experiment=tracks data.path={events}", "reads no events"),
+        ("export experiment=seeds model.min_score=0.2", "min_score has no effect on an ONNX"),
+        ("evaluate checkpoint={seeds} task.efficiency=0.9", "a setting of train"),
+        ("evaluate checkpoint={seeds} model.hidden=[3] data.path={events}", "do not fit"),
+        ("export experiment=seeds checkpoint={seeds}/model.onnx model.hidden=[3]", "no effect"),
     ],
 )
 def test_mistakes_are_named(recolab, trained, events, arguments, message):
@@ -183,3 +197,42 @@ def test_a_missing_partner_stops_seed_training(recolab, events, tmp_path, stem):
     (tmp_path / f"event000000003-{stem}.csv").unlink()
     with pytest.raises(SystemExit, match=f"event000000003-{stem}.csv"):
         recolab("train", "experiment=seeds", f"data.path={tmp_path}", *BRIEF)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value"), [("tracks", "clean", False), ("seeds", "min_score", 0.0)]
+)
+def test_python_gives_what_the_commands_give_and_a_typed_setting_acts(
+    recolab, trained, events, name, setting, value
+):
+    given = f"checkpoint={trained[name]}", f"data.path={events}", f"model.{setting}={value}"
+    folder = recolab("predict", *given)
+    table = load(trained[name], **{setting: value}).predict(events)
+    key = f"{name[:-1]}_id"
+    written = [pd.read_csv(file)[key].tolist() for file in sorted(folder.glob("event*.csv"))]
+    assert written == [table.query(f"kept and event == {n}")[key].tolist() for n in range(9)]
+    assert table.kept.sum() > load(trained[name]).predict(events).kept.sum()
+
+    evaluator, data = (TrackEvaluator, TrackData) if name == "tracks" else (SeedEvaluator, SeedData)
+    ours, theirs = evaluator()(load(trained[name]), data(events)).metrics, metrics(trained[name])
+    rates = [key for key in ours if "milliseconds" not in key and np.isfinite(ours[key])]
+    assert len(rates) > 20 and [ours[key] for key in rates] == [theirs[key] for key in rates]
+
+
+@pytest.mark.parametrize("name", ["tracks", "seeds"])
+def test_bad_files_are_skipped_and_listed_if_asked(recolab, tmp_path, name):
+    write_events(tmp_path, 4)
+    stem = "seed" if name == "seeds" else "tracks_ckf"
+    cut, root = (tmp_path / f"event00000000{number}-{stem}.csv" for number in (1, 2))
+    cut.write_bytes(cut.read_bytes()[:-9])
+    root.write_bytes(b"root\0\0\xf3\xc0")
+    given = [f"experiment={name}", f"data.path={tmp_path}"]
+    with pytest.raises(SystemExit, match=r"cut off.*data\.reader\.skip_bad_events=true"):
+        recolab("predict", *given)
+    given.append("data.reader.skip_bad_events=true")
+    assert metrics(recolab("predict", *given))["predict/events"] == 2
+    folder = recolab("train", *given, "trainer.max_epochs=1", "exporter=null")
+    assert metrics(folder)[f"{name}/events"] == 1
+    skipped = pd.read_csv(folder / "tables/skipped_events.csv")
+    assert skipped.file.tolist() == [str(cut), str(root)]
+    assert "is a ROOT file" in skipped.problem[1]

@@ -1,13 +1,19 @@
 """ACTS's CSV files in every form since v31, and damaged ones."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from recolab.errors import InputError
-from recolab.tracking import files
-from recolab.tracking.files import Label
-from recolab.tracking.seeds.candidates import read_labelled_seeds, read_seeds
-from recolab.tracking.tracks.candidates import locate_survivors, read_labelled_tracks, read_tracks
+from recolab.tracking.data import files
+from recolab.tracking.data.seeds import read_labelled_seeds, read_seeds
+from recolab.tracking.data.tracks import (
+    locate_survivors,
+    read_labelled_tracks,
+    read_track_rows,
+    read_tracks,
+)
+from recolab.tracking.tracks.candidates import Label
 from tracking.samples import hit_text, toy_event, write_event
 
 HITS = "Measurements_ID"
@@ -58,17 +64,17 @@ def test_every_form_of_a_track_file_reads_the_same(tmp_path, tracks, form):
 
 
 def test_values_arrive_in_the_order_that_acts_passes_them(tmp_path, tracks, seeds):
-    read, _ = read_tracks(write_event(tmp_path, 0, tracks))
+    read = read_tracks(write_event(tmp_path, 0, tracks))
     inputs = ["nStates", "nMeasurements", "nOutliers", "nHoles", "ndf", "chi2/ndf", "eta", "phi"]
     np.testing.assert_allclose(read.features, tracks[inputs], rtol=1e-5)
-    features, _ = read_seeds(write_event(tmp_path, 0, seeds=seeds))
+    features = read_seeds(write_event(tmp_path, 0, seeds=seeds)).features
     others = ["seed_id", "particleId", "good/duplicate/fake", "Hits_ID"]
     np.testing.assert_allclose(features, seeds.drop(columns=others), rtol=1e-5)
 
 
 def test_outliers_make_a_hit_list_longer_than_the_measurement_count(tmp_path, tracks):
     tracks.loc[0, [HITS, "nOutliers"]] = hit_text(range(500, 512)), 2
-    read, _ = read_tracks(write_event(tmp_path, 0, tracks))
+    read = read_tracks(write_event(tmp_path, 0, tracks))
     assert (read.hits.lengths[0], read.features[0, 1]) == (12, 10)
 
 
@@ -79,7 +85,7 @@ def test_an_empty_event_has_no_candidates(tmp_path, tracks, seeds):
 
 def test_an_infinite_estimate_is_read_as_a_large_one(tmp_path, seeds):
     seeds.loc[0, "pT"] = np.inf
-    assert read_seeds(write_event(tmp_path, 0, seeds=seeds))[0][0, 0] == files.LARGEST_VALUE
+    assert read_seeds(write_event(tmp_path, 0, seeds=seeds)).features[0, 0] == files.LARGEST_VALUE
 
 
 @pytest.mark.parametrize(
@@ -158,12 +164,50 @@ def test_kept_rows_are_copied_byte_for_byte_whatever_surrounds_them(tmp_path, tr
     header, third, second, first = file.read_bytes().replace(b"\n", b"\r\n").splitlines(True)
     top = b"\xef\xbb\xbfrun 12\r\n" + header
     file.write_bytes(top + third + b"\r\n" + second + first)
-    files.copy_rows(file, read_tracks(file)[1], np.array([0, 2]), tmp_path / "kept.csv")
-    assert (tmp_path / "kept.csv").read_bytes() == top + third + b"\r\n" + first
+    lines = read_track_rows(file)[1].index.to_numpy()
+    assert files.without_lines(file, lines[[1]]) == top + third + b"\r\n" + first
 
 
 def test_a_row_on_two_lines_is_not_copied_wrongly(tmp_path, tracks):
     tracks.loc[0, "particleId"] = "two\nlines"
     file = write_event(tmp_path, 0, tracks)
     with pytest.raises(InputError, match="line 2: a cell runs over two lines"):
-        files.copy_rows(file, read_tracks(file)[1], np.array([1]), tmp_path / "kept.csv")
+        files.without_lines(file, np.array([3]))
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [
+        (b"root\0\0\xf3", "a ROOT file"),
+        (b"\x1f\x8b\x08", "compressed"),
+        (b"\x07\0a", "a binary file"),
+    ],
+)
+def test_a_binary_file_is_named_for_what_it_is(tmp_path, start, kind):
+    (tmp_path / "tracks.root").write_bytes(start)
+    with pytest.raises(InputError, match=f"is {kind}.*CsvTrackWriter"):
+        read_tracks(tmp_path / "tracks.root")
+    with pytest.raises(InputError, match=r"tracks\.root is a ROOT file"):
+        files.find_events(tmp_path, files.TRACK_STEMS)
+
+
+@pytest.mark.parametrize(
+    "failed", [[0], [700], [-100], [-9], [-3], [-2], [300, 900], range(5, 400, 9)]
+)
+def test_rows_that_a_failed_estimate_shifted_are_refused(tmp_path, reference_data, failed):
+    """As `addSeeding` writes them: the n-th seed's points, and the n-th estimate that worked."""
+    seeds = pd.read_csv(reference_data / "faults/acts/low_pt/event000000000-seed.csv")
+    seeds = seeds.sort_values("seed_id", ignore_index=True)
+    estimates = seeds[["pT", "eta", "phi"]].drop(seeds.index[list(failed)]).reset_index(drop=True)
+    with pytest.raises(InputError, match=r"shifted the rows.*estimatedseeds"):
+        read_seeds(write_event(tmp_path, 0, seeds=seeds[: len(estimates)].assign(**estimates)))
+
+
+@pytest.mark.parametrize("failed", [10, 45, 70, 79])
+def test_seed_ids_that_are_off_by_one_from_some_row_on_are_refused(tmp_path, failed):
+    tracks, seeds = toy_event(0)
+    unfollowed = seeds[-1:]  # it has a row, and the CKF did not count it
+    seeds = pd.concat([seeds[:failed], unfollowed, seeds[failed:]]).assign(seed_id=range(161))
+    write_event(tmp_path, 0, tracks, seeds)
+    with pytest.raises(InputError, match=r"does not point at.*estimatedseeds"):
+        labelled_seeds(tmp_path)

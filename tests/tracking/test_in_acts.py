@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from recolab.tracking.data.seeds import read_labelled_seeds, read_seeds
+from recolab.tracking.data.tracks import locate_survivors, read_labelled_tracks
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.seeds.candidates import read_labelled_seeds, read_seeds
-from recolab.tracking.simulation import Simulation
-from recolab.tracking.tracks.acts_selection import long_enough, solve_greedily
-from recolab.tracking.tracks.candidates import locate_survivors, read_labelled_tracks
+from recolab.tracking.simulation.settings import Simulation
+from recolab.tracking.tracks.selection import long_enough, solve_greedily
 from runs.folders import metrics
 
 pytest.importorskip("acts")
@@ -20,14 +20,15 @@ EVENTS = Simulation(events=2, pileup=0, seed=3)
 @pytest.fixture(scope="module")
 def event(tmp_path_factory):
     """From a stem to the first event's file."""
-    from recolab.tracking.chain.algorithms import TrackSolverAlgorithm
+    from recolab.tracking.chain.algorithms import TrackSolverAlgorithm, add_seed_filter
 
     folder = tmp_path_factory.mktemp("acts")
     chain = EVENTS.chain(folder)
     chain.add_track_finding("all")
     chain.add_greedy_solver()
     chain.sequencer.addAlgorithm(TrackSolverAlgorithm())
-    chain.add_track_finding("all", chain.add_seed_filter(load_filter()))
+    detector = chain.sequencer, chain.geometry, chain.field
+    chain.add_track_finding("all", add_seed_filter(*detector, min_pt=1, **chain.estimation))
     chain.write_seeds(folder)
     for collection in ("ckf", "ambi", "ambiML", "filtered_ckf"):
         chain.write_tracks(f"{collection}_tracks", folder, f"tracks_{collection}")
@@ -54,7 +55,7 @@ def test_the_greedy_replay_keeps_the_tracks_that_the_cxx_keeps(event):
 
 
 def test_the_ckf_follows_exactly_the_seeds_that_the_filter_keeps(event):
-    kept = load_filter().select(read_seeds(event("seed"))[0])
+    kept = load_filter().select(read_seeds(event("seed")))
     everything, filtered = (pd.read_csv(event(f"tracks_{s}")) for s in ("ckf", "filtered_ckf"))
     expected = everything[np.isin(everything.seed_id, kept)]
     assert sorted(filtered.Measurements_ID) == sorted(expected.Measurements_ID)
@@ -75,3 +76,24 @@ def test_the_chain_evaluator_counts_the_particles_that_the_ckf_finds(recolab):
     measured = metrics(recolab("evaluate", "experiment=seeds", "evaluator=seeds_chain", *settings))
     assert 0.8 < measured["chain/model/efficiency"] <= measured["chain/unfiltered/efficiency"] <= 1
     assert measured["chain/model_minus_unfiltered/efficiency"] > -0.03
+
+
+@pytest.mark.parametrize(("tesla", "min_pt"), [(2.0, 0.5), (3.0, 0.6)])
+def test_the_shipped_filter_loses_no_particle_of_another_chain(
+    tmp_path, monkeypatch, tesla, min_pt
+):
+    from recolab.tracking.chain.algorithms import add_seed_filter
+    from recolab.tracking.simulation.stages import Chain
+
+    monkeypatch.setattr(Chain, "tesla", tesla)
+    monkeypatch.setattr(Chain, "min_pt", min_pt)
+    chain = Simulation(events=1, pileup=5, seed=3).chain(tmp_path)
+    chain.add_track_finding("all")
+    detector = chain.sequencer, chain.geometry, chain.field
+    chain.add_track_finding("all", add_seed_filter(*detector, **chain.estimation))
+    for collection in ("ckf", "filtered_ckf"):
+        chain.write_tracks(f"{collection}_tracks", tmp_path, collection)
+    chain.sequencer.run()
+    before, after = (pd.read_csv(next(tmp_path.glob(f"*-{s}ckf.csv"))) for s in ("", "filtered_"))
+    assert (before.pT < 0.8).mean() > 0.1
+    assert after.particleId.nunique() >= 0.99 * before.particleId.nunique()

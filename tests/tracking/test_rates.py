@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from recolab.tracking.rates import Rate
-from recolab.tracking.tracks.candidates import read_labelled_tracks
-from recolab.tracking.tracks.evaluation import count_tracks
+from recolab.tracking.data.tracks import read_labelled_tracks
+from recolab.tracking.evaluation.rates import Rate
+from recolab.tracking.evaluation.tracks import TrackComparison
 from tracking.samples import toy_event, write_event
 
 
@@ -15,7 +15,7 @@ def rate_of(passed, totals):
     rate = Rate()
     for count, total in zip(passed, totals, strict=True):
         rate.add_event(np.arange(total) < count, np.zeros(total), np.ones(total))
-    return rate
+    return rate.estimate
 
 
 def test_errors_agree_with_a_bootstrap_over_events():
@@ -26,15 +26,15 @@ def test_errors_agree_with_a_bootstrap_over_events():
     draws = rng.integers(0, 100, (4000, 100))
     one, other = (passed[draws].sum(1) / totals[draws].sum(1) for passed in (first, second))
     assert rate_of(first, totals).error == pytest.approx(one.std(), rel=0.05)
-    difference, error = rate_of(first, totals).minus(rate_of(second, totals))
-    assert difference == pytest.approx((first - second).sum() / totals.sum())
-    assert error == pytest.approx((one - other).std(), rel=0.05)
+    difference = rate_of(first, totals) - rate_of(second, totals)
+    assert difference.value == pytest.approx((first - second).sum() / totals.sum())
+    assert difference.error == pytest.approx((one - other).std(), rel=0.05)
 
 
 def test_the_four_track_rates_of_a_worked_example(tmp_path):
     event = read_labelled_tracks(write_event(tmp_path, 0, toy_event(0, particles=4)[0]))
     rates = defaultdict(Rate)
     # The first particle's exact copy and its fake, two lesser tracks of the second, and no more.
-    count_tracks(rates, event, np.array([1, 4, 7, 8]))
-    values = {name: rate.value for name, rate in rates.items()}
+    TrackComparison.count(rates, event, np.array([1, 4, 7, 8]))
+    values = {name: rate.estimate.value for name, rate in rates.items()}
     assert values == {"found": 2 / 4, "best": 1 / 4, "duplicates": 1 / 4, "fakes": 1 / 4}

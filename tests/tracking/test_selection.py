@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
+from recolab.tracking.models.seed_networks import SeedRanker
+from recolab.tracking.models.selector import Stopwatch
+from recolab.tracking.models.solvers import ActsSolver, BestFirstSolver
 from recolab.tracking.seeds.candidates import INPUTS
-from recolab.tracking.seeds.networks import SeedRanker
 from recolab.tracking.seeds.selection import dbscan_clusters, suppress_neighbours
-from recolab.tracking.stopwatch import Stopwatch
-from recolab.tracking.tracks.best_first import solve_by_hand_rule
 from recolab.tracking.tracks.candidates import Tracks
 from recolab.tracking.tracks.rivals import WIDE_INPUTS, describe_rivals
-from recolab.tracking.tracks.solvers import ActsSolver, BestFirstSolver
+from recolab.tracking.tracks.selection import solve_by_hand_rule
 from tracking.samples import toy_event, tracks_of
 
 REACH = (0.03, 0.01, 1.5, 0.08)
@@ -43,8 +43,8 @@ def test_the_solver_does_not_depend_on_how_hits_are_numbered(lists, factor):
     torch.manual_seed(0)
     solver = BestFirstSolver(min_measurements=3, clean=False)
     renumbered = [[factor * hit + 5 for hit in hits] for hits in lists]
-    kept = solver.select(tracks_of(lists)).tolist()
-    assert solver.select(tracks_of(renumbered)).tolist() == kept
+    kept = solver.choose(tracks_of(lists), Stopwatch()).tolist()
+    assert solver.choose(tracks_of(renumbered), Stopwatch()).tolist() == kept
     assert len({frozenset(lists[track]) for track in kept}) == len(kept)
     assert bool(kept) == any(len(hits) >= 3 for hits in lists)
 

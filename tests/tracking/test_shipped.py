@@ -5,11 +5,11 @@ import pytest
 
 from recolab.errors import InputError
 from recolab.runs.loading import shipped_models
-from recolab.tracking.files import Label
+from recolab.tracking.data.seeds import read_seeds
+from recolab.tracking.data.tracks import read_labelled_tracks
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.seeds.candidates import read_seeds
-from recolab.tracking.stopwatch import Stopwatch
-from recolab.tracking.tracks.candidates import read_labelled_tracks
+from recolab.tracking.models.selector import Stopwatch
+from recolab.tracking.tracks.candidates import Label
 from runs.folders import metrics
 
 
@@ -57,6 +57,7 @@ def test_the_solver_beats_greedy_and_the_hand_rule(measured):
 def test_the_filter_keeps_under_a_fifth_of_the_seeds(measured):
     assert measured["seeds/model/kept_at_99.4"] < 0.2
     assert measured["seeds/model/surviving"] > 0.993
+    assert measured["seeds/unjudged"] == measured["tracks/unjudged"] == 0
 
 
 def test_the_cleaner_halves_the_fakes_of_loose_track_finding(reference_data):
@@ -69,8 +70,8 @@ def test_the_cleaner_halves_the_fakes_of_loose_track_finding(reference_data):
 
 
 def test_the_filter_does_not_depend_on_the_order_of_the_seeds(reference_data):
-    seeds, _ = read_seeds(reference_data / "acts" / "exact" / "event000000000-seed.csv")
-    model, order = load_filter(), np.random.default_rng(0).permutation(len(seeds))
+    seeds = read_seeds(reference_data / "acts" / "exact" / "event000000000-seed.csv").features
+    model, order = load_filter(min_pt=1), np.random.default_rng(0).permutation(len(seeds))
     kept = model.select(seeds)
     differing = np.setxor1d(kept, order[model.select(seeds[order])])
     assert len(differing) <= 0.002 * len(kept)  # float32 scores can tie

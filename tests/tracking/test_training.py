@@ -6,11 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recolab.tracking.examples import Examples
-from recolab.tracking.files import Label
-from recolab.tracking.losses import choice_loss, margin_ranking_loss
-from recolab.tracking.seeds.training import efficient_cut
-from recolab.tracking.tracks.training import cleaning_cut
+from recolab.tracking.data.examples import Examples
+from recolab.tracking.tracks.candidates import Label
+from recolab.tracking.training.losses import choice_loss, margin_ranking_loss
+from recolab.tracking.training.seeds import efficient_cut
+from recolab.tracking.training.tracks import cleaning_cut
 
 
 def scored_event(seed):

@@ -1,1 +1,45 @@
 """Track and seed rankers for ACTS: its files, the networks, the solvers and the real chain."""
+
+from typing import TYPE_CHECKING
+
+from recolab.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from recolab.tracking.data.module import SeedData, TrackData
+    from recolab.tracking.data.seeds import read_seeds
+    from recolab.tracking.data.tracks import read_tracks
+    from recolab.tracking.evaluation.in_chain import ChainEvaluator
+    from recolab.tracking.evaluation.seeds import SeedEvaluator
+    from recolab.tracking.evaluation.tracks import TrackEvaluator
+    from recolab.tracking.loading import load_filter, load_solver
+    from recolab.tracking.models.filters import ActsFilter, BestFirstFilter
+    from recolab.tracking.models.solvers import ActsSolver, BestFirstSolver
+    from recolab.tracking.seeds.candidates import Seeds
+    from recolab.tracking.simulation.settings import Simulation
+    from recolab.tracking.tracks.candidates import Tracks
+    from recolab.tracking.training.seeds import ActsSeedTask, UsefulSeedTask
+    from recolab.tracking.training.tracks import ActsTrackTask, BestFirstTrackTask
+
+__all__ = [
+    "ActsFilter",
+    "ActsSeedTask",
+    "ActsSolver",
+    "ActsTrackTask",
+    "BestFirstFilter",
+    "BestFirstSolver",
+    "BestFirstTrackTask",
+    "ChainEvaluator",
+    "SeedData",
+    "SeedEvaluator",
+    "Seeds",
+    "Simulation",
+    "TrackData",
+    "TrackEvaluator",
+    "Tracks",
+    "UsefulSeedTask",
+    "load_filter",
+    "load_solver",
+    "read_seeds",
+    "read_tracks",
+]
+__getattr__, __dir__ = lazy_names(__name__)

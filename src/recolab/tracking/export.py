@@ -1,18 +1,20 @@
 """The networks as ONNX files that ACTS's C++ can load."""
 
+import json
 import logging
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import torch
 
 from recolab.runs.onnx_export import Case, OnnxExport
-from recolab.tracking.model import Selector
-from recolab.tracking.networks import RowNetwork
+from recolab.tracking.models.networks import RowNetwork
+from recolab.tracking.models.selector import Selector
+from recolab.tracking.models.solvers import BestFirstSolver
 from recolab.tracking.tracks.rivals import WIDE_INPUTS
-from recolab.tracking.tracks.solvers import BestFirstSolver
 
 # The newest that ONNX Runtime 1.12, the oldest that ACTS builds against, can load.
 OPSET, IR_VERSION = 17, 8
@@ -20,7 +22,11 @@ OPSET, IR_VERSION = 17, 8
 
 def export_ranker(model: Selector, data: object) -> list[OnnxExport]:
     """`model.onnx`, and a copy under the name that ACTS's chain loads."""
-    return [_export(model.network, model.INPUTS, ["model.onnx", model.ACTS_FILE_NAME])]
+    ranker = model.ranker_for_acts()
+    network = ranker if isinstance(ranker, RowNetwork) else model.network  # which refuses
+    export = _export(network, model.INPUTS, ["model.onnx", model.ACTS_FILE_NAME])
+    record = {"trained_on": json.dumps(model.arguments["trained_on"])}  # for `from_onnx`
+    return [replace(export, metadata={**export.metadata, **record})]
 
 
 def export_all_stages(model: BestFirstSolver, data: object) -> list[OnnxExport]:

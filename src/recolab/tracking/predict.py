@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from recolab.progress import progress
-from recolab.runs.results import Results, Table
-from recolab.tracking import files
-from recolab.tracking.data import EventData
-from recolab.tracking.model import Selector
+from recolab.runs.results import Headline, Results, Table
+from recolab.tracking.data import files
+from recolab.tracking.data.module import EventData
+from recolab.tracking.models.selector import Selector
 
 
 def write_kept_rows(model: Selector, data: EventData, folder: Path) -> Results:
@@ -17,20 +17,25 @@ def write_kept_rows(model: Selector, data: EventData, folder: Path) -> Results:
     sources = [Path(os.path.abspath(file)) for file in data.files]  # noqa: PTH100 (keeps links)
     root = os.path.commonpath([file.parent for file in sources])
     counts = []
-    for file in progress(sources, "Selecting"):
-        candidates, lines = data.read(file)
-        kept = model.select(candidates)
-        name = file.parent.relative_to(root) / f"{files.event_name(file)}-{data.output_stem}.csv"
-        files.copy_rows(file, lines, kept, folder / name)
-        counts.append({"file": str(name), "candidates": len(lines), "kept": len(kept)})
-    table = pd.DataFrame(counts)
-    totals = {"events": len(table), **table[["candidates", "kept"]].sum().to_dict()}
+    for file, _, rows, verdict in model.judge_files(sources, data.read_log, data.track_stems):
+        name = file.parent.relative_to(root) / f"{files.event_name(file)}-{model.OUTPUT_STEM}.csv"
+        with data.read_log.bad_file(file):
+            text = files.without_lines(file, np.delete(rows.index.to_numpy(), verdict.kept))
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text)
+            counts.append((str(name), len(rows), len(verdict.kept), verdict.unjudged_count))
+    if not counts:
+        raise data.read_log.nothing_usable(data.path)
+    table = pd.DataFrame(counts, columns=["file", "candidates", "kept", "unjudged"])
+    totals = {"events": len(table), **table.drop(columns="file").sum().to_dict()}
+    caption = "All events. 'unjudged' were unlike the training, and kept without a network's word."
     return Results(
         "Selection",
-        f"The kept rows of each event are in event…-{data.output_stem}.csv.",
+        f"The kept rows of each event are in event…-{model.OUTPUT_STEM}.csv.",
         {f"predict/{name}": count for name, count in totals.items()},
         [
-            Table("totals", "All events.", pd.DataFrame([totals]), headline=True),
+            Table("totals", caption, pd.DataFrame([totals]), headline=True),
             Table("events", "Each event.", table),
         ],
+        [Headline("Candidates kept", f"{totals['kept']:,} of {totals['candidates']:,}")],
     )

@@ -30,6 +30,14 @@ class Estimate:
     def over_events(cls, values: np.ndarray) -> "Estimate":
         return cls.mean(values, np.arange(len(values)), len(values))
 
+    @classmethod
+    def ratio(cls, passed: np.ndarray, totals: np.ndarray) -> "Estimate":
+        """Of the sums of each event's counts. One event alone gives no error."""
+        events, total = len(totals), totals.sum() or np.nan
+        value = passed.sum() / total
+        unbiasing = np.sqrt(events / (events - 1)) if events > 1 else np.nan
+        return cls(float(value), unbiasing * (passed - value * totals) / total)
+
     @property
     def error(self) -> float:
         return float(np.linalg.norm(self.shifts))

@@ -1,1 +1,1 @@
-"""Everything that runs ACTS itself. These modules need the `acts` extra."""
+"""Our models inside a Sequencer. These modules need the `acts` extra."""

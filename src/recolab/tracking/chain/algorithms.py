@@ -1,5 +1,6 @@
 """Our seed filter and track solver as algorithms for any ACTS Sequencer."""
 
+from copy import copy
 from typing import Any
 
 import acts
@@ -8,9 +9,10 @@ from acts import examples
 
 from recolab.errors import InputError
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.seeds.filters import SeedFilter
+from recolab.tracking.models.filters import SeedFilter
+from recolab.tracking.models.selector import Stopwatch
+from recolab.tracking.models.solvers import TrackSolver
 from recolab.tracking.tracks.candidates import Tracks
-from recolab.tracking.tracks.solvers import TrackSolver
 
 _LEVEL = acts.logging.WARNING
 
@@ -21,14 +23,15 @@ def add_seed_filter(
     field: Any,
     model: SeedFilter | None = None,
     prefix: str = "filtered_",
+    min_pt: float | None = None,
     **estimation: Any,
 ) -> str:
     """Call after `addSeeding`, and pass the returned prefix to `addCKFTracks` and what follows.
 
-    Python cannot write track parameters, so ACTS estimates those of the kept seeds again. Give
-    `estimation` the `initialSigmas` and the like that `addSeeding` got.
+    `min_pt` is the CKF's pT cut in GeV. Python cannot write track parameters, so ACTS estimates
+    those of the kept seeds again. Give `estimation` the `initialSigmas` that `addSeeding` got.
     """
-    sequencer.addAlgorithm(SeedFilterAlgorithm(model, output_seeds=f"{prefix}seeds"))
+    sequencer.addAlgorithm(SeedFilterAlgorithm(model, output_seeds=f"{prefix}seeds", min_pt=min_pt))
     sequencer.addAlgorithm(
         examples.TrackParamsEstimationAlgorithm(
             level=_LEVEL,
@@ -45,7 +48,11 @@ def add_seed_filter(
 
 
 class SeedFilterAlgorithm(examples.IAlgorithm):
-    """Reads what `addSeeding` writes. `model` defaults to the shipped one."""
+    """Reads what `addSeeding` writes. `model` defaults to the shipped one.
+
+    `min_pt`, the CKF's pT cut in GeV, replaces the model's. `unjudged` counts the seeds that were
+    kept for being unlike the training.
+    """
 
     def __init__(
         self,
@@ -54,9 +61,12 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
         input_estimates: str = "seed-tracks",
         input_points: str = "spacepoints",
         output_seeds: str = "filtered_seeds",
+        min_pt: float | None = None,
     ) -> None:
         super().__init__("RecolabSeedFilter", _LEVEL)
-        self.model = load_filter() if model is None else model
+        self.model = load_filter() if model is None else copy(model)
+        self.model.min_pt = self.model.min_pt if min_pt is None else min_pt
+        self.unjudged = 0
         self._seeds = _reader(self, acts.SeedContainer, input_seeds)
         self._estimates = _reader(self, examples.ConstTrackContainer, input_estimates)
         self._points = _reader(self, acts.SpacePointContainer, input_points)
@@ -74,7 +84,9 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
         if len(indices):
             positions = np.column_stack([points.x, points.y, points.z])[indices].reshape(-1, 9)
             features = np.column_stack([*_kinematics(estimates), positions, vertex_z, quality])
-            for index in self.model.select(features.astype(np.float32)).tolist():
+            verdict = self.model.judge(features, Stopwatch())
+            self.unjudged += verdict.unjudged_count
+            for index in verdict.kept.tolist():
                 seed = kept.createSeed()
                 seed.assignSpacePointIndices(indices[index].tolist())
                 seed.vertexZ, seed.quality = vertex_z[index], quality[index]

@@ -1,1 +1,1 @@
-"""Seed filtering: from all seeds to those worth following."""
+"""An event's seeds, and the algorithms on them."""

@@ -1,1 +1,1 @@
-"""Ambiguity solving: from the track finder's candidates to one track for each particle."""
+"""An event's track candidates, and the algorithms on them."""

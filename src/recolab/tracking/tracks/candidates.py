@@ -1,26 +1,32 @@
-"""An event's track candidates, and their truth, from ACTS's CSV."""
+"""An event's track candidates, and their truth."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from recolab.errors import InputError
-from recolab.sources.tables import Column
-from recolab.tracking import files
-from recolab.tracking.files import Label
-from recolab.tracking.hits import HitLists
+from recolab.tracking.tracks.hits import HitLists
 
 # The network's inputs, in the order in which ACTS's C++ passes them.
 INPUTS = ("nStates", "nMeasurements", "nOutliers", "nHoles", "ndf", "chi2/ndf", "eta", "phi")
 STATES, MEASUREMENTS, OUTLIERS, HOLES, NDF, REDUCED_CHI2, ETA, PHI = range(len(INPUTS))
+WRITER_PT_MIN = 1.0  # GeV; by default, CsvTrackWriter leaves out the tracks below it
 
-_HITS = Column("Measurements_ID", numeric=False, aliases=("Hits_ID",))  # renamed in v43
-_COLUMNS = [*map(Column, INPUTS), _HITS]
-_LABELLING_COLUMNS = [Column("pT"), Column("seed_id"), files.PARTICLE, files.LABEL]
+
+class Label(IntEnum):
+    FAKE = 0
+    DUPLICATE = 1
+    GOOD = 2
+
+
+class PtEdge(NamedTuple):
+    """Where a file's tracks end, and whether the CKF may have found some that were not written."""
+
+    lowest: float  # GeV; infinite without a track
+    is_writers: bool
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Tracks:
 class LabelledTracks:
     tracks: Tracks
     pt: np.ndarray  # GeV
+    edge: PtEdge
     labels: np.ndarray
     particles: np.ndarray  # the particle with the most hits on each track, numbered from 0
     seed_ids: np.ndarray
@@ -63,45 +70,3 @@ class LabelledTracks:
         """The good track of each particle that has one."""
         good = np.flatnonzero(self.labels == Label.GOOD)
         return good[np.unique(self.particles[good], return_index=True)[1]]
-
-
-def read_tracks(file: Path) -> tuple[Tracks, np.ndarray]:
-    """The tracks, and the line that each stands on. No truth column is read or needed."""
-    rows = files.read_rows(file, "track_id", _COLUMNS)
-    return _tracks(rows, *files.parse_hits(rows[_HITS.name], file)), rows.index.to_numpy()
-
-
-def read_labelled_tracks(file: Path) -> LabelledTracks:
-    rows = files.read_rows(file, "track_id", _COLUMNS + _LABELLING_COLUMNS)
-    hits, lengths = files.parse_hits(rows[_HITS.name], file)
-    return LabelledTracks(
-        _tracks(rows, hits, lengths),
-        files.as_features(rows, ["pT"])[:, 0],
-        files.parse_labels(rows, file),
-        pd.factorize(rows[files.PARTICLE.name])[0],
-        rows["seed_id"].to_numpy(np.int64),
-        hits,
-        lengths,
-    )
-
-
-def locate_survivors(file: Path, event: LabelledTracks) -> np.ndarray:
-    """Where in `event` the tracks of a solver's output stand. A solver renumbers and relabels."""
-    position = {key: index for index, key in enumerate(_identities(event))}
-    try:
-        return np.array([position[key] for key in _identities(read_labelled_tracks(file))], int)
-    except KeyError:
-        raise InputError(
-            f"{file} has a track that is not among this event's candidates, so the two files come "
-            "from different runs. Move it away, or write both again."
-        ) from None
-
-
-def _tracks(rows: pd.DataFrame, hits: np.ndarray, lengths: np.ndarray) -> Tracks:
-    return Tracks.from_arrays(files.as_features(rows, INPUTS), hits, lengths)
-
-
-def _identities(event: LabelledTracks) -> list[tuple[int, float, bytes]]:
-    hit_lists = np.split(event.raw_hits, np.cumsum(event.raw_lengths))[:-1]
-    chi2 = event.tracks.features[:, REDUCED_CHI2].tolist()
-    return list(zip(event.seed_ids.tolist(), chi2, map(bytes, hit_lists), strict=True))

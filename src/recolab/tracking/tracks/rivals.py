@@ -8,9 +8,8 @@ the hits that it uses.
 import numba
 import numpy as np
 
-from recolab.tracking.tracks.acts_selection import long_enough
-from recolab.tracking.tracks.best_first import HAND_RULE_SHARED_HITS, hand_demerit
 from recolab.tracking.tracks.candidates import INPUTS, Tracks
+from recolab.tracking.tracks.selection import HAND_RULE_SHARED_HITS, hand_demerit, long_enough
 
 RIVAL_INPUTS = (
     "contested",  # hits that another family's leader uses

@@ -65,17 +65,20 @@ class RowNetwork(nn.Module):
 
     @torch.inference_mode()
     def score(self, rows: np.ndarray) -> np.ndarray:
-        return self(torch.from_numpy(rows).to(self.mean.device))[:, 0].cpu().numpy()
+        return self(self.tensor(rows))[:, 0].cpu().numpy()
 
     @torch.inference_mode()
     def raw_logits(self, rows: np.ndarray) -> np.ndarray:
-        return self.logits(torch.from_numpy(rows).to(self.mean.device))[:, 0].cpu().numpy()
+        return self.logits(self.tensor(rows))[:, 0].cpu().numpy()
 
-    def fit_scaling(self, rows: Tensor) -> None:
+    def tensor(self, rows: np.ndarray) -> Tensor:
+        return torch.tensor(rows, dtype=torch.float32, device=self.mean.device)
+
+    def fit_scaling(self, rows: np.ndarray) -> None:
         """Standardise by these rows. The network reads their first `width` columns."""
-        features = self.derive(_bounded(rows[:, : self.width]))
+        features = self.derive(_bounded(self.tensor(rows[:, : self.width])))
         # A few straight seeds with a huge pT would otherwise squeeze all others into one value.
-        low, high = features.quantile(torch.tensor([0.01, 0.99]), dim=0)
+        low, high = features.quantile(features.new_tensor([0.01, 0.99]), dim=0)
         features = features.clamp(low, torch.where(high > low, high, torch.inf))
         spread = features.std(dim=0, correction=0)
         self.mean.copy_(features.mean(dim=0))

@@ -1,21 +1,19 @@
-"""Examples and losses for the two track solvers."""
+"""Training the two track solvers, and the choice of the cleaner's cut."""
 
 import logging
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from recolab.errors import InputError
-from recolab.tracking.examples import Batch, Examples
-from recolab.tracking.files import Label
-from recolab.tracking.losses import choice_loss, margin_ranking_loss
-from recolab.tracking.stopwatch import Stopwatch
-from recolab.tracking.task import RankingTask
-from recolab.tracking.tracks.candidates import INPUTS, LabelledTracks
-from recolab.tracking.tracks.rivals import describe_rivals
-from recolab.tracking.tracks.solvers import CLEANER_CUT, ActsSolver, BestFirstSolver
+from recolab.tracking.data.examples import Batch, Examples, distinct_tracks, every_track
+from recolab.tracking.models.selector import Stopwatch
+from recolab.tracking.models.solvers import CLEANER_CUT, ActsSolver, BestFirstSolver
+from recolab.tracking.tracks.candidates import INPUTS, Label, LabelledTracks
+from recolab.tracking.tracks.coverage import check_event
+from recolab.tracking.training.losses import choice_loss, margin_ranking_loss
+from recolab.tracking.training.task import RankingTask
 
 log = logging.getLogger(__name__)
 
@@ -23,23 +21,20 @@ FEWEST_FAKES = 10
 _KEEP_ALL = -1e6
 
 
-def every_track(event: LabelledTracks) -> Examples:
-    return Examples.group(event.particles, event.tracks.features, event.labels)
-
-
-def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
-    """One row for each hit list, good if it is the good track's: rounding is nothing to learn."""
-    distinct, rows = describe_rivals(event.tracks, min_measurements)
-    labels = np.where(event.best, np.int8(Label.GOOD), event.labels)
-    return Examples.group(event.particles[distinct], rows, labels[distinct])
-
-
 class ActsTrackTask(RankingTask):
     model: ActsSolver
 
-    def __init__(self, model: ActsSolver, margin: float, **settings: Any) -> None:
+    def __init__(self, model: ActsSolver, margin: float = 0.05, **settings: Any) -> None:
         super().__init__(model, **settings)
         self.margin = margin
+
+    def examples(self, event: LabelledTracks) -> Examples:
+        return every_track(event)
+
+    def prepare(self, examples: Examples) -> None:
+        super().prepare(examples)
+        for event in self.data.calibration:  # now, and not when the trained solver first selects
+            check_event(event.tracks, self.model.min_measurements)
 
     def loss(self, batch: Batch) -> Tensor:
         scores = self.model.network.logits(batch.rows)[:, 0].sigmoid()
@@ -53,7 +48,9 @@ class BestFirstTrackTask(RankingTask):
 
     model: BestFirstSolver
 
-    def __init__(self, model: BestFirstSolver, cleaning_loss: float, **settings: Any) -> None:
+    def __init__(
+        self, model: BestFirstSolver, cleaning_loss: float = 0.0005, **settings: Any
+    ) -> None:
         if not 0 <= cleaning_loss < 1:
             raise InputError(
                 f"task.cleaning_loss is a fraction, such as 0.001, not {cleaning_loss}."
@@ -62,10 +59,12 @@ class BestFirstTrackTask(RankingTask):
         self.cleaning_loss = cleaning_loss
         self.fakes: int | None = None
 
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        examples = self.data.training
-        self.model.cleaner.fit(torch.from_numpy(examples.rows), examples.labels != Label.FAKE)
+    def examples(self, event: LabelledTracks) -> Examples:
+        return distinct_tracks(event, self.model.min_measurements)
+
+    def prepare(self, examples: Examples) -> None:
+        super().prepare(examples)
+        self.model.cleaner.fit(examples.rows, examples.labels != Label.FAKE)
 
     def loss(self, batch: Batch) -> Tensor:
         alone = self.model.network.logits(batch.rows[:, : len(INPUTS)])

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from recolab.tracking.examples import Batch
-from recolab.tracking.files import Label
+from recolab.tracking.data.examples import Batch
+from recolab.tracking.tracks.candidates import Label
 
 
 def margin_ranking_loss(

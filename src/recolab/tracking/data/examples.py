@@ -8,7 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recolab.tracking.files import Label
+from recolab.tracking.seeds.candidates import LabelledSeeds
+from recolab.tracking.seeds.coverage import have_labels
+from recolab.tracking.tracks.candidates import Label, LabelledTracks
+from recolab.tracking.tracks.coverage import check_event
+from recolab.tracking.tracks.rivals import describe_rivals
 
 
 class Batch(NamedTuple):
@@ -63,3 +67,38 @@ class Examples:
         index = offsets[particles] + np.arange(len(particles))
         arrays = (self.rows[index], self.labels[index], self.weights[index], particles, sizes)
         return Batch(*map(torch.from_numpy, arrays))
+
+
+def every_track(event: LabelledTracks) -> Examples:
+    return Examples.group(event.particles, event.tracks.features, event.labels)
+
+
+def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
+    """One row for each hit list, good if it is the good track's: rounding is nothing to learn."""
+    check_event(event.tracks, min_measurements)
+    distinct, rows = describe_rivals(event.tracks, min_measurements)
+    labels = np.where(event.best, np.int8(Label.GOOD), event.labels)
+    return Examples.group(event.particles[distinct], rows, labels[distinct])
+
+
+def matched_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
+    """ACTS's `seed_cleaned`: the seeds of the particles that have a good one."""
+    chosen = np.isin(event.particles, event.particles[event.labels == Label.GOOD])
+    chosen &= have_labels(event, min_pt)
+    return Examples.group(event.particles[chosen], event.features[chosen], event.labels[chosen])
+
+
+def useful_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
+    """Every seed with a label, good if it leads to a real track.
+
+    A particle's useful seeds share one weight, because a particle with few is the one at risk.
+    """
+    seeds, particles = event.leads.T
+    shares = np.zeros(len(event.features))
+    np.maximum.at(shares, seeds, 1 / np.bincount(particles)[particles])
+    useful = shares > 0
+    weights = np.ones(len(shares))
+    weights[useful] = shares[useful] * useful.sum() / shares.sum() if useful.any() else []
+    labels = np.where(useful, np.int8(Label.GOOD), np.int8(Label.FAKE))
+    chosen = have_labels(event, min_pt)
+    return Examples.group(*(a[chosen] for a in (event.particles, event.features, labels, weights)))

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recolab.runs.results import Results, Table
+from recolab.runs.results import Headline, Results, Table
 from recolab.sources.tables import Column, read_table
-from recolab.tracking import exhibits, files
-from recolab.tracking.files import Label
-from recolab.tracking.rates import Rate, Scoreboard
-from recolab.tracking.seeds.candidates import INPUTS
-from recolab.tracking.seeds.filters import SeedFilter
-from recolab.tracking.simulation import Simulation
+from recolab.tracking.data import files
+from recolab.tracking.evaluation import exhibits
+from recolab.tracking.evaluation.rates import Rate, Scoreboard
+from recolab.tracking.models.filters import SeedFilter
+from recolab.tracking.models.selector import Stopwatch
+from recolab.tracking.seeds.candidates import INPUTS, Seeds
+from recolab.tracking.simulation.settings import Simulation
+from recolab.tracking.tracks.candidates import Label
 
 DEFINITIONS = (
     "Efficiency is the share of charged particles above 1 GeV, within |η| < 3 and with nine hits "
@@ -29,10 +31,11 @@ _ID_FIELDS = {"vp": "pv", "vs": "sv", "p": "part", "g": "gen", "sp": "subpart"}
 class ChainEvaluator:
     """Simulates new events, whatever the data, and runs the CKF twice on each."""
 
-    def __init__(self, simulation: Mapping[str, Any]) -> None:
-        self.simulation = Simulation(**simulation)
+    def __init__(self, simulation: Mapping[str, Any] | None = None) -> None:
+        usual = {"events": 10, "seed": 5000, "track_finding": "odd"}
+        self.simulation = Simulation(**{**usual, **(simulation or {})})
 
-    def __call__(self, model: SeedFilter, data: object) -> Results:
+    def __call__(self, model: SeedFilter, data: object = None) -> Results:
         board = Scoreboard(_BRANCHES)
         with TemporaryDirectory() as workspace:
             by_event = time_track_finding(model, self.simulation, Path(workspace))
@@ -56,6 +59,10 @@ class ChainEvaluator:
                 Table("chain_time", "Seconds of CPU an event.", times, headline=True),
                 exhibits.binned_plot("chain", board),
             ],
+            [
+                board.headline("Efficiency inside ACTS", "efficiency", ["unfiltered"]),
+                Headline("Speed-up of track finding", f"{speed_up:.2f} times"),
+            ],
         )
 
 
@@ -64,14 +71,18 @@ def time_track_finding(
 ) -> dict[str, np.ndarray]:
     """Each step's CPU seconds for each event. The particles and both branches go into `folder`."""
     chain = simulation.chain(folder)  # first, as it names the extra if that is missing
+    from recolab.tracking.chain.algorithms import add_seed_filter
     from recolab.tracking.chain.timing import Laps
 
-    model.select(np.ones((2, len(INPUTS)), np.float32))  # compiling is not the filter's time
+    # Compiling is not the filter's time.
+    model.choose(Seeds.from_array(np.ones((2, len(INPUTS)))), Stopwatch())
+    min_pt = chain.min_pt if model.min_pt is None else model.min_pt
     laps = Laps(chain.sequencer)
     with laps("finding_alone"):
         chain.add_track_finding(simulation.track_finding)
     with laps("filter"):
-        prefix = chain.add_seed_filter(model)
+        detector = chain.sequencer, chain.geometry, chain.field
+        prefix = add_seed_filter(*detector, model, min_pt=min_pt, **chain.estimation)
     with laps("finding_filtered"):
         chain.add_track_finding(simulation.track_finding, prefix)
     chain.write_particles(folder)
@@ -89,7 +100,7 @@ def _count_found(rate: Rate, particle_file: Path, track_file: Path) -> None:
         for row in particles[id_columns].to_numpy(int)
     ]
     tracks = files.read_rows(track_file, "track_id", [files.PARTICLE, files.LABEL])
-    real = set(tracks[files.PARTICLE.name][files.parse_labels(tracks, track_file) != Label.FAKE])
+    real = set(tracks[files.PARTICLE.name][files.parse_labels(tracks) != Label.FAKE])
     px, py, pz = particles[["px", "py", "pz"]].to_numpy(float).T
     pt = np.hypot(px, py)
     rate.add_event(np.array([name in real for name in ids], bool), np.arcsinh(pz / pt), pt)

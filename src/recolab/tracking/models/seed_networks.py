@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from recolab.tracking.networks import RowNetwork, perceptron
+from recolab.tracking.models.networks import RowNetwork, perceptron
 from recolab.tracking.seeds.candidates import ETA, INPUTS, POINTS, PT, QUALITY, VERTEX_Z
 
 _FEATURES = 22
@@ -65,6 +65,20 @@ class SeedRanker(RowNetwork):
             ],
             dim=1,
         )
+
+
+class KeepingRanker(RowNetwork):
+    """`ranker`, but no seed with its pT in `band` scores below `score`."""
+
+    def __init__(self, ranker: RowNetwork, band: tuple[float, float], score: float) -> None:
+        super().__init__(ranker.width, 0, ranker)
+        self.band, self.least = band, score
+        self.to(ranker.mean.device)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        scores, pt = self.layers(rows), rows[:, PT : PT + 1]
+        inside = (pt >= self.band[0]) & (pt < self.band[1])
+        return torch.where(inside, scores.clamp(min=self.least), scores)
 
 
 def _length(vectors: Tensor) -> Tensor:

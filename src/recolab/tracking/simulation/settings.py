@@ -4,15 +4,14 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from recolab.errors import InputError
 from recolab.runs.results import Results
 from recolab.sources.extras import require_extra
 
 if TYPE_CHECKING:
-    from recolab.tracking.chain.stages import Chain
-    from recolab.tracking.data import EventData
+    from recolab.tracking.simulation.stages import Chain
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +52,17 @@ class Simulation:
     def chain(self, workspace: Path) -> "Chain":
         """ACTS's Sequencer, filled up to the seeds."""
         require_extra("acts", "acts", "pythia8mc")
-        from recolab.tracking.chain.stages import Chain
+        from recolab.tracking.simulation.stages import Chain
 
         log.info("Simulating %d events with %d pile-up in ACTS", self.events, self.pileup)
         return Chain(workspace, self.events, self.pileup, self.seed, RESOLUTIONS[self.resolution])
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: str | Path) -> None:
         """Each event's particles, seeds, CKF tracks and the survivors of ACTS's greedy solver."""
+        folder = Path(folder).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.glob("event*.csv")):
+            raise InputError(f"{folder} has events already, which ACTS would overwrite.")
         with TemporaryDirectory(dir=folder) as workspace:
             chain = self.chain(Path(workspace))
             chain.add_track_finding(self.track_finding)
@@ -71,9 +74,8 @@ class Simulation:
             chain.sequencer.run()
 
 
-def simulate(data: "EventData", folder: Path) -> Results:
+def simulate(data: Any, folder: Path) -> Results:
     settings = data.simulation
-    (folder / "events").mkdir()
     settings.write(folder / "events")
     return Results(
         "Simulation",

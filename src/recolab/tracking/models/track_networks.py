@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recolab.tracking.networks import RowNetwork, perceptron
+from recolab.tracking.models.networks import RowNetwork, perceptron
 from recolab.tracking.tracks.candidates import (
     ETA,
     HOLES,
@@ -81,13 +81,14 @@ class Cleaner(RowNetwork):
         width = len(_CLEANER_COUNTS) + 1
         super().__init__(len(INPUTS), width, nn.Linear(width, 1).requires_grad_(False))
 
-    def fit(self, rows: Tensor, real: np.ndarray) -> None:
+    def fit(self, rows: np.ndarray, real: np.ndarray) -> None:
         """Exactly. Gradient descent is still far off at the epoch that suits the ranker."""
         from sklearn.linear_model import LogisticRegression
 
         self.layers.weight.zero_()
         if real.any() and not real.all():
-            fitted = LogisticRegression(max_iter=1000).fit(self.standardised(rows).double(), real)
+            inputs = self.standardised(self.tensor(rows)).cpu().double()
+            fitted = LogisticRegression(max_iter=1000).fit(inputs, real)
             self.layers.weight.copy_(torch.from_numpy(fitted.coef_))
             self.layers.bias.copy_(torch.from_numpy(fitted.intercept_))
 

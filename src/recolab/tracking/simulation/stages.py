@@ -9,9 +9,7 @@ import acts
 from acts import examples
 from acts.examples import hepmc3, reconstruction, simulation
 
-from recolab.tracking.chain.algorithms import add_seed_filter
-from recolab.tracking.chain.collisions import MINIMUM_BIAS, TOP_PAIRS, write_collisions
-from recolab.tracking.seeds.filters import SeedFilter
+from recolab.tracking.simulation.collisions import MINIMUM_BIAS, TOP_PAIRS, write_collisions
 
 mm, GeV, ns = acts.UnitConstants.mm, acts.UnitConstants.GeV, acts.UnitConstants.ns
 QUIET = acts.logging.WARNING
@@ -51,6 +49,10 @@ class Chain:
     `workspace` takes the generator's and the detector's files, and must last until `run` ends.
     """
 
+    tesla = 2.0
+    min_pt = 1.0  # GeV, of the wanted tracks
+    estimation = SEED_UNCERTAINTIES
+
     def __init__(
         self, workspace: Path, events: int, pileup: int, seed: int, resolution: Resolution
     ) -> None:
@@ -59,7 +61,7 @@ class Chain:
             logLevel=QUIET, surfaceLogLevel=QUIET, layerLogLevel=QUIET, volumeLogLevel=QUIET
         )
         self.geometry = self._detector.trackingGeometry()
-        self.field = acts.ConstantBField(acts.Vector3(0, 0, 2 * acts.UnitConstants.T))
+        self.field = acts.ConstantBField(acts.Vector3(0, 0, self.tesla * acts.UnitConstants.T))
         self.sequencer = examples.Sequencer(
             events=events, numThreads=1, outputDir=str(workspace), logLevel=QUIET, trackFpes=False
         )
@@ -69,11 +71,6 @@ class Chain:
         self._add_detector_response(resolution)
         self._add_seeding()
 
-    def add_seed_filter(self, model: SeedFilter) -> str:
-        """Returns the prefix under which track finding reads the kept seeds."""
-        detector = (self.sequencer, self.geometry, self.field)
-        return add_seed_filter(*detector, model, **SEED_UNCERTAINTIES)
-
     def add_track_finding(self, cuts: str, prefix: str = "") -> None:
         """The CKF, from `<prefix>estimatedseeds` to `<prefix>ckf_tracks`."""
         finder, track_cuts = TRACK_FINDING[cuts]
@@ -82,7 +79,7 @@ class Chain:
             self.geometry,
             self.field,
             reconstruction.TrackSelectorConfig(
-                pt=(1 * GeV, None),
+                pt=(self.min_pt * GeV, None),
                 absEta=(None, 3.0),
                 loc0=(-4 * mm, 4 * mm),
                 nMeasurementsMin=7,
@@ -114,6 +111,8 @@ class Chain:
                 inputMeasurementParticlesMap="measurement_particles_map",
                 outputDir=str(folder),
                 fileName=f"{stem}.csv",
+                ptMin=0,  # its own cuts would hide tracks, whose seeds then look useless
+                nMeasurementsMin=0,
             )
         )
 
@@ -133,7 +132,7 @@ class Chain:
         )
 
     def write_particles(self, folder: Path) -> None:
-        """Charged, above 1 GeV, within |eta| < 3 and with nine hits or more."""
+        """Charged, above `min_pt`, within |eta| < 3 and with nine hits or more."""
         self.sequencer.addWriter(
             examples.CsvParticleWriter(
                 level=QUIET,
@@ -179,7 +178,7 @@ class Chain:
             rho=(0, 24 * mm), absZ=(0, 1000 * mm), eta=(-3, 3), pt=(0.15 * GeV, None)
         )
         findable = simulation.ParticleSelectorConfig(
-            pt=(1 * GeV, None), eta=(-3, 3), measurements=(9, None), removeNeutral=True
+            pt=(self.min_pt * GeV, None), eta=(-3, 3), measurements=(9, None), removeNeutral=True
         )
         smearing = self._workspace / "smearing.json"
         smearing.write_text(json.dumps(_smearing(resolution)), encoding="utf-8")
@@ -211,10 +210,10 @@ class Chain:
                 radLengthPerSeed=0.1,
             ),
             seedFinderOptionsArg=reconstruction.SeedFinderOptionsArg(
-                bFieldInZ=2 * acts.UnitConstants.T, beamPos=(0.0, 0.0)
+                bFieldInZ=self.tesla * acts.UnitConstants.T, beamPos=(0.0, 0.0)
             ),
             logLevel=QUIET,
-            **SEED_UNCERTAINTIES,
+            **self.estimation,
         )
 
 

@@ -1,4 +1,4 @@
-"""Examples and losses for the two seed filters, and the choice of their cut."""
+"""Training the two seed filters, and the choice of their cut."""
 
 import logging
 from typing import Any
@@ -8,35 +8,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recolab.errors import InputError
-from recolab.tracking.examples import Batch, Examples
-from recolab.tracking.files import Label
-from recolab.tracking.losses import margin_ranking_loss
+from recolab.tracking.data.examples import Batch, Examples, matched_seeds, useful_seeds
+from recolab.tracking.models.filters import ALWAYS, MIN_SEED_SCORE, SeedFilter
 from recolab.tracking.seeds.candidates import LabelledSeeds
-from recolab.tracking.seeds.filters import MIN_SEED_SCORE, SeedFilter
-from recolab.tracking.task import RankingTask
+from recolab.tracking.tracks.candidates import Label
+from recolab.tracking.training.losses import margin_ranking_loss
+from recolab.tracking.training.task import RankingTask
 
 log = logging.getLogger(__name__)
-
-
-def matched_seeds(event: LabelledSeeds) -> Examples:
-    """ACTS's `seed_cleaned`: the seeds of the particles that have a good one."""
-    chosen = np.isin(event.particles, event.particles[event.labels == Label.GOOD])
-    return Examples.group(event.particles[chosen], event.features[chosen], event.labels[chosen])
-
-
-def useful_seeds(event: LabelledSeeds) -> Examples:
-    """Every seed, good if it leads to a real track.
-
-    A particle's useful seeds share one weight, because a particle with few is the one at risk.
-    """
-    seeds, particles = event.leads.T
-    shares = np.zeros(len(event.features))
-    np.maximum.at(shares, seeds, 1 / np.bincount(particles)[particles])
-    useful = shares > 0
-    weights = np.ones(len(shares))
-    weights[useful] = shares[useful] * useful.sum() / shares.sum() if useful.any() else []
-    labels = np.where(useful, np.int8(Label.GOOD), np.int8(Label.FAKE))
-    return Examples.group(event.particles, event.features, labels, weights)
 
 
 class SeedTask(RankingTask):
@@ -44,7 +23,7 @@ class SeedTask(RankingTask):
 
     model: SeedFilter
 
-    def __init__(self, model: SeedFilter, efficiency: float, **settings: Any) -> None:
+    def __init__(self, model: SeedFilter, efficiency: float = 0.9955, **settings: Any) -> None:
         if not 0 < efficiency <= 1:
             raise InputError(f"task.efficiency is a fraction, such as 0.996, not {efficiency}.")
         super().__init__(model, **settings)
@@ -52,12 +31,16 @@ class SeedTask(RankingTask):
         self.reached = efficiency
 
     def calibrate(self, events: list[LabelledSeeds]) -> None:
-        network = self.model.network
+        model, network = self.model, self.model.network
         seeds = [
-            self.model.passing_cuts(e.features, network.raw_logits(e.features)) for e in events
+            model.passing_cuts(
+                e.features, network.raw_logits(e.features), model.unjudged(e.seeds)[0]
+            )
+            for e in events
         ]
         particles = np.concatenate(list(map(LabelledSeeds.best_by_particle, events, seeds)))
-        cut = efficient_cut(particles, self.efficiency)
+        # Unjudged particles survive any cut, and must not buy the others a harder one.
+        cut = efficient_cut(particles[particles < ALWAYS], self.efficiency)
         network.calibrate(cut, MIN_SEED_SCORE)
         self.reached = float(np.mean(particles >= cut))
         kept = float(np.mean(np.concatenate(seeds) >= cut))
@@ -74,10 +57,18 @@ class SeedTask(RankingTask):
 
 class ActsSeedTask(SeedTask):
     def __init__(
-        self, model: SeedFilter, duplicate_margin: float, fake_margin: float, **settings: Any
+        self,
+        model: SeedFilter,
+        duplicate_margin: float = 0.2,
+        fake_margin: float = 0.4,
+        efficiency: float = 0.995,
+        **settings: Any,
     ) -> None:
-        super().__init__(model, **settings)
+        super().__init__(model, efficiency, **settings)
         self.margins = (duplicate_margin, fake_margin)
+
+    def examples(self, event: LabelledSeeds) -> Examples:
+        return matched_seeds(event, self.model.min_pt)
 
     def loss(self, batch: Batch) -> Tensor:
         scores = self.model.network.logits(batch.rows)[:, 0].sigmoid()
@@ -87,6 +78,9 @@ class ActsSeedTask(SeedTask):
 
 
 class UsefulSeedTask(SeedTask):
+    def examples(self, event: LabelledSeeds) -> Examples:
+        return useful_seeds(event, self.model.min_pt)
+
     def loss(self, batch: Batch) -> Tensor:
         logits = self.model.network.logits(batch.rows)[:, 0]
         useful = (batch.labels == Label.GOOD).to(logits.dtype)

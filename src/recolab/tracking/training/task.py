@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from recolab.runs.task import Task
-from recolab.tracking.data import EventData
-from recolab.tracking.examples import Batch
-from recolab.tracking.networks import RowNetwork
+from recolab.tracking.data.examples import Batch, Examples
+from recolab.tracking.data.module import EventData
+from recolab.tracking.models.networks import RowNetwork
+from recolab.tracking.models.selector import Selector
 
 SCALING_ROWS = 200_000
 
@@ -18,6 +18,12 @@ class RankingTask(Task):
 
     Both live in the networks' buffers, so every checkpoint has the cut that suits its weights.
     """
+
+    model: Selector
+
+    def examples(self, event: Any) -> Examples:
+        """The rows of a labelled event that the loss needs."""
+        raise NotImplementedError
 
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -30,23 +36,23 @@ class RankingTask(Task):
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def setup(self, stage: str) -> None:
-        rows = self.data.training.rows
-        sample = torch.from_numpy(rows[:: 1 + len(rows) // SCALING_ROWS])
+        if stage == "fit":
+            self.model.remember(**self.data.model_arguments())
+            self.prepare(self.data.training)
+
+    def prepare(self, examples: Examples) -> None:
+        """Fit what needs no gradient."""
         for module in self.model.modules():
             if isinstance(module, RowNetwork):
-                module.fit_scaling(sample)
+                module.fit_scaling(examples.rows[:: 1 + len(examples.rows) // SCALING_ROWS])
 
     def training_step(self, batch: Batch) -> Tensor:
-        return self._logged("train/loss", batch)
+        loss = self.loss(batch)
+        self.log_epoch({"train/loss": loss}, len(batch.sizes))
+        return loss
 
     def validation_step(self, batch: Batch) -> None:
-        self._logged("val/loss", batch)
+        self.log_epoch({"val/loss": self.loss(batch)}, len(batch.sizes))
 
     def on_validation_epoch_end(self) -> None:
         self.calibrate(self.data.calibration)
-
-    def _logged(self, name: str, batch: Batch) -> Tensor:
-        loss = self.loss(batch)
-        particles = len(batch.sizes)
-        self.log(name, loss, on_step=False, on_epoch=True, batch_size=particles, sync_dist=True)
-        return loss

@@ -1,0 +1,1 @@
+"""From ACTS's files, or a DataFrame, to candidates and training examples."""

@@ -1,0 +1,198 @@
+"""ACTS's CSV files: one for each event and kind, named `event<number>-<stem>.csv`."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recolab.errors import InputError
+from recolab.progress import progress
+from recolab.sources.paths import find_files
+from recolab.sources.reading import ReadLog
+from recolab.sources.tables import Column, read_table
+from recolab.tracking.tracks.candidates import Label
+
+Event = TypeVar("Event")
+Rows: TypeAlias = str | Path | pd.DataFrame  # one event: its file, or the same columns in memory
+
+TRACK_STEMS = ("tracks_ckf", "CKFtracks")
+SEED_STEMS = ("seed",)
+
+# Its form changed in v41, so it is only ever compared.
+PARTICLE = Column("particleId", numeric=False)
+LABEL = Column("good/duplicate/fake", numeric=False)
+
+# An infinite pT or quality is a valid estimate. This stands in for it, and keeps distances finite.
+LARGEST_VALUE = 1e9
+
+_WRITE_CSV = "recolab reads the CSV files that ACTS's CsvTrackWriter and CsvSeedWriter write."
+_SIGNATURES = {
+    rb"root\x00": "a ROOT file",
+    rb"\x89HDF": "an HDF5 file",
+    rb"PAR1": "a Parquet file",
+    rb"\x1f\x8b|PK\x03\x04|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d": "compressed, so unpack it",
+    rb"(?s)(?!\xff\xfe|\xfe\xff).*\x00": "a binary file",  # but for UTF-16's marks
+}
+
+
+def find_events(path: str | Path, stems: Sequence[str]) -> list[Path]:
+    """One file for each event in a folder or glob; or the file itself, whatever its name."""
+    try:
+        files = find_files(path, [f"-{stem.lower()}.csv" for stem in stems])
+    except InputError as error:
+        try:
+            root = find_files(path, [".root"])[0]
+        except InputError:
+            raise error from None
+        raise InputError(f"{error} {root.name} is a ROOT file. {_WRITE_CSV}") from error
+    seen: dict[Path, Path] = {}
+    for file in files:
+        other = seen.setdefault(file.with_name(event_name(file)), file)
+        if other != file:
+            raise InputError(
+                f"{other} and {file.name} are the same event. Choose one kind with a glob."
+            )
+    return files
+
+
+def read_each(
+    files: Sequence[Path], read: Callable[[Path], Event], read_log: ReadLog
+) -> Iterator[tuple[Path, Event]]:
+    """Each file with its event, less those that `read_log` skips."""
+    usable = 0
+    for file in progress(files, "Reading events"):
+        events = []
+        with read_log.bad_file(file):
+            events.append(read(file))
+        usable += len(events)
+        yield from ((file, event) for event in events)
+    if files and not usable:
+        raise read_log.nothing_usable(files[0].parent)
+
+
+def event_name(file: Path) -> str:
+    return file.stem.rpartition("-")[0] or file.stem
+
+
+def event_number(file: Path) -> int | None:
+    found = re.search(r"event(\d+)$", event_name(file))
+    return int(found[1]) if found else None
+
+
+def partner(file: Path, stems: Sequence[str]) -> Path | None:
+    """The same event's file of another kind, if it lies beside `file`."""
+    siblings = (file.with_name(f"{event_name(file)}-{stem}{file.suffix}") for stem in stems)
+    return next((sibling for sibling in siblings if sibling.is_file()), None)
+
+
+def fingerprint(file: Path) -> str:
+    """Recognises an event after its file was renamed or moved."""
+    return hashlib.sha256(head(file)).hexdigest()[:12]
+
+
+def read_rows(source: Rows, key: str, columns: Sequence[Column]) -> pd.DataFrame:
+    """Full rows. A file's are indexed by line, and come in the order of ACTS's container, on which
+    ties depend. A DataFrame's keep their order and index. `attrs["source"]` names them in errors.
+    """
+    if isinstance(source, pd.DataFrame):
+        return _checked(_frame_rows(source, columns), "The DataFrame, row")
+    file = Path(source).expanduser()
+    start = head(file)[:64]
+    for signature, kind in _SIGNATURES.items():
+        if re.match(signature, start):
+            raise InputError(f"{file} is {kind}. {_WRITE_CSV}")
+    try:
+        rows = _checked(read_table(file, [Column(key), *columns]), f"{file}, line")
+    except InputError as error:
+        if file.read_bytes().endswith((b"\n", b"\r")):
+            raise
+        raise InputError(f"{error} The file stops in mid-line, so it may be cut off.") from error
+    repeated = rows[key][rows[key].duplicated()]
+    if len(repeated):
+        raise InputError(
+            f"{file}, line {repeated.index[0]}: {key} {repeated.iloc[0]} comes twice. "
+            "A file must hold one event."
+        )
+    return rows.sort_values(key)
+
+
+def as_features(rows: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    values = rows[list(names)].to_numpy(np.float64).clip(-LARGEST_VALUE, LARGEST_VALUE)
+    return np.ascontiguousarray(values, np.float32)
+
+
+def parse_hits(rows: pd.DataFrame, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """The ids in cells like `[12,40,77,]`, one row after another, and how many each row has."""
+    cells = rows[column.name].str.replace(" ", "")
+    _refuse(rows, cells[~cells.str.fullmatch(r"\[(\d{1,18},)*\d{0,18}\]")], "a hit list")
+    pieces = pc.split_pattern(pc.utf8_trim(pa.array(cells, pa.string()), "[,]"), ",")
+    words = pc.list_flatten(pieces)
+    filled = pc.not_equal(words, "")
+    owners = pc.list_parent_indices(pieces).filter(filled).to_numpy()
+    ids = words.filter(filled).cast(pa.int64()).to_numpy()
+    return ids, np.bincount(owners, minlength=len(cells))
+
+
+def parse_labels(rows: pd.DataFrame) -> np.ndarray:
+    words = rows[LABEL.name]
+    labels = words.str.upper().map({label.name: label.value for label in Label})
+    _refuse(rows, words[labels.isna()], "good, duplicate or fake")
+    return labels.to_numpy(np.int8)
+
+
+def without_lines(file: Path, lines: np.ndarray) -> bytes:
+    """The file, byte for byte, less those lines."""
+    dropped, text = set(lines.tolist()), file.read_bytes().splitlines(keepends=True)
+    for number, line in enumerate(text, 1):
+        if line.count(b'"') % 2:  # rows and lines would no longer match
+            raise InputError(f"{file}, line {number}: a cell runs over two lines. Join them.")
+    return b"".join(line for number, line in enumerate(text, 1) if number not in dropped)
+
+
+def head(file: Path) -> bytes:
+    try:
+        with file.open("rb") as content:
+            return content.read(1 << 16)
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from error
+
+
+def _frame_rows(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    def as_text(cell: object) -> str:
+        return cell if isinstance(cell, str) else str(np.asarray(cell).tolist())
+
+    rows = {}
+    for column in columns:
+        name = next((name for name in (column.name, *column.aliases) if name in frame), None)
+        if name is not None and column.numeric:
+            rows[column.name] = pd.to_numeric(frame[name], errors="coerce")
+        elif name is not None:
+            rows[column.name] = frame[name].map(as_text).astype(str)
+        elif column.required:
+            raise InputError(f"The DataFrame has no column {column.name}, as ACTS's CSV has.")
+    return pd.DataFrame(rows)
+
+
+def _checked(rows: pd.DataFrame, source: str) -> pd.DataFrame:
+    empty = rows.isna()
+    for name in rows.select_dtypes(exclude="number"):
+        empty[name] |= rows[name] == ""
+    if empty.any(axis=None):
+        row, column = np.argwhere(empty.to_numpy())[0]
+        raise InputError(f"{source} {rows.index[row]}: {rows.columns[column]} is empty or NaN.")
+    rows.attrs["source"] = source
+    return rows
+
+
+def _refuse(rows: pd.DataFrame, wrong: pd.Series, expected: str) -> None:
+    if len(wrong):
+        raise InputError(
+            f"{rows.attrs['source']} {wrong.index[0]}: '{wrong.iloc[0]}' is not {expected}. "
+            "It is damaged or cut off."
+        )

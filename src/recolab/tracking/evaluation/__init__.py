@@ -1,0 +1,1 @@
+"""Each model beside its baselines, on files and inside ACTS."""

@@ -1,0 +1,114 @@
+"""What the track and seed evaluators share: which events to measure, and the report's frame."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.tracking.data.files import fingerprint
+from recolab.tracking.data.module import EventData
+from recolab.tracking.evaluation import exhibits
+from recolab.tracking.evaluation.rates import Rate, Scoreboard
+from recolab.tracking.models.selector import Selector, Stopwatch
+
+log = logging.getLogger(__name__)
+
+Method = Callable[[Any, Stopwatch], np.ndarray]  # from a labelled event to the kept positions
+IN_ACTS = "its model.onnx in ACTS's selection"
+
+
+class Comparison(ABC):
+    """One model and its rival `methods`, which map metric names to titles and selections."""
+
+    NAME: ClassVar[str]  # of the metrics, and of the events' attribute with their candidates
+    TITLE: ClassVar[str]
+    DEFINITIONS: ClassVar[str]
+
+    def __init__(self, model: Selector, methods: Mapping[str, tuple[str, Method]]) -> None:
+        self.model = model
+        self.methods = {name: method for name, (_, method) in methods.items()}
+        self.board = Scoreboard({"model": "this model"} | {n: t for n, (t, _) in methods.items()})
+        self.scores = exhibits.ScoreHistogram()
+        self._stopwatches: dict[str, Stopwatch] = defaultdict(Stopwatch)
+        self._events = self._particles = self._unjudged = 0
+        self._writer_cut = np.inf
+        self._origin = ""
+
+    @abstractmethod
+    def count(self, rates: dict[str, Rate], event: Any, kept: np.ndarray) -> int:
+        """Add one event to one method's rates. Returns its number of particles."""
+
+    def measure(self, data: EventData) -> Iterator[tuple[Path, Any]]:
+        """Runs every method on each event that is new to the model, and then hands that on."""
+        prints = {}
+        for file in data.labelled_files():
+            with data.read_log.bad_file(file):
+                prints[file] = fingerprint(file)
+        training, validation = (set(self.model.seen_events[p]) for p in ("training", "validation"))
+        chosen = [file for file in prints if prints[file] not in training]
+        validating = 0
+        for file, event in data.events(chosen or data.labelled_files()):
+            self._add_event(event)
+            validating += prints[file] in validation
+            yield file, event
+        self._origin = "simulated by ACTS." if data.path is None else f"from {data.path}."
+        if not chosen:
+            self._origin += " The model was trained on every one, so these figures flatter it."
+        elif left_out := len(prints) - len(chosen):
+            self._origin += f" Left out: {left_out} that the model was trained on."
+        if validating:
+            self._origin += (
+                f" The epoch and the cut were chosen on {validating} of those measured, so "
+                "evaluate on new events for figures to quote."
+            )
+
+    def results(
+        self, headlines: list[Headline], shown: list[Table | Plot], metrics: dict[str, float]
+    ) -> Results:
+        name, board = self.NAME, self.board
+        summary = f"Events: {self._events}, {self._origin} Particles: {self._particles}."
+        if self._unjudged:
+            summary += f" {self._unjudged:,} {name} were unlike the training, and kept unjudged."
+        if np.isfinite(self._writer_cut):
+            caveat = (
+                f"The files may lack tracks that the CKF found: every figure counts only the "
+                f"particles above {self._writer_cut:.2f} GeV, and says nothing of slower ones. "
+                "Write the tracks with CsvTrackWriter(ptMin=0, nMeasurementsMin=0)."
+            )
+            log.warning(caveat)
+            summary += f" {caveat}"
+        times, time_metrics = exhibits.timing(name, self._stopwatches, board.methods, self._events)
+        sizes = {"events": self._events, "particles": self._particles, "unjudged": self._unjudged}
+        metrics = metrics | time_metrics | {f"{name}/{key}": n for key, n in sizes.items()}
+        return Results(
+            self.TITLE,
+            summary,
+            board.metrics(name, "model") | metrics,
+            [*exhibits.comparison_tables(name, board, self.DEFINITIONS), *shown, times],
+            headlines,
+        )
+
+    def _add_event(self, event: Any) -> None:
+        candidates = getattr(event, self.NAME)
+        if not self._events:  # compiling and loading are not a step's time
+            self.model.judge(candidates, Stopwatch())
+            for method in self.methods.values():
+                method(event, Stopwatch())
+        verdict = self.model.judge(candidates, self._stopwatches["model"])
+        self._particles += self.count(self.board.rates["model"], event, verdict.kept)
+        for name, method in self.methods.items():
+            self.count(self.board.rates[name], event, method(event, self._stopwatches[name]))
+        self.scores.add_event(self.model.ranker.score(candidates.features), event.labels)
+        self._events += 1
+        self._unjudged += verdict.unjudged_count
+        if event.edge.is_writers:
+            self._writer_cut = min(self._writer_cut, event.edge.lowest)
+
+
+def recipe_title(recipe: str | Path | None) -> str:
+    return f"ACTS's recipe ({'retrained' if recipe is None else Path(recipe).name})"

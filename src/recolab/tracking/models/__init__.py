@@ -1,0 +1,1 @@
+"""The networks, and the solvers and filters that select with them."""

@@ -1,0 +1,1 @@
+"""Losses, and the LightningModules that train each model and choose its cuts."""

@@ -1,0 +1,131 @@
+"""Outside what it was trained on, a model keeps the candidates and says so."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import recolab
+from recolab.errors import InputError
+from recolab.tracking import SeedData, SeedEvaluator, Seeds, read_seeds, read_tracks
+from recolab.tracking.data.examples import matched_seeds, useful_seeds
+from recolab.tracking.data.seeds import read_labelled_seeds
+from recolab.tracking.export import export_ranker
+from recolab.tracking.models.selector import Stopwatch
+from recolab.tracking.seeds.candidates import POINTS, PT
+from recolab.tracking.seeds.coverage import magnetic_field
+from recolab.tracking.tracks.selection import solve_by_hand_rule
+from tracking.samples import toy_event, tracks_of, write_event
+
+
+def survival(folder, table):
+    """The share of the particles in `folder`'s tracks that a kept seed of `table` led to."""
+    found = []
+    for number, file in enumerate(sorted(folder.glob("*ckf.csv"))):
+        tracks = pd.read_csv(file).query("`good/duplicate/fake` != 'fake'")
+        kept = table.query(f"kept and event == {number}").seed_id
+        found += tracks.seed_id.isin(kept).groupby(tracks.particleId).any().tolist()
+    return np.mean(found)
+
+
+@pytest.mark.parametrize("name", ["seeds", "seeds_acts"])
+@pytest.mark.parametrize(
+    ("given", "truth", "cause"),
+    [
+        ("field_4T", "field_4T", "field"),
+        ("low_pt", "low_pt", "low_pt"),
+        ("low_pt_default_writer", "low_pt", "low_pt"),
+    ],
+)
+def test_particles_survive_in_other_chains(reference_data, caplog, name, given, truth, cause):
+    table = recolab.load(name).predict(reference_data / "faults/acts" / given)
+    assert survival(reference_data / "faults/acts" / truth, table) >= 0.99
+    assert set(table.unjudged) - {""} == {cause}
+    assert caplog.text.count("keeps seeds that it cannot judge") == 1
+
+
+@pytest.fixture(scope="module")
+def usual(reference_data):
+    return read_seeds(reference_data / "acts/exact/event000000000-seed.csv")
+
+
+def test_slow_seeds_stay_until_the_tracks_or_the_user_say_otherwise(usual):
+    model, slow = recolab.load("seeds"), np.flatnonzero(usual.features[:, PT] < 1)
+    told = model.select(usual)
+    assert told.tolist() == model.choose(usual, Stopwatch()).tolist()
+    assert np.isin(slow, told).mean() < 0.1
+    assert np.isin(slow, model.select(usual.features)).all()
+    assert recolab.load("seeds", min_pt=1).select(usual.features).tolist() == told.tolist()
+
+
+@pytest.mark.parametrize(
+    ("size", "pt", "cause"), [(1, 0.75, "field"), (1, 1.5, "field"), (1.2, 1.2, "detector")]
+)
+def test_every_seed_of_another_field_or_geometry_stays(usual, size, pt, cause):
+    features = usual.features.copy()
+    features[:, POINTS] *= size
+    features[:, PT] *= pt
+    assert magnetic_field(features) == pytest.approx(2 * pt / size, rel=1e-3)
+    verdict = recolab.load("seeds", min_pt=1).judge(Seeds(features), Stopwatch())
+    assert len(verdict.kept) == len(verdict.unjudged[cause]) == len(features)
+
+
+def cut_event(folder, number, form="gaps"):
+    """Half of its tracks lie below the writer's cut, and were not written."""
+    tracks, seeds = toy_event(number)
+    written = tracks[tracks.pT > 2.5]
+    if form == "before v43":
+        written = written.assign(track_id=range(len(written)))
+        written = written.rename(columns={"Measurements_ID": "Hits_ID"})
+    return write_event(folder, number, written, seeds).with_name(f"event{number:09d}-seed.csv")
+
+
+@pytest.mark.parametrize("form", ["gaps", "before v43"])
+@pytest.mark.parametrize("examples", [useful_seeds, matched_seeds])
+def test_seeds_of_unwritten_tracks_are_no_examples(tmp_path, form, examples):
+    event = read_labelled_seeds(cut_event(tmp_path, 0, form), ["tracks_ckf"])
+    assert examples(event).rows[:, PT].min() > 2.5
+    assert len(useful_seeds(event, min_pt=2.5).rows) == 160
+
+
+def test_a_filter_from_cut_files_keeps_slow_seeds_also_as_onnx(tmp_path, caplog):
+    files = [cut_event(tmp_path, number) for number in range(3)]
+    data = SeedData(tmp_path)
+    model = recolab.tracking.BestFirstFilter(**data.model_arguments())
+    model.network.shift.fill_(-50)  # the network alone would drop every seed
+    seeds = read_seeds(files[0])
+    slow = np.flatnonzero(seeds.features[:, PT] < 2.5)
+    assert np.isin(slow, model.select(seeds)).all()
+    (export,) = export_ranker(model, None)
+    (tmp_path / "model.onnx").write_bytes(export.model.SerializeToString())
+    scores = recolab.tracking.load_filter(tmp_path / "model.onnx").ranker.score(seeds.features)
+    assert scores[slow].min() >= 0.1 > scores[seeds.features[:, PT] > 3.5].max()
+    assert "counts only the particles above 2.5" in SeedEvaluator()(model, data).summary
+    assert "ptMin=0" in caplog.text
+
+
+def test_a_checkpoint_without_a_record_says_so(caplog, request):
+    stored = request.config.rootpath / "tests/stored/format_1"
+    assert not any(recolab.load(stored / "seeds.ckpt").predict(stored / "acts").unjudged)
+    assert "no record of what it was trained on" in caplog.text
+
+
+@pytest.mark.parametrize(("hits", "ndf", "chi2"), [(7, 7, 0.8), (12, 24, 20.0)])
+def test_the_cleaner_spares_the_tracks_of_another_detector(caplog, hits, ndf, chi2):
+    tracks = tracks_of([range(20 * n, 20 * n + hits) for n in range(200)], chi2)
+    tracks.features[:, 4] = ndf
+    model = recolab.load("tracks")
+    assert len(model.choose(tracks, Stopwatch())) < 100
+    assert model.select(tracks).tolist() == solve_by_hand_rule(tracks, 7).tolist()
+    assert "unlike those that the solver was trained on" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["tracks", "tracks_acts"])
+@pytest.mark.parametrize(("particles", "short"), [(40, 1.0), (40, 0.8), (1, 1.0)])
+def test_short_tracks_do_not_vanish(tmp_path, name, particles, short):
+    tracks = toy_event(0, particles)[0]
+    tracks.loc[: short * len(tracks), "nMeasurements"] = 6
+    file = write_event(tmp_path, 0, tracks)
+    with pytest.raises(InputError, match=r"model\.min_measurements=7"):
+        recolab.load(name).predict(file, skip_bad_events=True)
+    kept = recolab.load(name, min_measurements=6).select(read_tracks(file))
+    assert tracks.particleId[kept].nunique() == particles
