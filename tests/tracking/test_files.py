@@ -53,6 +53,7 @@ TABLE_FORMS = {
     "lists rewritten by Python": lambda t: t.assign(
         **{HITS: t[HITS].str.replace(",]", "]").str.replace(",", ", ")}
     ),
+    "lists rewritten by NumPy": lambda t: t.assign(**{HITS: t[HITS].str.replace(",", "  ")}),
     "columns reordered": lambda t: t[t.columns[::-1]],
 }
 

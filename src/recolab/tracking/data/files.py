@@ -98,10 +98,10 @@ def fingerprint(file: Path) -> str:
 
 def read_rows(source: Rows, key: str, columns: Sequence[Column]) -> pd.DataFrame:
     """Full rows. A file's are indexed by line, and come in the order of ACTS's container, on which
-    ties depend. A DataFrame's keep their order and index. `attrs["source"]` names them in errors.
+    ties depend. A DataFrame's keep their order. `attrs["source"]` names them in errors.
     """
     if isinstance(source, pd.DataFrame):
-        return _checked(_frame_rows(source, columns), "The DataFrame, row")
+        return _checked(read_table(source, columns), "<DataFrame>, row")
     file = Path(source).expanduser()
     start = head(file)[:64]
     for signature, kind in _SIGNATURES.items():
@@ -129,7 +129,8 @@ def as_features(rows: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
 
 def parse_hits(rows: pd.DataFrame, column: Column) -> tuple[np.ndarray, np.ndarray]:
     """The ids in cells like `[12,40,77,]`, one row after another, and how many each row has."""
-    cells = rows[column.name].str.replace(" ", "")
+    cells = rows[column.name].str.replace(r"\b\s+\b", ",", regex=True)  # as NumPy prints them
+    cells = cells.str.replace(r"\s", "", regex=True)
     _refuse(rows, cells[~cells.str.fullmatch(r"\[(\d{1,18},)*\d{0,18}\]")], "a hit list")
     pieces = pc.split_pattern(pc.utf8_trim(pa.array(cells, pa.string()), "[,]"), ",")
     words = pc.list_flatten(pieces)
@@ -161,22 +162,6 @@ def head(file: Path) -> bytes:
             return content.read(1 << 16)
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from error
-
-
-def _frame_rows(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    def as_text(cell: object) -> str:
-        return cell if isinstance(cell, str) else str(np.asarray(cell).tolist())
-
-    rows = {}
-    for column in columns:
-        name = next((name for name in (column.name, *column.aliases) if name in frame), None)
-        if name is not None and column.numeric:
-            rows[column.name] = pd.to_numeric(frame[name], errors="coerce")
-        elif name is not None:
-            rows[column.name] = frame[name].map(as_text).astype(str)
-        elif column.required:
-            raise InputError(f"The DataFrame has no column {column.name}, as ACTS's CSV has.")
-    return pd.DataFrame(rows)
 
 
 def _checked(rows: pd.DataFrame, source: str) -> pd.DataFrame:

@@ -31,6 +31,7 @@ class SeedFilter(Selector[Seeds]):
 
     INPUTS = INPUTS
     ACTS_FILE_NAME = "seedDuplicateClassifier.onnx"
+    KEY = "seed_id"
     STEMS = files.SEED_STEMS
     OUTPUT_STEM = "seed_filtered"
     COVERAGE = SeedCoverage

@@ -62,6 +62,7 @@ class Selector(Model, ABC, Generic[Candidates]):
 
     INPUTS: ClassVar[Sequence[str]]
     ACTS_FILE_NAME: ClassVar[str]
+    KEY: ClassVar[str]  # the column that numbers an event's candidates
     STEMS: ClassVar[Sequence[str]]
     OUTPUT_STEM: ClassVar[str]
     COVERAGE: ClassVar[Any]
@@ -122,7 +123,7 @@ class Selector(Model, ABC, Generic[Candidates]):
         found = files.find_events(source, self.STEMS)
         tables = [
             pd.DataFrame({"file": str(file), "event": files.event_number(file)}, rows.index)
-            .join(rows.filter(["track_id", "seed_id"]))
+            .join(rows[self.KEY])
             .join(self._table(candidates, verdict).set_axis(rows.index))
             for file, candidates, rows, verdict in self.judge_files(found, ReadLog(skip_bad_events))
         ]
@@ -187,14 +188,14 @@ class Selector(Model, ABC, Generic[Candidates]):
         events = group_rows(keys)[0] if keys.size else np.zeros(len(frame), int)
         tables = []
         for positions in pd.Series(events).groupby(events).indices.values() or [events]:
-            part = frame.iloc[positions]
-            if len(ids := part.filter(["track_id", "seed_id"]).columns):
-                if part[ids[0]].duplicated().any():
+            if self.KEY in frame:
+                ids = frame[self.KEY].iloc[positions]
+                if ids.duplicated().any():
                     raise InputError(
-                        f"A {ids[0]} comes twice. Give the DataFrame an event column, and a run "
+                        f"A {self.KEY} comes twice. Give the DataFrame an event column, and a run "
                         "column if runs share event numbers."
                     )
-                positions = positions[part[ids[0]].argsort()]  # ties fall as they do in a file
+                positions = positions[ids.argsort()]  # ties fall as they do in a file
             candidates, _ = self.read(frame.iloc[positions], ())
             verdict = self.judge(candidates, Stopwatch())
             tables.append(self._table(candidates, verdict).set_axis(positions))

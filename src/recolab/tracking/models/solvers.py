@@ -34,6 +34,7 @@ class TrackSolver(Selector[Tracks]):
 
     INPUTS = INPUTS
     ACTS_FILE_NAME = "duplicateClassifier.onnx"
+    KEY = "track_id"
     STEMS = files.TRACK_STEMS
     OUTPUT_STEM = "tracks_ambiML"
     COVERAGE = coverage.TrackCoverage
