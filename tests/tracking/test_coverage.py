@@ -99,7 +99,9 @@ def test_a_filter_from_cut_files_keeps_slow_seeds_also_as_onnx(tmp_path, caplog)
     (tmp_path / "model.onnx").write_bytes(export.model.SerializeToString())
     scores = recolab.tracking.load_filter(tmp_path / "model.onnx").ranker.score(seeds.features)
     assert scores[slow].min() >= 0.1 > scores[seeds.features[:, PT] > 3.5].max()
-    assert "counts only the particles above 2.5" in SeedEvaluator()(model, data).summary
+    results = SeedEvaluator()(model, data)
+    assert "counts only the particles above 2.5" in results.summary
+    assert results.headlines[1].value == f"{results.metrics['seeds/model/kept']:.1%}"
     assert "ptMin=0" in caplog.text
 
 

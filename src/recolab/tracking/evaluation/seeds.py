@@ -107,7 +107,7 @@ class SeedEvaluator:
             "Seeds kept",
             f"{board.rates['model']['kept'].estimate.value:.1%}",
             f"{'a pT cut' if rival == 'pt_cut' else self.recipe_title}, set to lose no more",
-            f"{needs[rival]:.1%}",
+            f"{needs[rival]:.1%}" if np.isfinite(needs[rival]) else "out of reach",
         )
         return comparison.results(
             [board.headline("Particles surviving", "surviving", [rival]), kept],

@@ -179,7 +179,8 @@ class Selector(Model, ABC, Generic[Candidates]):
             self._warn(
                 "unrecorded",
                 "This model has no record of what it was trained on, so it cannot notice another "
-                "field, geometry or pT threshold, and would then lose particles. Train it again.",
+                "field, geometry or pT threshold, and would then lose particles. A new training "
+                "has one.",
             )
         return self.coverage is not None
 
