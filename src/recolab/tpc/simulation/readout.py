@@ -1,7 +1,7 @@
 """From energy left in the gas to hits: diffusion, pads, peaks, threshold, saturation and noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
@@ -13,7 +13,12 @@ Span = float | Sequence[float]  # a value, or the ends of a range that each even
 
 
 def draw(span: Span, rng: np.random.Generator) -> float:
-    return float(span) if isinstance(span, float | int) else rng.uniform(span[0], span[1])
+    return rng.uniform(span[0], span[1]) if isinstance(span, Sequence) else float(span)
+
+
+def happens(share: float, rng: np.random.Generator) -> bool:
+    """What is switched off draws no number, and so leaves all other events as they are."""
+    return share > 0 and rng.random() < share
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,7 @@ class Reading:
     hits: np.ndarray  # (hits, 4): x, y, z, amplitude
     pads_fired: np.ndarray  # (tracks,): the hits in which each track has the most charge
     calibration: dict[str, float]  # what a physicist would know of the run
+    sparked: bool
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,8 @@ class Readout:
     gain_scatter: float  # relative, from pad to pad
     threshold: Span  # above the pedestal
     pedestal: Span
-    pedestal_scatter: float
-    saturation: float
+    pedestal_scatter: Span
+    saturation: Span
     z_scale: Span  # of the reconstruction, against the true one
     z_noise: Span  # for a hit at threshold; it falls with the root of the amplitude
     noisy_share: float  # of events that have noise hits
@@ -52,6 +58,10 @@ class Readout:
     dead_share: Span = 0.0  # of the pads
     halo_share: Span = 0.0  # of the charge, which lands far from its track
     halo_width: Span = 0.0
+    hot_share: float = 0.0  # of events that have stray hits near saturation
+    hot_hits: Span = 2.0
+    spark_share: float = 0.0  # of events in which a discharge floods a patch of pads
+    spark_radius: Span = 10.0
 
     def read(self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator) -> Reading:
         """`drift_to` is the z of the pad plane."""
@@ -77,11 +87,47 @@ class Readout:
         pads = np.append(pads, rng.choice(np.flatnonzero(alive), count))
         z = np.append(z, rng.uniform(self.noise_z[0], self.noise_z[1], count))
         noise = threshold + rng.exponential(draw(self.noise_amplitude, rng), count)
-        amplitude = np.append(signal, noise) + rng.normal(pedestal, self.pedestal_scatter, len(z))
-        hits = np.column_stack([self.pads.centres[pads], z, amplitude.clip(1, self.saturation)])
+        scatter, saturation = draw(self.pedestal_scatter, rng), draw(self.saturation, rng)
+        amplitude = np.append(signal, noise) + rng.normal(pedestal, scatter, len(z))
+        hits = np.column_stack([pads, z, amplitude])
+
+        middle = float(np.median(z if len(z) else self.noise_z))
+        if happens(self.hot_share, rng):
+            hits = np.vstack([hits, self._hot_hits(middle, saturation, rng)])
+        if sparked := happens(self.spark_share, rng):
+            spark = self._spark(middle, saturation, rng)
+            hits = np.vstack([hits[~np.isin(hits[:, 0], spark[:, 0])], spark])
+        pads = hits[:, 0].astype(int)
+        hits = np.column_stack(
+            [self.pads.centres[pads], hits[:, 1], hits[:, 2].clip(1, saturation)]
+        )
         calibration = {"counts_per_mev": gain, "pedestal": pedestal, "z_scale": z_scale}
         # In pad order, as electronics give them: nothing tells a track's hits from noise.
-        return Reading(hits[np.argsort(pads, kind="stable")], pads_fired, calibration)
+        return Reading(hits[np.argsort(pads, kind="stable")], pads_fired, calibration, sparked)
+
+    def firing_by_itself(self, rng: np.random.Generator) -> "Readout":
+        """With a spark, or with up to 60 hits of noise, faint or strong."""
+        if rng.random() < 0.4:
+            return replace(self, spark_share=1)
+        hits, amplitude = 60 ** rng.random(), draw(self.saturation, rng) / 100 ** rng.random()
+        return replace(self, noisy_share=1, noise_hits=hits, noise_amplitude=amplitude / 2)
+
+    def _hot_hits(self, middle: float, saturation: float, rng: np.random.Generator) -> np.ndarray:
+        """Rows of pad, z and amplitude. Half of them fire with the trigger."""
+        count = round(draw(self.hot_hits, rng))
+        anywhere = rng.uniform(self.noise_z[0], self.noise_z[1], count)
+        z = np.where(rng.random(count) < 0.5, rng.normal(middle, 8, count), anywhere)
+        pads = rng.integers(len(self.pads.centres), size=count)
+        return np.column_stack([pads, z, saturation * rng.uniform(0.8, 1.1, count)])
+
+    def _spark(self, middle: float, saturation: float, rng: np.random.Generator) -> np.ndarray:
+        """Likewise: all pads round a point fire at once, most strongly at its centre."""
+        centres, radius = self.pads.centres, draw(self.spark_radius, rng)
+        distances = np.hypot(*(centres - rng.choice(centres)).T) / radius
+        pads = np.flatnonzero(distances < 1)
+        z = rng.normal(middle, rng.uniform(0.1, 2), len(pads))
+        peak = saturation * np.exp(rng.uniform(-0.5, 4))
+        return np.column_stack([pads, z, peak * np.exp(-2 * distances[pads] ** 2)])
 
     def _peaks(
         self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator

@@ -2,25 +2,29 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
 
 from recolab.cores import usable_cores
+from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.sources.cache import cached_folder
+from recolab.tpc.calibration import Calibration
 from recolab.tpc.events import Events
-from recolab.tpc.simulation.readout import Readout
+from recolab.tpc.simulation.readout import Readout, happens
 from recolab.tpc.simulation.sources import Source
 from recolab.tpc.simulation.transport import Chamber, Track
 
 log = logging.getLogger(__name__)
 
 VISIBLE_PADS = 8  # that a particle must fire to count as a track
+JUNK = NOISE, PILE_UP, SPARK = "noise", "pile-up", "spark"  # processes that are of no class
 BLOCK = 250  # events that a worker makes at a time
 BLOCKS_PER_WORKER = 8  # fewer do not repay its start
 
@@ -37,6 +41,10 @@ class Sample:
     events: Events
     truth: pd.DataFrame
 
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(*self.truth[["counts_per_mev", "pedestal", "z_scale"]].to_numpy().T)
+
 
 @dataclass(frozen=True)
 class Simulator:
@@ -45,6 +53,8 @@ class Simulator:
     readout: Readout
     events: int
     seed: int
+    pileup_share: float = 0.0  # of events that hold the tracks of a second one
+    false_share: float = 0.0  # of events that hold no track: noise or a spark has fired the trigger
 
     def run(self) -> Sample:
         """Event i depends on the seed and on i alone."""
@@ -60,12 +70,26 @@ class Simulator:
             truth += more_truth
         return Sample(Events.from_clouds(clouds, file="simulation"), pd.DataFrame(truth))
 
+    def varied(self, changes: Mapping[str, Any]) -> "Simulator":
+        """With other values for some of its settings, and for some of its `readout`'s."""
+        try:
+            readout = replace(self.readout, **changes.get("readout", {}))
+            return replace(self, **{**changes, "readout": readout})
+        except TypeError as error:
+            raise InputError(f"A change to the simulation does not fit it: {error}.") from error
+
     def _simulate(self, indices: range) -> tuple[list[np.ndarray], list[dict[str, object]]]:
         clouds, truth = [], list[dict[str, object]]()
         for index in indices:
             rng = np.random.default_rng([self.seed, index])
             tracks, process = self.source.emit(self.chamber, rng)
-            reading = self.readout.read(tracks, self.chamber.length, rng)
+            if happens(self.pileup_share, rng):
+                tracks, process = tracks + self.source.emit(self.chamber, rng)[0], PILE_UP
+            readout = self.readout
+            if happens(self.false_share, rng):
+                tracks, process, readout = [], NOISE, readout.firing_by_itself(rng)
+            reading = readout.read(tracks, self.chamber.length, rng)
+            process = SPARK if reading.sparked else process
             clouds.append(reading.hits)
             physics = _describe(tracks, reading.pads_fired)
             truth.append({"process": process, **physics, **reading.calibration})
