@@ -18,7 +18,8 @@ test: install
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/python scripts/write_wiring.py build/wiring.py
+	$(BIN)/mypy src build/wiring.py
 	$(BIN)/lint-imports
 
 bench: install

@@ -16,7 +16,7 @@ if __name__ == "__main__":
     ratios: dict[str, float] = {}
     for part in sys.argv[1:] or PARTS:
         ratios |= importlib.import_module(f"benchmarks.{part}").measure()
-    write_text(Path("outputs/bench.json"), json.dumps(ratios, indent=2) + "\n")
+    write_text(Path("outputs/bench.json"), json.dumps(ratios, indent=2) + "\n", replace=True)
     print("\nThe peer's time over ours:")
     for name, ratio in ratios.items():
         print(f"  {name:<48}{ratio:9.3g}")

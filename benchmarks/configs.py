@@ -35,7 +35,8 @@ def decays(count: int, seed: int, *branches: str) -> TpcData:
 
 
 def new_network(*overrides: str) -> EventNetwork:
-    settings = config(*overrides)
+    """With the paper's full sizes, whatever the experiment's own."""
+    settings = config(*overrides, "model.widths=[64,128,256,512]", "model.dropout=0.8")
     known: dict[str, Any] = {"classes": ["a", "b"], "detector": dict(settings.data.detector)}
     torch.manual_seed(0)
     return instantiate(settings.model, **known, _convert_="all")

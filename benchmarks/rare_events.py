@@ -13,10 +13,9 @@ from scipy.spatial import KDTree
 import recolab
 from benchmarks import configs
 from recolab.tpc.data.module import TpcData
+from recolab.tpc.evaluation.probing import summary_features
 from recolab.tpc.evaluation.ranking import similarity
-from recolab.tpc.evaluation.summary_features import summary_features
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.inference import infer
 
 SINGLES = ("[[proton,[0.4,1.9]]]", "[[alpha,[1.0,6.0]]]")
 PAIRS = {
@@ -31,7 +30,7 @@ DRAWS = 100
 def found(network: EventNetwork, seed: int = 900) -> pd.DataFrame:
     singles = configs.decays(5000, seed, *SINGLES)
     describe = {
-        "encoder": lambda events: infer(network, events).embeddings,
+        "encoder": lambda events: network.infer(events).embeddings,
         "summary features": summary_features,
     }
     ordinary = {name: features(singles.events) for name, features in describe.items()}

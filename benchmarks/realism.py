@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 
 from benchmarks import configs
 from recolab.tpc.events import Events
-from recolab.tpc.range_energy import largest_distance, main_cluster
+from recolab.tpc.range_energy import largest_distance, main_clusters
 
 
 def shapes(events: Events) -> dict[str, np.ndarray]:
-    tracks = [main_cluster(cloud.astype(float)) for cloud in events]
+    tracks = [cloud.astype(float) for cloud in main_clusters(events)]
     variances = [np.linalg.eigvalsh(np.cov(t[:, :3].T, aweights=t[:, 3])) for t in tracks]
     return {
         "hits": events.lengths,

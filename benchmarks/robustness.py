@@ -12,7 +12,6 @@ import pandas as pd
 import recolab
 from benchmarks import configs
 from recolab.tpc.evaluation.probing import Trial, make_trials, predict_trial
-from recolab.tpc.networks.inference import infer
 
 CHANGES = {  # factors for z and for charge
     "none": (1, 1),
@@ -27,10 +26,10 @@ def main(path: str, labels: str, *checkpoint: str) -> None:
     data = configs.data("data=attpc", f"data.path={path}", f"data.labels={labels}")
     network = recolab.load(*checkpoint or ["tpc_encoder"]).on(data.detector)
     events, classes, count = data.labelled.events, data.labelled.labels, len(data.labelled)
-    before, rows = infer(network, events).embeddings, {}
+    before, rows = network.infer(events).embeddings, {}
     for name, factors in CHANGES.items():
         changed = replace(events, points=events.points * np.array([1, 1, *factors], np.float32))
-        both = np.vstack([before, infer(network, changed).embeddings])
+        both = np.vstack([before, network.infer(changed).embeddings])
         right = {"probe kept": np.empty(count), "probe refitted": np.empty(count)}
         for fold in make_trials(classes, [], 0, seed=0):
             for outcome, train in zip(

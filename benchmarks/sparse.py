@@ -27,7 +27,6 @@ from recolab.sparse import TorchTensor
 from recolab.sparse.builtin.sites import Sites
 from recolab.tpc.events import Events
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.inference import infer
 
 BATCH = 64
 ONNX_EVENTS = 8
@@ -136,7 +135,7 @@ def _one_by_one(
     session = onnxruntime.InferenceSession(ours.to_onnx().SerializeToString(), options)
     singles = [events[row : row + 1] for row in range(len(events))]
     return [
-        lambda: [infer(theirs, single) for single in singles],
+        lambda: [theirs.infer(single) for single in singles],
         lambda: [session.run(None, {"points": e.points, "lengths": e.lengths}) for e in singles],
     ]
 

@@ -18,14 +18,13 @@ import recolab
 from benchmarks import configs
 from benchmarks.timing import in_turns
 from recolab.tpc.events import Events
-from recolab.tpc.networks.inference import infer
 from recolab.tpc.samples import ATTPCROOT_HIT
 
 
 def main(counts: list[int]) -> None:
     events = configs.data("data.simulation.events=5000").events
     network = recolab.load("tpc_encoder", "cpu")
-    (timing,) = in_turns(lambda: infer(network, events))
+    (timing,) = in_turns(lambda: network.infer(events))
     print(f"In memory: {len(events) / timing.median:.0f} events a second; {timing}")
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:

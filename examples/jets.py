@@ -44,4 +44,4 @@ print(jets[0].pt, sequence.constituent_index(min_pt=15)[0])
 rivals = Rivals(radii=[0.4], other_radii=[], drawn_radii=[0.4])
 results = recolab.jets.evaluate(events, evaluators=["overview", "display"], rivals=rivals)
 print(results.tables["jets"])
-results  # noqa: B018
+results

@@ -5,11 +5,12 @@ import shlex
 import sys
 from pathlib import Path
 
+import jupytext
 import pytest
 
 from recolab.cli import main
 from runs.folders import record
-from tpc.samples import NARROW, QUICK_PROBES, only
+from tpc.samples import NARROW, only
 from tracking import samples as toys
 
 ROOT = Path(__file__).parents[1]
@@ -46,10 +47,13 @@ def run_commands(tmp_path, monkeypatch):
 def smaller_tpc(command, text):
     if command not in ("train", "evaluate", "simulate") or "resume=" in text:
         return []
-    settings = ["data.simulation.events=200", *QUICK_PROBES, "trainer.max_epochs=1"]
-    settings += only("saved_probe", "search") if command == "evaluate" else only()
-    settings += CORPUS if "tpc_encoder" in text else []
-    settings += [] if re.search("experiment=|model=", text) else NARROW
+    settings = [] if "data.path" in text else ["data.simulation.events=200"]
+    if command != "simulate":
+        settings += only("saved_probe", "search") if command == "evaluate" else only()
+    if command == "train":
+        settings += ["trainer.max_epochs=1"]
+        settings += CORPUS if "tpc_encoder" in text and "data.path" not in text else []
+        settings += [] if re.search("experiment=|model=", text) else NARROW
     return settings + (["seed=0", "model.inputs.voxel=1,2"] if "+sweep" in text else [])
 
 
@@ -94,6 +98,24 @@ def test_the_jets_page(run_commands, reference_data, tmp_path, capsys):
     capsys.readouterr()
     exec(example, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# (\[.*)", example)
+
+
+def test_the_python_page(run_commands, monkeypatch):
+    run_commands("docs/python.md", smaller_tpc)
+    names = {}
+    for example in blocks("docs/python.md", "python"):
+        exec(example, names)
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda file: file.stem)
+def test_an_example_opens_as_a_notebook_and_runs(example, tmp_path, monkeypatch):
+    pytest.importorskip({"jets": "fastjet", "tracking": "acts"}.get(example.stem, "recolab"))
+    monkeypatch.chdir(tmp_path)
+    cells, names = jupytext.read(example).cells, {}
+    assert cells[0].cell_type == "markdown" and len(cells) > 3
+    for cell in cells:
+        if cell.cell_type == "code":
+            exec(cell.source, names)
 
 
 def test_every_link_leads_somewhere():

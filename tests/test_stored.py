@@ -6,12 +6,26 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from recolab.runs.record import FORMAT_VERSION
 from runs.folders import checkpoint, record
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=[1])
+FORMATS = sorted(int(folder.name.removeprefix("format_")) for folder in STORED.glob("format_*"))
+# The validation loss of each epoch, when the release that wrote the run went on with it.
+RESUMED_LOSSES = {
+    1: [0.98593, 0.97856, 0.97604, 0.97266, 0.95751, 0.94214],
+    2: [1.01007, 1.02078, 1.0092, 1.01559, 1.02108, 1.05962],
+}
+
+
+def test_every_format_has_its_samples():
+    assert list(range(1, FORMAT_VERSION + 1)) == FORMATS
+    assert [checkpoint(STORED / f"format_{n}/run")["recolab"]["format"] for n in FORMATS] == FORMATS
+
+
+@pytest.fixture(params=FORMATS)
 def stored(request, tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / f"format_{request.param}", tmp_path / "stored")
     monkeypatch.chdir(folder)
@@ -37,6 +51,9 @@ def test_a_checkpoint_predicts_what_it_did_when_it_was_written(recolab, stored, 
 
 def test_a_killed_run_resumes(recolab, stored):
     assert checkpoint(stored / "run", "last")["epoch"] < 5
+    expected = RESUMED_LOSSES[checkpoint(stored / "run")["recolab"]["format"]]
     recolab("train", "resume=run")
     assert record(stored / "run")["status"] == "finished"
-    assert pd.read_csv(stored / "run/tables/history.csv")["epoch"].tolist() == [1, 2, 3, 4, 5, 6]
+    losses = pd.read_csv(stored / "run/tables/history.csv").set_index("epoch")["val/loss"]
+    assert losses.to_dict() == pytest.approx(dict(enumerate(expected, 1)), rel=1e-2)
+    assert checkpoint(stored / "run")["epoch"] + 1 == losses.idxmin()

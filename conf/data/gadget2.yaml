@@ -8,6 +8,20 @@ detector:
   radius: 39.4 # of the pad plane, mm
   cell: 2.2 # the length on which tracks differ, mm; the unit of voxel sizes
   typical_charge: 900.0 # of a hit, as read; the unit of the charges that a network sees
+  typical_gain: 27500.0 # counts a MeV, as in run 273
+  bands: # in P10 at 800 Torr, for estimating a run's calibration; null estimates none
+    - name: proton
+      lengths: [9.0, 10.5, 13.6, 17.0, 22.7, 29.8, 38.3, 51.0, 62.7]
+      energies: [0.52, 0.59, 0.70, 0.80, 0.97, 1.145, 1.345, 1.60, 1.83]
+      spreads: [0.15, 0.13, 0.10, 0.08, 0.07, 0.07, 0.065, 0.06, 0.06]
+      skews: [0.13, 0.18, 0.28, 0.33, 0.38, 0.41, 0.43, 0.44, 0.44]
+      saturation_loss: 0.55
+    - name: alpha
+      lengths: [9.0, 10.6, 13.6, 17.6, 23.2, 29.4, 37.6, 50.0]
+      energies: [1.65, 2.00, 2.52, 3.04, 3.68, 4.37, 5.12, 6.15]
+      spreads: [0.15, 0.08, 0.06, 0.05, 0.05, 0.05, 0.05, 0.05]
+      skews: [0.05, 0.05, 0.12, 0.18, 0.25, 0.30, 0.33, 0.36]
+      saturation_loss: 1.25
 
 sample_format: attpcroot
 views:
@@ -17,6 +31,7 @@ views:
   dropped_share: 0.04
   split_share: 0.05
   noise_hits: 1
+  hot_share: 0.3
 
 # Polygons of (energy in MeV, range in mm) that label the simulated events.
 simulation_gates:
@@ -68,3 +83,21 @@ simulation:
     noise_hits: [0.5, 5.0] # in such an event
     noise_amplitude: 90.0 # mean counts above threshold
     noise_z: [10.0, 500.0] # where noise lies, mm
+
+rough_runs: # what other groups' runs add, for training only
+  share: 0.6 # of simulation.events
+  pileup_share: 0.01 # of events that hold a second decay
+  false_share: 0.04 # of events that hold noise or a spark alone
+  readout:
+    spread: [0.5, 1.3] # of the charge at no drift, mm
+    gain: [20000.0, 38000.0] # counts a MeV
+    threshold: [10.0, 260.0] # counts above the pedestal
+    pedestal_scatter: [5.0, 40.0] # counts
+    saturation: [1300.0, 4200.0] # counts; a calibration moves it
+    z_scale: [0.8, 1.4] # z as read, over true z
+    noisy_share: 0.3 # of events that have noise hits
+    noise_hits: [0.5, 10.0] # in such an event
+    hot_share: 0.3 # of events that have stray hits near saturation
+    hot_hits: [0.5, 3.5] # in such an event
+    spark_share: 0.005 # of events in which a patch of pads fires at once
+    spark_radius: [4.0, 20.0] # mm

@@ -27,15 +27,16 @@ labels: null # a CSV of event and label, with a `run` or `file` column where run
 label_column: null # needed only where several columns could be the label
 gates: {} # class name to gate file, as in +data.gates.proton=cut_used.txt
 calibration:
-  _target_: recolab.tpc.range_energy.Calibration
-  counts_per_mev: 1.0 # 1 leaves energy in ADC counts
-  pedestal: 0.0 # counts in each hit
-  z_scale: 1.0 # z as read, over true z
+  _target_: recolab.tpc.calibration.Calibration
+  counts_per_mev: null # null estimates each run's from its bands; 1 leaves energy in ADC counts
+  pedestal: null # counts in each hit; null is estimated with the gain, and is 0 beside a given one
+  z_scale: null # z as read, over true z; null is 1
 range_estimator: spread # as in the GADGET GUI; or extent, as in its raw viewer
 
 simulation: null # what is simulated without data.path
 simulation_labels: gates # what labels simulated events: gates, the true process, or tracks
 simulation_gates: {} # class name to polygon of (energy in MeV, range in mm)
+rough_runs: null # changes to the simulation that give a classifier further events to train on
 sample_format: attpcroot # that `recolab simulate` writes; or spyral
 
 # How an event may change and stay the same event, when the encoder trains without labels.
@@ -49,6 +50,7 @@ views:
   dropped_share: 0.1 # of the hits, at most, as by dead pads
   split_share: 0.2 # of the events, whose hits are doubled
   noise_hits: 20 # added to an event, at most
+  hot_share: 0.2 # of events that get stray hits near saturation
 
 validation_share: 0.1 # of the events, which choose the best epoch
 test_share: 0.2 # of each class, kept out of training for the report

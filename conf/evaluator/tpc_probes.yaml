@@ -9,11 +9,11 @@ defaults:
 probe:
   _target_: recolab.tpc.evaluation.probe.Probe
   _convert_: all
-  standardise: true
-  random_seeds: 3
-  label_budgets: [30, 100, 300]
-  repeats: 10
-  max_events: 5000
+  standardise: true # false leaves the encoder's and its twin's features unscaled
+  random_seeds: 3 # untrained networks of each kind
+  label_budgets: [30, 100, 300] # numbers of labels to probe with
+  repeats: 10 # draws of each such number
+  max_events: 5000 # that are probed, at most
   seed: ${seed}
   pointnet:
     _partial_: true
@@ -49,5 +49,5 @@ probe_attpc:
 
 saved_probe:
   _target_: recolab.tpc.evaluation.saved_probe.SavedProbe
-  max_events: 20000
+  max_events: 20000 # that the saved probe is fitted to, at most
   seed: ${seed}

@@ -13,9 +13,9 @@ objective: val/loss
 data:
   batch_size: 128
 optimizer:
-  lr: 1.0e-3
+  lr: 2.0e-3
 trainer:
-  max_epochs: 4
+  max_epochs: 8
 
 predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}

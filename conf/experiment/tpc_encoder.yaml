@@ -24,6 +24,7 @@ data:
       simulation:
         events: 90000
         seed: 11
+        pileup_share: 0.02
         source:
           branches:
             - {label: proton, share: 0.28, particles: [[proton, [0.3, 2.0]]]}
@@ -31,6 +32,19 @@ data:
             - {label: proton and alpha, share: 0.22, particles: [[proton, [0.3, 1.8]], [alpha, [0.3, 3.0]]]}
             - {label: two alphas, share: 0.17, particles: [[alpha, [0.5, 4.0]], [alpha, [0.5, 4.0]]]}
             - {label: two protons, share: 0.05, particles: [[proton, [0.3, 1.6]], [proton, [0.3, 1.6]]]}
+            - {label: noise, share: 0.04, particles: []}
+        readout: # what runs of several groups span
+          spread: [0.5, 1.2]
+          gain: [16000.0, 46000.0]
+          threshold: [15.0, 200.0]
+          pedestal_scatter: [5.0, 40.0]
+          saturation: [2800.0, 4800.0]
+          noisy_share: 0.3
+          noise_hits: [0.5, 12.0]
+          hot_share: 0.1
+          hot_hits: [0.5, 3.5]
+          spark_share: 0.015
+          spark_radius: [4.0, 30.0]
     attpc:
       simulation: {events: 8000, seed: 12}
     attpc_clean: # low gain, thin tracks and no halo: the other end of what groups reconstruct
@@ -57,4 +71,4 @@ optimizer:
   lr: 4.0e-3
   weight_decay: 0.05
 trainer:
-  max_epochs: 8
+  max_epochs: 10

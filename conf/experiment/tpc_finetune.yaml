@@ -14,7 +14,7 @@ data:
   validation_share: 0.15
 task:
   plane_weight: 0.0
-  augmentation: ${data.views}
+  augmentation: ${data.views} # how events are varied in training
 optimizer:
   lr: 1.0e-4
 trainer:

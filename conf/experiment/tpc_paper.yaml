@@ -10,9 +10,13 @@ task:
   augmentation:
     shift: 0.9
     mirror: false
+    gain: 1.0
+    hot_share: 0.0
+    clipped_share: 0.0
 
 data:
   batch_size: 64
+  rough_runs: null
 optimizer:
   lr: 5.0e-4
   weight_decay: 1.0e-4

@@ -1,6 +1,7 @@
 _target_: recolab.tpc.networks.pointnet.PointNet
-widths: [64, 128, 512]
+widths: [64, 128, 512] # of the shared layers
+confidence: 0.75 # a classifier says unknown where no class has this probability
 inputs:
-  kind: centred
+  kind: centred # of preprocessing: centred, local or paper
   voxel: 0.1 # so fine that hits stay apart
-  log_charge: true
+  log_charge: true # true compresses the charge

@@ -96,7 +96,7 @@ def test_parallel_jobs_share_the_cores_and_the_cache(shell, tmp_path, launcher):
     environment = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}
     environment["RECOLAB_CACHE"] = str(tmp_path / "cache")
     counting = "--config-dir", HERE, "simulator._target_=own_parts.threads_and_events"
-    jobs = "data.simulation.events=30", "seed=0,1", f"hydra.sweep.dir={tmp_path}"
+    jobs = "data.simulation.events=30", "logger.project=a,b", f"hydra.sweep.dir={tmp_path}"
     shell("simulate", "-m", *launcher, *counting, *jobs, environment=environment)
     assert [metrics(tmp_path / job) for job in "01"] == [{"threads": 1, "events": 30}] * 2
     assert sum(entry.is_dir() for entry in (tmp_path / "cache").iterdir()) == 1

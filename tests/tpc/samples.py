@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
+from pytorch_lightning import Trainer
 
 from recolab.configs import CONFIG_FOLDER
 
 NARROW = ("model.stem_width=8", "model.widths=[8,8,16,16]")
 SMALL = (
-    "data.simulation.events=600",
+    "data.simulation.events=600",  # first, since it is left out with files
     "data.batch_size=64",
     "trainer.enable_progress_bar=false",
     *NARROW,
@@ -79,3 +80,8 @@ def assert_close(actual, expected, tolerance):
     """Relative to each row's largest value, where that exceeds 1."""
     scale = np.abs(expected).max(axis=1, keepdims=True, initial=1)
     np.testing.assert_allclose(actual / scale, expected / scale, rtol=0, atol=tolerance)
+
+
+def quiet_trainer(**settings):
+    off = ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary")
+    return Trainer(**dict.fromkeys(off, False) | settings)

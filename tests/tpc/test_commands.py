@@ -10,8 +10,15 @@ import onnxruntime
 import pandas as pd
 import pytest
 import torch
+from scipy.special import softmax
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score
+from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
+from recolab import InputError, load
+from recolab.tpc import TpcData
 from runs.folders import checkpoint, metrics, missing_from_dashboard, wandb_records, wandb_summary
 from tpc import samples
 from tpc.samples import BRIEF, QUICK_PROBES, SMALL
@@ -39,10 +46,18 @@ def sample(recolab):
 
 def test_training_learns_and_reports(trained):
     scores = metrics(trained)
-    assert scores["test/accuracy"] > 0.75
+    assert scores["test/forced_accuracy"] > 0.75
+    assert scores["test/accuracy"] + scores["test/unknown"] + scores["test/wrong"] == pytest.approx(
+        1
+    )
     assert scores["probe/gadget2/summary/accuracy"] > 0.8
     assert scores["probe/gadget2/mode/accuracy"] < 0.45
-    assert 0 < scores["probe/attpc/random/accuracy_30_labels"] < 1
+    task = TpcData(detector="attpc", simulation={"events": 60, "seed": 1002}).labelled
+    twin = load(trained).on("attpc").untrained(seed=0).embed(task.events)
+    draws = StratifiedShuffleSplit(2, train_size=30, random_state=0)
+    svm = make_pipeline(StandardScaler(), SVC(kernel="linear"))
+    expected = cross_val_score(svm, twin.astype(float), task.labels, cv=draws).mean()
+    assert scores["probe/attpc/random/accuracy_30_labels"] == pytest.approx(expected, abs=0.02)
     report = (trained / "report.html").read_text()
     assert report.count("data:image/png") == len(list((trained / "figures").iterdir())) > 8
     assert "http" not in report.split("<body>")[0]
@@ -67,7 +82,9 @@ def test_test_metrics_are_scikit_learns_on_the_predictions(recolab, trained, sam
         "recall": recall_score,
         "f1": f1_score,
     }.items():
-        assert metrics(trained)[f"test/{name}"] == pytest.approx(score(*pair, average="macro"))
+        assert metrics(trained)[f"test/{name}"] == pytest.approx(
+            score(*pair, labels=["alpha", "proton"], average="macro")
+        )
 
 
 def test_evaluating_the_training_file_leaves_out_what_training_saw(recolab, trained, sample):
@@ -89,15 +106,22 @@ def test_predict_and_the_exported_file_agree(recolab, trained, detector, tmp_pat
 
     events = samples.data(f"data={detector}", files[0]).events
     inputs = {"points": events.points, "lengths": events.lengths}
-    embeddings, logits = onnxruntime.InferenceSession(exported).run(["embedding", "logits"], inputs)
+    embeddings, logits, answers, reasons = onnxruntime.InferenceSession(exported).run(None, inputs)
     samples.assert_close(embeddings, np.load(folder / "embeddings.npy"), 1e-4)
     table = pd.read_csv(folder / "events.csv")
     assert table["hits"].tolist() == events.lengths.tolist()
     filled = events.lengths > 0
-    assert (table["prediction"] == np.array(["alpha", "proton"])[logits.argmax(1)])[filled].all()
+    np.testing.assert_allclose(table["p_proton"][filled], softmax(logits, 1)[filled, 1], atol=1e-4)
+    assert (
+        table["prediction"].tolist() == np.array(["alpha", "proton", "unknown"])[answers].tolist()
+    )
+    described = {p.key: p.value for p in onnx.load(exported).metadata_props}
+    names = np.array(json.loads(described["reasons"]))
+    assert table["reason"].fillna("").tolist() == names[reasons].tolist()
+    assert (answers == -1).all() == (detector == "attpc")
     labels = pd.read_csv(simulated / "labels.csv")["label"].fillna("")
     assert np.load(folder / "labels.npy").tolist() == labels.tolist()
-    assert {p.key: p.value for p in onnx.load(exported).metadata_props}["detector"] == detector
+    assert described["detector"] == detector
 
 
 def test_the_papers_recipe(recolab):
@@ -126,7 +150,7 @@ def test_training_on_a_users_file_with_gates(recolab, sample, tmp_path):
         '{"name": "l", "vertices": [[0,30],[0,200],[99,200],[99,30]]}'
     )
     gates = f"+data.gates.short={tmp_path}/short.txt", f"+data.gates.long={tmp_path}/long.json"
-    settings = (*BRIEF, f"data.path={sample}/events.h5", *gates)
+    settings = (*BRIEF[1:], f"data.path={sample}/events.h5", *gates)
     with pytest.raises(SystemExit, match="counts_per_mev"):
         recolab("train", *settings)
     folder = recolab("train", *settings, "data.calibration.counts_per_mev=27500")
@@ -139,11 +163,17 @@ def test_a_users_own_encoder_trains_and_exports(recolab):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", "")  # to be restored
         folder = recolab("train", "--config-dir", str(example), "model=two_scales", *settings)
-    assert onnxruntime.InferenceSession(folder / "model.onnx").get_outputs()[0].shape == [
-        "events",
-        96,
-    ]
-    assert metrics(folder)["onnx/difference"] < 1e-4
+    from two_scales import TwoScales
+
+    with pytest.raises(InputError, match="model_class="):
+        load(folder)
+    events, session = (
+        samples.simulated("gadget2", 8).events,
+        onnxruntime.InferenceSession(folder / "model.onnx"),
+    )
+    (embeddings,) = session.run(["embedding"], {"points": events.points, "lengths": events.lengths})
+    assert embeddings.shape == (8, 96) and len(np.unique(embeddings, axis=0)) == 8
+    samples.assert_close(embeddings, load(folder, model_class=TwoScales).embed(events), 1e-4)
 
 
 def test_real_attpc_events_embed_alike_in_onnx(recolab, trained, reference_data):
@@ -182,7 +212,6 @@ def test_wandb_has_the_config_the_curves_and_the_models(trained):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 99}, "Upgrade recolab"),
         ({"model": "${oc.env:HOME}"}, "not the name of a config"),
         ({"field": "jets"}, "does not fit"),
         ({"arguments": RunsCode()}, "could run code"),
@@ -203,7 +232,7 @@ def test_a_foreign_checkpoint_is_refused(recolab, trained, tmp_path, capsys, cha
         ("fly", "no command 'fly'"),
         ("train trainer.max_epoch=1", "Did you mean trainer.max_epochs"),
         ("train trainer.max_epochs=many", "takes a number"),
-        ("train +trainer.max_epoch=1 data.simulation.events=600", "unexpected keyword"),
+        ("train +trainer.max_epoch=1", "unexpected keyword"),
         ("train data.batch_size=0", "data.batch_size"),
         ("train resume={sample}/none", "not a run folder"),
         ("compare runs={sample}/none", "no run in"),

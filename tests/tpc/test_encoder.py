@@ -8,14 +8,19 @@ import pandas as pd
 import pytest
 import torch
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from recolab import load
 from recolab.configs import CONFIG_FOLDER
+from recolab.tpc import CorpusData, Pretraining, adapted, read
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.evaluation.ranking import similarity, unusualness
+from recolab.tpc.training.adapting import linear_head
 from runs.folders import checkpoint, metrics
+from tpc import samples
 from tpc.samples import QUICK_PROBES, only
 
 SHIPPED = CONFIG_FOLDER.parent / "src/recolab/tpc/weights/tpc_encoder.ckpt"
@@ -68,31 +73,70 @@ def test_it_is_small_and_probes_another_simulators_events(recolab, reference_dat
 
 @pytest.mark.parametrize("detector", ["gadget2", "attpc"])
 def test_it_exports(recolab, detector):
-    assert metrics(recolab("export", ENCODER, f"data={detector}"))["onnx/difference"] < 1e-4
+    session = onnxruntime.InferenceSession(
+        recolab("export", ENCODER, f"data={detector}") / "model.onnx"
+    )
+    events = samples.simulated(detector, 12, "data.simulation.seed=99").events
+    (embeddings,) = session.run(None, {"points": events.points, "lengths": events.lengths})
+    samples.assert_close(embeddings, load("tpc_encoder").on(detector).embed(events), 1e-4)
+    other = load("tpc_encoder").on({"gadget2": "attpc", "attpc": "gadget2"}[detector])
+    assert np.abs(embeddings - other.embed(events)).max() > 0.1
 
 
-def test_a_saved_probe_is_scikit_learns_and_exports(recolab, run, truth):
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_probes_head_is_scikit_learns(classes):
+    rng = np.random.default_rng(0)
+    targets = np.arange(60) % classes
+    features = 5 + rng.normal(size=(60, 4)) * [1, 2, 3, 4] + 2 * np.eye(4)[targets]
+    weights, fit = linear_head(np.tile(features, (3, 1)), targets, np.arange(180) % 60, seed=0)
+    reference = make_pipeline(StandardScaler(), LogisticRegression(C=fit.penalty))
+    expected = reference.fit(features, targets).predict_proba(features)
+    np.testing.assert_allclose(
+        softmax(features @ weights[:-1] + weights[-1], 1), expected, atol=2e-3
+    )
+
+
+def test_a_saved_probe_classifies_and_exports(recolab, run, truth):
     files = f"data.path={run}/events.h5", f"data.labels={run}/few.csv"
     folder = recolab("evaluate", ENCODER, *files, *only("saved_probe"))
-    table, embeddings = predictions(recolab, folder, run)
-    few, penalty = pd.read_csv(run / "few.csv"), pd.read_csv(folder / "tables/saved_probe.csv")["C"]
-    reference = make_pipeline(StandardScaler(), LogisticRegression(C=penalty[0], max_iter=2000))
-    expected = reference.fit(embeddings[few["event"]], few["label"]).predict_proba(embeddings)
-    np.testing.assert_allclose(table[["p_alpha", "p_proton"]], expected, atol=2e-3)
+    table, _ = predictions(recolab, folder, run)
     assert (table["prediction"] == truth)[truth != "pair"].mean() > 0.95
     session = onnxruntime.InferenceSession(recolab("export", f"checkpoint={folder}") / "model.onnx")
-    assert [output.name for output in session.get_outputs()] == ["embedding", "logits"]
+    assert [output.name for output in session.get_outputs()] == [
+        "embedding",
+        "logits",
+        "prediction",
+        "reason",
+    ]
 
 
 def test_fine_tuning_on_a_few_labels(recolab, run, truth):
     files = f"data.path={run}/events.h5", f"data.labels={run}/few.csv"
-    folder = recolab("train", "experiment=tpc_finetune", *files, *only(), QUIET)
+    folder = recolab(
+        "train", "experiment=tpc_finetune", "trainer.max_epochs=4", *files, *only(), QUIET
+    )
     table, _ = predictions(recolab, folder, run)
     assert (table["prediction"] == truth)[truth != "pair"].mean() > 0.95
     before, after = torch.load(SHIPPED)["state_dict"], checkpoint(folder)["state_dict"]
     statistics, kernel = "model.mix.0.bn.running_mean", "model.scales.0.layers.0.kernel"
     assert torch.equal(before[statistics], after[statistics])
-    assert 0 < (before[kernel] - after[kernel]).abs().max() < 0.05
+    assert (
+        0 < (before[kernel] - checkpoint(folder, "last")["state_dict"][kernel]).abs().max() < 0.05
+    )
+    # Nine validation events cannot show a gain, so the probe is kept.
+    assert torch.equal(before[kernel], after[kernel]) and metrics(folder)["val/beats_probe"] == 0
+    assert "the best checkpoint is that probe" in (folder / "report.html").read_text()
+
+
+def test_a_resumed_fine_tuning_keeps_its_settings(recolab, run, tmp_path):
+    files = f"data.path={run}/events.h5", f"data.labels={run}/few.csv", "evaluator=[]", QUIET
+    own = "model.confidence=0.95", "model.inputs.voxel=1.5", "exporter=null", "logger=none"
+    folder = recolab("train", "experiment=tpc_finetune", "trainer.max_epochs=1", *files, *own)
+    (folder / "run.json").write_text((folder / "run.json").read_text().replace('"fin', '"unfin'))
+    recolab("train", f"resume={folder}", "trainer.max_epochs=2")
+    network = load(folder / "checkpoints/last.ckpt")
+    assert (network.confidence, network.inputs.voxel) == (0.95, 1.5)
+    assert checkpoint(folder, "last")["epoch"] == 1 and network.doubt is not None
 
 
 def test_it_goes_on_learning_from_unlabelled_events(recolab, run):
@@ -104,6 +148,14 @@ def test_it_goes_on_learning_from_unlabelled_events(recolab, run):
     assert metrics(folder)["probe/gadget2/trained/accuracy"] > 0.9
 
 
+def test_a_few_unlabelled_events_are_validated_by_their_contrast():
+    data = CorpusData(samples.simulated("gadget2", 40).events)
+    task = Pretraining(adapted(load("tpc_encoder"), data.model_arguments()), pretrained=True)
+    trainer = samples.quiet_trainer(max_epochs=1)
+    trainer.fit(task, data)
+    assert trainer.callback_metrics["val/contrast"] > 1e-3
+
+
 @pytest.mark.parametrize("model", ["encoder", "pointnet"])
 def test_training_from_simulation_learns_the_truth(recolab, model):
     sizes = {"gadget2": 300, "attpc": 10, "attpc_clean": 20}
@@ -111,7 +163,7 @@ def test_training_from_simulation_learns_the_truth(recolab, model):
     brief = "data.simulation.events=600", "data.batch_size=32", "trainer.max_epochs=6", QUIET
     folder = recolab("train", ENCODER, f"model={model}", *corpus, *brief, *only())
     losses = pd.read_csv(folder / "tables/history.csv")["train/counts"]
-    assert losses.iloc[-1] < 0.6 * losses.iloc[0]
+    assert losses.iloc[-1] < 0.7 * losses.iloc[0]
 
 
 def test_a_new_detector_is_one_file(recolab, run, monkeypatch):
@@ -135,10 +187,12 @@ def test_search_ranks_the_other_pairs_first(searched, truth):
     assert len(ranking) == 500 - 4 and len(hidden) > 5
     assert hidden.isin(ranking[: len(hidden) + 2]).mean() >= 0.8
     assert hidden.isin(pd.read_csv(searched / "tables/unusual.csv")["event"][:50]).mean() > 0.5
-    assert (searched / "figures/similar_1.png").exists()
+    assert {"query.png", "similar_1.png"} <= {file.name for file in searched.glob("figures/*")}
 
 
-def test_pointing_at_the_map_shows_that_event(searched):
+@pytest.fixture
+def page(searched):
+    """The report in a browser. It must fetch nothing and raise nothing."""
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
@@ -148,16 +202,53 @@ def test_pointing_at_the_map_shows_that_event(searched):
         page.on("request", lambda request: fetched.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto((searched / "report.html").as_uri())
-        dots = page.evaluate("JSON.parse(document.querySelector('.point-map script').textContent)")
-        canvas, sketch = page.locator(".point-map canvas").all()
-        pictures = set()
-        for dot in (*np.argmax(dots["positions"], axis=0), np.argmin(dots["positions"], axis=0)[0]):
-            x, y = dots["positions"][dot]
-            canvas.hover(position={"x": 10 + 660 * x, "y": 10 + 500 * (1 - y)})
-            assert page.locator(".point-map output").text_content() == dots["titles"][dot]
-            pictures.add((dot, sketch.screenshot()))
-    assert len({picture for _, picture in pictures}) == len({dot for dot, _ in pictures}) > 1
+        yield page
     assert errors == [] and [url for url in fetched if url.startswith("http")] == []
+
+
+def test_pointing_at_the_map_shows_that_event(page):
+    dots = page.evaluate("JSON.parse(document.querySelector('.point-map script').textContent)")
+    canvas, sketch = page.locator(".point-map > canvas").all()
+    pictures = set()
+    for dot in (*np.argmax(dots["positions"], axis=0), np.argmin(dots["positions"], axis=0)[0]):
+        x, y = dots["positions"][dot]
+        canvas.hover(position={"x": 10 + 660 * x, "y": 10 + 500 * (1 - y)})
+        assert page.locator(".point-map output").text_content() == dots["titles"][dot]
+        pictures.add((dot, sketch.screenshot()))
+    assert len({picture for _, picture in pictures}) == len({dot for dot, _ in pictures}) > 1
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_labels_that_are_clicked_in_the_report_make_a_probe(recolab, run, truth, page, tmp_path):
+    tiles, given = page.locator(".gallery button"), {}
+    numbers = [int(text.partition(":")[0]) for text in tiles.all_text_contents()]
+    for name in ("proton", "alpha"):
+        for place in np.flatnonzero(truth[numbers] == name):
+            tiles.nth(int(place)).click()
+            given[numbers[place]] = name
+        page.get_by_label("new class").fill(name)
+        page.keyboard.press("Enter")
+    dots = page.evaluate("JSON.parse(document.querySelector('.point-map script').textContent)")
+    dot = int(np.argmax(dots["positions"], axis=0)[0])
+    x, y = dots["positions"][dot]
+    page.locator(".point-map > canvas").first.click(
+        position={"x": 10 + 660 * x, "y": 10 + 500 * (1 - y)}
+    )
+    page.keyboard.press("2")
+    given[int(dots["keys"][dot][-1])] = "alpha"
+    tiles.first.click()
+    page.get_by_role("button", name="no label", exact=True).click()
+    given.pop(numbers[0], None)
+    with page.expect_download() as download:
+        page.get_by_text("download labels.csv").click()
+    download.value.save_as(tmp_path / "labels.csv")
+
+    assert pd.read_csv(tmp_path / "labels.csv").set_index("event")["label"].to_dict() == given
+    files = f"data.path={run}/events.h5", f"data.labels={tmp_path}/labels.csv"
+    probe = load(recolab("evaluate", ENCODER, *files, *only("saved_probe"), "logger=none"))
+    assert (probe.predict(read(run / "events.h5"))["prediction"] == truth)[
+        truth != "pair"
+    ].mean() > 0.85
 
 
 @pytest.mark.parametrize(

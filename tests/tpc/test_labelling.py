@@ -12,7 +12,7 @@ from recolab.errors import InputError
 from recolab.tpc.data.gates import label_by_gates, load_gate
 from recolab.tpc.data.labels import align_labels
 from recolab.tpc.events import Events
-from recolab.tpc.range_energy import Calibration, main_cluster, range_and_energy
+from recolab.tpc.range_energy import Calibration, main_clusters, range_and_energy
 from tpc import samples
 
 TRIANGLE = [[0.5, 10.0], [0.5, 20.5], [1.25, 20.5]]
@@ -82,7 +82,9 @@ def test_the_main_cluster_is_scipys(seed, count):
     scaled = hits[:, :3] / (7, 7, 20)
     _, clusters = connected_components(cdist(scaled, scaled) <= 1)
     expected = hits[clusters == np.bincount(clusters, hits[:, 3]).argmax()]
-    np.testing.assert_array_equal(main_cluster(hits), expected)
+    np.testing.assert_array_equal(
+        main_clusters(Events.from_clouds([hits[:0], hits]))[1], expected.astype("f")
+    )
 
 
 def labels_from(tmp_path, text, files=("a/run_1.h5",) * 3, numbers=(4, 7, 9)):

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from recolab.errors import InputError
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.events import Events
-from recolab.tpc.networks.inference import infer
 from tpc import samples
 
 MODELS = {
@@ -36,12 +35,12 @@ def events():
 @settings(max_examples=8)
 @given(rows=st.lists(st.integers(0, 10), min_size=1, max_size=12))
 def test_an_embedding_does_not_depend_on_its_batch(network, events, rows):
-    whole = infer(network, events).embeddings
-    samples.assert_close(infer(network, events[np.array(rows)]).embeddings, whole[rows], 1e-5)
+    whole = network.infer(events).embeddings
+    samples.assert_close(network.infer(events[np.array(rows)]).embeddings, whole[rows], 1e-5)
 
 
 def test_an_empty_event_embeds_as_zeros(network, events):
-    embeddings = infer(network, events).embeddings
+    embeddings = network.infer(events).embeddings
     assert not embeddings[[0, -1]].any()
     assert embeddings[1:-2].any(axis=1).all()
 
@@ -52,7 +51,7 @@ def test_onnx_agrees_with_pytorch(network, events, detector):
     session = onnxruntime.InferenceSession(network.to_onnx().SerializeToString())
     for batch in (events, events[:1], events[:0], samples.simulated(detector, 8).events):
         outputs = session.run(None, {"points": batch.points, "lengths": batch.lengths})
-        for actual, expected in zip(outputs, infer(network, batch), strict=True):
+        for actual, expected in zip(outputs, network.infer(batch)[:2], strict=True):
             samples.assert_close(actual, expected, 1e-4)
     with pytest.raises(Exception, match="lengths do not add up"):
         session.run(None, {"points": events.points[1:], "lengths": events.lengths})
@@ -62,7 +61,7 @@ def test_the_default_ignores_the_order_of_hits_and_where_an_event_lies():
     network, events = samples.network(*samples.NARROW), samples.line("alpha", 4.0, 10).events
     assert sum((cloud[:, 3] == 4095).sum() > 1 for cloud in events) > 5  # ties for the anchor
     moved = Events.from_clouds([cloud[::-1] + np.array([4.4, -8.8, 64, 0]) for cloud in events])
-    samples.assert_close(infer(network, moved).embeddings, infer(network, events).embeddings, 1e-4)
+    samples.assert_close(network.infer(moved).embeddings, network.infer(events).embeddings, 1e-4)
 
 
 @pytest.mark.parametrize("stray_z", [-500, -350, -200, 350])
@@ -71,20 +70,20 @@ def test_a_stray_hit_cannot_push_the_track_into_the_blind_third(stray_z):
     events = Events.from_clouds(
         [np.vstack([c, stray]) for c in samples.line("proton", 0.8, 30).events]
     )
-    embeddings = infer(samples.network(*samples.NARROW), events).embeddings
+    embeddings = samples.network(*samples.NARROW).infer(events).embeddings
     assert len(np.unique(embeddings.round(6), axis=0)) == len(events)
 
 
 def test_real_protons_get_distinct_embeddings(reference_data):
     events = samples.data(f"data.path={reference_data}/tpc/gadget2_run273/*original.h5").events
-    embeddings = infer(samples.network(*samples.NARROW), events).embeddings
+    embeddings = samples.network(*samples.NARROW).infer(events).embeddings
     assert len(np.unique(embeddings.round(6), axis=0)) == 676
 
 
 def test_a_hit_out_of_range_names_its_event(network, events):
     far = Events.from_clouds([events.cloud(1), [[0, 0, 0, 9], [0, 0, 1e6, 1]]], [5, 17], "run.h5")
     with pytest.raises(InputError, match=r"run\.h5, event 17 "):
-        infer(network, far)
+        network.infer(far)
 
 
 def test_the_twin_is_new_and_repeatable(network):

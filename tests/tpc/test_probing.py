@@ -6,8 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from recolab.tpc.evaluation.probing import make_trials, score_trials
-from recolab.tpc.evaluation.summary_features import summary_features
+from recolab.tpc.evaluation.probing import make_trials, score_trials, summary_features
 from recolab.tpc.events import Events
 
 RNG = np.random.default_rng(0)

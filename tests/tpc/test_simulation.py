@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from recolab.tpc.range_energy import main_cluster
+from recolab.tpc.range_energy import main_clusters
 from recolab.tpc.simulation import Chamber, Gas, SquarePads, simulator
 from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
 from recolab.tpc.simulation.transport import Particle
@@ -75,7 +75,7 @@ def test_attpc_events_have_up_to_five_tracks_and_more_tracks_fire_more_pads():
 
 def test_simulated_protons_resemble_the_real_ones_that_tuned_nothing(reference_data):
     def medians(events):
-        tracks = [main_cluster(cloud.astype(float)) for cloud in events]
+        tracks = [cloud.astype(float) for cloud in main_clusters(events)]
         widths = [
             np.linalg.eigvalsh(np.cov(t[:, :3].T, aweights=t[:, 3]))[:2].sum() for t in tracks
         ]

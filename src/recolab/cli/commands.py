@@ -144,7 +144,7 @@ def fit(job: Job, logger: "Logger | None") -> None:
     )
     recipe = {name: job.part(name, _convert_="all") for name in ("optimizer", "scheduler")}
     make_task = job.part("task")
-    model, pretrained = job.models.to_train(job.data)
+    model, pretrained = job.models.to_train(job.data, job.folder / "checkpoints" / "last.ckpt")
     job.checked("model", model, job.data)
     task = make_task(model, **recipe, seed=config.seed, pretrained=pretrained)
     task.monitor = monitor.name

@@ -11,6 +11,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from recolab.cli.overrides import name_or_path
 from recolab.cli.stored import literal, with_typed
+from recolab.cli.usage import flatten
+from recolab.configs import options, read_config
 from recolab.errors import InputError
 from recolab.runs.contracts import Adapter, TrainingData
 from recolab.runs.record import ModelCard
@@ -67,32 +69,44 @@ class Models:
         vars(model)["card"] = card  # what derives from it belongs to this experiment and data
         return model
 
-    def to_train(self, data: TrainingData) -> tuple["torch.nn.Module", bool]:
-        """A new model, or one that starts from a checkpoint's weights; and whether it does."""
+    def to_train(self, data: TrainingData, last: Path) -> tuple["torch.nn.Module", bool]:
+        """A new model, or one that starts from a checkpoint's weights; and whether it does.
+
+        If `last` exists, the training goes on from it.
+        """
         import torch
 
         config, card, weights = self.config, self._card(), dict[str, Any]()
         if not self._starts_trained():
-            arguments = data.model_arguments()
+            arguments = card.arguments | data.model_arguments()
         elif config.adapter is None:
             raise InputError(f"{config.name} trains from new weights. Leave checkpoint= out.")
         else:
             log.info("Starting from the weights of %s", self._source())
-            parent = self.load(self._source())
+            typed = self.typed if last.exists() else self._chosen(card)
+            parent = replace(self, typed=typed).load(self._source())
             adapt: Adapter[Any] = instantiate(config.adapter)
-            arguments, weights = adapt(parent, data.model_arguments())
-            arguments = with_typed(
-                parent.card.arguments | arguments,
-                card.arguments,
-                "model",
-                {*self.typed} - {"model"},
-            )
-            card = replace(card, arguments={})
+            changed, weights = adapt(parent, of_data := data.model_arguments())
+            arguments = parent.card.arguments | changed
+            if last.exists() and (begun := _stored_card(last)):  # the parent may be another by now
+                arguments = begun.arguments | {
+                    k: arguments[k] for k in of_data if k in begun.arguments
+                }
+            arguments = with_typed(arguments, card.arguments, "model", {*typed} - {"model"})
         torch.manual_seed(config.seed)
-        card = replace(card, arguments=card.arguments | arguments)
-        model = card.build(get_object(config.model._target_))
+        model = replace(card, arguments=arguments).build(get_object(config.model._target_))
         model.load_state_dict(model.state_dict() | weights)
         return model, bool(weights)
+
+    def _chosen(self, card: ModelCard) -> set[str]:
+        """The model's settings that the user typed, or that an experiment's file changes."""
+        if card.model not in options("model"):
+            return {*self.typed}
+        stock = dict(flatten(read_config("model", card.model), "model."))
+        leaves = (
+            item for item in flatten(card.arguments, "model.") if not isinstance(item[1], dict)
+        )
+        return {*self.typed, *(key for key, value in leaves if value != stock.get(key))}
 
     def _starts_trained(self) -> bool:
         config = self.config

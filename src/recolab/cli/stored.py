@@ -35,7 +35,7 @@ _FORMAT_1_SHIPPED = {
 
 
 def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> DictConfig:
-    """The stored values, but for those that `overrides` set and those that are new since."""
+    """The stored values, but for those that `overrides` set."""
     file, record = folder / "config.yaml", RunRecord.read(folder)
     try:
         stored = yaml.safe_load(file.read_text(encoding="utf-8"))
@@ -44,6 +44,8 @@ def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> 
         raise InputError(f"{file} cannot be read, so start the run again: {error}") from error
     if command != "train" or composed.command != "train":
         raise InputError(f"{folder} is a run of `{command}`, and only train takes resume=.")
+    if "rough_runs" in composed.data:  # format 1 trained without them
+        stored["data"].setdefault("rough_runs", None)
     stored |= {"resume": None, "shipped_checkpoint": _FORMAT_1_SHIPPED.get(shipped, shipped)}
     # An option that the run had anyway leaves its group's stored values alone.
     repeated = {
@@ -79,8 +81,14 @@ def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> 
             for name, value in old.items()
             if name not in ("_target_", "_partial_", "_convert_")
         }
-        deleted = {name for name in new if f"~{key}.{name}".replace("~.", "~") in record.overrides}
-        return {name: literal(value) for name, value in new.items() if name not in deleted} | kept
+        return {name: literal(value) for name, value in new.items() if is_added(key, name)} | kept
+
+    def is_added(parent: str, name: str) -> bool:
+        """A setting that is newer than the run must not change what it trains."""
+        key = f"{parent}.{name}".lstrip(".")
+        is_recipe = any(is_within(parent, group) for group in ("model", "task", "data"))
+        is_typed = any(is_within(other, key) for other in given)
+        return is_typed or name.startswith("_") or not (is_recipe or f"~{key}" in record.overrides)
 
     return OmegaConf.create(merged(stored, OmegaConf.to_container(composed, resolve=True), ""))
 

@@ -24,8 +24,12 @@ class Checkpoint:
 
 def save(model: torch.nn.Module, path: str | Path, replace: bool = False) -> None:
     """Write a checkpoint that `recolab.load` and the commands' `checkpoint=` open."""
+    write_plain(content_of(model), Path(path).expanduser(), replace)
+
+
+def content_of(model: torch.nn.Module) -> dict[str, Any]:
     weights = {_WEIGHT_PREFIX + name: w.cpu() for name, w in model.state_dict().items()}
-    write_plain({"state_dict": weights, **description(model)}, Path(path).expanduser(), replace)
+    return {"state_dict": weights, **description(model)}
 
 
 def description(model: torch.nn.Module) -> dict[str, Any]:

@@ -20,8 +20,8 @@ class Data(Protocol):
     """It reads nothing until it is asked to."""
 
     @property
-    def path(self) -> str | Path | None:
-        """The user's files. Without any, events are simulated."""
+    def path(self) -> object:
+        """Where the user's events are. With None, they are simulated."""
 
 
 class TrainingData(Data, Protocol):

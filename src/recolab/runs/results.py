@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 import pandas as pd
 
-from recolab.runs.reporting.pages import render
+from recolab.runs.pages import render
 
 if TYPE_CHECKING:
     import torch
@@ -26,6 +26,7 @@ class Table:
     caption: str
     frame: pd.DataFrame
     headline: bool = False
+    in_report: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,17 @@ class Plot:
 
 @dataclass(frozen=True)
 class PointMap:
-    """A scatter plot in the report, where pointing at a dot shows its title and its sketch."""
+    """A scatter plot and galleries in the report, in which the reader labels the dots."""
 
     caption: str
     positions: np.ndarray  # (dots, 2)
     groups: Sequence[str]
     titles: Sequence[str]
     sketches: Sequence[np.ndarray]  # each (points, 4) in [0, 1]: x, y, z and a shade
+    keys: pd.DataFrame  # the columns that name each dot in a file of labels
+    labels: pd.DataFrame  # those that there are, also of others than the dots: keys and `label`
+    classes: Sequence[str]
+    galleries: Mapping[str, np.ndarray]  # of dots
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,24 @@ from recolab.settings import check_choice, check_number
 
 
 @dataclass(frozen=True)
+class Band:
+    """Where one particle's stopping tracks lie, as a table by their charge-weighted length."""
+
+    name: str
+    lengths: Sequence[float]  # mm
+    energies: Sequence[float]  # MeV
+    spreads: Sequence[float]  # of the energy's logarithm
+    skews: Sequence[float]  # of the charge along the track, from its Bragg peak
+    saturation_loss: float  # the logarithm falls by this times the saturated share squared
+
+    def __post_init__(self) -> None:
+        for name in ("lengths", "energies", "spreads", "skews"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+            if len(getattr(self, name)) != len(self.lengths):
+                raise InputError(f"The band {self.name} needs as many {name} as lengths.")
+
+
+@dataclass(frozen=True)
 class Detector:
     name: str  # as in data=<name> and in metric names
     title: str
@@ -19,10 +37,14 @@ class Detector:
     typical_charge: float  # of a hit, as read
     aspect: float = 1.0  # a cell's length along z over its width, for the compact encoder
     paper_scale: Sequence[float] = (1.0, 1.0, 1.0, 1.0)  # x, y, z, q into GADGET II's ranges
+    bands: Sequence[Band] = ()  # from which a run's calibration is estimated
+    typical_gain: float = 1.0  # counts a MeV; it decides where the bands leave two readings
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paper_scale", tuple(self.paper_scale))
-        for name in ("radius", "cell", "typical_charge", "aspect"):
+        bands = (Band(**band) if isinstance(band, Mapping) else band for band in self.bands or ())
+        object.__setattr__(self, "bands", tuple(bands))
+        for name in ("typical_gain", "radius", "cell", "typical_charge", "aspect"):
             check_number(f"detector.{name}", getattr(self, name), least=1e-30)
 
     @staticmethod
@@ -38,7 +60,7 @@ class Detector:
         except TypeError as error:
             raise InputError(
                 "A detector has a name, title, radius, cell and typical_charge, and may have an "
-                f"aspect and a paper_scale: {error}."
+                f"aspect, a paper_scale, bands and a typical_gain: {error}."
             ) from error
 
 

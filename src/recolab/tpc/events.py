@@ -10,10 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from recolab.errors import InputError
 from recolab.sources.reading import ReadLog, event_name
+from recolab.tpc.calibration import RunCalibration
 from recolab.tpc.detector import Detector
 
 TAGS = ("run", "lumi")  # what, besides its file, sets an event apart from others of its number
+UNKNOWN = "unknown"  # what a classifier says in place of a class
+RunName = tuple[str, str]  # a file, and the run in it or ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +31,7 @@ class Events:
     tags: Mapping[str, np.ndarray] = field(default_factory=dict)  # those TAGS that the input has
     detector: Detector | None = None
     read_log: ReadLog | None = None  # what their reading left out
+    calibrations: Mapping[RunName, RunCalibration] = field(default_factory=dict)
 
     @classmethod
     def from_clouds(
@@ -51,7 +56,13 @@ class Events:
         }
         detector = parts[0].detector if len({part.detector for part in parts}) == 1 else None
         read_log = parts[0].read_log if len({id(part.read_log) for part in parts}) == 1 else None
-        return cls(points, lengths, numbers, files, tags, detector, read_log)
+        calibrations = {name: run for part in parts for name, run in part.calibrations.items()}
+        if any(calibrations[name] != run for p in parts for name, run in p.calibrations.items()):
+            raise InputError(
+                "These events share a file's name, and have different calibrations. Read them "
+                "together, from a table with a `run` column."
+            )
+        return cls(points, lengths, numbers, files, tags, detector, read_log, calibrations)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -107,6 +118,15 @@ class Events:
         tags = {tag: values[index] for tag, values in self.tags.items()}
         return event_name(self.files[index], self.numbers[index], **tags)
 
+    def rows_by_run(self) -> dict[RunName, np.ndarray]:
+        names = pd.DataFrame({"file": self.files, "run": self.tags.get("run", "")}, dtype=object)
+        return names.groupby(["file", "run"], sort=False).indices
+
+    def runs(self) -> list[tuple[np.ndarray, RunCalibration]]:
+        """The rows of each run, and what is known of its calibration."""
+        groups = self.rows_by_run().items()
+        return [(rows, self.calibrations.get(name, RunCalibration())) for name, rows in groups]
+
     def to_frame(self) -> pd.DataFrame:
         """A row a hit: its event's identity, and `x`, `y`, `z` and `q`."""
         owners = self.identity().iloc[np.arange(len(self)).repeat(self.lengths)]
@@ -141,6 +161,11 @@ class Events:
 class Labelled:
     events: Events
     labels: np.ndarray  # (events,) class names
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Labelled"]) -> "Labelled":
+        labels = np.concatenate([part.labels for part in parts])
+        return cls(Events.concatenate([part.events for part in parts]), labels)
 
     def __len__(self) -> int:
         return len(self.labels)

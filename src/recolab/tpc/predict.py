@@ -1,6 +1,6 @@
 """Applying a network to a whole run, a chunk at a time."""
 
-from collections import Counter
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,46 +11,50 @@ import pandas as pd
 
 from recolab.progress import progress
 from recolab.runs.reporting.spreadsheet import write_csv
-from recolab.runs.results import Results, Table
+from recolab.runs.results import Results
 from recolab.tpc.data.module import TpcData
+from recolab.tpc.evaluation.displays import labels_table
+from recolab.tpc.evaluation.run_summary import RunSummary
 from recolab.tpc.events import TAGS
 from recolab.tpc.networks.base import TOO_FAR, EventNetwork
+
+log = logging.getLogger(__name__)
 
 
 def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
     """Write `embeddings.npy` and, row for row, `events.csv`; and `labels.npy` if there are any."""
-    remark = ""
     if network.classes and network.detector.name != data.detector.name:
-        remark = f" The classes were learnt on {network.detector.title}, and mean little here."
+        log.warning("The classes were learnt on %s, and mean little here.", network.detector.title)
     network = network.on(data.detector)
+    if data.calibration.in_mev and network.charges is None:
+        log.warning(
+            "data.calibration changes range and energy alone: this network was trained at no known "
+            "calibration, or has another detector or typical charge."
+        )
     labels = data.streamed_labels() if data.has_labels else None  # a fault shows before the work
-    table, used, verdicts = _GrowingTable(folder / "events.csv"), [], Counter[str]()
+    table, summary = _GrowingTable(folder / "events.csv"), RunSummary(network)
+    used, known, done = [], [], 0
     with _growing_npy(folder / "embeddings.npy", network.width) as matrix:
         for chunk in progress(data.stream(), "Predicting"):
             used.append(~network.too_far(chunk))
-            events = chunk.without(~used[-1], TOO_FAR)
-            inferred = network.infer(events)
-            rows = network.describe(events, inferred)
-            matrix.write(inferred.embeddings.astype("<f4").tobytes())
-            table.append(rows)
-            verdicts.update(rows.get("prediction", []))
-    count = sum(int(mask.sum()) for mask in used)
-    if not count:
+            rows = slice(done, done := done + len(chunk))
+            known.append(
+                labels_table(
+                    chunk, labels[rows] if data.given_labels and labels is not None else None
+                )
+            )
+            if len(events := chunk.without(~used[-1], TOO_FAR)):
+                inferred = network.infer(events)
+                described = network.describe(events, inferred, data.range_estimator)
+                matrix.write(inferred.embeddings.astype("<f4").tobytes())
+                table.append(described)
+                summary.add(events, inferred, described)
+    if not (count := sum(int(mask.sum()) for mask in used)):
         raise data.read_log.nothing_usable(data.path)
     if labels is not None:
         np.save(folder / "labels.npy", _plain_labels(labels[np.concatenate(used)]))
-
-    shares = {name: verdicts[name] / count for name in network.classes}
-    tally = pd.DataFrame(
-        [(name, verdicts[name], share) for name, share in shares.items()],
-        columns=["prediction", "events", "share"],
-    )
-    return Results(
-        "Prediction",
-        f"{count:,} events of {data.path} are in embeddings.npy and events.csv.{remark}",
-        {"predict/events": count, **{f"predict/share/{k}": share for k, share in shares.items()}},
-        [Table("predictions", "Events by class.", tally, headline=not remark)] if shares else [],
-    )
+    written = f"{count:,} events of {data.path} are in embeddings.npy and events.csv."
+    return summary.results(written, pd.concat(known))
 
 
 class _GrowingTable:

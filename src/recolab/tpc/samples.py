@@ -9,7 +9,7 @@ import pandas as pd
 from recolab.progress import progress
 from recolab.runs.results import Plot, Results
 from recolab.tpc.data.module import TpcData
-from recolab.tpc.evaluation.overview import examples
+from recolab.tpc.evaluation.displays import examples
 from recolab.tpc.events import Events
 
 ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])

@@ -11,7 +11,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from recolab.runs.reporting.pages import format_cell, render
+from recolab.runs.pages import format_cell, render
 from recolab.runs.reporting.spreadsheet import write_csv
 from recolab.runs.results import Plot, PointMap, Results, Table, exhibits_of, metrics_of
 from recolab.sources.reading import ReadLog

@@ -148,7 +148,9 @@ def _check_same_model(last: Path, arguments: dict[str, Any]) -> None:
 
 
 def _agrees(old: Any, new: Any) -> bool:
-    """A later release may know more settings than were stored."""
+    """A later release may know more settings than were stored, and training fills some in."""
+    if new is None and isinstance(old, dict):
+        return True
     if isinstance(old, dict) and isinstance(new, dict):
         return all(name in new and _agrees(value, new[name]) for name, value in old.items())
     if isinstance(old, list | tuple) and isinstance(new, list | tuple):
@@ -177,7 +179,7 @@ def learning_curves(folder: Path, monitor: Monitor) -> Results:
         "Training",
         f"Epoch {best['epoch']:.0f} of {history['epoch'].max():.0f} had the "
         f"{'lowest' if monitor.mode == 'min' else 'highest'} {monitor.name}. "
-        "All that follows uses its weights.",
+        "All that follows uses the checkpoint of that epoch.",
         {"best_epoch": best["epoch"], **best.filter(regex="^val").to_dict()},
         [Plot("loss", "Loss by epoch.", figure), Table("history", "Metrics by epoch.", history)],
     )

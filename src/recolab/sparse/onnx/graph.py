@@ -112,12 +112,21 @@ class Graph:
         failures = self.op("ReduceSum", self.op("Not", conditions).to(INT64), keepdims=0)
         return value + self.op("Gather", [0], failures, name=complaint)
 
-    def finish(self, outputs: Mapping[str, tuple[Value, Sequence[int | str]]]) -> onnx.ModelProto:
-        """`outputs` gives each float32 output's value and shape."""
-        described = []
-        for name, (value, shape) in outputs.items():
+    def finish(
+        self,
+        outputs: Mapping[str, tuple[Value, Sequence[int | str]]],
+        counts: Mapping[str, Value] = {},
+    ) -> onnx.ModelProto:
+        """Each float32 output with its shape, and int64 `counts` with as many rows as the first."""
+        rows, described = next(iter(outputs.values()))[1][:1], []
+        for name, (value, shape) in {
+            **outputs,
+            **{k: (v, rows) for k, v in counts.items()},
+        }.items():
             self._nodes.append(helper.make_node("Identity", [value.name], [name]))
-            described.append(helper.make_tensor_value_info(name, FLOAT, shape))
+            described.append(
+                helper.make_tensor_value_info(name, INT64 if name in counts else FLOAT, shape)
+            )
         graph = helper.make_graph(
             self._nodes,
             "recolab",

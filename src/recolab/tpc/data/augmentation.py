@@ -1,9 +1,11 @@
 """Random changes to training events that leave their physics as it is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
+
+from recolab.tpc.events import Events
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Augmentation:
     dropped_share: float = 0.0  # of the hits, as by dead pads
     split_share: float = 0.0  # of the events, whose pads give two hits for each one
     noise_hits: int = 0
+    hot_share: float = 0.0  # of the events, which get up to three stray hits near saturation
+    clipped_share: float = 0.0  # of the events, which saturate early, as a higher gain makes them
 
     def __call__(
         self, points: torch.Tensor, lengths: torch.Tensor
@@ -25,6 +29,9 @@ class Augmentation:
         events = torch.repeat_interleave(lengths, output_size=len(points))
         if self.dropped_share or self.split_share or self.noise_hits:
             points, events = self._other_hits(points, events, len(lengths))
+
+        if self.hot_share and len(points):
+            points, events = self._with_hot_hits(points, events, len(lengths))
 
         def uniform(columns: int = 1) -> torch.Tensor:
             """In (-1, 1), and the same for all hits of an event."""
@@ -38,8 +45,32 @@ class Augmentation:
         if self.mirror:
             positions = torch.where(uniform() > 0, positions[:, [1, 0, 2]], positions)
             positions = positions * torch.ones_like(positions).copysign(uniform(3))
+        if self.clipped_share and len(points):
+            is_clipped = uniform() < 2 * self.clipped_share - 1
+            charge = charge.minimum(charge.max() * (0.7 + 0.3 * uniform()).where(is_clipped, 1))
         changed = [positions + self.shift * uniform(3), charge * self.gain ** uniform()]
         return torch.cat(changed, dim=1), events.bincount(minlength=len(lengths))
+
+    def of_events(self, events: Events, seed: int) -> Events:
+        """One view of each, which leaves PyTorch's own random numbers alone."""
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            points, lengths = self(*map(torch.from_numpy, (events.points, events.lengths)))
+        return replace(events, points=points.numpy(), lengths=lengths.numpy())
+
+    def _with_hot_hits(
+        self, points: torch.Tensor, events: torch.Tensor, count: int
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """On pads that the batch has fired, and from the event's own z to far from it."""
+        device, sizes = points.device, events.bincount(minlength=count)
+        chosen = (torch.rand(count, device=device) < self.hot_share) & (sizes > 0)
+        owners = torch.repeat_interleave(chosen * torch.randint(1, 4, (count,), device=device))
+        hot = points.gather(0, torch.randint(len(points), (len(owners), 4), device=device))
+        reach = 300 ** torch.rand(len(owners), device=device)  # mm
+        hot[:, 2] = points[sizes.cumsum(0)[owners] - 1, 2] + reach * torch.randn_like(reach)
+        hot[:, 3] = points[:, 3].max() * (1.1 - 0.3 * torch.rand_like(reach)).clamp(max=1)
+        events, order = torch.cat([events, owners]).sort(stable=True)
+        return torch.cat([points, hot])[order], events
 
     def _other_hits(
         self, points: torch.Tensor, events: torch.Tensor, count: int

@@ -77,6 +77,7 @@ class CorpusData(TpcData):
     def idle_settings(self, command: str, data: Any) -> dict[str, str]:
         idle = super().idle_settings(command, data)
         idle["test_share"] = "here: an encoder is tested by probes"
+        idle["rough_runs"] = "here: data.corpus says what an encoder learns from"
         if command != "train" or not self.is_simulated:
             idle["corpus"] = "with data.path" if command == "train" else "outside `train`"
         if command == "train" and self.is_simulated:
@@ -89,7 +90,7 @@ class CorpusData(TpcData):
         return {f"corpus.{name}.{key}": why for name, key in unused} | idle
 
     def uses_plane(self, command: str) -> bool:
-        return bool(self.gates) and command != "export"
+        return command == "predict" or (bool(self.gates) and command != "export")
 
     @cached_property
     def sources(self) -> list[Pool]:
@@ -105,17 +106,25 @@ class CorpusData(TpcData):
         return [Pool(self.detector, self.views, events, no_truth, no_truth)]
 
     def model_arguments(self) -> dict[str, Any]:
-        sources = self.sources
-        # The probes simulate with other seeds, so only a user's events need remembering.
-        seen = np.empty(0, np.int64) if self.is_simulated else sources[0].events.fingerprints()
-        return {"classes": [], "detector": asdict(self.detector), "seen": torch.tensor(seen)}
+        if self.is_simulated:
+            own = [data for data in self.corpus.values() if data.detector == self.detector]
+            # The probes simulate with other seeds, so only a user's events need remembering.
+            seen, charges = np.empty(0, np.int64), own[0].charges if own else None
+        else:  # an embedding follows no estimate, so the units are known only if they are given
+            events = self.sources[0].events
+            seen, charges = (
+                events.fingerprints(),
+                self.charges if self.calibration.in_mev else None,
+            )
+        detector = asdict(self.detector)
+        return {"classes": [], "detector": detector, "seen": torch.tensor(seen), "charges": charges}
 
     def train_dataloader(self) -> DataLoader[Any]:
-        examples = self._examples(validation=False)
+        examples = self._rows(validation=False)
         return self._batches(examples, self.sampler(examples[:, 0]))
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return self._batches(self._examples(validation=True), None)
+        return self._batches(self._rows(validation=True), None)
 
     def _kept_for_probes(self) -> np.ndarray:
         """The labelled events; a random half of all, if they are more than that."""
@@ -127,14 +136,15 @@ class CorpusData(TpcData):
             kept[labelled[: len(kept) // 2]] = True
         return kept
 
-    def _examples(self, validation: bool) -> np.ndarray:
+    def _rows(self, validation: bool) -> np.ndarray:
         """(examples, 2): each one's source, and its row there."""
         sizes = [len(source.events) for source in self.sources]
         examples = np.column_stack(
             [np.repeat(range(len(sizes)), sizes), np.concatenate([range(size) for size in sizes])]
         )
         examples = np.random.default_rng(self.seed).permutation(examples)
-        held_out = max(round(self.validation_share * len(examples)), 2)
+        # Two views must find one another among others, so a handful would tell nothing.
+        held_out = max(round(self.validation_share * len(examples)), min(len(examples) // 4, 64), 2)
         return examples[:held_out] if validation else examples[held_out:]
 
     def _batches(self, examples: np.ndarray, sampler: Sampler[int] | None) -> DataLoader[Any]:

@@ -5,45 +5,40 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 import torch
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader
 
 from recolab.errors import InputError
 from recolab.progress import progress
-from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
+from recolab.runs.training.sampling import EpochSampler, MakeSampler
 from recolab.settings import check_choice, check_count, check_number
+from recolab.tpc.bands import calibrated
+from recolab.tpc.calibration import Calibration, Charges
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.defaults import with_defaults
+from recolab.tpc.data.examples import Examples, Split, charges_of
 from recolab.tpc.data.gates import GateSource, check_gated, label_by_gates, load_gate
 from recolab.tpc.data.labels import Labels, LabelSource, track_classes
 from recolab.tpc.detector import DetectorLike
-from recolab.tpc.events import Events, Labelled
-from recolab.tpc.range_energy import Calibration, range_and_energy
-from recolab.tpc.readers.loading import READER_SETTINGS, collect, detector_for, reader_for
+from recolab.tpc.events import UNKNOWN, Events, Labelled
+from recolab.tpc.range_energy import RangeEstimator, measured, range_and_energy
+from recolab.tpc.readers.loading import (
+    READER_SETTINGS,
+    collect,
+    detector_for,
+    known_runs,
+    reader_for,
+)
 from recolab.tpc.readers.reader import EventSource, source_name
 from recolab.tpc.simulation import Sample, Simulator
 
 MAX_BATCH = 8192
-
-
-class Batch(NamedTuple):
-    points: torch.Tensor
-    lengths: torch.Tensor
-    targets: torch.Tensor
-    plane: torch.Tensor  # (events, 2): logs of energy and range, standardised
-
-
-class Split(NamedTuple):
-    """Rows of the events."""
-
-    train: np.ndarray
-    validation: np.ndarray
-    test: np.ndarray
+ROUGH_HELD_OUT = 0.1
 
 
 class TpcData(LightningDataModule):
@@ -57,10 +52,11 @@ class TpcData(LightningDataModule):
 
     label_column: str | None
     calibration: Calibration
-    range_estimator: Literal["spread", "extent"]
+    range_estimator: RangeEstimator
     simulation: Simulator | None
     simulation_labels: Literal["gates", "process", "tracks"]
     simulation_gates: Mapping[str, GateSource]
+    rough_runs: Mapping[str, Any] | None
     sample_format: str
     views: Augmentation
     validation_share: float
@@ -102,6 +98,7 @@ class TpcData(LightningDataModule):
         self._besides = [Path(n).expanduser() for n in named if isinstance(n, str | os.PathLike)]
         self.reader = reader_for(path, for_reader, self._besides)
         self.read_log = self.reader.new_log(path)
+        self.runs = known_runs(path, self.calibration)  # filled in as they are read
         for file in self._besides:
             if file.suffix.lower() not in (".npy", ".parquet", ".json"):
                 self.read_log.check_line_end(file)
@@ -111,7 +108,7 @@ class TpcData(LightningDataModule):
         check_number("data.batch_size", self.batch_size, 1, MAX_BATCH)
         check_number("data.validation_share", self.validation_share, 0, 1)
         check_number("data.test_share", self.test_share, 0, 1)
-        check_choice("data.range_estimator", self.range_estimator, ("spread", "extent"))
+        check_choice("data.range_estimator", self.range_estimator, get_args(RangeEstimator))
         check_choice(
             "data.simulation_labels", self.simulation_labels, ("gates", "process", "tracks")
         )
@@ -121,17 +118,16 @@ class TpcData(LightningDataModule):
 
     def idle_settings(self, command: str, data: Any) -> dict[str, str]:
         is_simulated, trains = self.is_simulated, command == "train"
-        measures = self.uses_plane(command)
         by_gates = self.simulation_labels == "gates"
         table = [  # settings, whether they are idle, and why; the last reason that holds is given
             ("views", True, "here: only tpc_encoder and tpc_finetune train with it"),
             (
-                "batch_size validation_share test_share sampler seed views",
+                "batch_size validation_share test_share sampler seed views rough_runs",
                 not trains,
                 "outside `train`",
             ),
             ("sample_format", command != "simulate", "outside `simulate`"),
-            ("calibration range_estimator", not measures, "here: no gate or training uses it"),
+            ("range_estimator", not self.uses_plane(command), "here: nothing measures a range"),
             ("label_column", self.given_labels is None, "without data.labels"),
             ("simulation_gates", not by_gates, "unless data.simulation_labels=gates"),
             (
@@ -139,8 +135,13 @@ class TpcData(LightningDataModule):
                 command == "export",
                 "in `export`",
             ),
-            ("reader calibration", is_simulated, "without data.path: events are simulated"),
-            ("simulation simulation_labels simulation_gates", not is_simulated, "with data.path"),
+            ("reader", is_simulated, "without data.path: events are simulated"),
+            ("calibration", is_simulated and command != "export", "without data.path"),
+            (
+                "simulation simulation_labels simulation_gates rough_runs",
+                not is_simulated,
+                "with data.path",
+            ),
         ]
         idle = {name: why for names, holds, why in table if holds for name in names.split()}
         if self.source is not None:
@@ -150,7 +151,7 @@ class TpcData(LightningDataModule):
 
     def uses_plane(self, command: str) -> bool:
         """Whether the command measures range and energy. A classifier learns them too."""
-        return command == "train" or (bool(self.gates) and command != "export")
+        return command in ("train", "predict") or (bool(self.gates) and command != "export")
 
     @property
     def is_simulated(self) -> bool:
@@ -164,7 +165,8 @@ class TpcData(LightningDataModule):
         """The events in chunks, for runs that do not fit in memory."""
         if self.source is None:
             return iter([self.events])
-        return self.reader.stream(self.source, self.detector, self.read_log, self._besides)
+        chunks = self.reader.stream(self.source, self.detector, self.read_log, self._besides)
+        return calibrated(chunks, self.calibration, self.runs)
 
     def streamed_labels(self) -> np.ndarray:
         """For the events of `stream`, which it reads through once. Track counts stay as given."""
@@ -172,7 +174,7 @@ class TpcData(LightningDataModule):
         if self.given_labels is not None:
             identity = pd.concat([chunk.identity() for chunk in chunks], ignore_index=True)
             return self.given_labels.labels_for(identity.fillna(""), self.read_log)
-        planes = [range_and_energy(c, self.calibration, self.range_estimator) for c in chunks]
+        planes = [measured(chunk, self.range_estimator, estimated=False) for chunk in chunks]
         return self._gated(pd.concat(planes), need_all=False)
 
     @cached_property
@@ -189,12 +191,10 @@ class TpcData(LightningDataModule):
 
     @cached_property
     def plane(self) -> pd.DataFrame:
-        """Each event's `energy` and `range`. A simulated event has its own run's calibration."""
-        calibration = self.calibration
+        """Each event's `energy` and `range`. No estimate counts, since gates must not move."""
         if self.is_simulated:
-            truth = self.sample.truth
-            calibration = Calibration(**{key: truth[key].to_numpy() for key in asdict(calibration)})
-        return range_and_energy(self.events, calibration, self.range_estimator)
+            return range_and_energy(self.events, self.sample.calibration, self.range_estimator)
+        return measured(self.events, self.range_estimator, estimated=False)[["energy", "range"]]
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -208,9 +208,7 @@ class TpcData(LightningDataModule):
                 f"{self.path} needs labels here. Give a CSV of event and label with "
                 "data.labels=FILE, or one gate for each class with +data.gates.NAME=FILE."
             )
-        if self.simulation_labels == "tracks":
-            return track_classes(self.sample.truth["tracks"].to_numpy())
-        return self.sample.truth["process"].to_numpy(object)
+        return self._true_labels(self.sample)
 
     @cached_property
     def labelled(self) -> Labelled:
@@ -218,52 +216,79 @@ class TpcData(LightningDataModule):
 
     @cached_property
     def split(self) -> Split:
-        """Each class is shared out in the same proportions."""
-        labels, classes = self.labels, self.labelled.classes
-        if len(classes) < 2:
-            raise InputError(f"Training needs two or more classes, and the labels give {classes}.")
-        parts: list[list[np.ndarray]] = []
-        rng = np.random.default_rng(self.seed)
-        for name in classes:
-            members = rng.permutation(np.flatnonzero(labels == name))
-            shares = np.array([self.test_share, self.validation_share])
-            ends = np.maximum(np.round(shares * len(members)), 1).astype(int).cumsum()
-            if ends[-1] >= len(members):
-                raise InputError(
-                    f"The class '{name}' has {len(members)} events, too few to split for "
-                    "training, validation and test. Label more, or leave the class out."
-                )
-            parts.append(np.split(members, ends)[::-1])
-        return Split(*(np.sort(np.concatenate(part)) for part in zip(*parts, strict=True)))
+        return Split.by_class(self.labels, self.validation_share, self.test_share, self.seed)
 
     def model_arguments(self) -> dict[str, Any]:
-        seen = self.events[np.concatenate([self.split.train, self.split.validation])]
+        return self.arguments_for(self.labelled.classes, np.concatenate(self.split[:2]))
+
+    def arguments_for(self, classes: list[str], rows: np.ndarray) -> dict[str, Any]:
+        """Of a network that learns these classes from these rows."""
+        if UNKNOWN in classes:
+            raise InputError(
+                f"'{UNKNOWN}' is what a classifier says when it names no class. Leave those labels "
+                "empty, or give the class another name."
+            )
+        seen = self.events[rows[self.events.lengths[rows] > 0]]
         return {
-            "classes": self.labelled.classes,
+            "classes": classes,
             "detector": asdict(self.detector),
-            "seen": torch.tensor(seen[seen.lengths > 0].fingerprints()),
+            "seen": torch.tensor(seen.fingerprints()),
+            "charges": self.charges,
         }
 
+    @cached_property
+    def charges(self) -> Charges | None:
+        """The units that a network is trained in. A simulation's are those of its middle event."""
+        if not self.is_simulated:
+            return charges_of(self.events)
+        gain, pedestal = self.sample.truth[["counts_per_mev", "pedestal"]].median().round()
+        middle = Calibration(gain, pedestal, 1.0)
+        return Charges(middle, middle, float(self.events.points[:, 3].max(initial=1)))
+
+    def examples(self, held_out: bool) -> Examples:
+        """What a classifier trains on, or calibrates its probabilities on; rough runs included."""
+        own = self._examples[self.split.validation if held_out else self.split.train]
+        if self._rough is None:
+            return own
+        first = round(ROUGH_HELD_OUT * len(self._rough))
+        return own + self._rough[slice(first) if held_out else slice(first, None)]
+
     def train_dataloader(self) -> DataLoader[Any]:
-        rows = self.split.train
-        return self._labelled_batches(rows, self.sampler(self.labels[rows]))
+        return self._loader(self.examples(held_out=False), self.sampler)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return self._labelled_batches(self.split.validation, None)
+        return self._loader(self._examples[self.split.validation], None)
 
-    def _labelled_batches(self, rows: np.ndarray, sampler: Sampler[int] | None) -> DataLoader[Any]:
-        targets = np.searchsorted(self.labelled.classes, self.labels[rows])
-        plane = self.plane.to_numpy().clip(0)
-        logs = np.log(plane + 0.01 * plane.mean(axis=0) + 1e-9)
-        known = logs[self.split.train]
-        logs = ((logs[rows] - known.mean(axis=0)) / (known.std(axis=0) + 1e-9)).astype(np.float32)
+    @property
+    def _examples(self) -> Examples:
+        return Examples(Labelled(self.events, self.labels), self.plane.to_numpy().clip(0))
 
-        def collate(chosen: list[int]) -> Batch:
-            events = self.events[rows[chosen]]
-            arrays = events.points, events.lengths, targets[chosen], logs[chosen]
-            return Batch(*map(torch.from_numpy, arrays))
+    @cached_property
+    def _rough(self) -> Examples | None:
+        if not (self.is_simulated and self.rough_runs and self.simulation):
+            return None
+        changes = dict(self.rough_runs)
+        if not (count := round(changes.pop("share") * self.simulation.events)):
+            return None
+        own = {"events": count, "seed": self.simulation.seed + 1_000_000}
+        sample = self.simulation.varied(own | changes).cached()
+        sample = replace(sample, events=replace(sample.events, detector=self.detector))
+        plane = range_and_energy(sample.events, sample.calibration, self.range_estimator).clip(0)
+        truth = self._true_labels(sample)
+        return Examples.of_rough_runs(sample, truth, plane, self.labelled.classes, self.gates)
 
-        return batches(len(rows), self.batch_size, collate, sampler)
+    def _true_labels(self, sample: Sample) -> np.ndarray:
+        if self.simulation_labels == "tracks":
+            return track_classes(sample.truth["tracks"].to_numpy())
+        return sample.truth["process"].to_numpy(object)
+
+    def _loader(self, examples: Examples, sampler: MakeSampler | None) -> DataLoader[Any]:
+        floor = 0.01 * self._examples.plane.mean(axis=0) + 1e-9
+        known = np.log(self._examples.plane[self.split.train] + floor)
+        logs = (np.log(examples.plane + floor) - known.mean(axis=0)) / (known.std(axis=0) + 1e-9)
+        examples = replace(examples, plane=logs.astype(np.float32))
+        converted = examples.in_units(self.charges, self.detector.typical_charge)
+        return converted.loader(self.labelled.classes, self.batch_size, sampler)
 
     def _gated(self, plane: pd.DataFrame, need_all: bool) -> np.ndarray:
         labels = label_by_gates(plane, self.gates)

@@ -2,38 +2,89 @@
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy.special import softmax
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import precision_recall_fscore_support
 
-from recolab.runs.results import Plot, Results, Table
+from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.tpc.data.module import TpcData
 from recolab.tpc.evaluation import plots
+from recolab.tpc.evaluation.probing import summary_features
+from recolab.tpc.events import UNKNOWN, Labelled
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.inference import infer
-from recolab.tpc.training.classifier import classification_metrics
 
 
 def classification(network: EventNetwork, data: TpcData) -> Results | None:
-    """None if the labels are not the classifier's classes."""
+    """None if the labels are not the classifier's classes. `unknown` counts as wrong."""
     if not data.has_labels or not set(data.labelled.classes) <= set(network.classes):
         return None
-    unseen = data.labelled[~network.has_seen(data.labelled.events)]
-    if not len(unseen):
+    seen = network.has_seen(data.labelled.events)
+    if not len(unseen := data.labelled[~seen]):
         return None
-    predicted = infer(network.on(data.detector), unseen.events).logits.argmax(axis=1)
-    targets = np.array([network.classes.index(label) for label in unseen.labels])
-    measure = classification_metrics(len(network.classes), "test/")
-    scores = measure(torch.from_numpy(predicted), torch.from_numpy(targets))
-    metrics = {name: float(value) for name, value in scores.items()}
-    row = {name: metrics[f"test/{name}"] for name in ("accuracy", "precision", "recall", "f1")}
+    _, logits, reasons = network.on(data.detector).infer(unseen.events)
+    likeliest = np.array(network.classes, object)[logits.argmax(axis=1)]
+    predicted, is_right = np.where(reasons, UNKNOWN, likeliest), likeliest == unseen.labels
+    present = sorted({*unseen.labels, *predicted} - {UNKNOWN} | set(unseen.labels))
+    averages = precision_recall_fscore_support(
+        unseen.labels, predicted, labels=present, average="macro", zero_division=0
+    )
+    row = {
+        "accuracy": np.mean(predicted == unseen.labels),
+        "unknown": np.mean(reasons > 0),
+        "wrong": np.mean(~is_right & (reasons == 0)),
+        **dict(zip(("precision", "recall", "f1"), averages, strict=False)),
+    }
+    confidence = softmax(logits, axis=1).max(axis=1)
+    baseline, its_accuracy = _baseline(data.labelled[seen], unseen)
+    metrics = row | {
+        "forced_accuracy": is_right.mean(),
+        "calibration_error": plots.calibration_error(confidence, is_right),
+        "baseline_accuracy": its_accuracy,
+    }
     table = pd.DataFrame([{"events": len(unseen), **row}])
-    names = np.array(network.classes, object)
-    figure = plots.confusions(unseen.labels, {"test events": names[predicted]})
+    origin = " (simulated)" * data.is_simulated
     return Results(
-        f"Test: {' against '.join(unseen.classes)}{' (simulated)' * data.is_simulated}",
-        "The labelled events that were in neither training nor validation.",
-        metrics,
+        f"Test: {' against '.join(unseen.classes)}{origin}",
+        "The labelled events that were in neither training nor validation. Made to answer every "
+        f"time, the classifier is right on {is_right.mean():.2%}.",
+        {f"test/{name}": float(value) for name, value in metrics.items()},
         [
-            Table("test", "Precision, recall and F1 are macro averages.", table, headline=True),
-            Plot("test_confusion", "The classifier's answers.", figure),
+            Table(
+                "test",
+                "Unknown counts as wrong. Precision, recall and F1 are macro averages.",
+                table,
+                headline=True,
+            ),
+            Plot(
+                "test_confusion",
+                "The classifier's answers.",
+                plots.confusions(unseen.labels, {"test events": predicted}),
+            ),
+            Plot(
+                "test_reliability",
+                "How often the likeliest class is right, against its probability.",
+                plots.reliability(confidence, is_right),
+            ),
         ],
+        [
+            Headline(
+                f"Test events classified right{origin}",
+                f"{row['accuracy']:.2%}",
+                baseline,
+                f"{its_accuracy:.2%}",
+            )
+        ],
+    )
+
+
+def _baseline(seen: Labelled, unseen: Labelled) -> tuple[str, float]:
+    """What simple means make of the same labels."""
+    if len(seen.classes) < 2 or len(seen) < 100:
+        return "always the commonest class", pd.Series(unseen.labels).value_counts().max() / len(
+            unseen
+        )
+    trees = HistGradientBoostingClassifier(random_state=0, early_stopping=False)
+    trees.fit(summary_features(seen.events), seen.labels)
+    return "boosted trees on ten summary features", trees.score(
+        summary_features(unseen.events), unseen.labels
     )

@@ -1,78 +1,131 @@
-"""Figures of events, embeddings and classifications."""
+"""Figures of spectra, embeddings and classifications."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from sklearn.decomposition import PCA
 from sklearn.metrics import confusion_matrix
 
+from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import literal
-from recolab.tpc.events import Events
+from recolab.tpc.evaluation import ranking
+from recolab.tpc.events import UNKNOWN
 
 MOST_POINTS = 20_000  # in a scatter plot
+MOST_PANELS = 8
+_FILLED: dict[str, Any] = {"color": "0.8", "label": "training"}
+_OUTLINE: dict[str, Any] = {"histtype": "step", "linewidth": 1.5, "label": "this run"}
 
 
 def colour(index: int) -> tuple[float, ...]:
     return matplotlib.colormaps["tab10"](index % 10)
 
 
+def _tints(names: Iterable[str]) -> dict[str, Any]:
+    """Grey for events of no class."""
+    classes = sorted(set(names) - {"", UNKNOWN})
+    return {name: colour(index) for index, name in enumerate(classes)} | {"": "0.6", UNKNOWN: "0.6"}
+
+
 def range_energy(
     plane: pd.DataFrame, labels: np.ndarray, gates: Mapping[str, np.ndarray], energy_unit: str
 ) -> Figure:
-    figure = Figure(figsize=(7, 4.6), layout="constrained")
+    figure = new_figure(7, 4.6)
     axes = figure.subplots()
     shown = np.arange(len(plane)) % (len(plane) // MOST_POINTS + 1) == 0
-    for index, name in enumerate([*sorted(gates), ""]):
-        members = labels == name
-        tint = colour(index) if name else "0.6"
-        legend = f"{literal(name) or 'left out'} ({members.sum():,})"
-        axes.scatter("energy", "range", 2, color=tint, label=legend, data=plane[members & shown])
-        if name:
-            axes.fill(*gates[name].T, fill=False, edgecolor=tint)
-    axes.set(xlabel=f"energy ({energy_unit})", ylabel="range (mm)", xlim=(0, None), ylim=(0, None))
-    axes.legend(markerscale=5, loc="upper right")
-    return figure
-
-
-def event_displays(events: Events, titles: Sequence[str], columns: int = 6) -> Figure:
-    """Each event on the pad plane and, below, from the side."""
-    columns = min(columns, len(events))
-    bands = -(-len(events) // columns)
-    figure = Figure(figsize=(1.7 * columns + 0.8, 3.4 * bands), layout="constrained")
-    grid = figure.subplots(2 * bands, columns, squeeze=False)
-    charges = np.append(events.points[:, 3].clip(1), 1 if not len(events.points) else [])
-    norm = LogNorm(charges.min(), charges.max() + 1)
-    for index, (cloud, title) in enumerate(zip(events, titles, strict=True)):
-        band, column = divmod(index, columns)
-        x, y, z, charge = cloud[cloud[:, 3].argsort()].T
-        size = np.clip(1200 / (len(cloud) + 1), 1.5, 25)
-        for axes, across, name in zip(grid[2 * band :, column], (x, z), "xz", strict=False):
-            dots = axes.scatter(
-                across, y, size, charge.clip(1), marker="s", norm=norm, linewidths=0
+    size = np.clip(3000 / len(plane), 2, 14)
+    for name, tint in _tints([*pd.unique(labels), *gates]).items():
+        if (members := labels == name).any():
+            legend = f"{literal(name) or 'left out'} ({members.sum():,})"
+            axes.scatter(
+                "energy", "range", size, color=tint, label=legend, data=plane[members & shown]
             )
-            axes.set_aspect("equal", adjustable="datalim")
-            axes.margins(0.12)
-            axes.tick_params(labelsize=7)
-            axes.set_xlabel(f"{name} (mm)", fontsize=8, labelpad=0)
-            axes.set_ylabel("y (mm)" if column == 0 else "", fontsize=8)
-        grid[2 * band, column].set_title(literal(title), fontsize=8)
-    for axes in grid.flat:
-        axes.set_visible(bool(axes.collections))
-    figure.colorbar(dots, ax=grid, label="charge", aspect=30 * bands, pad=0.01)
+        if name in gates:
+            axes.fill(*gates[name].T, fill=False, edgecolor=tint)
+    known = plane[["energy", "range"]][labels != UNKNOWN]
+    right, top = 1.25 * known.quantile(0.999) if len(known) and not gates else (None, None)
+    axes.set(xlabel=f"energy ({energy_unit})", ylabel="range (mm)")
+    axes.set(xlim=(0, right or None), ylim=(0, top or None))
+    axes.legend(markerscale=(30 / size) ** 0.5, loc="upper right")
     return figure
+
+
+def spectra(counts: pd.DataFrame, peaks: Mapping[str, float], energy_unit: str) -> Figure:
+    """`counts` has a column for each class, and is indexed by the middle of each bin."""
+    filled = [name for name in counts if counts[name].any()][:MOST_PANELS] or [counts.columns[0]]
+    figure = new_figure(7, 0.6 + 1.7 * len(filled))
+    panels = figure.subplots(len(filled), sharex=True, squeeze=False)[:, 0]
+    half = counts.index[0]
+    for axes, name in zip(panels, filled, strict=True):
+        legend = f"{literal(name)} ({counts[name].sum():,})"
+        legend += f", peak at {peaks[name]:.3g}" if name in peaks else ""
+        tint = _tints(filled)[name]
+        axes.stairs(
+            counts[name], np.append(0, counts.index + half), fill=True, color=tint, label=legend
+        )
+        axes.set(ylabel="events", xlim=(0, counts.index[-1] + half))
+        axes.legend()
+    panels[-1].set_xlabel(f"energy ({energy_unit})")
+    return figure
+
+
+def beside_training(run: pd.DataFrame, training: pd.DataFrame) -> Figure:
+    names = {"hits": "hits", "charge": "charge (counts)", "range": "range (mm)"}
+    names |= {"distance": "distance from the nearest class", "confidence": "highest probability"}
+    figure = new_figure(11, 2.5)
+    for axes, (column, name) in zip(figure.subplots(1, len(names)), names.items(), strict=True):
+        ends = [np.nanquantile(each[column], [0, 0.99]) for each in (run, training)]
+        low, high = np.min(ends), max(np.max(ends), column == "distance")
+        high = min(high, 3) if column == "distance" else high
+        bins = np.linspace(min(low, high - 1e-3), high, 25)
+        for each, style in ((training, _FILLED), (run, _OUTLINE)):
+            weights = np.full(len(each), 1 / len(each))
+            axes.hist(each[column].clip(upper=high), bins, weights=weights, **style)
+        axes.set(xlabel=name, yticks=[])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure
+
+
+def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Figure:
+    bins = _by_confidence(confidence, is_right)
+    # Wilson's interval of one standard deviation, which stays honest at a share of 1.
+    count, share = bins["events"], bins["right"]
+    middle = (share + 0.5 / count) / (1 + 1 / count)
+    error = np.sqrt(share * (1 - share) / count + 0.25 / count**2) / (1 + 1 / count)
+    figure = new_figure(4.4, 4)
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], ":", color="0.5", label="perfectly calibrated")
+    axes.vlines(bins["confidence"], middle - error, middle + error)
+    axes.plot("confidence", "right", "o", data=bins, label=f"{len(is_right):,} events")
+    least = min(bins["confidence"].min(), share.min(), 0.5) - 0.05
+    axes.set(
+        xlabel="probability", ylabel="share that is right", xlim=(least, 1.02), ylim=(least, 1.02)
+    )
+    axes.legend(loc="lower right")
+    return figure
+
+
+def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
+    """The mean gap between the reliability curve and the diagonal, weighed by events."""
+    bins = _by_confidence(confidence, is_right)
+    return float(np.average(abs(bins["right"] - bins["confidence"]), weights=bins["events"]))
+
+
+def _by_confidence(confidence: np.ndarray, is_right: np.ndarray) -> pd.DataFrame:
+    table = pd.DataFrame({"confidence": confidence, "right": is_right.astype(float)})
+    groups = table.groupby(np.digitize(confidence, [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97]))
+    return groups.mean().assign(events=groups.size())
 
 
 def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarray) -> Figure:
     """For each embedding, its first two components and their marginals, by class."""
-    figure = Figure(figsize=(4.7 * len(embeddings), 4.5), layout="constrained")
+    figure = new_figure(4.7 * len(embeddings), 4.5)
     panels = figure.subfigures(1, len(embeddings), squeeze=False)[0]
     for panel, (title, embedding) in zip(panels, embeddings.items(), strict=True):
-        pca = PCA(2, random_state=0)
-        components = pca.fit_transform(embedding)
+        components, shares = ranking.principal_components(embedding)
         (top, corner), (main, side) = panel.subplots(
             2, 2, sharex="col", sharey="row", width_ratios=[5, 1], height_ratios=[1, 5]
         )
@@ -85,7 +138,6 @@ def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarra
             side.hist(second, bins[1], histtype="step", color=tint, orientation="horizontal")
         for axes in (top, corner, side):
             axes.set_axis_off()
-        shares = pca.explained_variance_ratio_
         main.set(xlabel=f"PC 1 ({shares[0]:.0%})", ylabel=f"PC 2 ({shares[1]:.0%})")
         main.legend(markerscale=2.5, fontsize=8)
         panel.suptitle(title)
@@ -95,7 +147,7 @@ def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarra
 def confusions(truth: np.ndarray, predictions: Mapping[str, np.ndarray]) -> Figure:
     classes = np.unique(np.concatenate([truth, *predictions.values()]))
     side = 2.4 + 0.4 * len(classes)
-    figure = Figure(figsize=(side * len(predictions) + 0.4, side), layout="constrained")
+    figure = new_figure(side * len(predictions) + 0.4, side)
     panels = figure.subplots(1, len(predictions), squeeze=False, sharey=True)[0]
     for axes, (title, predicted) in zip(panels, predictions.items(), strict=True):
         counts = confusion_matrix(truth, predicted, labels=classes)
@@ -114,7 +166,7 @@ def confusions(truth: np.ndarray, predictions: Mapping[str, np.ndarray]) -> Figu
 
 def label_curves(means: pd.DataFrame, spreads: pd.DataFrame) -> Figure:
     """Both tables have a row for each kind of features and a column for each number of labels."""
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    figure = new_figure(7, 3.6)
     axes = figure.subplots()
     for name, accuracy in means.iterrows():
         axes.errorbar(means.columns, accuracy, spreads.loc[name], fmt="o-", capsize=3, label=name)

@@ -2,21 +2,23 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from recolab.errors import InputError
 from recolab.progress import progress
-from recolab.runs.results import Plot, Results, Table
+from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.tpc.data.labels import LabelSource
 from recolab.tpc.data.module import TpcData
 from recolab.tpc.evaluation import plots
-from recolab.tpc.evaluation.overview import examples
-from recolab.tpc.evaluation.probing import FOLDS, make_trials, score_trials
-from recolab.tpc.evaluation.summary_features import summary_features
+from recolab.tpc.evaluation.displays import examples
+from recolab.tpc.evaluation.probing import FOLDS, make_trials, score_trials, summary_features
 from recolab.tpc.events import Events, Labelled
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.inference import infer
+from recolab.tpc.networks.pointnet import PointNet
 
 log = logging.getLogger(__name__)
 
@@ -30,24 +32,46 @@ FEATURES = {  # the name in metrics, and in the report
 SCORES = {"accuracy": "accuracy", "macro_f1": "macro F1", "weighted_f1": "weighted F1"}
 
 
+def probe(encoder: EventNetwork, events: Events, labels: LabelSource, **settings: Any) -> Results:
+    """The encoder against its untrained twin and simple features. Settings are those of `Probe`."""
+    data = TpcData(events, labels=labels, detector=encoder.suited_to(events).detector)
+    results = Probe(**settings)(encoder, data)
+    assert results is not None
+    if not results.metrics:
+        raise InputError(results.summary)
+    return results
+
+
 @dataclass(frozen=True)
 class Probe:
     """Probes its `task` in a run on simulation or, having none, the user's labelled files."""
 
-    pointnet: Callable[..., EventNetwork]
-    standardise: bool  # the encoder's and its twin's features; the baselines' always are
-    random_seeds: int
-    label_budgets: Sequence[int]
-    repeats: int
-    max_events: int
-    seed: int
+    pointnet: Callable[..., EventNetwork] = PointNet
+    standardise: bool = True  # the encoder's and its twin's features; the baselines' always are
+    random_seeds: int = 3
+    label_budgets: Sequence[int] = (30, 100, 300)
+    repeats: int = 10
+    max_events: int = 5000
+    seed: int = 0
     task: TpcData | None = None
 
+    def idle_settings(self, command: str, data: TpcData) -> dict[str, str]:
+        if self.task is None:
+            return (
+                {} if data.has_labels and not data.is_simulated else {"": "without labelled files"}
+            )
+        if not data.is_simulated:
+            return {"": "with data.path: it probes simulated events"}
+        return {
+            f"task.{name}": why
+            for name, why in self.task.idle_settings("evaluate", self.task).items()
+        }
+
     def __call__(self, network: EventNetwork, data: TpcData) -> Results | None:
-        if data.is_simulated != (self.task is not None) or not data.has_labels:
+        if "" in self.idle_settings("evaluate", data):
             return None
         data = self.task or data
-        name, origin = data.detector.name, "simulated" if data.is_simulated else "your files"
+        name, origin = data.detector.name, "simulated" if data.is_simulated else "your events"
         title = f"Probe: {data.detector.title} ({origin})"
         labelled, remarks = self._choose_events(network, data.labelled)
         if len(labelled.classes) < 2:
@@ -85,6 +109,7 @@ class Probe:
                 Plot(f"probe_{name}_confusion", "Each event in the fold that tests it.", confusion),
                 Plot(f"probe_{name}_events", "The first events of each class.", examples(labelled)),
             ],
+            _headlines(f"{data.detector.title} probe ({origin})", means),
         )
 
     def _choose_events(self, network: EventNetwork, labelled: Labelled) -> tuple[Labelled, str]:
@@ -103,17 +128,17 @@ class Probe:
         return labelled[rows[~np.isin(labelled.labels[rows], rare)]], " ".join(remarks)
 
     def _features(self, network: EventNetwork, events: Events) -> dict[str, list[np.ndarray]]:
-        pointnet = self.pointnet(detector=asdict(network.detector))
+        pointnet = self.pointnet(detector=network.detector)
         seeds = range(self.seed, self.seed + self.random_seeds)
         features = {
-            "trained": [infer(network, events).embeddings],
+            "trained": [network.embed(events)],
             "random": [],
             "pointnet": [],
             "summary": [summary_features(events)],
         }
         for seed in progress(seeds, "Embedding with untrained networks"):
-            features["random"].append(infer(network.untrained(seed), events).embeddings)
-            features["pointnet"].append(infer(pointnet.untrained(seed), events).embeddings)
+            features["random"].append(network.untrained(seed).embed(events))
+            features["pointnet"].append(pointnet.untrained(seed).embed(events))
         return features
 
     def _score(
@@ -129,6 +154,16 @@ class Probe:
             tables.append(table.assign(features=kind))
             predictions.setdefault(kind, predicted)
         return pd.concat(tables), predictions
+
+
+def _headlines(title: str, means: pd.DataFrame) -> list[Headline]:
+    """With all labels and with the fewest."""
+    accuracy, lines = means["accuracy"].unstack(), []
+    for budget in accuracy.columns[:2]:
+        rival = accuracy[budget].drop("trained").idxmax()
+        ours, theirs = (f"{accuracy.loc[kind, budget]:.1%}" for kind in ("trained", rival))
+        lines.append(Headline(f"{title}, {budget or 'all'} labels", ours, FEATURES[rival], theirs))
+    return lines
 
 
 def _metrics(prefix: str, means: pd.DataFrame, spreads: pd.DataFrame) -> dict[str, float]:

@@ -12,6 +12,8 @@ from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from recolab.tpc.events import Events
+
 FOLDS = 5
 MAX_ITERATIONS = 1_000_000  # libsvm can run for hours on unscaled features that do not separate
 
@@ -23,6 +25,21 @@ class Trial:
     labels: int
     train: np.ndarray
     test: np.ndarray
+
+
+def summary_features(events: Events) -> np.ndarray:
+    """Ten numbers an event that need no training: the baseline that an embedding has to beat.
+
+    They are the logs of the hit count and of the total, largest, mean and median charge; the spread
+    in x, y and z; the mean radius; and the mean z. Zeros for an empty event.
+    """
+    hits = pd.DataFrame(events.points, columns=[*"xyzq"], dtype=float)
+    by_event = hits.assign(r=np.hypot(hits["x"], hits["y"])).groupby(
+        np.arange(len(events)).repeat(events.lengths)
+    )
+    amounts = np.log1p(by_event["q"].agg(["size", "sum", "max", "mean", "median"]).clip(lower=0))
+    parts = [amounts, by_event[[*"xyz"]].std(ddof=0), by_event[["r", "z"]].mean()]
+    return pd.concat(parts, axis="columns").reindex(range(len(events)), fill_value=0).to_numpy()
 
 
 def make_trials(

@@ -1,9 +1,12 @@
-"""Finding events by their embeddings: those like a few examples, and those like no others."""
+"""Finding events by their embeddings: like a few examples, like no others, or worth a label."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
+
+from recolab.tpc.training.adapting import spreads_of
 
 REFERENCE_EVENTS = 10_000  # stand for the whole run, so that time grows only linearly
 RIDGE = 0.1  # of a feature's variance; directions with less are mostly noise
@@ -40,10 +43,36 @@ def unusualness(features: np.ndarray, seed: int = 0) -> np.ndarray:
     return means / (np.median(means) or 1)
 
 
-def spreads_of(features: np.ndarray) -> np.ndarray:
-    """Standard deviations, with a floor: scaling up a near constant would scale up its rounding."""
-    spreads = features.std(axis=0)
-    return spreads.clip(1e-2 * spreads.max() + 1e-30)
+def most_useful(
+    features: np.ndarray,
+    count: int,
+    known: Sequence[int] | np.ndarray = (),
+    need: np.ndarray | None = None,
+) -> np.ndarray:
+    """Rows to label, in order. Each brings the others nearest to a labelled row, in the sum of
+    squared distances, so that every kind of event gets a typical member early."""
+    scaled = _standardised(features).astype(np.float32)
+    squares = euclidean_distances(scaled, squared=True)
+    squares = squares.clip(max=np.quantile(squares[::7], 0.9))  # an outlier stands for itself alone
+    squares *= 1 if need is None else need.astype(np.float32)
+    known, chosen = np.asarray(known, int), list[int]()
+    nearest = squares[known].min(axis=0) if len(known) else squares.max(axis=0)
+    # A row's gain only falls, so one that still leads on a fresh look needs no rival looked at.
+    gains = np.where(np.isin(np.arange(len(scaled)), known), -np.inf, np.inf)
+    while len(chosen) < min(count, len(scaled) - len(known)):
+        row = int(gains.argmax())
+        gains[row] = (nearest - squares[row]).clip(0).sum()
+        if gains[row] >= gains.max():
+            chosen.append(row)
+            gains[row], nearest = -np.inf, np.minimum(nearest, squares[row])
+    return np.array(chosen, int)
+
+
+def principal_components(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first two of each row, and their shares of the variance."""
+    centred = features.astype(float) - features.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    return centred @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
 
 
 def _standardised(features: np.ndarray) -> np.ndarray:

@@ -1,71 +1,88 @@
 """A probe to keep: the encoder with a linear head that is fitted to the user's labels."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from scipy.special import softmax
 
-from recolab.runs.results import Results, Table
+from recolab.errors import InputError
+from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.tpc.data.labels import LabelSource
 from recolab.tpc.data.module import TpcData
-from recolab.tpc.evaluation.probing import FOLDS
-from recolab.tpc.evaluation.ranking import spreads_of
+from recolab.tpc.evaluation import plots
+from recolab.tpc.events import Events, Labelled
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.inference import infer
+from recolab.tpc.training.adapting import adapted, make_probe
+
+FEWEST_LABELS = 3  # of each class
+
+
+def fit_probe(
+    encoder: EventNetwork, events: Events, labels: LabelSource, **settings: Any
+) -> EventNetwork:
+    """A classifier from a few labels. The settings are those of `SavedProbe`."""
+    data = TpcData(events, labels=labels, detector=encoder.suited_to(events).detector)
+    results = SavedProbe(**settings)(encoder, data)
+    assert results is not None
+    if not isinstance(probe := results.models.get("probe"), EventNetwork):
+        raise InputError(results.summary)
+    return probe
 
 
 @dataclass(frozen=True)
 class SavedProbe:
-    """Logistic regression, since an SVM gives no probabilities. Log loss chooses its penalty."""
+    max_events: int = 20_000
+    seed: int = 0
 
-    max_events: int
-    seed: int
+    def idle_settings(self, command: str, data: TpcData) -> dict[str, str]:
+        return {"": "without labelled files"} if data.is_simulated or not data.has_labels else {}
 
     def __call__(self, network: EventNetwork, data: TpcData) -> Results | None:
         if data.is_simulated or not data.has_labels:
             return None
-        labelled = data.labelled[~network.has_seen(data.labelled.events)]
-        rows = np.random.default_rng(self.seed).permutation(len(labelled))[: self.max_events]
-        labelled = labelled[np.sort(rows)]
+        rows = np.flatnonzero(data.labels != "")
+        rows = rows[~network.has_seen(data.labelled.events)]
+        rows = np.sort(np.random.default_rng(self.seed).permutation(rows)[: self.max_events])
+        labelled = Labelled(data.events, data.labels)[rows]
         counts = pd.Series(labelled.labels).value_counts().reindex(data.labelled.classes).fillna(0)
-        if len(counts) < 2 or counts.min() < 3:
+        if len(counts) < 2 or counts.min() < FEWEST_LABELS:
             summary = (
-                "None is saved: it needs two classes, and in each class three events that the "
+                "No probe is made: it needs two classes, and in each class three events that the "
                 f"encoder was not trained on. These are {counts.astype(int).to_dict()}."
             )
             return Results("Saved probe", summary)
 
-        network = network.on(data.detector)
-        embeddings = infer(network, labelled.events).embeddings.astype(float)
-        mean, spread = embeddings.mean(axis=0), spreads_of(embeddings)
-        scaled, folds = (embeddings - mean) / spread, int(min(counts.min(), FOLDS))
-        splits = StratifiedKFold(folds, shuffle=True, random_state=self.seed)
-        choices = {"C": [0.01, 0.1, 1.0, 10.0]}
-        search = GridSearchCV(
-            LogisticRegression(max_iter=2000), choices, scoring="neg_log_loss", cv=splits
-        )
-        model = search.fit(scaled, labelled.labels).best_estimator_
-        accuracy = cross_val_score(model, scaled, labelled.labels, cv=splits).mean()
-
-        weight, bias = model.coef_ / spread, model.intercept_ - model.coef_ @ (mean / spread)
-        if len(weight) == 1:  # two classes share one row: the second's logit over the first's
-            weight, bias = np.vstack([0 * weight, weight]), np.append(0, bias)
-        head = {"final.linear.weight": weight, "final.linear.bias": bias}
-        arguments = {
-            "classes": labelled.classes,
-            "detector": asdict(network.detector),
-            "seen": torch.tensor(np.append(network.seen, labelled.events.fingerprints())),
-        }
-        probe = network.rebuilt(**arguments)
-        probe.load_state_dict(network.state_dict() | {k: torch.tensor(v) for k, v in head.items()})
-        table = pd.DataFrame([{"events": len(labelled), "C": model.C, "accuracy": accuracy}])
+        probe = adapted(network, data.arguments_for(labelled.classes, rows))
+        penalty, logits = make_probe(probe, labelled, self.seed)
+        is_right = np.array(probe.classes)[logits.argmax(axis=1)] == labelled.labels
+        table = pd.DataFrame([{"events": len(labelled), "C": penalty, "accuracy": is_right.mean()}])
+        curve = plots.reliability(softmax(logits, axis=1).max(axis=1), is_right)
         return Results(
             "Saved probe",
             "checkpoints/probe.ckpt classifies whole runs: give it to `recolab predict` as "
             f"checkpoint=. Its classes are {', '.join(labelled.classes)}.",
-            {"probe/saved/accuracy": accuracy},
-            [Table("saved_probe", f"Accuracy in the {folds} folds that chose C.", table)],
-            models={"probe": probe},
+            {"probe/saved/accuracy": is_right.mean()},
+            [
+                Table(
+                    "saved_probe",
+                    "Accuracy of the likeliest class, in the folds that chose C.",
+                    table,
+                ),
+                Plot(
+                    "saved_probe_reliability",
+                    "How often it is right, against its probability.",
+                    curve,
+                ),
+            ],
+            [
+                Headline(
+                    "Saved probe, in cross-validation",
+                    f"{is_right.mean():.1%}",
+                    "always the commonest class",
+                    f"{counts.max() / len(labelled):.1%}",
+                )
+            ],
+            {"probe": probe},
         )

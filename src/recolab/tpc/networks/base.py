@@ -1,10 +1,11 @@
 """What all TPC networks share: preprocessing, the choice of engine, the head and the ONNX form."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 import onnx
@@ -14,11 +15,16 @@ from scipy.special import softmax
 
 from recolab.errors import InputError
 from recolab.runs.model import Model
+from recolab.settings import check_choice, check_number
 from recolab.sparse import MAX_COORDINATE, CoordinateRangeError, Linear, SparseTensor, TorchTensor
 from recolab.sparse.onnx.graph import FLOAT, INT64, Graph, Value
+from recolab.tpc.calibration import Calibration, Charges, RunCalibration
 from recolab.tpc.detector import Detector, DetectorLike, known_detectors
-from recolab.tpc.events import Events
+from recolab.tpc.events import UNKNOWN, Events
+from recolab.tpc.networks.anchors import Anchor
+from recolab.tpc.networks.doubt import REASON_NAMES, Doubt, Reason
 from recolab.tpc.networks.inputs import INPUTS, Inputs
+from recolab.tpc.range_energy import RangeEstimator, measured
 
 BATCH_EVENTS = 1024
 BATCH_HITS = 20_000
@@ -32,14 +38,16 @@ class Output(NamedTuple):
 
 class Inferred(NamedTuple):
     embeddings: np.ndarray
-    logits: np.ndarray
+    logits: np.ndarray  # calibrated, if the network has a doubt
+    reasons: np.ndarray  # a `Reason` for each event
 
 
 class EventNetwork(Model):
     """A subclass builds its layers and defines `encode`.
 
     `inputs` names a `kind` of preprocessing and its settings. `data.model_arguments()` supplies
-    `detector`, `classes` and `seen`, the fingerprints of the events that training uses.
+    `detector`, `classes`, `charges` and `seen`, the fingerprints of the events that training uses.
+    Training adds the `doubt`. With it, a class needs a probability of `confidence` or more.
     """
 
     def __init__(
@@ -50,6 +58,9 @@ class EventNetwork(Model):
         detector: DetectorLike = "gadget2",
         classes: Sequence[str] = (),
         seen: torch.Tensor | None = None,
+        charges: Charges | Mapping[str, Any] | None = None,
+        doubt: Mapping[str, Any] | None = None,
+        confidence: float = 0.75,
         engine: str = "builtin",
     ) -> None:
         super().__init__()
@@ -59,6 +70,10 @@ class EventNetwork(Model):
         self.detector = self.arguments["detector"] = Detector.of(detector)
         self.classes = list(classes)
         self.seen = np.empty(0, np.int64) if seen is None else seen.numpy()
+        check_number("model.confidence", confidence, 0, 1)
+        self.charges = None if charges is None else Charges.of(charges)
+        self.doubt = None if doubt is None else Doubt.of(doubt)
+        self.confidence = confidence
         self.engine = engine
         self.final = Linear(width, len(classes)) if classes else None
 
@@ -73,36 +88,78 @@ class EventNetwork(Model):
         """(events, width), row for row."""
         return self.infer(events).embeddings
 
-    def predict(self, events: Events) -> pd.DataFrame:
+    def predict(self, events: Events, range_estimator: RangeEstimator = "spread") -> pd.DataFrame:
         """A row an event, as in the `events.csv` of `recolab predict`."""
-        return self.describe(events, self.infer(events))
+        return self.describe(events, self.infer(events), range_estimator)
 
-    def describe(self, events: Events, inferred: Inferred) -> pd.DataFrame:
+    def describe(
+        self, events: Events, inferred: Inferred, range_estimator: RangeEstimator = "spread"
+    ) -> pd.DataFrame:
         rows = events.identity().assign(hits=events.lengths)
-        if not self.classes:
-            return rows
-        columns = [f"p_{name}" for name in self.classes]
-        answers = pd.DataFrame(softmax(inferred.logits, axis=1), columns=columns)
-        answers.insert(0, "prediction", np.array(self.classes)[inferred.logits.argmax(axis=1)])
-        return rows.join(answers[events.lengths > 0])  # an empty event is of no class
+        if self.classes:
+            _, logits, reasons = inferred
+            has_hits = events.lengths > 0  # an empty event is of no class
+            likeliest = pd.Series(np.array(self.classes)[logits.argmax(axis=1)]).where(has_hits)
+            rows["prediction"] = likeliest.mask(reasons > 0, UNKNOWN)
+            chances = np.where(has_hits[:, None], softmax(logits, axis=1), np.float32("nan"))
+            rows[[f"p_{name}" for name in self.classes]] = chances
+            rows["reason"] = REASON_NAMES[reasons]
+        return rows.join(measured(events, range_estimator))
 
     def infer(self, events: Events) -> Inferred:
-        """In batches, on the network's own device, and in evaluation mode whatever its own."""
+        """Each run's hits in the network's own units, as far as its calibration is known."""
         if not isinstance(events, Events):
             raise InputError(f"Give what recolab.tpc.read returns, not a {type(events).__name__}.")
-        network = self.suited_to(events)
-        embeddings = np.empty((len(events), self.width), np.float32)
-        logits = np.empty((len(events), len(self.classes)), np.float32)
-        done = 0
+        network, groups = self.suited_to(events), defaultdict(list)
+        for rows, run in events.runs():
+            groups[network._readings(run)].append(rows)
+        whole = self._empty(len(events))
+        for ways, runs in groups.items():
+            rows = np.concatenate(runs)
+            part = events if len(groups) == 1 and len(runs) == 1 else events[rows]
+            first, *others = (network._view(charges=charges)._infer(part) for charges in ways)
+            for other in others:
+                differs = (other.reasons > 0) | (other.logits.argmax(1) != first.logits.argmax(1))
+                first.reasons[differs & (first.reasons == 0)] = Reason.GAIN_UNCLEAR
+            for array, values in zip(whole, first, strict=True):
+                array[rows] = values
+        return whole
+
+    def _readings(self, run: RunCalibration) -> tuple[Charges | None, ...]:
+        """An encoder follows only a given calibration: an embedding is its event's alone."""
+        if self.charges is None or not self.classes:
+            return (self.assuming(run.given).charges,)
+        are_bands = {*map(str.lower, self.classes)} <= {band.name for band in self.detector.bands}
+        return tuple(self.charges.readings(run, self.detector.typical_charge, are_bands))
+
+    def _infer(self, events: Events) -> Inferred:
+        """In batches, on the network's own device, and in evaluation mode whatever its own."""
+        (embeddings, logits, reasons), done = self._empty(len(events)), 0
         with self.inferring():
             for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
                 try:
-                    output = network(*self._tensors(batch))
+                    output = self(*self._tensors(batch))
                 except CoordinateRangeError as error:
                     raise InputError(f"{batch.name(error.event)} {TOO_FAR}.") from error
                 rows = slice(done, done := done + len(batch))
                 embeddings[rows], logits[rows] = (part.float().cpu() for part in output)
-        return Inferred(embeddings, logits)
+        if self.doubt:
+            logits *= self.doubt.sharpness
+            reasons = self.doubt.reasons(embeddings, logits, events.lengths, self.confidence)
+        return Inferred(embeddings, logits, reasons)
+
+    def _empty(self, count: int) -> Inferred:
+        arrays = (np.empty((count, size), np.float32) for size in (self.width, len(self.classes)))
+        return Inferred(*arrays, np.zeros(count, np.int64))  # type: ignore[call-arg]
+
+    def _transform(self) -> np.ndarray | None:
+        return self.charges.transform() if self.charges else None
+
+    def _view(self, **changed: Any) -> Self:
+        """The same weights, with other values for some arguments."""
+        view = copy.copy(self)
+        vars(view).update(changed, arguments=self.arguments | changed)
+        return view
 
     def too_far(self, events: Events) -> np.ndarray:
         """Which events have a hit beyond the reach of this network's voxels."""
@@ -134,6 +191,9 @@ class EventNetwork(Model):
     def voxelize(
         self, points: torch.Tensor, lengths: torch.Tensor, detector: Detector, fitting: bool = False
     ) -> TorchTensor:
+        if detector == self.detector and (rows := self._transform()) is not None:
+            factors, offsets, ceilings = torch.from_numpy(rows).to(points)
+            points = (points * factors + offsets).minimum(ceilings)
         events = torch.repeat_interleave(lengths, output_size=len(points))
         return self.inputs(points, events, len(lengths), detector, fitting)
 
@@ -152,21 +212,48 @@ class EventNetwork(Model):
         points = graph.input("points", FLOAT, ["hits", 4])
         lengths = graph.input("lengths", INT64, ["events"])
         events = _event_of_each_hit(points, lengths)
+        if (rows := self._transform()) is not None:
+            points = graph.op("Min", points * rows[0] + rows[1], rows[2])
         pooled = self.encode(
             self.inputs.write_onnx(points, events, lengths.length(), self.detector)
         )
         outputs = {"embedding": (pooled.features, ("events", self.width))}
         if self.final:
-            outputs["logits"] = (self.final(pooled).features, ("events", len(self.classes)))
-        return graph.finish(outputs)
+            logits = self.final(pooled).features * (self.doubt.sharpness if self.doubt else 1.0)
+            outputs["logits"] = (logits, ("events", len(self.classes)))
+        if not self.doubt:
+            return graph.finish(outputs)
+        verdicts = self.doubt.write_onnx(pooled.features, logits, lengths, self.confidence)
+        return graph.finish(outputs, dict(zip(("prediction", "reason"), verdicts, strict=True)))
+
+    def set_doubt(self, doubt: Doubt | None) -> None:
+        self.doubt, self.arguments["doubt"] = doubt, doubt and doubt.stored()
+
+    def assuming(self, calibration: Calibration) -> Self:
+        """The same weights, for runs of this calibration where they tell none of their own."""
+        return self._view(charges=self.charges.assuming(calibration)) if self.charges else self
+
+    def idle_settings(self, command: str, data: Any) -> dict[str, str]:
+        if command == "train":
+            return {}
+        idle = {"dropout": "outside `train`"}
+        return idle if self.doubt else idle | {"confidence": "here: this model declines no event"}
 
     def on(self, detector: DetectorLike) -> Self:
         """The same weights behind that detector's preprocessing."""
         if (detector := Detector.of(detector)) == self.detector:
             return self
-        view = copy.copy(self)
-        view.detector, view.arguments = detector, self.arguments | {"detector": detector}
-        if detector.name != self.detector.name and detector.name in known_detectors():
+        # Another typical charge says what the units are, and a calibration must not say so again.
+        same_units = (detector.name, detector.typical_charge) == (
+            self.detector.name,
+            self.detector.typical_charge,
+        )
+        view = self._view(detector=detector, charges=self.charges if same_units else None)
+        if detector.name == self.detector.name:
+            return view
+        if self.doubt:  # its classes were learnt on another detector
+            view.set_doubt(replace(self.doubt, limit=0.0))
+        if detector.name in known_detectors():
             vars(view)["card"] = replace(self.card, data=detector.name)
         return view
 
@@ -179,6 +266,7 @@ class EventNetwork(Model):
     def untrained(self, seed: int) -> Self:
         """A twin with the same layers and preprocessing, and new random weights."""
         twin = copy.deepcopy(self)
+        twin.set_doubt(None)
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             for module in twin.modules():
@@ -196,6 +284,7 @@ def _build_inputs(kind: str, **settings: Any) -> Inputs:
         raise InputError(f"model.inputs.kind is one of {', '.join(INPUTS)}, not '{kind}'.")
     if not settings["voxel"] > 0:
         raise InputError(f"model.inputs.voxel must be positive, not {settings['voxel']}.")
+    check_choice("model.inputs.anchor", settings.get("anchor", "central"), get_args(Anchor))
     return INPUTS[kind](**settings)
 
 

@@ -15,6 +15,7 @@ from recolab.sparse.onnx import engine as onnx_engine
 from recolab.sparse.onnx.engine import OnnxTensor, reduce_groups
 from recolab.sparse.onnx.graph import DOUBLE, FLOAT, Value
 from recolab.tpc.detector import Detector
+from recolab.tpc.networks.anchors import Anchor, event_max, from_anchor, from_anchor_onnx
 
 
 class Inputs(Protocol):
@@ -64,7 +65,7 @@ class PaperInputs:
         )
         positions = scaled[:, :3].clone()
         if fitting or self.always_from_lowest_z is not False:
-            positions[:, 2] += _event_max(-positions[:, 2], events, count)
+            positions[:, 2] += event_max(-positions[:, 2], events, count)
         voxel = positions.new_full((3,), self.voxel)  # CUDA would multiply by a scalar's inverse
         return voxelize(positions / voxel, scaled.to(points.dtype), events, count)
 
@@ -82,7 +83,7 @@ class PaperInputs:
 
 @dataclass(frozen=True)
 class CentredInputs:
-    """Hits about the one with the most charge, in the detector's own units.
+    """Hits about an `anchor` with much charge, in the detector's own units.
 
     That hit is on the track, where a mean or a minimum follows stray hits. It also lands in a voxel
     that ResNet14's last, stride-3 convolution reads; a third of each axis is not read.
@@ -90,8 +91,9 @@ class CentredInputs:
 
     voxel: float  # in the detector's cells
     log_charge: bool
+    anchor: Anchor = "strongest"
     channels: ClassVar[int] = 4
-    ANCHOR: ClassVar[float] = 21.5  # voxels; a third of the way across a cell of any stride to 64
+    ORIGIN: ClassVar[float] = 21.5  # voxels; a third of the way across a cell of any stride to 64
     REACH: ClassVar[float] = 8.0  # cells; features saturate beyond, so stray hits cannot dominate
 
     def __call__(
@@ -102,7 +104,7 @@ class CentredInputs:
         detector: Detector,
         fitting: bool,
     ) -> TorchTensor:
-        offsets = _from_anchor(points, events, count)
+        offsets = from_anchor(points, events, count, self.anchor, detector)
         charge = points[:, 3:] * (1 / detector.typical_charge)
         features = torch.cat(
             [
@@ -111,14 +113,14 @@ class CentredInputs:
             ],
             dim=1,
         )
-        positions = offsets.double() * (1 / (detector.cell * self.voxel)) + self.ANCHOR
+        positions = offsets.double() * (1 / (detector.cell * self.voxel)) + self.ORIGIN
         return voxelize(positions, features, events, count, merge="mean")
 
     def write_onnx(
         self, points: Value, events: Value, count: Value, detector: Detector
     ) -> OnnxTensor:
         graph = points.graph
-        offsets = _from_anchor_onnx(points, events, count)
+        offsets = from_anchor_onnx(points, events, count, self.anchor, detector)
         charge = points.columns([3]) * (1 / detector.typical_charge)
         features = graph.op(
             "Concat",
@@ -127,7 +129,7 @@ class CentredInputs:
             axis=1,
         )
         per_mm = np.float64(1 / (detector.cell * self.voxel))
-        positions = offsets.to(DOUBLE) * per_mm + np.float64(self.ANCHOR)
+        positions = offsets.to(DOUBLE) * per_mm + np.float64(self.ORIGIN)
         return onnx_engine.voxelize(positions, features, events, count, merge="mean")
 
 
@@ -136,12 +138,13 @@ class LocalInputs:
     """For each voxel: how many hits it has, where in it they lie, and their charge.
 
     Charge is also given against the event's mean, which no gain changes. The place on the pad plane
-    tells where the beam is; the distance from the hit with the most charge, where the event is.
+    tells where the beam is; the distance from the `anchor` hit, where the event is.
     """
 
     voxel: float  # in the detector's cells
+    anchor: Anchor = "strongest"
     channels: ClassVar[int] = 11
-    ANCHOR: ClassVar[float] = 5.5  # voxels; mid-voxel, so that square pads never lie on an edge
+    ORIGIN: ClassVar[float] = 5.5  # voxels; mid-voxel, so that square pads never lie on an edge
     REACH: ClassVar[float] = 8.0  # voxels
 
     def __call__(
@@ -153,8 +156,8 @@ class LocalInputs:
         fitting: bool,
     ) -> TorchTensor:
         per_mm = torch.from_numpy(self._per_mm(detector)).to(points.device)
-        offsets = _from_anchor(points, events, count).double() * per_mm
-        positions = offsets + self.ANCHOR
+        offsets = from_anchor(points, events, count, self.anchor, detector).double() * per_mm
+        positions = offsets + self.ORIGIN
         charge = torch.asinh(points[:, 3] * (10 / detector.typical_charge))
         mean = charge.new_zeros(count).scatter_reduce(0, events, charge, "mean", include_self=False)
         features = torch.column_stack(
@@ -175,8 +178,10 @@ class LocalInputs:
         self, points: Value, events: Value, count: Value, detector: Detector
     ) -> OnnxTensor:
         graph = points.graph
-        offsets = _from_anchor_onnx(points, events, count).to(DOUBLE) * self._per_mm(detector)
-        positions = offsets + np.float64(self.ANCHOR)
+        offsets = from_anchor_onnx(points, events, count, self.anchor, detector).to(
+            DOUBLE
+        ) * self._per_mm(detector)
+        positions = offsets + np.float64(self.ORIGIN)
         charge = graph.op("Asinh", points.columns([3]) * (10 / detector.typical_charge))
         features = graph.op(
             "Concat",
@@ -202,34 +207,3 @@ INPUTS: dict[str, type[PaperInputs | CentredInputs | LocalInputs]] = {
     "centred": CentredInputs,
     "local": LocalInputs,
 }
-
-
-def _from_anchor(points: torch.Tensor, events: torch.Tensor, count: int) -> torch.Tensor:
-    """Each hit's x, y, z from its event's hit with the most charge.
-
-    Saturated hits tie in charge. Position then decides, so the order of hits does not matter.
-    """
-    leading = torch.ones_like(events, dtype=torch.bool)
-    anchor = []
-    for column in (3, 0, 1, 2):
-        values = points[:, column]
-        anchor.append(_event_max(torch.where(leading, values, -torch.inf), events, count))
-        leading &= values == anchor[-1]
-    return points[:, :3] - torch.stack(anchor[1:], dim=1)
-
-
-def _from_anchor_onnx(points: Value, events: Value, count: Value) -> Value:
-    graph = points.graph
-    leading: Value | bool = True
-    anchor = []
-    for column in (3, 0, 1, 2):
-        values = points.columns([column])
-        contenders = graph.op("Where", leading, values, -float("inf"))
-        anchor.append(reduce_groups(contenders, events, count, "max")[events])
-        leading = graph.op("And", leading, graph.op("Equal", values, anchor[-1]))
-    return points.columns([0, 1, 2]) - graph.op("Concat", *anchor[1:], axis=1)
-
-
-def _event_max(values: torch.Tensor, events: torch.Tensor, count: int) -> torch.Tensor:
-    """For each hit, the largest value in its event."""
-    return values.new_full((count,), -torch.inf).scatter_reduce(0, events, values, "amax")[events]

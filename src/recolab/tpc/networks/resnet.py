@@ -54,9 +54,9 @@ class ResNet(EventNetwork):
     def __init__(
         self,
         stem_width: int = 64,
-        widths: Sequence[int] = (64, 128, 256, 512),
+        widths: Sequence[int] = (64, 96, 128, 128),
         depths: Sequence[int] = (1, 1, 1, 1),
-        dropout: float = 0.8,
+        dropout: float = 0.2,
         inputs: Mapping[str, Any] = read_config("model", "resnet14")["inputs"],
         **shared: Any,
     ) -> None:
@@ -95,9 +95,13 @@ class ResNet(EventNetwork):
             raise InputError(f"{file} is neither a recolab checkpoint nor the paper's state dict.")
         count = len(weights["final.linear.bias"])
         classes = ["alpha", "proton"] if count == 2 else [str(index) for index in range(count)]
-        inputs = dict(arguments.get("inputs", read_config("model", "resnet14_paper")["inputs"]))
+        papers = {
+            k: v for k, v in read_config("model", "resnet14_paper").items() if k != "_target_"
+        }
+        settings: Any = {**papers, "detector": detector, "classes": classes, **arguments}
+        inputs = dict(settings["inputs"])
         inputs["always_from_lowest_z"] = bool(inputs.get("always_from_lowest_z"))
-        network = cls(**{"detector": detector, "classes": classes, **arguments, "inputs": inputs})
+        network = cls(**settings | {"inputs": inputs})
         load_weights(network, weights, Path(file))
         return network.eval()
 

@@ -25,7 +25,7 @@ def format_cell(value: object) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("recolab.runs.reporting")
+    loader = jinja2.PackageLoader("recolab.runs")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     environment.filters |= {"cell": format_cell, "dots": _dots, "base64": _base64}
     return environment
@@ -45,5 +45,10 @@ def _dots(point_map: Any) -> dict[str, Any]:
         "groups": groups.tolist(),
         "names": names.tolist(),
         "titles": list(point_map.titles),
+        "columns": list(point_map.keys),
+        "keys": point_map.keys.astype(str).to_numpy().tolist(),
+        "labels": point_map.labels[[*point_map.keys, "label"]].astype(str).to_numpy().tolist(),
+        "classes": list(point_map.classes),
+        "galleries": [(name, dots.tolist()) for name, dots in point_map.galleries.items()],
         "sketches": list(map(_base64, sketches)),
     }

@@ -1,0 +1,161 @@
+"""Pictures of events: panels at one scale, and the map in which a report's reader labels them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from recolab.errors import InputError
+from recolab.runs.reporting.figures import new_figure
+from recolab.runs.results import PointMap, literal
+from recolab.tpc.evaluation.ranking import most_useful, principal_components
+from recolab.tpc.events import Events, Labelled
+
+MOST_SHOWN = 120
+SHOWN_EXAMPLES = 6
+MAP_EVENTS = 2000
+SKETCH_HITS = 200
+OFFERED = 120  # events, the most useful to label first
+
+
+class Window(NamedTuple):
+    """Half the width of every panel, in mm. It follows the bulk of each event's hits."""
+
+    across: float
+    along_z: float
+
+    @classmethod
+    def of(cls, events: Events) -> "Window":
+        clouds = [cloud for cloud in events[:500] if len(cloud) >= 5] or [np.zeros((1, 4))]
+        bulks = np.array([np.quantile(abs(_from_middle(cloud)), 0.75, axis=0) for cloud in clouds])
+        across, along_z = 1.7 * np.quantile([bulks[:, :2].max(axis=1), bulks[:, 2]], 0.9, axis=1)
+        detector = events.detector
+        across = np.clip(across, *(5 * detector.cell, detector.radius) if detector else (10, None))
+        # A few events of noise alone must not stretch z either.
+        typical_z = np.median(bulks[:, 2])
+        return cls(float(across), float(max(min(along_z, 6 * typical_z), across)))
+
+    def places(self, cloud: np.ndarray) -> np.ndarray:
+        """(hits, 3) in [-1, 1]. A hit beyond the window lies on its edge."""
+        return (_from_middle(cloud) / (self.across, self.across, self.along_z)).clip(-1, 1)
+
+
+def _from_middle(cloud: np.ndarray) -> np.ndarray:
+    positions = cloud[:, :3].astype(float)
+    return (
+        positions - np.quantile(positions, [0.25, 0.75], axis=0).mean(axis=0)
+        if len(cloud)
+        else positions
+    )
+
+
+def show(
+    events: Events,
+    titles: Sequence[object] | None = None,
+    columns: int = 6,
+    window: Window | None = None,
+) -> Figure:
+    """Each event on the pad plane and, below, from the side. All panels have one scale."""
+    if not 0 < len(events) <= MOST_SHOWN:
+        raise InputError(
+            f"show draws 1 to {MOST_SHOWN} events, not {len(events):,}. Try events[:12]."
+        )
+    window, columns = window or Window.of(events), min(columns, len(events))
+    bands, pitch = -(-len(events) // columns), np.array([2.2, -4.7])
+    figure = new_figure(1.55 * columns + 1.4, 3.3 * bands + 0.3)
+    axes, dots = figure.subplots(), []
+    titles = [f"event {number}" for number in events.numbers] if titles is None else titles
+    for index, (cloud, title) in enumerate(zip(events, titles, strict=True)):
+        middle = pitch * divmod(index, columns)[::-1]
+        cloud = cloud[cloud[:, 3].argsort()]
+        places = window.places(cloud)
+        for axis, centre in ((0, middle), (2, middle - (0, 2.1))):
+            dots.append(np.column_stack([centre + places[:, [axis, 1]], cloud[:, 3].clip(1)]))
+            axes.fill(
+                *(centre + 1.03 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])).T,
+                fc="none",
+                ec="0.7",
+                lw=0.6,
+            )
+        axes.text(middle[0], middle[1] + 1.1, literal(title), ha="center", va="bottom", fontsize=8)
+    x, y, charge = np.vstack(dots).T
+    cell = events.detector.cell if events.detector else window.across / 12
+    size = np.clip((45 * min(cell, 5) / window.across) ** 2, 1.5, 40)
+    norm = LogNorm(charge.min(initial=1e9) if len(charge) else 1, charge.max(initial=1) + 1)
+    drawn = axes.scatter(x, y, size, charge, marker="s", norm=norm, linewidths=0)
+    axes.set(
+        xlim=(-1.1, pitch[0] * columns - 1.1), ylim=(pitch[1] * bands + 1.5, 1.4), aspect="equal"
+    )
+    axes.set_axis_off()
+    figure.supxlabel(
+        f"Above: y against x, {2 * window.across:.0f} mm wide.\nBelow: y against z, "
+        f"{2 * window.along_z:.0f} mm wide. Hits beyond lie on the edge.",
+        fontsize=8,
+    )
+    bar = figure.colorbar(drawn, label="charge", aspect=25, pad=0.01, shrink=0.8 / bands**0.5)
+    bar.set_ticks(MaxNLocator(4).tick_values(norm.vmin or 1, norm.vmax or 2)[1:-1])
+    bar.ax.yaxis.set_major_formatter("{x:g}")
+    bar.ax.set_yticks([], minor=True)
+    return figure
+
+
+def examples(labelled: Labelled) -> Figure:
+    """The first events of each class."""
+    each = max(SHOWN_EXAMPLES // len(labelled.classes), 1)
+    firsts = [np.flatnonzero(labelled.labels == name)[:each] for name in labelled.classes]
+    shown = labelled[np.concatenate(firsts)[: 2 * SHOWN_EXAMPLES]]
+    titles = [f"{n}: {label}" for n, label in zip(shown.events.numbers, shown.labels, strict=True)]
+    return show(shown.events, titles, window=Window.of(labelled.events))
+
+
+def labelling_map(
+    events: Events,
+    embeddings: np.ndarray,
+    groups: np.ndarray,
+    galleries: Mapping[str, np.ndarray],
+    labels: pd.DataFrame,
+    classes: Sequence[str] = (),
+    need: np.ndarray | None = None,
+) -> PointMap:
+    """`groups` colour the dots, and `galleries` hold rows. `labels` are those that the user has,
+    of these events or others, as `identity` and `label`. `need` weighs what is useful to label."""
+    everything = pd.concat([events.identity(), labels], ignore_index=True).fillna("")
+    paths = everything["file"].unique()
+    if len({PurePath(path).name for path in paths}) == len(paths):  # then the files may move
+        everything["file"] = [PurePath(path).name for path in everything["file"]]
+    keys = everything.drop(columns="label")
+    is_labelled = pd.MultiIndex.from_frame(keys[: len(events)]).isin(
+        pd.MultiIndex.from_frame(keys[len(events) :])
+    )
+    useful = most_useful(embeddings, OFFERED, np.flatnonzero(is_labelled), need)
+    window, charges = Window.of(events), np.log(events.points[:, 3].clip(1))
+    low, high = np.quantile(charges, [0.01, 1])
+
+    def sketch(cloud: np.ndarray) -> np.ndarray:
+        shades = ((np.log(cloud[:, 3].clip(1)) - low) / (high - low + 1e-6)).clip(0, 1)
+        hits = np.column_stack([window.places(cloud) / 2 + 0.5, shades])
+        return hits[cloud[:, 3].argsort()[-SKETCH_HITS:]]
+
+    return PointMap(
+        f"The first two principal components of {len(events):,} embeddings. Sketches are "
+        f"{2 * window.across:.0f} mm wide in x and y, and {2 * window.along_z:.0f} mm in z. "
+        "Give the downloaded file to `recolab evaluate` as data.labels.",
+        principal_components(embeddings)[0],
+        groups.tolist(),
+        [f"{events.name(row)}: {events.lengths[row]} hits" for row in range(len(events))],
+        list(map(sketch, events)),
+        keys[: len(events)],
+        everything[len(events) :],
+        sorted({*classes, *labels["label"]}),
+        {"most useful to label": useful, **galleries},
+    )
+
+
+def labels_table(events: Events, labels: np.ndarray | None) -> pd.DataFrame:
+    table = events.identity().assign(label="" if labels is None else labels)
+    return table[table["label"] != ""]

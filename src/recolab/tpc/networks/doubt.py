@@ -1,0 +1,104 @@
+"""When a classifier says `unknown`, for NumPy and, beside it, for ONNX."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import softmax
+
+from recolab.sparse.onnx.graph import INT64, Value
+from recolab.tpc.events import Events
+from recolab.tpc.range_energy import range_and_energy
+
+PROFILE = ("confidence", "correct", "distance", "hits", "charge", "range")
+
+
+class Reason(IntEnum):
+    """Why an event gets no class. Where several hold, the first is given."""
+
+    NONE = 0
+    JUNK = 1
+    UNLIKE_TRAINING = 2
+    BETWEEN_CLASSES = 3
+    GAIN_UNCLEAR = 4
+
+
+REASON_NAMES = np.array([r.name.lower().replace("_", " ") if r else "" for r in Reason], object)
+
+
+def distances(embeddings: np.ndarray, whitening: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Mahalanobis's, to the nearest class."""
+    whitened = embeddings @ whitening
+    return np.min([np.linalg.norm(whitened - centre, axis=1) for centre in centres], axis=0)
+
+
+def sizes_of(events: Events) -> dict[str, np.ndarray]:
+    """Of each event as it was read: what a report compares between a run and the training."""
+    charge, length = range_and_energy(events).to_numpy().T
+    return {"hits": events.lengths, "charge": charge, "range": length}
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """What a classifier has measured of its own embedding. `training.doubting` makes it."""
+
+    sharpness: float  # the factor on the logits that calibrates the probabilities
+    fewest_hits: int
+    junk: np.ndarray  # (width + 1, kinds): linear scores and their offsets, positive for junk
+    whitening: np.ndarray  # (width, width), scaled so that familiar events lie within 1 of a centre
+    centres: np.ndarray  # (classes, width), whitened
+    held_out: np.ndarray  # (events, PROFILE), of events that training did not learn from
+    limit: float = 1.0  # of the distance; 0 finds every event unlike the training's
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        arrays = {name: v.numpy() for name, v in stored.items() if isinstance(v, torch.Tensor)}
+        return cls(**{**stored, **arrays})
+
+    def stored(self) -> dict[str, Any]:
+        arrays = {k: torch.tensor(v).float() for k, v in vars(self).items() if np.ndim(v)}
+        return vars(self) | arrays
+
+    @property
+    def profile(self) -> pd.DataFrame:
+        return pd.DataFrame(self.held_out, columns=PROFILE)
+
+    def distances(self, embeddings: np.ndarray) -> np.ndarray:
+        return distances(embeddings, self.whitening, self.centres)
+
+    def reasons(
+        self, embeddings: np.ndarray, logits: np.ndarray, lengths: np.ndarray, confidence: float
+    ) -> np.ndarray:
+        is_junk = (embeddings @ self.junk[:-1] + self.junk[-1] > 0).any(axis=1)
+        holding = [
+            is_junk | (lengths < self.fewest_hits),
+            ~(self.distances(embeddings) < self.limit),
+            softmax(logits, axis=1).max(axis=1) < confidence,
+        ]
+        return np.select(holding, [Reason.JUNK, Reason.UNLIKE_TRAINING, Reason.BETWEEN_CLASSES])
+
+    def write_onnx(
+        self, embeddings: Value, logits: Value, lengths: Value, confidence: float
+    ) -> tuple[Value, Value]:
+        """Each event's class, or -1; and its reason."""
+        op = embeddings.graph.op
+        junk = (op("MatMul", embeddings, self.junk[:-1]) + self.junk[-1]).reduce("Max", 1)
+        apart = op("MatMul", embeddings, self.whitening).unsqueeze(1) - self.centres
+        holding = {
+            Reason.BETWEEN_CLASSES: op(
+                "Less", op("Softmax", logits).reduce("Max", 1), float(confidence)
+            ),
+            Reason.UNLIKE_TRAINING: op(
+                "GreaterOrEqual", (apart * apart).reduce("Sum", 2).reduce("Min", 1), self.limit**2
+            ),
+            Reason.JUNK: op("Or", op("Greater", junk, 0.0), op("Less", lengths, self.fewest_hits)),
+        }
+        reasons = lengths * 0
+        for reason, holds in holding.items():
+            reasons = op("Where", holds, int(reason), reasons)
+        likeliest = op("ArgMax", logits, axis=1, keepdims=0).to(INT64)
+        return op("Where", op("Equal", reasons, 0), likeliest, -1), reasons

@@ -1,0 +1,174 @@
+"""The library, as a notebook uses it. It gives what the commands give."""
+
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+
+import recolab as library
+from recolab import InputError, load, save, tpc
+from recolab.configs import options, read_config, target
+from runs.folders import metrics
+from tpc import samples
+
+ENCODER = "experiment=tpc_encoder", "logger=none"
+
+
+@pytest.fixture(scope="module")
+def run(recolab):
+    readout = (f"data.simulation.readout.{setting}" for setting in samples.RUN_273)
+    return recolab("simulate", "data.simulation.events=150", *readout, "logger=none")
+
+
+@pytest.fixture(scope="module")
+def events(run):
+    return tpc.read(run / "events.h5")
+
+
+@pytest.fixture(scope="module")
+def evaluated(recolab, run):
+    files = f"data.path={run}/events.h5", f"data.labels={run}/labels.csv"
+    return recolab(
+        "evaluate", *ENCODER, *files, *samples.QUICK_PROBES, "evaluator.search.like=[3,8]"
+    )
+
+
+def test_importing_is_quick_and_every_public_name_is_there():
+    script = "import recolab, recolab.tpc, recolab.tracking, sys; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    for package in (library, tpc):
+        assert set(package.__all__) <= set(dir(package))
+        assert all(getattr(package, name) is not None for name in package.__all__)
+
+
+def test_a_probe_and_a_search_are_the_commands(run, events, evaluated):
+    encoder = load("tpc_encoder")
+    results = tpc.probe(encoder, events, run / "labels.csv", random_seeds=1, repeats=2)
+    assert results.metrics == pytest.approx(
+        {name: metrics(evaluated)[name] for name in results.metrics}
+    )
+    assert "untrained twin" in results._repr_html_()
+    found, written = (
+        tpc.search(encoder, events, like=[3, 8]),
+        pd.read_csv(evaluated / "tables/similar.csv"),
+    )
+    assert (
+        found["event"].tolist() == written["event"].tolist() == events.numbers[found.index].tolist()
+    )
+
+
+def test_predictions_are_the_commands(recolab, run, events, evaluated):
+    folder = recolab(
+        "predict", f"checkpoint={evaluated}", f"data.path={run}/events.h5", "logger=none"
+    )
+    written = pd.read_csv(folder / "events.csv").fillna({"reason": ""})
+    for classifier in (
+        load(evaluated),
+        tpc.fit_probe(load("tpc_encoder"), events, run / "labels.csv"),
+    ):
+        pd.testing.assert_frame_equal(
+            classifier.predict(events), written, check_dtype=False, atol=1e-6
+        )
+        assert np.array_equal(classifier.embed(events), np.load(folder / "embeddings.npy"))
+    summary = tpc.summarise(classifier, events).metrics
+    assert summary == pytest.approx({name: metrics(folder)[name] for name in summary})
+
+
+def test_a_plain_trainer_writes_checkpoints_that_open_everywhere(recolab, run, events, tmp_path):
+    data = tpc.TpcData(events, labels=run / "labels.csv", batch_size=16)
+    network = tpc.ResNet(8, [8, 16], [1, 1], dropout=0.0, **data.model_arguments())
+    trainer = samples.quiet_trainer(
+        max_epochs=8, default_root_dir=tmp_path, enable_checkpointing=True
+    )
+    trainer.fit(tpc.Classifier(network), data)
+    assert tpc.classification(network, data).metrics["test/forced_accuracy"] > 0.8
+
+    save(network, tmp_path / "mine.ckpt")
+    with pytest.raises(InputError, match="exists already"):
+        save(network, tmp_path / "mine.ckpt")
+    expected, lightnings = network.predict(events), trainer.checkpoint_callback.best_model_path
+    for file in (tmp_path / "mine.ckpt", lightnings):
+        pd.testing.assert_frame_equal(load(file).predict(events), expected)
+    folder = recolab(
+        "predict", f"checkpoint='{lightnings}'", f"data.path={run}/events.h5", "logger=none"
+    )
+    np.testing.assert_allclose(
+        pd.read_csv(folder / "events.csv")["p_alpha"], expected["p_alpha"], atol=1e-6
+    )
+
+    tpc.export_onnx(network, events, tmp_path / "mine.onnx")
+    inputs = {"points": events.points, "lengths": events.lengths}
+    (embeddings,) = onnxruntime.InferenceSession(tmp_path / "mine.onnx").run(["embedding"], inputs)
+    samples.assert_close(embeddings, network.embed(events), 1e-4)
+
+
+def test_a_shipped_name_that_is_also_a_run_must_be_spelt_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tpc.PointNet([4]), "tpc_encoder/checkpoints/best.ckpt")
+    with pytest.raises(InputError, match=r"Write './tpc_encoder'"):
+        load("tpc_encoder")
+    assert load("./tpc_encoder").width == 4
+
+
+@pytest.mark.parametrize(
+    ("group", "name"),
+    [("model", name) for name in ("resnet14", "encoder", "pointnet")]
+    + [("task", name) for name in options("task") if name.startswith("tpc")],
+)
+def test_pythons_defaults_are_the_configs(group, name):
+    cls, written = target(group, name), read_config(group, name)
+    defaults = {
+        key: parameter.default
+        for owner in cls.__mro__[1::-1]
+        for key, parameter in inspect.signature(owner.__init__).parameters.items()
+    }
+    for key, value in written.items():
+        if isinstance(value, dict) and "_target_" in value:
+            assert library.configs.build(value) == defaults[key]
+        elif not key.startswith("_"):
+            assert (tuple(value) if isinstance(value, list) else value) == defaults[key], key
+
+
+def test_a_stray_hit_does_not_change_the_scale_of_a_display(events):
+    def width(shown):
+        return tpc.show(shown).get_supxlabel()
+
+    noisy = tpc.read([np.vstack([events[0], [[35, 0, 490, 200]]]), *events[1:6]])
+    sizes = [
+        [float(word) for word in width(shown).split() if word.isdecimal()]
+        for shown in (events[:6], noisy)
+    ]
+    np.testing.assert_allclose(*sizes, rtol=0.15)
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_inference_and_probes_run_on_the_gpu(recolab, run, events, evaluated):
+    on_gpu, on_cpu = load(evaluated), load(evaluated, "cpu")
+    assert on_gpu.device.type == on_gpu.untrained(0).device.type == "cuda"
+    samples.assert_close(on_gpu.embed(events), on_cpu.embed(events), 1e-2)
+    settings = f"checkpoint={evaluated}", f"data.path={run}/events.h5", "trainer.accelerator=gpu"
+    samples.assert_close(
+        np.load(recolab("predict", *settings) / "embeddings.npy"), on_cpu.embed(events), 1e-2
+    )
+
+
+def test_the_commands_move_the_model_to_the_chosen_device(recolab, run, monkeypatch):
+    """With no GPU at hand, PyTorch's device without data shows where the network computes."""
+    monkeypatch.setattr("recolab.runs.loading.choose_device", lambda _: torch.device("meta"))
+    devices = []
+
+    def note_device(network, points, lengths):
+        devices.append((network.device.type, points.device.type))
+        raise InputError("far enough")
+
+    monkeypatch.setattr(tpc.Encoder, "forward", note_device)
+    for command, settings in {"predict": (), "evaluate": ("evaluator=tpc_search",)}.items():
+        with pytest.raises(SystemExit, match="far enough"):
+            recolab(command, *ENCODER, f"data.path={run}/events.h5", *settings)
+    assert devices == [("meta", "meta")] * 2
