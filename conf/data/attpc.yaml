@@ -36,7 +36,11 @@ simulation:
     step: 1.0 # of the tracking, mm
   readout:
     _target_: recolab.tpc.simulation.Readout
-    pads: {_target_: recolab.tpc.simulation.TrianglePads, pitch: 4.9, radius: 271.0, inner_side: 156.8}
+    pads:
+      _target_: recolab.tpc.simulation.TrianglePads
+      pitch: 4.9 # of the small pads, mm
+      radius: 271.0 # mm
+      inner_side: 156.8 # of the hexagon of small pads, mm
     packets: 24 # into which each step's charge is split to diffuse
     spread: [1.2, 2.6] # of the charge at no drift, mm
     diffusion: [0.06, 0.12] # mm for each square root of a mm of drift

@@ -35,8 +35,8 @@ views:
 
 # Polygons of (energy in MeV, range in mm) that label the simulated events.
 simulation_gates:
-  proton: [[0.4, 14.0], [0.4, 22.0], [0.9, 48.0], [1.4, 78.0], [2.1, 78.0], [2.0, 52.0], [1.3, 29.0], [0.95, 18.0], [0.7, 14.0]]
-  alpha: [[1.1, 5.0], [1.1, 14.0], [2.0, 26.0], [3.0, 42.0], [4.0, 55.0], [6.5, 65.0], [6.5, 25.0], [2.5, 8.0]]
+  proton: [[0.4, 14.0], [0.4, 22.0], [0.9, 48.0], [1.4, 78.0], [2.1, 78.0], [2.0, 52.0], [1.3, 29.0], [0.95, 18.0], [0.7, 14.0]] # MeV, mm
+  alpha: [[1.1, 5.0], [1.1, 14.0], [2.0, 26.0], [3.0, 42.0], [4.0, 55.0], [6.5, 65.0], [6.5, 25.0], [2.5, 8.0]] # MeV, mm
 
 simulation:
   _target_: recolab.tpc.simulation.Simulator
@@ -63,7 +63,10 @@ simulation:
     step: 0.25 # of the tracking, mm
   readout:
     _target_: recolab.tpc.simulation.Readout
-    pads: {_target_: recolab.tpc.simulation.SquarePads, pitch: 2.2, radius: 39.39}
+    pads:
+      _target_: recolab.tpc.simulation.SquarePads
+      pitch: 2.2 # mm
+      radius: 39.39 # of the outermost centres, mm
     packets: 60 # into which each step's charge is split to diffuse
     spread: 0.7 # of the charge at no drift, mm
     diffusion: 0.125 # mm for each square root of a mm of drift

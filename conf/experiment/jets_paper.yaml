@@ -15,4 +15,4 @@ evaluator:
     events: 50
     soft_pts: [0.1]
     angles: [0.01]
-  pileup: null
+  pileup: null # left out: events with pile-up would take hours

@@ -165,7 +165,8 @@ def test_a_users_file_in_the_run_folder_is_never_replaced(recolab, tmp_path, arg
 
 def test_wandb_is_given_only_copies_of_the_models(whole):
     artifacts = [entry["artifact"] for entry in wandb_records(whole) if "artifact" in entry]
-    files = [entry for artifact in artifacts for entry in artifact["manifest"]["contents"]]
+    models = [artifact for artifact in artifacts if artifact["type"] == "model"]
+    files = [entry for artifact in models for entry in artifact["manifest"]["contents"]]
     assert sorted(entry["path"] for entry in files) == ["best.ckpt", "model.onnx"]
     for entry in files:
         copy, original = Path(entry["local_path"]), next(whole.rglob(entry["path"]))

@@ -83,7 +83,7 @@ def test_a_plain_trainer_writes_checkpoints_that_open_everywhere(recolab, run, e
     data = tpc.TpcData(events, labels=run / "labels.csv", batch_size=16)
     network = tpc.ResNet(8, [8, 16], [1, 1], dropout=0.0, **data.model_arguments())
     trainer = samples.quiet_trainer(
-        max_epochs=8, default_root_dir=tmp_path, enable_checkpointing=True
+        max_epochs=20, default_root_dir=tmp_path, enable_checkpointing=True
     )
     trainer.fit(tpc.Classifier(network), data)
     assert tpc.classification(network, data).metrics["test/forced_accuracy"] > 0.8
