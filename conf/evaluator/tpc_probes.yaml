@@ -5,7 +5,8 @@ defaults:
   - /model@probe.pointnet: pointnet
   - _self_
 
-# The probe of your own labelled files. The two simulated ones take their settings from it.
+# The probe of your own labelled files. The two simulated ones take their settings from it,
+# unless it is switched off.
 probe:
   _target_: recolab.tpc.evaluation.probe.Probe
   _convert_: all
@@ -22,13 +23,13 @@ probe_gadget2:
   <<: &like_probe
     _target_: recolab.tpc.evaluation.probe.Probe
     _convert_: all
-    standardise: ${evaluator.probe.standardise}
-    random_seeds: ${evaluator.probe.random_seeds}
-    label_budgets: ${evaluator.probe.label_budgets}
-    repeats: ${evaluator.probe.repeats}
-    max_events: ${evaluator.probe.max_events}
-    seed: ${evaluator.probe.seed}
-    pointnet: ${evaluator.probe.pointnet}
+    standardise: ${oc.select:evaluator.probe.standardise,true}
+    random_seeds: ${oc.select:evaluator.probe.random_seeds,3}
+    label_budgets: ${oc.select:evaluator.probe.label_budgets,[30,100,300]}
+    repeats: ${oc.select:evaluator.probe.repeats,10}
+    max_events: ${oc.select:evaluator.probe.max_events,5000}
+    seed: ${oc.select:evaluator.probe.seed,${seed}}
+    pointnet: ${oc.select:evaluator.probe.pointnet,null}
   task:
     simulation_labels: process
     simulation:

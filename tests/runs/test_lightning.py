@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hydra.utils import instantiate
 from tensorboardX.proto.event_pb2 import Event
 
 from runs.folders import checkpoint, metrics, record
+from tpc import samples
 from tpc.samples import TINY
 
 
@@ -130,6 +132,13 @@ def test_a_resumed_run_keeps_the_users_task(recolab, tmp_path, monkeypatch):
             recolab("train", f"resume={folder}", "monitor=val/loss")
         recolab("train", f"resume={folder}", "monitor=val/loss", *own[:2])
         assert metrics(folder)["val/marked"] == 1
+
+
+def test_any_evaluator_can_be_switched_off_alone():
+    for name in samples.config().evaluator:
+        settings = samples.config(f"evaluator.{name}=null").evaluator
+        others = [instantiate(settings[other]) for other in settings if other != name]
+        assert len(others) == len(settings) - 1 and all(map(callable, others))
 
 
 def test_one_evaluator_can_be_chosen(recolab):

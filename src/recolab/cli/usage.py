@@ -63,7 +63,9 @@ class Usage:
         found = set(filter(self.reads, self.written))
         unfollowed = list(found)
         while unfollowed:
-            for source in re.findall(r"\$\{([\w.]+)\}", str(self.written[unfollowed.pop()])):
+            for source in re.findall(
+                r"\$\{(?:oc\.select:)?([\w.]+)[,}]", str(self.written[unfollowed.pop()])
+            ):
                 more = {key for key in self.written if _overlap(key, source)} - found
                 found |= more
                 unfollowed += more

@@ -46,7 +46,7 @@ def probe(encoder: EventNetwork, events: Events, labels: LabelSource, **settings
 class Probe:
     """Probes its `task` in a run on simulation or, having none, the user's labelled files."""
 
-    pointnet: Callable[..., EventNetwork] = PointNet
+    pointnet: Callable[..., EventNetwork] | None = None
     standardise: bool = True  # the encoder's and its twin's features; the baselines' always are
     random_seeds: int = 3
     label_budgets: Sequence[int] = (30, 100, 300)
@@ -128,7 +128,7 @@ class Probe:
         return labelled[rows[~np.isin(labelled.labels[rows], rare)]], " ".join(remarks)
 
     def _features(self, network: EventNetwork, events: Events) -> dict[str, list[np.ndarray]]:
-        pointnet = self.pointnet(detector=network.detector)
+        pointnet = (self.pointnet or PointNet)(detector=network.detector)
         seeds = range(self.seed, self.seed + self.random_seeds)
         features = {
             "trained": [network.embed(events)],
