@@ -22,9 +22,9 @@ print(seeds.groupby("event")["kept"].mean())
 results = tracking.TrackEvaluator()(recolab.load("tracks"), tracking.TrackData(events))
 print(results.tables["tracks"].to_string(index=False))
 
-# %% A filter of your own.
+# %% A filter of your own, which starts from the shipped weights.
 trainer = Trainer(max_epochs=5, default_root_dir=events, logger=False)
 task = tracking.UsefulSeedTask(tracking.BestFirstFilter())
-trainer.fit(task, tracking.SeedData(events, batch_size=16))
+trainer.fit(task, tracking.SeedData(events))
 trainer.save_checkpoint(events / "filter.ckpt")
 print(recolab.load(events / "filter.ckpt").predict(events)["kept"].mean())

@@ -1,5 +1,5 @@
 # @package _global_
-# Our seed filter: geometry inside the network, and best first among neighbours.
+# Our seed filter: a network that compares the seeds that share space points.
 defaults:
   - seeds_acts
   - override /task: seeds
@@ -10,10 +10,10 @@ defaults:
 shipped_checkpoint: seeds
 
 data:
-  batch_size: 256
+  batch_size: 512
   examples: {_target_: recolab.tracking.data.examples.useful_seeds}
-optimizer: {lr: 5.0e-3, weight_decay: 0.2}
+optimizer: {lr: 1.0e-3, weight_decay: 0.05}
 trainer:
-  max_epochs: 40
+  max_epochs: 10
 
 importer: {_target_: recolab.tracking.models.filters.BestFirstFilter.from_onnx}

@@ -1,6 +1,8 @@
 """Toy events in ACTS's CSV layout: helices through ten barrel layers, with rivals and fakes."""
 
 import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 
 from recolab.tracking.tracks.candidates import Tracks
@@ -70,6 +72,23 @@ def write_events(folder, count, first_seed=0):
     for number in range(count):
         write_event(folder, number, *toy_event(first_seed + number))
     return folder
+
+
+def check_acts_interface(file, width):
+    model = onnx.load(file)
+    onnx.checker.check_model(model, full_check=True)
+    # The limits of ONNX Runtime 1.13.
+    assert model.ir_version <= 8
+    assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 17)]
+    session = onnxruntime.InferenceSession(file)
+    nodes = [(node.type, node.shape) for node in session.get_inputs() + session.get_outputs()]
+    assert nodes == [("tensor(float)", ["batch", width]), ("tensor(float)", ["batch", 1])]
+    assert b".py" not in file.read_bytes()
+
+    extremes = [0, 1, -1, 1e-30, 1e9, 3e38, -3e38, np.inf, -np.inf, np.nan]
+    mixed = np.random.default_rng(0).choice(extremes, (5000, width))
+    scores = session.run(None, {"x": np.float32([*mixed, *np.tile(extremes, (width, 1)).T])})[0]
+    assert np.all((scores > 0) & (scores <= 1))
 
 
 def hit_text(hits):

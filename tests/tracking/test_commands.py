@@ -3,7 +3,6 @@
 import shutil
 
 import numpy as np
-import onnx
 import onnxruntime
 import pandas as pd
 import pytest
@@ -16,7 +15,7 @@ from recolab.tracking.data.tracks import read_tracks
 from recolab.tracking.loading import load_filter, load_solver
 from recolab.tracking.tracks.rivals import describe_rivals
 from runs.folders import metrics, missing_from_dashboard
-from tracking.samples import BRIEF, toy_event, write_event, write_events
+from tracking.samples import BRIEF, check_acts_interface, toy_event, write_event, write_events
 
 TRUTH = ["particleId", "good/duplicate/fake", "nMajorityHits", "truthMatchProbability"]
 EXPERIMENTS = ["tracks", "tracks_acts", "seeds", "seeds_acts"]
@@ -32,8 +31,10 @@ def events(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(recolab, events):
     def train(name):
-        no_report = ["evaluator.seeds=null"] if name == "seeds_acts" else []
-        return recolab("train", f"experiment={name}", f"data.path={events}", *BRIEF, *no_report)
+        quicker = {"seeds": ["model.rounds=1"], "seeds_acts": ["evaluator.seeds=null"]}.get(
+            name, []
+        )
+        return recolab("train", f"experiment={name}", f"data.path={events}", *BRIEF, *quicker)
 
     return {name: train(name) for name in EXPERIMENTS}
 
@@ -90,20 +91,7 @@ def test_the_onnx_file_has_the_interface_that_acts_needs(trained, name):
     file = trained[name] / "model.onnx"
     width, copy = (8, "duplicate") if name.startswith("tracks") else (14, "seedDuplicate")
     assert (trained[name] / f"{copy}Classifier.onnx").read_bytes() == file.read_bytes()
-    model = onnx.load(file)
-    onnx.checker.check_model(model, full_check=True)
-    # The limits of ONNX Runtime 1.13.
-    assert model.ir_version <= 8
-    assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 17)]
-    session = onnxruntime.InferenceSession(file)
-    nodes = [(node.type, node.shape) for node in session.get_inputs() + session.get_outputs()]
-    assert nodes == [("tensor(float)", ["batch", width]), ("tensor(float)", ["batch", 1])]
-    assert b".py" not in file.read_bytes()
-
-    extremes = [0, 1, -1, 1e-30, 1e9, 3e38, -3e38, np.inf, -np.inf, np.nan]
-    mixed = np.random.default_rng(0).choice(extremes, (5000, width))
-    scores = run_onnx(file, np.vstack([mixed, np.tile(extremes, (width, 1)).T]))
-    assert np.all((scores > 0) & (scores <= 1))
+    check_acts_interface(file, width)
 
 
 @pytest.mark.parametrize("name", ["seeds", "seeds_acts"])
@@ -112,7 +100,7 @@ def test_a_score_of_a_tenth_is_the_chosen_cut(trained, events, name):
     lowest = []
     for file in events.glob("*seed.csv"):
         if fingerprint(file) in model.seen_events["validation"]:
-            scores = run_onnx(trained[name] / "model.onnx", read_seeds(file).features[:80])
+            scores = model.scores(read_seeds(file))[:80]
             lowest += scores.reshape(-1, 2).max(axis=1).tolist()  # each particle's two seeds
     assert 0.1 <= min(lowest) < 0.1001
 
@@ -178,6 +166,9 @@ def test_an_exported_file_works_as_a_checkpoint(trained, events):
         ("predict experiment=seeds data.path={events} data.batch_size=3", "outside training"),
         ("evaluate experiment=tracks data.path={events} data.split_seed=3", "outside training"),
         ("simulate experiment=tracks data.reader.skip_bad_events=true", "without data.path"),
+        ("evaluate experiment=seeds evaluator=seeds_chain data.path={events}", "reads no data"),
+        ("simulate experiment=seeds data.simulation.geometry={events}", "must be a file"),
+        ("simulate experiment=seeds data.simulation.field=0", "field must be a number from"),
         ("export experiment=tracks data.path={events}", "reads no events"),
         ("export experiment=seeds model.min_score=0.2", "min_score has no effect on an ONNX"),
         ("evaluate checkpoint={seeds} task.efficiency=0.9", "a setting of train"),

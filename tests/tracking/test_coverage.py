@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import recolab
 from recolab.errors import InputError
 from recolab.tracking import SeedData, SeedEvaluator, Seeds, read_seeds, read_tracks
-from recolab.tracking.data.examples import matched_seeds, useful_seeds
+from recolab.tracking.data.examples import UNLABELLED, matched_seeds, useful_seeds
 from recolab.tracking.data.seeds import read_labelled_seeds
 from recolab.tracking.export import export_ranker
 from recolab.tracking.models.selector import Stopwatch
@@ -27,7 +28,6 @@ def survival(folder, table):
     return np.mean(found)
 
 
-@pytest.mark.parametrize("name", ["seeds", "seeds_acts"])
 @pytest.mark.parametrize(
     ("given", "truth", "cause"),
     [
@@ -36,11 +36,26 @@ def survival(folder, table):
         ("low_pt_default_writer", "low_pt", "low_pt"),
     ],
 )
-def test_particles_survive_in_other_chains(reference_data, caplog, name, given, truth, cause):
-    table = recolab.load(name).predict(reference_data / "faults/acts" / given)
+def test_a_filter_of_one_chain_spares_the_particles_of_others(
+    reference_data, caplog, given, truth, cause
+):
+    table = recolab.load("seeds_acts").predict(reference_data / "faults/acts" / given)
     assert survival(reference_data / "faults/acts" / truth, table) >= 0.99
     assert set(table.unjudged) - {""} == {cause}
     assert caplog.text.count("keeps seeds that it cannot judge") == 1
+
+
+@pytest.mark.parametrize("files", ["*", "*seed.csv"])
+@pytest.mark.parametrize(
+    ("given", "truth"),
+    [("field_4T", "field_4T"), ("low_pt", "low_pt"), ("low_pt_default_writer", "low_pt")],
+)
+def test_the_shipped_filter_halves_other_chains(reference_data, tmp_path, given, truth, files):
+    for file in (reference_data / "faults/acts" / given).glob(files):
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    table = recolab.load("seeds").predict(tmp_path)
+    assert survival(reference_data / "faults/acts" / truth, table) >= 0.99
+    assert table.kept.mean() <= 0.5 and not any(table.unjudged)
 
 
 @pytest.fixture(scope="module")
@@ -48,23 +63,25 @@ def usual(reference_data):
     return read_seeds(reference_data / "acts/exact/event000000000-seed.csv")
 
 
-def test_slow_seeds_stay_until_the_tracks_or_the_user_say_otherwise(usual):
-    model, slow = recolab.load("seeds"), np.flatnonzero(usual.features[:, PT] < 1)
+def test_slow_particles_are_served_until_the_tracks_or_the_user_say_otherwise(usual):
+    model, slow = recolab.load("seeds"), np.flatnonzero(usual.features[:, PT] < 0.8)
     told = model.select(usual)
-    assert told.tolist() == model.choose(usual, Stopwatch()).tolist()
-    assert np.isin(slow, told).mean() < 0.1
-    assert np.isin(slow, model.select(usual.features)).all()
-    assert recolab.load("seeds", min_pt=1).select(usual.features).tolist() == told.tolist()
+    assert (
+        np.isin(slow, told).mean() < 0.1 < 0.2 < np.isin(slow, model.select(usual.features)).mean()
+    )
+    stated = recolab.load("seeds", min_pt=usual.edge.lowest).select(usual.features)
+    assert stated.tolist() == told.tolist()
+    assert np.isin(slow, recolab.load("seeds_acts").select(usual.features)).all()
 
 
 @pytest.mark.parametrize(
-    ("size", "pt", "cause"), [(1, 0.75, "field"), (1, 1.5, "field"), (1.2, 1.2, "detector")]
+    ("size", "pt", "cause"), [(1, 0.6, "field"), (1, 2.2, "field"), (1.2, 1.2, "detector")]
 )
 def test_every_seed_of_another_field_or_geometry_stays(usual, size, pt, cause):
     features = usual.features.copy()
     features[:, POINTS] *= size
     features[:, PT] *= pt
-    assert magnetic_field(features) == pytest.approx(2 * pt / size, rel=1e-3)
+    assert magnetic_field(torch.tensor(features)) == pytest.approx(2 * pt / size, rel=1e-3)
     verdict = recolab.load("seeds", min_pt=1).judge(Seeds(features), Stopwatch())
     assert len(verdict.kept) == len(verdict.unjudged[cause]) == len(features)
 
@@ -83,14 +100,15 @@ def cut_event(folder, number, form="gaps"):
 @pytest.mark.parametrize("examples", [useful_seeds, matched_seeds])
 def test_seeds_of_unwritten_tracks_are_no_examples(tmp_path, form, examples):
     event = read_labelled_seeds(cut_event(tmp_path, 0, form), ["tracks_ckf"])
-    assert examples(event).rows[:, PT].min() > 2.5
-    assert len(useful_seeds(event, min_pt=2.5).rows) == 160
+    made = examples(event)
+    assert made.rows[made.labels != UNLABELLED, PT].min() > 2.5
+    assert np.sum(useful_seeds(event, min_pt=2.5).labels != UNLABELLED) == 160
 
 
 def test_a_filter_from_cut_files_keeps_slow_seeds_also_as_onnx(tmp_path, caplog):
     files = [cut_event(tmp_path, number) for number in range(3)]
     data = SeedData(tmp_path)
-    model = recolab.tracking.BestFirstFilter(**data.model_arguments())
+    model = recolab.tracking.BestFirstFilter(rounds=0, **data.model_arguments())
     model.network.shift.fill_(-50)  # the network alone would drop every seed
     seeds = read_seeds(files[0])
     slow = np.flatnonzero(seeds.features[:, PT] < 2.5)

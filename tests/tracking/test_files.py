@@ -6,6 +6,7 @@ import pytest
 
 from recolab.errors import InputError
 from recolab.tracking.data import files
+from recolab.tracking.data.particles import read_particles
 from recolab.tracking.data.seeds import read_labelled_seeds, read_seeds
 from recolab.tracking.data.tracks import (
     locate_survivors,
@@ -212,3 +213,12 @@ def test_seed_ids_that_are_off_by_one_from_some_row_on_are_refused(tmp_path, fai
     write_event(tmp_path, 0, tracks, seeds)
     with pytest.raises(InputError, match=r"does not point at.*estimatedseeds"):
         labelled_seeds(tmp_path)
+
+
+def test_an_older_particle_file_is_unpacked_and_cut_to_the_tracks_range(tmp_path):
+    file = tmp_path / "event000000000-particles_final.csv"
+    packed = (200 << 52) + (3 << 40) + (77 << 24) + (1 << 16) + 5
+    rows = [f"{packed},2,0,1,-1", f"{packed + 1},2,0,1,1", "7,2,0,1,0", "8,0.5,0,0,1", "9,2,0,90,1"]
+    file.write_text("\n".join(["particle_id,px,py,pz,q", *rows, ""]))
+    particles = read_particles(file, min_pt=1, max_eta=3)
+    assert particles.among(["200|3|77|1|5", "0|0|0|0|7"]).tolist() == [True, False]

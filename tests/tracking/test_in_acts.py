@@ -1,12 +1,18 @@
 """Our algorithms inside ACTS's Sequencer, against the same models on the files that it writes."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+from recolab.errors import InputError
+from recolab.tracking import TrackData, TrackEvaluator
 from recolab.tracking.data.seeds import read_labelled_seeds, read_seeds
 from recolab.tracking.data.tracks import locate_survivors, read_labelled_tracks
 from recolab.tracking.loading import load_filter, load_solver
+from recolab.tracking.seeds.coverage import magnetic_field
 from recolab.tracking.simulation.settings import Simulation
 from recolab.tracking.tracks.selection import long_enough, solve_greedily
 from runs.folders import metrics
@@ -14,7 +20,8 @@ from runs.folders import metrics
 pytest.importorskip("acts")
 pytest.importorskip("pythia8mc")
 
-EVENTS = Simulation(events=2, pileup=0, seed=3)
+SETTINGS = {"events": 2, "pileup": 0, "seed": 3}
+EVENTS = Simulation(**SETTINGS)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +62,7 @@ def test_the_greedy_replay_keeps_the_tracks_that_the_cxx_keeps(event):
 
 
 def test_the_ckf_follows_exactly_the_seeds_that_the_filter_keeps(event):
-    kept = load_filter().select(read_seeds(event("seed")))
+    kept = load_filter(min_pt=1).select(read_seeds(event("seed")))
     everything, filtered = (pd.read_csv(event(f"tracks_{s}")) for s in ("ckf", "filtered_ckf"))
     expected = everything[np.isin(everything.seed_id, kept)]
     assert sorted(filtered.Measurements_ID) == sorted(expected.Measurements_ID)
@@ -63,12 +70,23 @@ def test_the_ckf_follows_exactly_the_seeds_that_the_filter_keeps(event):
 
 
 def test_simulate_writes_events_that_label_and_that_its_seed_fixes(recolab, event):
-    settings = [f"data.simulation.{name}={value}" for name, value in vars(EVENTS).items()]
+    settings = [f"data.simulation.{name}={value}" for name, value in SETTINGS.items()]
     folder = recolab("simulate", "experiment=seeds", *settings) / "events"
-    assert len(list(folder.iterdir())) == 2 * 4
+    assert len(list(folder.iterdir())) == 2 * 5
     file = folder / event("seed").name
     assert file.read_bytes() == event("seed").read_bytes()
     assert len(read_labelled_seeds(file, ["tracks_ckf"]).leads) > 10
+
+
+@pytest.mark.parametrize("missing", [False, True])
+def test_a_row_or_rate_needs_its_file_for_every_event(tmp_path, missing):
+    EVENTS.write(tmp_path)
+    for stem in ("particles_selected", "tracks_ambi_scorebased") if missing else ():
+        (tmp_path / f"event000000001-{stem}.csv").unlink()
+    measured = TrackEvaluator()(load_solver(), TrackData(tmp_path)).metrics
+    assert measured["tracks/greedy_cxx/found"] > measured.get("tracks/score_based_cxx/found", 0)
+    for name in ("greedy_cxx/efficiency", "score_based_cxx/found"):
+        assert (f"tracks/{name}" in measured) != missing
 
 
 def test_the_chain_evaluator_counts_the_particles_that_the_ckf_finds(recolab):
@@ -79,15 +97,10 @@ def test_the_chain_evaluator_counts_the_particles_that_the_ckf_finds(recolab):
 
 
 @pytest.mark.parametrize(("tesla", "min_pt"), [(2.0, 0.5), (3.0, 0.6)])
-def test_the_shipped_filter_loses_no_particle_of_another_chain(
-    tmp_path, monkeypatch, tesla, min_pt
-):
+def test_the_shipped_filter_loses_no_particle_of_another_chain(tmp_path, tesla, min_pt):
     from recolab.tracking.chain.algorithms import add_seed_filter
-    from recolab.tracking.simulation.stages import Chain
 
-    monkeypatch.setattr(Chain, "tesla", tesla)
-    monkeypatch.setattr(Chain, "min_pt", min_pt)
-    chain = Simulation(events=1, pileup=5, seed=3).chain(tmp_path)
+    chain = Simulation(events=1, pileup=5, seed=3, field=tesla, min_pt=min_pt).chain(tmp_path)
     chain.add_track_finding("all")
     detector = chain.sequencer, chain.geometry, chain.field
     chain.add_track_finding("all", add_seed_filter(*detector, **chain.estimation))
@@ -97,3 +110,21 @@ def test_the_shipped_filter_loses_no_particle_of_another_chain(
     before, after = (pd.read_csv(next(tmp_path.glob(f"*-{s}ckf.csv"))) for s in ("", "filtered_"))
     assert (before.pT < 0.8).mean() > 0.1
     assert after.particleId.nunique() >= 0.99 * before.particleId.nunique()
+
+
+def test_a_geometry_file_gives_the_events_of_its_detector(tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(request.config.rootpath / "examples/tracking_detector.py"))
+    simulation = Simulation(events=1, pileup=3, geometry="barrel.json", field=3, min_pt=0.6)
+    simulation.write("csv")
+    event = read_labelled_seeds(tmp_path / "csv/event000000000-seed.csv", ["tracks_ckf"])
+    assert magnetic_field(torch.tensor(event.features)) == pytest.approx(3, rel=0.01)
+    assert 0.6 <= event.edge.lowest < 0.7 and len(event.findable_pt) > 20
+    assert np.hypot(*event.features[:, 3:5].T).min() == pytest.approx(25, abs=1)
+    assert len(load_filter().select(event.seeds)) == len(event.features)
+
+    recipe, file = simulation.recipe(), tmp_path / "barrel.json"
+    file.write_bytes(file.read_bytes()[:-9])
+    assert simulation.recipe() != recipe
+    with pytest.raises(InputError, match="cut off, or is not a geometry"):
+        simulation.write("again")

@@ -1,6 +1,7 @@
 """The shipped models and the baselines, on ACTS output that no model here was trained on."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from recolab.errors import InputError
@@ -54,10 +55,23 @@ def test_the_solver_beats_greedy_and_the_hand_rule(measured):
     assert measured["tracks/model_in_acts/best"] > measured["tracks/recipe/best"]
 
 
-def test_the_filter_keeps_under_a_fifth_of_the_seeds(measured):
-    assert measured["seeds/model/kept_at_99.4"] < 0.2
+def test_the_filter_keeps_a_small_share_of_the_seeds(measured):
+    assert measured["seeds/model/kept_at_99.4"] < 0.15
+    assert measured["seeds/model/kept_at_99"] < 0.1
     assert measured["seeds/model/surviving"] > 0.993
     assert measured["seeds/unjudged"] == measured["tracks/unjudged"] == 0
+
+
+def test_efficiency_counts_the_simulated_particles(measured, reference_data):
+    found = []
+    for file in (reference_data / "acts/mu200").glob("*particles_selected.csv"):
+        tracks = pd.read_csv(str(file).replace("particles_selected", "tracks_ckf"))
+        real = set(tracks.particleId[tracks["good/duplicate/fake"] != "fake"])
+        ids = pd.read_csv(file).filter(like="particle_id").to_numpy()
+        found += ["vp={}|vs={}|p={}|g={}|sp={}".format(*row) in real for row in ids]
+    for name in ("tracks", "seeds"):
+        assert measured[f"{name}/none/efficiency"] == pytest.approx(np.mean(found))
+        assert 0.9 < measured[f"{name}/model/efficiency"] <= np.mean(found) + 1e-9
 
 
 def test_the_cleaner_halves_the_fakes_of_loose_track_finding(reference_data):

@@ -1,15 +1,22 @@
 """Losses, batches and the choice of cuts."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recolab.tracking.data.examples import Examples
+from recolab.tracking.data.examples import UNLABELLED, ExampleFile, Examples
 from recolab.tracking.tracks.candidates import Label
-from recolab.tracking.training.losses import choice_loss, margin_ranking_loss
-from recolab.tracking.training.seeds import efficient_cut
+from recolab.tracking.training.losses import (
+    PARTICLE_WEIGHT,
+    choice_loss,
+    cover_loss,
+    margin_ranking_loss,
+)
+from recolab.tracking.training.seeds import allowed_losses, efficient_cut
 from recolab.tracking.training.tracks import cleaning_cut
 
 
@@ -22,8 +29,8 @@ def scored_event(seed):
 
 
 def whole_batch(particles, scores, labels):
-    examples = Examples.group(particles, scores, labels)
-    return examples.batch(list(range(len(examples))))
+    examples = ExampleFile([Examples.group(particles, scores, labels)], 1)
+    return examples.batch(range(len(examples)))
 
 
 @given(st.integers(0, 999), st.sampled_from([(0.05, 0.05, 0.0, 0), (0.2, 0.4, 1.0, 1)]))
@@ -56,11 +63,49 @@ def test_the_choice_loss_is_a_softmax_within_each_particle(seed):
     assert choice_loss(batch.rows, batch).item() == pytest.approx(np.mean(surprises))
 
 
+def test_the_cover_loss_wants_one_good_seed_of_each_particle():
+    logits = np.array([2.0, 1.0, -1.0, 0.5, 3.0])
+    labels = np.int8([Label.GOOD, Label.GOOD, Label.GOOD, Label.FAKE, UNLABELLED])
+    batch = whole_batch(np.array([0, 0, 1, 2, 3]), logits, labels)
+    odds = np.exp(logits)
+    missed = np.log(1 + 1 / (odds[0] + odds[1])) + np.log(1 + 1 / odds[2])
+    wasted = np.log(1 + odds[1]) + np.log(1 + odds[3])
+    expected = (PARTICLE_WEIGHT * missed + wasted) / 5
+    assert cover_loss(batch.rows, batch).item() == pytest.approx(expected)
+
+
+def test_a_batch_of_neighbours_is_one_unbroken_run_of_one_event():
+    rows = np.arange(7)
+    events = [Examples.group(rows[::-1], rows + first, np.int8(rows), True) for first in (0, 10)]
+    examples = ExampleFile(events, 4)
+    runs = [examples.batch([unit]).rows.tolist() for unit in range(len(examples))]
+    assert runs == [[6, 5, 4, 3], [2, 1, 0], [16, 15, 14, 13], [12, 11, 10]]
+    assert examples.units_per_batch == 1
+
+
+def test_memory_does_not_grow_with_the_events():
+    rows, labels = np.zeros((20_000, 15), np.float32), np.zeros(20_000, np.int8)
+    tracemalloc.start()
+    events = (Examples.group(np.arange(20_000) // 5, rows, labels, True) for _ in range(40))
+    assert len(ExampleFile(events, 512).batch([39 * 8]).rows) == 2500
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 * rows.nbytes
+
+
+@pytest.mark.parametrize(("particles", "efficiency"), [(3000, 0.9955), (500, 0.98)])
+def test_the_seed_cut_meets_its_efficiency_on_new_particles(particles, efficiency):
+    losses = allowed_losses(particles, efficiency, 0.9)
+    samples = np.random.default_rng(0).random((400, particles))  # so a cut is its own loss
+    meeting = np.mean([efficient_cut(sample, losses) <= 1 - efficiency for sample in samples])
+    assert 0.87 < meeting < 0.98
+
+
 def test_a_batch_holds_whole_particles_and_never_joins_two_events():
     labels = np.zeros(3, np.int8)
     first = Examples.group(np.array([1, 0, 1]), np.array([10, 20, 30]), labels)
     second = Examples.group(np.array([1, 1, 1]), np.array([40, 50, 60]), labels)
-    batch = Examples.join([first, second]).batch([2, 1, 1])
+    batch = ExampleFile([first, second], 3).batch([2, 1, 1])
     assert batch.rows.tolist() == [40, 50, 60, 10, 30, 10, 30]
     assert batch.particles.tolist() == [0, 0, 0, 1, 1, 2, 2]
 
@@ -69,7 +114,10 @@ def test_a_batch_holds_whole_particles_and_never_joins_two_events():
 @pytest.mark.parametrize("offset", [-20, 20])
 def test_the_seed_cut_is_the_highest_that_reaches_the_efficiency(efficiency, passing, offset):
     best_logits = np.array([-np.inf, *range(9)]) + offset  # one particle is lost at any cut
-    assert np.sum(best_logits >= efficient_cut(best_logits, efficiency)) == passing
+    assert (
+        np.sum(best_logits >= efficient_cut(best_logits, allowed_losses(10, efficiency, None)))
+        == passing
+    )
 
 
 @pytest.mark.parametrize(

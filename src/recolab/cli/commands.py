@@ -152,7 +152,10 @@ def fit(job: Job, logger: "Logger | None") -> None:
 
 
 def evaluate(job: Job, output: Output) -> Iterator[Results]:
-    yield from _evaluate(job.parts("evaluator"), job.model(), job)
+    evaluators = job.parts("evaluator")
+    if evaluators and not any(getattr(part, "reads_data", True) for part in evaluators.values()):
+        job.usage.check(idle={"data": f"with only {' and '.join(evaluators)}, which reads no data"})
+    yield from _evaluate(evaluators, job.model(), job)
 
 
 def predict(job: Job, output: Output) -> Iterator[Results]:

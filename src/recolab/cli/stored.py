@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from recolab.cli.usage import is_within, key_of
 from recolab.errors import InputError
-from recolab.runs.record import RunRecord
+from recolab.runs.record import EARLIER_ARGUMENTS, RunRecord
 
 # `last.ckpt` holds their effect so far, so that a new value would be lost or would mix with it.
 FIXED_ONCE_STARTED = (
@@ -47,6 +47,8 @@ def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> 
     if "rough_runs" in composed.data:  # format 1 trained without them
         stored["data"].setdefault("rough_runs", None)
     stored |= {"resume": None, "shipped_checkpoint": _FORMAT_1_SHIPPED.get(shipped, shipped)}
+    if earlier := EARLIER_ARGUMENTS.get(str(record.choices.get("model"))):
+        stored["model"] = earlier | stored["model"]
     # An option that the run had anyway leaves its group's stored values alone.
     repeated = {
         f"{group}={option}".replace("'", "").replace(" ", "")

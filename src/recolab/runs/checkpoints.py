@@ -11,7 +11,7 @@ import torch
 
 from recolab.atomic import atomic_path
 from recolab.errors import InputError
-from recolab.runs.record import FORMAT_VERSION, ModelCard, check_config_name
+from recolab.runs.record import EARLIER_ARGUMENTS, FORMAT_VERSION, ModelCard, check_config_name
 
 _WEIGHT_PREFIX = "model."  # where a Task keeps its network
 
@@ -51,7 +51,8 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
                 f"{file} was written by a newer recolab: it has format {version}, and this one "
                 f"reads up to {FORMAT_VERSION}. Upgrade recolab."
             )
-        card = ModelCard(**described)
+        earlier = EARLIER_ARGUMENTS.get(described["model"], {})
+        card = ModelCard(**described | {"arguments": earlier | described["arguments"]})
         weights = {
             key.removeprefix(_WEIGHT_PREFIX): value
             for key, value in content["state_dict"].items()

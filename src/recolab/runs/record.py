@@ -19,6 +19,8 @@ from recolab.atomic import draft_in, publish, publishable, remove_drafts, write_
 from recolab.errors import InputError
 
 FORMAT_VERSION = 2  # of run folders and of checkpoints
+# By model, the values of newer arguments that give what a file without them holds.
+EARLIER_ARGUMENTS = {"seeds": {"rounds": 0}}
 # Publishing guards every name. Most runs write these, so a clash can show before the long work.
 USUAL_OUTPUTS = (
     "config.yaml",

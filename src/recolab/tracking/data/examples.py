@@ -1,72 +1,95 @@
 """Training examples: rows of candidates, grouped by the particle that they compete for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 from typing import NamedTuple, Self
+from weakref import finalize
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from recolab.tracking.seeds.candidates import LabelledSeeds
+from recolab.tracking.seeds.candidates import LabelledSeeds, transverse_points
 from recolab.tracking.seeds.coverage import have_labels
 from recolab.tracking.tracks.candidates import Label, LabelledTracks
 from recolab.tracking.tracks.coverage import check_event
 from recolab.tracking.tracks.rivals import describe_rivals
 
+UNLABELLED = -1  # a seed that is only there as a rival
+
 
 class Batch(NamedTuple):
     rows: Tensor  # (rows, width)
     labels: Tensor
-    weights: Tensor
     particles: Tensor  # each row's particle, numbered from 0 within the batch
     sizes: Tensor  # each particle's number of rows
 
 
 @dataclass(frozen=True)
 class Examples:
-    """One example is a particle. Its `sizes[i]` rows follow those of the particle before."""
+    """One event's rows, by particle. If they are `neighbours`, a batch takes an unbroken run."""
 
     rows: np.ndarray
     labels: np.ndarray
-    weights: np.ndarray
-    sizes: np.ndarray
-    starts: np.ndarray
+    starts: np.ndarray  # of each particle's rows
+    neighbours: bool = False
 
     @classmethod
     def group(
-        cls,
-        particles: np.ndarray,
-        rows: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray | None = None,
+        cls, particles: np.ndarray, rows: np.ndarray, labels: np.ndarray, neighbours: bool = False
     ) -> Self:
         order = np.argsort(particles, kind="stable")
-        _, starts, sizes = np.unique(particles[order], return_index=True, return_counts=True)
-        weights = np.ones(len(rows)) if weights is None else weights[order]
-        return cls(rows[order], labels[order], weights.astype(np.float32), sizes, starts)
+        starts = np.unique(particles[order], return_index=True)[1]
+        return cls(rows[order], labels[order], starts, neighbours)
 
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        rows, labels, weights, sizes = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("rows", "labels", "weights", "sizes")
-        )
-        return cls(rows, labels, weights, sizes, np.cumsum(sizes) - sizes)
+
+class ExampleFile:
+    """Many events' examples in a temporary file, so that memory does not grow with their number.
+
+    A batch is `units_per_batch` units: particles, or one run of about `batch_size` neighbours.
+    """
+
+    def __init__(self, events: Iterable[Examples], batch_size: int) -> None:
+        self._file = TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
+        finalize(self, self._file.close)
+        self.units_per_batch = batch_size
+        sizes, goods = [np.zeros(0, int)], [np.zeros(0, bool)]
+        for event in (event for event in events if len(event.rows)):
+            row = ("row", event.rows.dtype, event.rows.shape[1:])
+            self._record = np.dtype([row, ("label", np.int8), ("is_first", bool)], align=True)
+            records, starts = np.zeros(len(event.rows), self._record), event.starts
+            records["row"], records["label"] = event.rows, event.labels
+            records["is_first"][starts] = True
+            self._file.write(records.tobytes())
+            if event.neighbours:
+                runs = np.array_split(starts, -(-len(starts) // batch_size))
+                starts, self.units_per_batch = np.array([run[0] for run in runs]), 1
+            sizes.append(np.diff(starts, append=len(records)))
+            goods.append(np.logical_or.reduceat(event.labels == Label.GOOD, starts))
+        self._file.flush()
+        self._starts = np.concatenate([[0], *sizes]).cumsum()
+        self.has_good = np.concatenate(goods)  # for each unit
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self.has_good)
 
-    def has_good(self) -> np.ndarray:
-        return np.logical_or.reduceat(self.labels == Label.GOOD, self.starts)
+    def batch(self, units: Sequence[int]) -> Batch:
+        records = self._read(np.asarray(units))
+        particles = np.cumsum(records["is_first"]) - 1
+        arrays = (records["row"], records["label"], particles, np.bincount(particles))
+        return Batch(*(torch.from_numpy(array.copy()) for array in arrays))
 
-    def batch(self, chosen: Sequence[int]) -> Batch:
-        sizes = self.sizes[chosen]
-        particles = np.repeat(np.arange(len(sizes)), sizes)
-        offsets = self.starts[chosen] - (np.cumsum(sizes) - sizes)
-        index = offsets[particles] + np.arange(len(particles))
-        arrays = (self.rows[index], self.labels[index], self.weights[index], particles, sizes)
-        return Batch(*map(torch.from_numpy, arrays))
+    def sample(self, rows: int) -> Batch:
+        """Units from all over the file, with about so many rows in all."""
+        return self.batch(range(0, len(self), 1 + self._starts[-1] // rows))
+
+    def _read(self, units: np.ndarray) -> np.ndarray:
+        pieces, size = [], self._record.itemsize
+        for start, end in zip(self._starts[units], self._starts[units + 1], strict=True):
+            self._file.seek(start * size)
+            pieces.append(self._file.read((end - start) * size))
+        return np.frombuffer(b"".join(pieces), self._record)
 
 
 def every_track(event: LabelledTracks) -> Examples:
@@ -89,16 +112,19 @@ def matched_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples
 
 
 def useful_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
-    """Every seed with a label, good if it leads to a real track.
+    """Every seed. Those that lead to a particle's real track are good, and compete for it.
 
-    A particle's useful seeds share one weight, because a particle with few is the one at risk.
+    The particles come in the order of phi, so that a batch is a wedge of the event, with the
+    seeds' rivals in it.
     """
-    seeds, particles = event.leads.T
-    shares = np.zeros(len(event.features))
-    np.maximum.at(shares, seeds, 1 / np.bincount(particles)[particles])
-    useful = shares > 0
-    weights = np.ones(len(shares))
-    weights[useful] = shares[useful] * useful.sum() / shares.sum() if useful.any() else []
-    labels = np.where(useful, np.int8(Label.GOOD), np.int8(Label.FAKE))
-    chosen = have_labels(event, min_pt)
-    return Examples.group(*(a[chosen] for a in (event.particles, event.features, labels, weights)))
+    seeds, found = event.leads.T
+    # A seed that leads to two particles goes to the one with fewer seeds, which is at more risk.
+    order = np.argsort(-np.bincount(found)[found], kind="stable")
+    particles = len(event.findable_pt) + event.particles
+    particles[seeds[order]] = found[order]
+    labels = np.where(particles < len(event.findable_pt), Label.GOOD, Label.FAKE).astype(np.int8)
+    labels[~have_labels(event, min_pt)] = UNLABELLED
+    middle = transverse_points(event.features)[1]
+    phi = np.arctan2(np.bincount(particles, middle.imag), np.bincount(particles, middle.real))
+    rows = event.seeds.with_threshold(event.edge.lowest)
+    return Examples.group(phi.argsort().argsort()[particles], rows, labels, neighbours=True)

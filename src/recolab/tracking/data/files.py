@@ -35,7 +35,7 @@ _WRITE_CSV = "recolab reads the CSV files that ACTS's CsvTrackWriter and CsvSeed
 _SIGNATURES = {
     rb"root\x00": "a ROOT file",
     rb"\x89HDF": "an HDF5 file",
-    rb"PAR1": "a Parquet file",
+    rb"PAR1": "a Parquet file, and ACTS's have no seeds, chi2, holes or outliers",
     rb"\x1f\x8b|PK\x03\x04|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d": "compressed, so unpack it",
     rb"(?s)(?!\xff\xfe|\xfe\xff).*\x00": "a binary file",  # but for UTF-16's marks
 }

@@ -19,13 +19,13 @@ from recolab.settings import check_count
 from recolab.sources.cache import cached_folder
 from recolab.sources.reading import ReadLog
 from recolab.tracking.data import files
-from recolab.tracking.data.examples import Examples
+from recolab.tracking.data.examples import ExampleFile, Examples
 from recolab.tracking.data.seeds import find_tracks, read_labelled_seeds
 from recolab.tracking.data.tracks import read_labelled_tracks
 from recolab.tracking.seeds.candidates import LabelledSeeds
 from recolab.tracking.seeds.coverage import SeedCoverage
 from recolab.tracking.simulation.settings import Simulation
-from recolab.tracking.tracks.candidates import Label, LabelledTracks
+from recolab.tracking.tracks.candidates import LabelledTracks
 from recolab.tracking.tracks.coverage import TrackCoverage
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,8 @@ _OF_TRAINING = ("examples", "sampler", "batch_size", "validation_fraction", "spl
 class EventData(LightningDataModule):
     """The events at `path` or, without one, simulated ones. A batch is `batch_size` particles.
 
-    `examples` turns a labelled event into what the loss needs; by default as the task does. Only
-    those rows stay in memory; evaluation and prediction read one event at a time. `reader` is the
+    `examples` turns a labelled event into what the loss needs; by default as the task does. Those
+    rows wait in a temporary file, and all else reads one event at a time. `reader` is the
     commands' way to give `skip_bad_events`.
     """
 
@@ -97,7 +97,7 @@ class EventData(LightningDataModule):
     def files(self) -> list[Path]:
         if self.path is not None:
             return files.find_events(self.path, self.stems)
-        recipe = {**vars(self.simulation), "recolab": version("recolab")}
+        recipe = {**self.simulation.recipe(), "recolab": version("recolab")}
         return files.find_events(cached_folder("acts", recipe, self.simulation.write), self.stems)
 
     def labelled_files(self) -> list[Path]:
@@ -133,7 +133,7 @@ class EventData(LightningDataModule):
         self.validation = self._examples(chain(self.calibration, others), "validation")
 
     def train_dataloader(self) -> DataLoader:
-        return self._loader(self.training, self.make_sampler(self.training.has_good()))
+        return self._loader(self.training, self.make_sampler(self.training.has_good))
 
     def val_dataloader(self) -> DataLoader:
         return self._loader(self.validation, None)
@@ -142,23 +142,26 @@ class EventData(LightningDataModule):
     def _description(self) -> dict[str, Any]:
         seen = {name: list(map(files.fingerprint, part)) for name, part in self.split.items()}
         events = list(chain(*self.split.values()))
-        coverage = self.COVERAGE.of(self._read(events[:: 1 + len(events) // COVERAGE_EVENTS]))
+        # Each folder may hold another chain.
+        spread = events[:: 1 + len(events) // COVERAGE_EVENTS]
+        chosen = {*spread, *{file.parent: file for file in events}.values()}
+        coverage = self.COVERAGE.of(self._read(sorted(chosen)))
         return {"seen_events": seen, "trained_on": coverage and asdict(coverage)}
 
     def _read(self, event_files: Sequence[Path]) -> Iterator[Any]:
         return (event for _, event in self.events(event_files))
 
-    def _examples(self, events: Iterable[Any], name: str) -> Examples:
+    def _examples(self, events: Iterable[Any], name: str) -> ExampleFile:
         make: Any = self.make_examples or self.trainer.lightning_module.examples  # type: ignore[union-attr]
-        examples = Examples.join(list(map(make, events)))
-        if not (examples.labels == Label.GOOD).any():
+        examples = ExampleFile(map(make, events), self.batch_size)
+        if not examples.has_good.any():
             raise InputError(
                 f"No {name} event of {self.path or 'the simulation'} has a good track."
             )
         return examples
 
-    def _loader(self, examples: Examples, sampler: Sampler[int] | None) -> DataLoader:
-        return batches(len(examples), self.batch_size, examples.batch, sampler)
+    def _loader(self, examples: ExampleFile, sampler: Sampler[int] | None) -> DataLoader:
+        return batches(len(examples), examples.units_per_batch, examples.batch, sampler)
 
 
 class TrackData(EventData):

@@ -68,6 +68,7 @@ def read_labelled_seeds(file: Path, track_stems: Sequence[str]) -> LabelledSeeds
         np.unique(np.column_stack([origins[real], number[real]]), axis=0),
         event.tracks.features[findable, ETA],
         event.pt[findable],
+        event.names[event.particles[findable]],
     )
 
 

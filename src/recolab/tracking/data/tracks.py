@@ -37,12 +37,14 @@ def read_track_rows(source: files.Rows) -> tuple[Tracks, pd.DataFrame]:
 def read_labelled_tracks(file: Path) -> LabelledTracks:
     rows = files.read_rows(file, "track_id", _COLUMNS + _LABELLING_COLUMNS)
     hits, lengths = files.parse_hits(rows, _HITS)
+    particles, names = pd.factorize(rows[files.PARTICLE.name].to_numpy(object))
     return LabelledTracks(
         Tracks.from_arrays(files.as_features(rows, INPUTS), hits, lengths),
         files.as_features(rows, ["pT"])[:, 0],
         _edge(rows, file),
         files.parse_labels(rows),
-        pd.factorize(rows[files.PARTICLE.name])[0],
+        particles,
+        names,
         rows["seed_id"].to_numpy(np.int64),
         hits,
         lengths,

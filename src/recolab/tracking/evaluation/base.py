@@ -9,9 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
-from recolab.tracking.data.files import fingerprint
+from recolab.tracking.data.files import fingerprint, partner
 from recolab.tracking.data.module import EventData
+from recolab.tracking.data.particles import PARTICLE_STEMS, Particles, read_particles
 from recolab.tracking.evaluation import exhibits
 from recolab.tracking.evaluation.rates import Rate, Scoreboard
 from recolab.tracking.models.selector import Selector, Stopwatch
@@ -20,6 +22,10 @@ log = logging.getLogger(__name__)
 
 Method = Callable[[Any, Stopwatch], np.ndarray]  # from a labelled event to the kept positions
 IN_ACTS = "its model.onnx in ACTS's selection"
+EFFICIENCY = (
+    " 'efficiency' counts the simulated particles instead, and so includes the CKF's own losses: "
+    "those of particles_selected, or else the charged ones within the tracks' range of pT and η."
+)
 
 
 class Comparison(ABC):
@@ -38,10 +44,20 @@ class Comparison(ABC):
         self._events = self._particles = self._unjudged = 0
         self._writer_cut = np.inf
         self._origin = ""
+        self._simulated: Particles | None = None  # of this event, while every event has had some
 
     @abstractmethod
-    def count(self, rates: dict[str, Rate], event: Any, kept: np.ndarray) -> int:
-        """Add one event to one method's rates. Returns its number of particles."""
+    def count(self, rates: dict[str, Rate], event: Any, kept: np.ndarray) -> np.ndarray:
+        """Add one event to one method's rates. Returns the `particleId` of those that it finds."""
+
+    @abstractmethod
+    def findable_eta(self, event: Any) -> np.ndarray:
+        """Of each particle's good track."""
+
+    def add(self, rates: dict[str, Rate], event: Any, kept: np.ndarray) -> None:
+        found = self.count(rates, event, kept)
+        if (simulated := self._simulated) is not None:
+            rates["efficiency"].add_event(simulated.among(found), simulated.eta, simulated.pt)
 
     def measure(self, data: EventData) -> Iterator[tuple[Path, Any]]:
         """Runs every method on each event that is new to the model, and then hands that on."""
@@ -53,6 +69,8 @@ class Comparison(ABC):
         chosen = [file for file in prints if prints[file] not in training]
         validating = 0
         for file, event in data.events(chosen or data.labelled_files()):
+            if not self._events or self._simulated is not None:
+                self._simulated = self._read_simulated(file, event)
             self._add_event(event)
             validating += prints[file] in validation
             yield file, event
@@ -71,6 +89,7 @@ class Comparison(ABC):
         self, headlines: list[Headline], shown: list[Table | Plot], metrics: dict[str, float]
     ) -> Results:
         name, board = self.NAME, self.board
+        definitions = self.DEFINITIONS + ("" if self._simulated is None else EFFICIENCY)
         summary = f"Events: {self._events}, {self._origin} Particles: {self._particles}."
         if self._unjudged:
             summary += f" {self._unjudged:,} {name} were unlike the training, and kept unjudged."
@@ -89,9 +108,20 @@ class Comparison(ABC):
             self.TITLE,
             summary,
             board.metrics(name, "model") | metrics,
-            [*exhibits.comparison_tables(name, board, self.DEFINITIONS), *shown, times],
+            [*exhibits.comparison_tables(name, board, definitions), *shown, times],
             headlines,
         )
+
+    def _read_simulated(self, file: Path, event: Any) -> Particles | None:
+        try:
+            if found := partner(file, PARTICLE_STEMS):
+                widest = np.abs(self.findable_eta(event)).max(initial=0)
+                return read_particles(found, event.edge.lowest, widest)
+        except InputError as error:
+            log.warning("The report has no efficiency against simulated particles. %s", error)
+        for rates in self.board.rates.values():
+            rates.pop("efficiency", None)
+        return None
 
     def _add_event(self, event: Any) -> None:
         candidates = getattr(event, self.NAME)
@@ -100,10 +130,11 @@ class Comparison(ABC):
             for method in self.methods.values():
                 method(event, Stopwatch())
         verdict = self.model.judge(candidates, self._stopwatches["model"])
-        self._particles += self.count(self.board.rates["model"], event, verdict.kept)
+        self.add(self.board.rates["model"], event, verdict.kept)
+        self._particles += len(self.findable_eta(event))
         for name, method in self.methods.items():
-            self.count(self.board.rates[name], event, method(event, self._stopwatches[name]))
-        self.scores.add_event(self.model.ranker.score(candidates.features), event.labels)
+            self.add(self.board.rates[name], event, method(event, self._stopwatches[name]))
+        self.scores.add_event(self.model.scores(candidates), event.labels)
         self._events += 1
         self._unjudged += verdict.unjudged_count
         if event.edge.is_writers:

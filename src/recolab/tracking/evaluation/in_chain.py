@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from recolab.runs.results import Headline, Results, Table
-from recolab.sources.tables import Column, read_table
 from recolab.tracking.data import files
+from recolab.tracking.data.particles import SELECTED, read_particles
 from recolab.tracking.evaluation import exhibits
 from recolab.tracking.evaluation.rates import Rate, Scoreboard
 from recolab.tracking.models.filters import SeedFilter
@@ -20,16 +20,16 @@ from recolab.tracking.simulation.settings import Simulation
 from recolab.tracking.tracks.candidates import Label
 
 DEFINITIONS = (
-    "Efficiency is the share of charged particles above 1 GeV, within |η| < 3 and with nine hits "
-    "or more, for which the CKF finds a real track."
+    "Efficiency is the share of charged particles above the pT cut, within |η| < 3 and with "
+    "two hits more than a track needs, for which the CKF finds a real track."
 )
 _BRANCHES = {"model": "with this filter", "unfiltered": "without a filter"}
-# The particle file's columns, by the names that the track file's particleId gives them.
-_ID_FIELDS = {"vp": "pv", "vs": "sv", "p": "part", "g": "gen", "sp": "subpart"}
 
 
 class ChainEvaluator:
     """Simulates new events, whatever the data, and runs the CKF twice on each."""
+
+    reads_data = False
 
     def __init__(self, simulation: Mapping[str, Any] | None = None) -> None:
         usual = {"events": 10, "seed": 5000, "track_finding": "odd"}
@@ -39,7 +39,7 @@ class ChainEvaluator:
         board = Scoreboard(_BRANCHES)
         with TemporaryDirectory() as workspace:
             by_event = time_track_finding(model, self.simulation, Path(workspace))
-            for file in files.find_events(workspace, ["particles_selected"]):
+            for file in files.find_events(workspace, [SELECTED]):
                 for branch, rates in board.rates.items():
                     tracks = file.with_name(f"{files.event_name(file)}-{branch}.csv")
                     _count_found(rates["efficiency"], file, tracks)
@@ -93,14 +93,7 @@ def time_track_finding(
 
 
 def _count_found(rate: Rate, particle_file: Path, track_file: Path) -> None:
-    id_columns = [f"particle_id_{column}" for column in _ID_FIELDS.values()]
-    particles = read_table(particle_file, [Column(n) for n in (*id_columns, "px", "py", "pz")])
-    ids = [
-        "|".join(f"{field}={number}" for field, number in zip(_ID_FIELDS, row, strict=True))
-        for row in particles[id_columns].to_numpy(int)
-    ]
     tracks = files.read_rows(track_file, "track_id", [files.PARTICLE, files.LABEL])
-    real = set(tracks[files.PARTICLE.name][files.parse_labels(tracks) != Label.FAKE])
-    px, py, pz = particles[["px", "py", "pz"]].to_numpy(float).T
-    pt = np.hypot(px, py)
-    rate.add_event(np.array([name in real for name in ids], bool), np.arcsinh(pz / pt), pt)
+    real = tracks[files.PARTICLE.name][files.parse_labels(tracks) != Label.FAKE]
+    particles = read_particles(particle_file)
+    rate.add_event(particles.among(real), particles.eta, particles.pt)

@@ -51,14 +51,18 @@ class SeedComparison(Comparison):
     )
 
     @staticmethod
-    def count(rates: dict[str, Rate], event: LabelledSeeds, kept: np.ndarray) -> int:
+    def count(rates: dict[str, Rate], event: LabelledSeeds, kept: np.ndarray) -> np.ndarray:
         """A seed has its own eta and pT, a particle its good track's."""
         chosen = np.zeros(len(event.features), bool)
         chosen[kept] = True
         rates["kept"].add_event(chosen, event.features[:, ETA], event.features[:, PT])
         surviving = event.best_by_particle(chosen.astype(float)) > 0
         rates["surviving"].add_event(surviving, event.findable_eta, event.findable_pt)
-        return len(surviving)
+        return event.findable_names[surviving]
+
+    @staticmethod
+    def findable_eta(event: LabelledSeeds) -> np.ndarray:
+        return event.findable_eta
 
 
 class SeedEvaluator:
@@ -83,6 +87,7 @@ class SeedEvaluator:
                 f"pT above {self.pt_cut:g} GeV",
                 lambda event, _: np.flatnonzero(event.features[:, PT] >= self.pt_cut),
             ),
+            "none": ("no filter", lambda event, _: np.arange(len(event.features))),
             "perfect": (
                 "one seed a particle",
                 lambda e, _: e.leads[np.unique(e.leads[:, 1], return_index=True)[1], 0],
@@ -92,7 +97,7 @@ class SeedEvaluator:
         for _, event in comparison.measure(data):
             seeds, unjudged = event.features, model.unjudged(event.seeds)[0]
             for name, chosen in filters.items():
-                scores = chosen.ranker.score(seeds)
+                scores = chosen.scores(event.seeds)
                 cuts = chosen.passing_cuts(seeds, scores, unjudged & (chosen is model))
                 curves[name].add_event(event, cuts)
             curves["pt_cut"].add_event(event, seeds[:, PT])

@@ -20,7 +20,11 @@ from recolab.tracking.models.solvers import ActsSolver, BestFirstSolver, TrackSo
 from recolab.tracking.tracks.candidates import ETA, Label, LabelledTracks
 from recolab.tracking.tracks.selection import long_enough, solve_by_hand_rule, solve_greedily
 
-GREEDY_STEMS = ("tracks_ambi",)
+# ACTS's own solvers, by their metrics' name: a title, and the stem of their survivors' files.
+IN_CXX = {
+    "greedy_cxx": ("greedy", "tracks_ambi"),
+    "score_based_cxx": ("score-based", "tracks_ambi_scorebased"),
+}
 
 
 class TrackComparison(Comparison):
@@ -31,7 +35,7 @@ class TrackComparison(Comparison):
     )
 
     @staticmethod
-    def count(rates: dict[str, Rate], event: LabelledTracks, kept: np.ndarray) -> int:
+    def count(rates: dict[str, Rate], event: LabelledTracks, kept: np.ndarray) -> np.ndarray:
         """A particle has its good track's eta and pT."""
         eta, pt = event.tracks.features[:, ETA], event.pt
         good = event.findable
@@ -44,7 +48,11 @@ class TrackComparison(Comparison):
         duplicate[np.flatnonzero(~fake)[firsts]] = False
         rates["duplicates"].add_event(duplicate, eta[kept], pt[kept])
         rates["fakes"].add_event(fake, eta[kept], pt[kept])
-        return len(good)
+        return event.names[event.particles[kept[~fake]]]
+
+    @staticmethod
+    def findable_eta(event: LabelledTracks) -> np.ndarray:
+        return event.tracks.features[event.findable, ETA]
 
 
 class TrackEvaluator:
@@ -61,17 +69,21 @@ class TrackEvaluator:
 
     def __call__(self, model: TrackSolver, data: TrackData) -> Results:
         comparison = TrackComparison(model, self._methods(model))
-        board, in_cxx, everywhere = comparison.board, defaultdict[str, Rate](Rate), True
+        board, in_cxx = comparison.board, dict(IN_CXX)
+        for name, (title, stem) in in_cxx.items():
+            board.methods[name], board.rates[name] = (
+                f"{title}, from ACTS's {stem}",
+                defaultdict(Rate),
+            )
         for file, event in comparison.measure(data):
-            survivors = None
-            if everywhere and (greedy_file := files.partner(file, GREEDY_STEMS)):
-                with data.read_log.bad_file(greedy_file):
-                    survivors = locate_survivors(greedy_file, event)
-                    comparison.count(in_cxx, event, survivors)
-            everywhere = survivors is not None
-        if everywhere:
-            board.methods["greedy_cxx"] = "greedy, from ACTS's tracks_ambi"
-            board.rates["greedy_cxx"] = in_cxx
+            for name, (_, stem) in list(in_cxx.items()):
+                survivors = None
+                if solved := files.partner(file, [stem]):
+                    with data.read_log.bad_file(solved):
+                        survivors = locate_survivors(solved, event)
+                        comparison.add(board.rates[name], event, survivors)
+                if survivors is None:  # a row needs every event
+                    del in_cxx[name], board.methods[name], board.rates[name]
         baselines = ("hand_rule", "greedy", "recipe")
         return comparison.results(
             [

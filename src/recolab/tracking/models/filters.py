@@ -6,27 +6,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from recolab.errors import InputError
-from recolab.settings import check_number
+from recolab.settings import check_count, check_number
 from recolab.tracking.data import files
 from recolab.tracking.data.seeds import read_seed_rows
-from recolab.tracking.models.networks import OnnxNetwork, Ranker, RowNetwork, acts_network
-from recolab.tracking.models.seed_networks import KeepingRanker, SeedRanker
+from recolab.tracking.models.networks import OnnxNetwork, Ranker, RowNetwork, acts_network, bounded
+from recolab.tracking.models.seed_context import ContextRanker
+from recolab.tracking.models.seed_graph import MIN_SEED_SCORE, SeedGraph
+from recolab.tracking.models.seed_networks import SeedRanker
 from recolab.tracking.models.selector import SeenEvents, Selector, Stopwatch, Verdict
 from recolab.tracking.seeds.candidates import INPUTS, Seeds
 from recolab.tracking.seeds.coverage import SeedCoverage, is_covered
 from recolab.tracking.seeds.selection import dbscan_clusters, suppress_neighbours
 from recolab.tracking.tracks.selection import best_of_each
 
-MIN_SEED_SCORE = 0.1  # ACTS's default, onto which training moves the cut that it chooses
 ALWAYS = 1e6  # a cut above any score or logit
 
 
 class SeedFilter(Selector[Seeds]):
     """Keeps the seeds that are unlike its training. `min_pt` is the lowest wanted track pT in GeV.
 
-    Without it, only the chain's tracks can show that slower seeds than it learnt are unwanted.
+    Without it, only the chain's tracks can show that its slowest seeds are unwanted.
     """
 
     INPUTS = INPUTS
@@ -64,24 +66,37 @@ class SeedFilter(Selector[Seeds]):
     def read(self, source: Any, track_stems: Sequence[str]) -> tuple[Seeds, pd.DataFrame]:
         return read_seed_rows(source, track_stems)
 
+    def wanted_pt(self, seeds: Seeds) -> float:
+        """The lowest track pT to serve: `min_pt`, or else what the tracks or the seeds show."""
+        known, edge = self.coverage, seeds.edge
+        if self.min_pt is not None or known is None or not len(seeds):
+            return self.min_pt or 0.0
+        if edge and np.isfinite(edge.lowest) and not (edge.is_writers or known.writer_cut):
+            return edge.lowest
+        return float(known.wanted_pt(_tensor(seeds)))
+
+    def rows(self, seeds: Seeds) -> np.ndarray:
+        """The network's input."""
+        return seeds.with_threshold(self.wanted_pt(seeds))
+
+    def scores(self, candidates: Seeds) -> np.ndarray:
+        return self.ranker.score(self.rows(candidates))
+
     def choose(self, candidates: Seeds, stopwatch: Stopwatch) -> np.ndarray:
-        with stopwatch("rank"):
-            scores = self.ranker.score(candidates.features)
-        with stopwatch("select"):
-            return self.thin(candidates.features, scores, self.min_score)
+        return self._choose_among(candidates, np.arange(len(candidates)), stopwatch)
 
     def judge(self, candidates: Seeds | np.ndarray, stopwatch: Stopwatch) -> Verdict:
         seeds = candidates if isinstance(candidates, Seeds) else Seeds.from_array(candidates)
         with stopwatch("check"):
             kept, unjudged = self.unjudged(seeds)
-        judged = np.flatnonzero(~kept)
-        kept[judged[self.choose(Seeds(seeds.features[judged]), stopwatch)]] = True
+        if not kept.all():
+            kept[self._choose_among(seeds, np.flatnonzero(~kept), stopwatch)] = True
         return Verdict(np.flatnonzero(kept), unjudged)
 
     def unjudged(self, seeds: Seeds) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Which seeds are unlike the training, and their positions by their first cause."""
         mask, causes = np.zeros(len(seeds), bool), dict[str, np.ndarray]()
-        if not self._has_coverage():
+        if not self._has_coverage() or not len(seeds):
             return mask, causes
         if self.min_pt and seeds.edge and not is_covered(seeds.edge.lowest, self.min_pt):
             self._warn(
@@ -89,9 +104,11 @@ class SeedFilter(Selector[Seeds]):
                 f"The chain has tracks of {seeds.edge.lowest:.2f} GeV, and model.min_pt="
                 f"{self.min_pt:g} lets the filter drop their seeds. Lower it if they are wanted.",
             )
-        for cause, (doubted, words) in self.coverage.doubts(seeds, self.min_pt).items():
-            if (doubted & ~mask).any():
-                causes[cause], mask = np.flatnonzero(doubted & ~mask), mask | doubted
+        known, rows, wanted = self.coverage, _tensor(seeds), torch.tensor(self.wanted_pt(seeds))
+        for cause, doubted in known.doubts(rows, wanted, known.near_cells()).items():
+            if (new := doubted.numpy() & ~mask).any():
+                causes[cause], mask = np.flatnonzero(new), mask | new
+                words = known.explain(cause, rows)
                 self._warn(cause, f"The filter keeps seeds that it cannot judge: {words}.")
         return mask, causes
 
@@ -106,13 +123,20 @@ class SeedFilter(Selector[Seeds]):
         return cuts
 
     def ranker_for_acts(self) -> Ranker:
-        """ACTS compares nothing with the training, so what is known now goes into the graph."""
-        if (known := self.coverage) is None or isinstance(self.ranker, OnnxNetwork):
+        """ACTS compares nothing with the training, so that goes into the graph."""
+        if self.coverage is None or isinstance(self.ranker, OnnxNetwork):
             return self.ranker
-        low, high = known.unlearnt_pt(0.0 if known.writer_cut else known.lowest_pt, self.min_pt)
-        if low == high:
-            return self.ranker
-        return KeepingRanker(self.ranker, (low, high), 1.01 * MIN_SEED_SCORE)
+        return SeedGraph(self.ranker, self.coverage, self.min_pt)
+
+    def _choose_among(self, seeds: Seeds, chosen: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
+        with stopwatch("rank"):
+            scores = self.scores(seeds)  # of all, since a seed's depends on its rivals
+        with stopwatch("select"):
+            return chosen[self.thin(seeds.features[chosen], scores[chosen], self.min_score)]
+
+
+def _tensor(seeds: Seeds) -> torch.Tensor:
+    return bounded(torch.tensor(seeds.features))
 
 
 class ActsFilter(SeedFilter):
@@ -140,22 +164,30 @@ class ActsFilter(SeedFilter):
 
 
 class BestFirstFilter(SeedFilter):
-    """Best score first, keep each seed that passes the cut and has no kept one within `reach`."""
+    """Best score first, keep each seed that passes the cut and has no kept one within `reach`.
+
+    In each of its `rounds`, the network compares the seeds that share space points.
+    """
 
     def __init__(
         self,
-        hidden: Sequence[int] = (64, 64, 64),
-        reach: Sequence[float] = (0.02, 0.02, 0.9, 0.08),
+        hidden: Sequence[int] = (64, 40),
+        reach: Sequence[float] = (0.01, 0.005, 0.9, 0.08),
         min_score: float = MIN_SEED_SCORE,
         seen_events: SeenEvents | None = None,
         min_pt: float | None = None,
         trained_on: Mapping[str, Any] | None = None,
+        rounds: int = 3,
     ) -> None:
+        check_count("model.rounds", rounds, least=0)
+        if rounds and not hidden:
+            raise InputError("model.hidden needs a layer, whose width the rounds take.")
         if len(reach) != 4 or min(reach) <= 0:
             raise InputError(
                 f"model.reach needs four positive sizes (phi, eta, z0, log pT), not {reach}."
             )
-        super().__init__(SeedRanker(hidden), min_score, min_pt, seen_events, trained_on)
+        ranker = ContextRanker(hidden, rounds) if rounds else SeedRanker(hidden)
+        super().__init__(ranker, min_score, min_pt, seen_events, trained_on)
         self.reach = reach
 
     def thin(self, features: np.ndarray, scores: np.ndarray, cut: float) -> np.ndarray:

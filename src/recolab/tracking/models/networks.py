@@ -1,4 +1,4 @@
-"""Networks that score each row alone, as ACTS's C++ calls them."""
+"""Networks from an event's rows to their scores, as ACTS's C++ calls them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -31,6 +31,7 @@ class RowNetwork(nn.Module):
     """Raw rows (batch, `width`) to scores (batch, 1) in (0, 1], with all scaling inside.
 
     A subclass may `derive` other features, and may add to the `bounded_logits` of its `layers`.
+    Columns beyond `width` are for the subclasses that want them.
     """
 
     mean: Tensor
@@ -57,11 +58,21 @@ class RowNetwork(nn.Module):
 
     def logits(self, rows: Tensor) -> Tensor:
         """(batch, 1), before calibration: what the losses see."""
-        return self.bounded_logits(_bounded(rows))
+        return self.bounded_logits(bounded(rows[:, : self.width]))
+
+    def stages(self, rows: Tensor) -> list[Tensor]:
+        """The logits of each step of a network that has several. The last are `logits`."""
+        return [self.logits(rows)]
 
     def forward(self, rows: Tensor) -> Tensor:
-        logits = self.logits(rows) / self.temperature + self.shift
-        return torch.sigmoid(logits).clamp(LOWEST_SCORE, 1.0)
+        return self.scores_of(self.logits(rows))
+
+    def for_acts(self, rows: Tensor) -> Tensor:
+        """The scores for ACTS's selection, which may need another cut than ours."""
+        return self(rows)
+
+    def scores_of(self, logits: Tensor) -> Tensor:
+        return torch.sigmoid(logits / self.temperature + self.shift).clamp(LOWEST_SCORE, 1.0)
 
     @torch.inference_mode()
     def score(self, rows: np.ndarray) -> np.ndarray:
@@ -76,7 +87,7 @@ class RowNetwork(nn.Module):
 
     def fit_scaling(self, rows: np.ndarray) -> None:
         """Standardise by these rows. The network reads their first `width` columns."""
-        features = self.derive(_bounded(self.tensor(rows[:, : self.width])))
+        features = self.derive(bounded(self.tensor(rows[:, : self.width])))
         # A few straight seeds with a huge pT would otherwise squeeze all others into one value.
         low, high = features.quantile(features.new_tensor([0.01, 0.99]), dim=0)
         features = features.clamp(low, torch.where(high > low, high, torch.inf))
@@ -89,7 +100,7 @@ class RowNetwork(nn.Module):
         self.shift.fill_(math.log(score / (1 - score)) - logit / self.temperature)
 
 
-def _bounded(rows: Tensor) -> Tensor:
+def bounded(rows: Tensor) -> Tensor:
     return rows.nan_to_num().clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
 
@@ -119,10 +130,11 @@ class OnnxNetwork:
                 f"{file} maps {inputs[0].type} {shapes[:-1]} to {shapes[-1]}, and this experiment "
                 f"needs float32 [batch, {width}] to [batch, 1]. Tracks have 8 inputs, seeds 14."
             )
-        self.input_name = inputs[0].name
+        self.input_name, self.width = inputs[0].name, width
 
     def score(self, rows: np.ndarray) -> np.ndarray:
-        return self.session.run(None, {self.input_name: rows})[0][:, 0]
+        inputs = {self.input_name: np.ascontiguousarray(rows[:, : self.width])}
+        return self.session.run(None, inputs)[0][:, 0]
 
 
 Ranker = RowNetwork | OnnxNetwork

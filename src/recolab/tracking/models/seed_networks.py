@@ -1,6 +1,7 @@
 """Our seed network, which works out a seed's geometry inside the graph."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -23,62 +24,68 @@ class SeedRanker(RowNetwork):
         super().__init__(len(INPUTS), _FEATURES, perceptron([_FEATURES, *hidden], nn.SiLU))
 
     def derive(self, rows: Tensor) -> Tensor:
-        points = rows[:, POINTS].reshape(-1, 3, 3)
-        eta = rows[:, ETA].abs().clamp(max=10.0)
-        z = points[:, :, 2] * torch.where(rows[:, ETA : ETA + 1] < 0, -1.0, 1.0)
-        bottom, middle, top = points[:, 0, :2], points[:, 1, :2], points[:, 2, :2]
-        radii = [_length(point) for point in (bottom, middle, top)]
-        inner, outer, span = _length(middle - bottom), _length(top - middle), _length(top - bottom)
-
-        # Through the beam line, the lever arm is longer than the seed's own and the pT sharper.
-        own = _curvature(middle - bottom, top - middle, inner * outer * span)
-        beam_outer = _curvature(middle, top, radii[1] * outer * radii[2])
-        beam_span = _curvature(bottom, top, radii[0] * span * radii[2])
-        beam_inner = _curvature(bottom, middle, radii[0] * inner * radii[1])
-        charge = torch.where(beam_span < 0, -1.0, 1.0)
-
-        # Scattering bends a real track in r-z by an angle that falls with its momentum.
-        # A difference of arctangents would be mostly rounding, which differs between runtimes.
-        first = torch.stack([inner, z[:, 1] - z[:, 0]], dim=1)
-        second = torch.stack([outer, z[:, 2] - z[:, 1]], dim=1)
-        sine = _cross(first, second).abs() / (_length(first) * _length(second))
-        kink = sine / _TYPICAL_KINK
-        momentum = 0.5 * (eta.exp() + (-eta).exp()) / (beam_span.abs() + 0.05)
-        z0 = z[:, 0] - radii[0] * (z[:, 2] - z[:, 0]) / (inner + outer)
-
-        lengths = [rows[:, PT].clamp(min=1e-2), *radii, inner, outer]
-        wide_ranging = [
-            *(z[:, point] / 100 for point in range(3)),
-            *(charge * curvature for curvature in (own, beam_outer, beam_span, beam_inner)),
-            10 * (beam_outer - beam_inner).abs(),
-            10 * (own - beam_span).abs(),
-            kink,
-            kink * momentum,
-            rows[:, QUALITY],
-        ]
-        plain = [eta, rows[:, VERTEX_Z].abs(), z0, rows[:, QUALITY]]
-        return torch.cat(
-            [
-                torch.stack(lengths, dim=1).log(),
-                torch.stack(wide_ranging, dim=1).asinh(),
-                torch.stack(plain, dim=1).clamp(-1e3, 1e3),
-            ],
-            dim=1,
-        )
+        return measure(rows)[0]
 
 
-class KeepingRanker(RowNetwork):
-    """`ranker`, but no seed with its pT in `band` scores below `score`."""
+class Paths(NamedTuple):
+    field: Tensor  # T, one number for all the seeds
+    # (seeds, 3), signed, as 1/pT in 1/GeV at 2 T: through the beam line and the bottom and top
+    # points, the inner two, and the outer two.
+    curvatures: Tensor
+    eta: Tensor
+    z0: Tensor  # mm
 
-    def __init__(self, ranker: RowNetwork, band: tuple[float, float], score: float) -> None:
-        super().__init__(ranker.width, 0, ranker)
-        self.band, self.least = band, score
-        self.to(ranker.mean.device)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        scores, pt = self.layers(rows), rows[:, PT : PT + 1]
-        inside = (pt >= self.band[0]) & (pt < self.band[1])
-        return torch.where(inside, scores.clamp(min=self.least), scores)
+def measure(rows: Tensor) -> tuple[Tensor, Paths]:
+    """The features (seeds, 22) that a network sees, and where each seed points."""
+    points = rows[:, POINTS].reshape(-1, 3, 3)
+    eta = rows[:, ETA].abs().clamp(max=10.0)
+    side = torch.where(rows[:, ETA] < 0, -1.0, 1.0)
+    z = points[:, :, 2] * side[:, None]
+    bottom, middle, top = points[:, 0, :2], points[:, 1, :2], points[:, 2, :2]
+    radii = [_length(point) for point in (bottom, middle, top)]
+    inner, outer, span = _length(middle - bottom), _length(top - middle), _length(top - bottom)
+
+    # Through the beam line, the lever arm is longer than the seed's own and the pT sharper.
+    own = _curvature(middle - bottom, top - middle, inner * outer * span)
+    beam_outer = _curvature(middle, top, radii[1] * outer * radii[2])
+    beam_span = _curvature(bottom, top, radii[0] * span * radii[2])
+    beam_inner = _curvature(bottom, middle, radii[0] * inner * radii[1])
+    charge = torch.where(beam_span < 0, -1.0, 1.0)
+
+    # Scattering bends a real track in r-z by an angle that falls with its momentum.
+    # A difference of arctangents would be mostly rounding, which differs between runtimes.
+    first = torch.stack([inner, z[:, 1] - z[:, 0]], dim=1)
+    second = torch.stack([outer, z[:, 2] - z[:, 1]], dim=1)
+    sine = _cross(first, second).abs() / (_length(first) * _length(second))
+    kink = sine / _TYPICAL_KINK
+    momentum = 0.5 * (eta.exp() + (-eta).exp()) / (beam_span.abs() + 0.05)
+    z0 = z[:, 0] - radii[0] * (z[:, 2] - z[:, 0]) / (inner + outer)
+
+    lengths = [rows[:, PT].clamp(min=1e-2), *radii, inner, outer]
+    wide_ranging = [
+        *(z[:, point] / 100 for point in range(3)),
+        *(charge * curvature for curvature in (own, beam_outer, beam_span, beam_inner)),
+        10 * (beam_outer - beam_inner).abs(),
+        10 * (own - beam_span).abs(),
+        kink,
+        kink * momentum,
+        rows[:, QUALITY],
+    ]
+    plain = [eta, rows[:, VERTEX_Z].abs(), z0, rows[:, QUALITY]]
+    features = torch.cat(
+        [
+            torch.stack(lengths, dim=1).log(),
+            torch.stack(wide_ranging, dim=1).asinh(),
+            torch.stack(plain, dim=1).clamp(-1e3, 1e3),
+        ],
+        dim=1,
+    )
+    # ACTS's pT is the field over this curvature. The sums give the surest, slow seeds most weight.
+    bends, slowness = own.abs().clamp(max=20.0).sum(), (1 / lengths[0]).sum()
+    field = (2 * bends / (slowness + 1e-9)).clamp(min=1e-3)
+    curvatures = torch.stack([beam_span, beam_inner, beam_outer], dim=1)
+    return features, Paths(field, curvatures, rows[:, ETA], z0 * side)
 
 
 def _length(vectors: Tensor) -> Tensor:

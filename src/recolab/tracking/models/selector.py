@@ -66,7 +66,7 @@ class Selector(Model, ABC, Generic[Candidates]):
     STEMS: ClassVar[Sequence[str]]
     OUTPUT_STEM: ClassVar[str]
     COVERAGE: ClassVar[Any]
-    OF_SELECTION: ClassVar[Sequence[str]]  # the settings that no ONNX file holds
+    OF_SELECTION: ClassVar[Sequence[str]] = ()  # the settings that no ONNX file holds
 
     def __init__(
         self,
@@ -93,7 +93,9 @@ class Selector(Model, ABC, Generic[Candidates]):
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
         idle = dict.fromkeys(self.OF_SELECTION if command == "export" else (), "on an ONNX file")
         if isinstance(self.ranker, OnnxNetwork):
-            idle |= dict.fromkeys(("hidden", "clean"), "with an ONNX file as the checkpoint")
+            idle |= dict.fromkeys(
+                ("hidden", "rounds", "clean"), "with an ONNX file as the checkpoint"
+            )
         return idle
 
     @abstractmethod
@@ -107,6 +109,10 @@ class Selector(Model, ABC, Generic[Candidates]):
     @abstractmethod
     def judge(self, candidates: Candidates, stopwatch: Stopwatch) -> Verdict:
         """As `choose`, but what is unlike the training is kept, with a warning."""
+
+    def scores(self, candidates: Any) -> np.ndarray:
+        """The ranker's, for one event."""
+        return self.ranker.score(candidates.features)
 
     def select(self, candidates: Any, stopwatch: Stopwatch | None = None) -> np.ndarray:
         """The positions of one event's kept candidates, ascending."""
@@ -207,5 +213,4 @@ class Selector(Model, ABC, Generic[Candidates]):
         kept[verdict.kept] = True
         for cause, positions in verdict.unjudged.items():
             causes[positions] = cause
-        scores = self.ranker.score(candidates.features)
-        return pd.DataFrame({"score": scores, "kept": kept, "unjudged": causes})
+        return pd.DataFrame({"score": self.scores(candidates), "kept": kept, "unjudged": causes})

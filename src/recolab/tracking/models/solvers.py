@@ -15,7 +15,7 @@ from recolab.tracking.models.networks import acts_network
 from recolab.tracking.models.selector import SeenEvents, Selector, Stopwatch, Verdict
 from recolab.tracking.models.track_networks import Cleaner, Reranker, TrackRanker
 from recolab.tracking.tracks import coverage
-from recolab.tracking.tracks.candidates import INPUTS, Tracks
+from recolab.tracking.tracks.candidates import INPUTS, MEASUREMENTS, Tracks
 from recolab.tracking.tracks.rivals import describe_rivals
 from recolab.tracking.tracks.selection import (
     accept_in_order,
@@ -38,7 +38,6 @@ class TrackSolver(Selector[Tracks]):
     STEMS = files.TRACK_STEMS
     OUTPUT_STEM = "tracks_ambiML"
     COVERAGE = coverage.TrackCoverage
-    OF_SELECTION = ("min_measurements", "max_shared_hits", "max_shared_fraction", "clean")
     min_measurements: int
 
     @abstractmethod
@@ -69,25 +68,31 @@ class TrackSolver(Selector[Tracks]):
                 f"Tracks with fewer than model.min_measurements={self.min_measurements} "
                 "measurements are dropped.",
             )
-        if not self._has_coverage():
-            return Verdict(self.choose(candidates, stopwatch))
-        kept = self.select_uncleaned(candidates, stopwatch)
+        self._has_coverage()
+        verdict, doubt = self.solve(candidates, stopwatch)
+        for cause in verdict.unjudged:
+            self._warn(cause, doubt)
+        return verdict
+
+    def solve(self, tracks: Tracks, stopwatch: Stopwatch) -> tuple[Verdict, str]:
+        """`judge` without its refusals and warnings, and the words for what stayed unjudged."""
+        if self.coverage is None:
+            return Verdict(self.choose(tracks, stopwatch)), ""
+        kept = self.select_uncleaned(tracks, stopwatch)
         with stopwatch("check"):
-            mismatch = self.coverage.mismatch(candidates.features[kept])
-            short = kept[self.coverage.too_short(candidates.features[kept])]
+            mismatch = self.coverage.mismatch(tracks.features[kept])
+            short = kept[tracks.features[kept, MEASUREMENTS] < self.coverage.shortest]
         if mismatch:
-            self._warn(
-                "detector",
+            kept = self.select_by(tracks, -hand_demerit(tracks.features), stopwatch)
+            return Verdict(kept, {"detector": kept}), (
                 f"An event's tracks are unlike those that the solver was trained on: {mismatch}. "
-                "There the hand rule ranks, and no fake is removed. Train a solver on this chain.",
+                "There the hand rule ranks, and no fake is removed. Train a solver on this chain."
             )
-            kept = self.select_by(candidates, -hand_demerit(candidates.features), stopwatch)
-            return Verdict(kept, {"detector": kept})
+        kept = self.cleaned(tracks, kept, stopwatch)
         if not len(short):
-            return Verdict(self.cleaned(candidates, kept, stopwatch))
-        self._warn("length", "Tracks shorter than any in the training are never taken for fakes.")
-        kept = np.union1d(self.cleaned(candidates, kept, stopwatch), short)
-        return Verdict(kept, {"length": short})
+            return Verdict(kept), ""
+        doubt = "Tracks shorter than any in the training are never taken for fakes."
+        return Verdict(np.union1d(kept, short), {"length": short}), doubt
 
     def judge_files(self, *arguments: Any, **named: Any) -> Iterator[Any]:
         """Events that are too small to show it singly may together lose most of their tracks."""
@@ -101,6 +106,8 @@ class TrackSolver(Selector[Tracks]):
 
 class ActsSolver(TrackSolver):
     """Cluster by shared hits, keep each cluster's best score, and finish with the greedy solver."""
+
+    OF_SELECTION = ("min_measurements", "max_shared_hits")
 
     def __init__(
         self,

@@ -32,6 +32,10 @@ class Seeds:
     def __len__(self) -> int:
         return len(self.features)
 
+    def with_threshold(self, wanted_pt: float) -> np.ndarray:
+        """(seeds, 15): the features, and the lowest wanted track pT in GeV."""
+        return np.column_stack([self.features, np.full(len(self), wanted_pt, np.float32)])
+
 
 @dataclass(frozen=True)
 class LabelledSeeds:
@@ -45,6 +49,7 @@ class LabelledSeeds:
     leads: np.ndarray
     findable_eta: np.ndarray
     findable_pt: np.ndarray
+    findable_names: np.ndarray  # their particleId
 
     @property
     def seeds(self) -> Seeds:

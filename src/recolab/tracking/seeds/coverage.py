@@ -1,22 +1,17 @@
-"""What seeds a filter was trained on, and which of an event's it therefore cannot judge."""
+"""What seeds a filter was trained on, and which of an event's it therefore cannot judge.
+
+The checks are on tensors and have no branch on their values, so that the ONNX graph holds them too.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from recolab.tracking.seeds.candidates import (
-    ETA,
-    POINTS,
-    PT,
-    QUALITY,
-    VERTEX_Z,
-    LabelledSeeds,
-    Seeds,
-    transverse_points,
-)
+from recolab.tracking.seeds.candidates import ETA, POINTS, PT, QUALITY, VERTEX_Z, LabelledSeeds
 from recolab.tracking.tracks.candidates import WRITER_PT_MIN
 
 TOLERANCE = 0.03  # within which two fields, two pT thresholds or two ranges count as the same
@@ -26,82 +21,92 @@ PT_SCATTER = 1.3
 FEW_STRAYS, MANY_STRAYS = 0.005, 0.3
 
 _GEV_PER_TESLA_MM = 0.299792458e-3
-_CELL_R, _CELL_Z, _Z_CELLS = 2.0, 10.0, 10_000  # mm, mm, and room for them in a cell's number
-_FARTHEST = 9e4  # mm
+_CELL_R, _CELL_Z = 2.0, 10.0  # mm
+_R_CELLS, _Z_CELLS = 1000, 10_000  # the last takes all that lies beyond
 
 
 @dataclass(frozen=True)
 class SeedCoverage:
     fields: list[float]  # T: the lowest and highest of the events'
     lowest_pt: float  # GeV, of the tracks that gave the labels
-    writer_cut: bool  # whether seeds below that were left out, for want of labels
+    writer_cut: bool  # whether seeds below the lowest were left out, for want of labels
     cells: list[int]  # in r and |z|, that held a space point
     ranges: list[list[float]]  # the least and the greatest |eta|, |vertexZ| and quality
+    highest_pt: float = np.inf  # GeV, the highest of the events' lowest track pT
+    seeder_pt: float = 0.0  # GeV, where the seeds' estimates ended
 
     @classmethod
     def of(cls, events: Iterable[LabelledSeeds]) -> Self | None:
-        known = [event for event in events if np.isfinite(event.edge.lowest)]
-        if not known:
+        edges, fields, seeder_pts, extremes, cells = [], [], [], list[Tensor](), set()
+        for event in events:
+            if np.isfinite(event.edge.lowest):
+                rows = torch.tensor(event.features)
+                edges.append(event.edge)
+                fields.append(float(magnetic_field(rows)))
+                seeder_pts.append(float(seeder_cut(rows)))
+                extremes += _scalars(rows).aminmax(dim=0)
+                cells.update(_cells(rows).unique().tolist())
+        if not edges:
             return None
-        cut = [event for event in known if event.edge.is_writers]
-        fields = [magnetic_field(event.features) for event in known]
-        features = np.concatenate([event.features for event in known])
-        scalars = _scalars(features)
+        cut = [edge for edge in edges if edge.is_writers]
         return cls(
             [min(fields), max(fields)],
-            min(event.edge.lowest for event in cut or known),
+            min(edge.lowest for edge in cut or edges),
             bool(cut),
-            np.unique(_cells(features)).tolist(),
-            [scalars.min(axis=0).tolist(), scalars.max(axis=0).tolist()],
+            sorted(cells),
+            [end.tolist() for end in torch.stack(extremes).aminmax(dim=0)],
+            max(edge.lowest for edge in edges),
+            min(seeder_pts),
         )
 
-    def doubts(self, seeds: Seeds, min_pt: float | None) -> dict[str, tuple[np.ndarray, str]]:
-        """From a cause to the seeds that it keeps from being judged, and words that explain it."""
-        features, everything = seeds.features, np.ones(len(seeds), bool)
-        if not len(seeds):
-            return {}
-        field, (least, most) = magnetic_field(features), self.fields
-        if not least * (1 - TOLERANCE) <= field <= most * (1 + TOLERANCE):
-            words = f"their field is {field:.2f} T, and it was trained at {most:.2f} T"
-            return {"field": (everything, f"{words}. Train a filter on this chain")}
-        found = {}
-        strays = self._strays(features)
-        if (share := strays.mean()) > FEW_STRAYS:
-            words = (
-                f"{share:.1%} of an event's have a space point, eta, vertexZ or quality that its "
-                "training never had, as with another geometry or seeder. Train a filter on it"
-            )
-            found["detector"] = (everything if share > MANY_STRAYS else strays, words)
-        # The same seeds serve a CKF that cuts at 1 GeV and one that does not. Only tracks can tell.
-        edge = seeds.edge
-        is_told = edge and np.isfinite(edge.lowest) and not (edge.is_writers or self.writer_cut)
-        low, high = self.unlearnt_pt(edge.lowest if edge and is_told else 0.0, min_pt)
-        if low < high:
-            words = (
-                f"it learnt from tracks above {self.lowest_pt:.2f} GeV, and the chain may want "
-                "slower ones. If it does, train a filter on it, with CsvTrackWriter(ptMin=0). If "
-                f"not, set model.min_pt={self.lowest_pt:.2g} (in Python, min_pt=) for the full gain"
-            )
-            found["low_pt"] = ((low <= features[:, PT]) & (features[:, PT] < high), words)
-        return found
+    def wanted_pt(self, rows: Tensor, own_chain: bool = False) -> Tensor:
+        """The lowest track pT to serve, where nobody has said it.
 
-    def unlearnt_pt(self, seen: float, stated: float | None) -> tuple[float, float]:
-        """The estimates that wanted but unlearnt tracks may have; an empty range if none is."""
-        wanted = seen if stated is None else stated
-        if is_covered(wanted, self.lowest_pt):
-            return 0.0, 0.0
-        return wanted / PT_SCATTER, self.lowest_pt * PT_SCATTER
+        The same seeds serve a CKF that cuts at 1 GeV and one that does not, so it is the seeder's
+        cut. In its `own_chain` it is the training's, until slower seeds show another chain.
+        """
+        seeder = seeder_cut(rows)
+        usual = self.seeder_pt if own_chain and not self.writer_cut else self.lowest_pt
+        learnt = (seeder / PT_SCATTER).clamp(min=self.lowest_pt)
+        return torch.where(seeder < usual * (1 - TOLERANCE), seeder, learnt)
 
-    @cached_property
-    def _near_cells(self) -> np.ndarray:
-        steps = np.add.outer([-_Z_CELLS, 0, _Z_CELLS], [-1, 0, 1])
-        return np.unique(np.add.outer(self.cells, steps))
+    def doubts(self, rows: Tensor, wanted: Tensor, near_cells: Tensor) -> dict[str, Tensor]:
+        """From each cause to the seeds that it keeps from being judged. `rows` is not empty."""
+        field, (least, most) = magnetic_field(rows), self.fields
+        usual_field = (field >= least * (1 - TOLERANCE)) & (field <= most * (1 + TOLERANCE))
 
-    def _strays(self, features: np.ndarray) -> np.ndarray:
-        (least, most), scalars = np.array(self.ranges), _scalars(features)
-        slack = TOLERANCE * (most - least)
-        outside = (scalars < least - slack) | (scalars > most + slack)
-        return outside.any(axis=1) | ~np.isin(_cells(features), self._near_cells).all(axis=1)
+        scalars, (low, high) = _scalars(rows), rows.new_tensor(self.ranges)
+        slack = TOLERANCE * (high - low)
+        places = _cells(rows).clamp(max=len(near_cells) - 1)
+        outside = [scalars < low - slack, scalars > high + slack, ~near_cells[places]]
+        strays = torch.cat(outside, dim=1).float().sum(dim=1) > 0
+        share = strays.float().mean()
+
+        pt, unlearnt = rows[:, PT], wanted < self.lowest_pt * (1 - TOLERANCE)
+        return {
+            "field": (~usual_field).expand_as(pt),
+            "detector": (strays & (share > FEW_STRAYS)) | (share > MANY_STRAYS),
+            "low_pt": unlearnt & (pt >= wanted / PT_SCATTER) & (pt < self.lowest_pt * PT_SCATTER),
+        }
+
+    def near_cells(self) -> Tensor:
+        """For each cell, whether it or a neighbour held a space point. The last stands for more."""
+        near = np.add.outer(self.cells, np.add.outer([-_Z_CELLS, 0, _Z_CELLS], [-1, 0, 1]))
+        table = np.zeros(near.max() + 2, bool)
+        table[near[near >= 0]] = True
+        return torch.from_numpy(table)
+
+    def explain(self, cause: str, rows: Tensor) -> str:
+        fields = " to ".join(dict.fromkeys(f"{field:.1f}" for field in self.fields))
+        return {
+            "field": f"their field is {magnetic_field(rows):.2f} T, and it was trained at {fields} "
+            "T. Train a filter on this chain",
+            "detector": "they have a space point, eta, vertexZ or quality that its training never "
+            "had, as with another geometry or seeder. Train a filter on this chain",
+            "low_pt": f"it learnt from tracks above {self.lowest_pt:.2f} GeV, and the chain may "
+            "want slower ones. If it does, train a filter on it, with CsvTrackWriter(ptMin=0). If "
+            f"not, set model.min_pt={self.lowest_pt:.2g} (in Python, min_pt=) for the full gain",
+        }[cause]
 
 
 def is_covered(wanted: float, lowest_pt: float) -> bool:
@@ -115,20 +120,32 @@ def have_labels(event: LabelledSeeds, min_pt: float | None) -> np.ndarray:
     return event.features[:, PT] >= event.edge.lowest * PT_SCATTER
 
 
-def magnetic_field(features: np.ndarray) -> float:
+def magnetic_field(rows: Tensor) -> Tensor:
     """In tesla: ACTS estimates pT from the field and the circle through the three points."""
-    bottom, middle, top = transverse_points(features)
-    inner, outer = middle - bottom, top - middle
-    sides = np.maximum(np.abs(inner * outer * (top - bottom)), 1e-9)
-    curvature = 2 * np.abs((inner.conj() * outer).imag) / sides
-    return float(np.nanmedian(features[:, PT] * curvature) / _GEV_PER_TESLA_MM)
+    bottom, middle, top = rows[:, POINTS].reshape(-1, 3, 3)[:, :, :2].unbind(1)
+    inner, outer, span = middle - bottom, top - middle, top - bottom
+    a, b, c = ((side * side).sum(dim=1).sqrt() for side in (inner, outer, span))
+    area = (inner[:, 0] * outer[:, 1] - inner[:, 1] * outer[:, 0]).abs() / 2
+    curvature = 4 * area / (a * b * c).clamp(min=1e-9)
+    return _quantile(rows[:, PT] * curvature, 2) / _GEV_PER_TESLA_MM
 
 
-def _cells(features: np.ndarray) -> np.ndarray:
-    points = np.nan_to_num(features[:, POINTS]).clip(-_FARTHEST, _FARTHEST)
-    r, z = np.hypot(points[:, 0::3], points[:, 1::3]), np.abs(points[:, 2::3])
-    return (r / _CELL_R).astype(np.int64) * _Z_CELLS + (z / _CELL_Z).astype(np.int64)
+def seeder_cut(rows: Tensor) -> Tensor:
+    """In GeV. A few estimates may fall below the seeder's `minPt`."""
+    return _quantile(rows[:, PT], 100)
 
 
-def _scalars(features: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.abs(features[:, [ETA, VERTEX_Z]]), features[:, QUALITY]])
+def _quantile(values: Tensor, parts: int) -> Tensor:
+    """The value below which one of so many `parts` lies."""
+    place = torch.ones_like(values, dtype=torch.long).sum(dim=0, keepdim=True) // parts
+    return values.sort()[0].gather(0, place)[0]
+
+
+def _cells(rows: Tensor) -> Tensor:
+    x, y, z = rows[:, POINTS].reshape(-1, 3, 3).unbind(2)
+    r = ((x * x + y * y).sqrt() / _CELL_R).clamp(max=_R_CELLS - 1)
+    return r.long() * _Z_CELLS + (z.abs() / _CELL_Z).clamp(max=_Z_CELLS - 1).long()
+
+
+def _scalars(rows: Tensor) -> Tensor:
+    return torch.stack([rows[:, ETA].abs(), rows[:, VERTEX_Z].abs(), rows[:, QUALITY]], dim=1)

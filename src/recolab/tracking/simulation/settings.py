@@ -1,13 +1,18 @@
 """Sample events from the real ACTS chain, as the CSV files that ACTS writes."""
 
+import hashlib
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from recolab.errors import InputError
 from recolab.runs.results import Results
+from recolab.settings import check_count, check_number
 from recolab.sources.extras import require_extra
 
 if TYPE_CHECKING:
@@ -28,37 +33,79 @@ LARGEST_SEED = 400_000_000  # Pythia gets twice this, and stops at 900 million
 
 @dataclass(frozen=True)
 class Simulation:
-    """Top pairs with `pileup` further collisions, in ACTS's GenericDetector at 2 T."""
+    """Top pairs with `pileup` further collisions, in a uniform `field` along the beam, in tesla.
+
+    `geometry` is a file from ACTS's `TrackingGeometryJsonConverter`, or None for its
+    GenericDetector. Short and long strips begin at `strip_radii`, in mm; the pixels within make
+    the seeds. The CKF keeps tracks from `min_pt` GeV with `min_measurements` hits or more.
+    """
 
     events: int = 12
     pileup: int = 200
     seed: int = 1
     resolution: str = "coarse"
     track_finding: str = "all"
+    field: float = 2.0
+    min_pt: float = 1.0
+    min_measurements: int = 7
+    geometry: str | Path | None = None
+    strip_radii: Sequence[float] = (200.0, 700.0)
 
     def __post_init__(self) -> None:
+        for name, least, most in [("field", 0.1, 10), ("min_pt", 0.2, 100)]:
+            check_number(f"simulation.{name}", getattr(self, name), least, most)
+        check_count("simulation.min_measurements", self.min_measurements, least=3)
+        radii, file = self.strip_radii, self.geometry_file
         for name, allowed, valid in [
             ("events", "at least 1", self.events >= 1),
             ("pileup", "from 0 to 1000", 0 <= self.pileup <= 1000),
             ("seed", f"from 1 to {LARGEST_SEED}", 1 <= self.seed <= LARGEST_SEED),
             ("resolution", " or ".join(RESOLUTIONS), self.resolution in RESOLUTIONS),
             ("track_finding", " or ".join(TRACK_FINDINGS), self.track_finding in TRACK_FINDINGS),
+            ("geometry", "a file", file is None or file.is_file()),
+            (
+                "strip_radii",
+                "two rising radii",
+                np.shape(radii) == (2,) and 0 < radii[0] <= radii[1],
+            ),
         ]:
             if not valid:
                 raise InputError(
                     f"simulation.{name} must be {allowed}, not {getattr(self, name)!r}."
                 )
 
+    @property
+    def geometry_file(self) -> Path | None:
+        return None if self.geometry is None else Path(str(self.geometry)).expanduser()
+
+    def recipe(self) -> dict[str, Any]:
+        """All that the events depend on."""
+        file = self.geometry_file
+        digest = file and hashlib.sha256(file.read_bytes()).hexdigest()
+        return vars(self) | {"geometry": digest, "strip_radii": list(self.strip_radii)}
+
     def chain(self, workspace: Path) -> "Chain":
         """ACTS's Sequencer, filled up to the seeds."""
         require_extra("acts", "acts", "pythia8mc")
+        from recolab.tracking.simulation.detector import Detector
         from recolab.tracking.simulation.stages import Chain
 
+        detector = Detector(
+            self.geometry_file, self.field, self.strip_radii, RESOLUTIONS[self.resolution]
+        )
         log.info("Simulating %d events with %d pile-up in ACTS", self.events, self.pileup)
-        return Chain(workspace, self.events, self.pileup, self.seed, RESOLUTIONS[self.resolution])
+        return Chain(
+            workspace,
+            detector,
+            self.events,
+            self.pileup,
+            self.seed,
+            self.min_pt,
+            self.min_measurements,
+        )
 
     def write(self, folder: str | Path) -> None:
-        """Each event's particles, seeds, CKF tracks and the survivors of ACTS's greedy solver."""
+        """Each event's particles, seeds, CKF tracks and the survivors of ACTS's two solvers."""
         folder = Path(folder).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.glob("event*.csv")):
@@ -67,10 +114,12 @@ class Simulation:
             chain = self.chain(Path(workspace))
             chain.add_track_finding(self.track_finding)
             chain.add_greedy_solver()
+            chain.add_score_based_solver(self.track_finding)
             chain.write_particles(folder)
             chain.write_seeds(folder)
             chain.write_tracks("ckf_tracks", folder, "tracks_ckf")
             chain.write_tracks("ambi_tracks", folder, "tracks_ambi")
+            chain.write_tracks("scored_tracks", folder, "tracks_ambi_scorebased")
             chain.sequencer.run()
 
 

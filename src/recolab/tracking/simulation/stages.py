@@ -1,7 +1,6 @@
-"""ACTS's own simulation and reconstruction on its GenericDetector, stage by stage."""
+"""ACTS's own simulation and reconstruction, stage by stage."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,11 @@ from acts import examples
 from acts.examples import hepmc3, reconstruction, simulation
 
 from recolab.tracking.simulation.collisions import MINIMUM_BIAS, TOP_PAIRS, write_collisions
+from recolab.tracking.simulation.detector import QUIET, Detector
 
 mm, GeV, ns = acts.UnitConstants.mm, acts.UnitConstants.GeV, acts.UnitConstants.ns
-QUIET = acts.logging.WARNING
 # Fatras and the CKF log an error for each particle or seed that they give up on, which is routine.
 SILENT = acts.logging.FATAL
-
-PIXELS, SHORT_STRIPS, LONG_STRIPS = [7, 8, 9], [12, 13, 14], [16, 17, 18]
-Resolution = Sequence[Sequence[float]]  # mm, for each coordinate that those three measure
 
 SEED_UNCERTAINTIES = {
     "initialSigmas": [1 * mm, 1 * mm, *[acts.UnitConstants.degree] * 2, 0, 1 * ns],
@@ -29,8 +25,6 @@ SEED_UNCERTAINTIES = {
 _ODD_FINDER = {
     "numMeasurementsCutOff": 2,
     "stayOnSeed": True,
-    "pixelVolumes": PIXELS,
-    "stripVolumes": SHORT_STRIPS,
     "maxPixelHoles": 1,
     "maxStripHoles": 2,
 }
@@ -49,31 +43,35 @@ class Chain:
     `workspace` takes the generator's and the detector's files, and must last until `run` ends.
     """
 
-    tesla = 2.0
-    min_pt = 1.0  # GeV, of the wanted tracks
     estimation = SEED_UNCERTAINTIES
 
     def __init__(
-        self, workspace: Path, events: int, pileup: int, seed: int, resolution: Resolution
+        self,
+        workspace: Path,
+        detector: Detector,
+        events: int,
+        pileup: int,
+        seed: int,
+        min_pt: float,
+        min_measurements: int,
     ) -> None:
-        # The geometry points into the detector without owning it.
-        self._detector = examples.GenericDetector(
-            logLevel=QUIET, surfaceLogLevel=QUIET, layerLogLevel=QUIET, volumeLogLevel=QUIET
-        )
-        self.geometry = self._detector.trackingGeometry()
-        self.field = acts.ConstantBField(acts.Vector3(0, 0, self.tesla * acts.UnitConstants.T))
+        self.detector, self.geometry, self.field = detector, detector.geometry, detector.field
+        self.min_pt, self.min_measurements = min_pt, min_measurements  # of the wanted tracks
         self.sequencer = examples.Sequencer(
             events=events, numThreads=1, outputDir=str(workspace), logLevel=QUIET, trackFpes=False
         )
         self._workspace = workspace
         self._random = examples.RandomNumbers(seed=seed)
         self._add_collisions(events, pileup, seed)
-        self._add_detector_response(resolution)
+        self._add_detector_response()
         self._add_seeding()
 
     def add_track_finding(self, cuts: str, prefix: str = "") -> None:
         """The CKF, from `<prefix>estimatedseeds` to `<prefix>ckf_tracks`."""
         finder, track_cuts = TRACK_FINDING[cuts]
+        if "maxPixelHoles" in finder:
+            pixels, short_strips, _ = self.detector.volumes
+            finder = finder | {"pixelVolumes": pixels, "stripVolumes": short_strips}
         reconstruction.addCKFTracks(
             self.sequencer,
             self.geometry,
@@ -82,7 +80,7 @@ class Chain:
                 pt=(self.min_pt * GeV, None),
                 absEta=(None, 3.0),
                 loc0=(-4 * mm, 4 * mm),
-                nMeasurementsMin=7,
+                nMeasurementsMin=self.min_measurements,
                 **track_cuts,
             ),
             reconstruction.CkfConfig(chi2CutOffMeasurement=15.0, chi2CutOffOutlier=25.0, **finder),
@@ -99,7 +97,34 @@ class Chain:
                 outputTracks=output,
                 maximumSharedHits=3,
                 maximumIterations=1_000_000,
-                nMeasurementsMin=7,
+                nMeasurementsMin=self.min_measurements,
+            )
+        )
+
+    def add_score_based_solver(self, cuts: str) -> None:
+        """From `ckf_tracks` to `scored_tracks`, set to find most particles with fewest tracks.
+
+        It counts the tracks on each hit, so its best limit depends on the track finding's `cuts`.
+        """
+        file = self._workspace / "score_based.json"
+        weights = {f"{name}ScoreWeight": 0 for name in ("hits", "holes", "outliers", "other")}
+        plain = {"sharedHitsFlag": False, "etaBins": [-10, 10], "minHitsPerEta": [0]}
+        limits = {f"max{name}PerEta": [99] for name in ("Holes", "Outliers", "SharedHits")}
+        unused = {f"{a}{b}": [1.0] * 99 for a in ("good", "fake") for b in ("Hits", "Holes")}
+        whole = {**weights, **plain, **limits, **unused, "volumesIds": [*range(256)]}
+        file.write_text(json.dumps({"0": whole}), encoding="utf-8")
+        self.sequencer.addAlgorithm(
+            examples.ScoreBasedAmbiguityResolutionAlgorithm(
+                level=QUIET,
+                inputTracks="ckf_tracks",
+                outputTracks="scored_tracks",
+                configFile=str(file),
+                useAmbiguityScoring=True,
+                minScore=0,
+                minScoreSharedTracks=1.5,
+                maxShared=5,
+                minUnshared=3,
+                maxSharedTracksPerMeasurement=2 if cuts == "odd" else 5,
             )
         )
 
@@ -132,7 +157,7 @@ class Chain:
         )
 
     def write_particles(self, folder: Path) -> None:
-        """Charged, above `min_pt`, within |eta| < 3 and with nine hits or more."""
+        """Charged, above `min_pt`, within |eta| < 3 and with two hits more than a track needs."""
         self.sequencer.addWriter(
             examples.CsvParticleWriter(
                 level=QUIET,
@@ -173,15 +198,18 @@ class Chain:
             )
         )
 
-    def _add_detector_response(self, resolution: Resolution) -> None:
+    def _add_detector_response(self) -> None:
         entering = simulation.ParticleSelectorConfig(
             rho=(0, 24 * mm), absZ=(0, 1000 * mm), eta=(-3, 3), pt=(0.15 * GeV, None)
         )
         findable = simulation.ParticleSelectorConfig(
-            pt=(self.min_pt * GeV, None), eta=(-3, 3), measurements=(9, None), removeNeutral=True
+            pt=(self.min_pt * GeV, None),
+            eta=(-3, 3),
+            measurements=(self.min_measurements + 2, None),
+            removeNeutral=True,
         )
         smearing = self._workspace / "smearing.json"
-        smearing.write_text(json.dumps(_smearing(resolution)), encoding="utf-8")
+        smearing.write_text(json.dumps(self.detector.digitisation()), encoding="utf-8")
         detector = (self.sequencer, self.geometry, self.field)
         simulation.addGenParticleSelection(self.sequencer, entering, logLevel=QUIET)
         simulation.addFatras(*detector, rnd=self._random, logLevel=SILENT)
@@ -192,46 +220,27 @@ class Chain:
 
     def _add_seeding(self) -> None:
         layers = self._workspace / "seeding_layers.json"
-        layers.write_text(json.dumps([{"volume": volume} for volume in PIXELS]), encoding="utf-8")
+        pixels = [{"volume": volume} for volume in self.detector.volumes[0]]
+        layers.write_text(json.dumps(pixels), encoding="utf-8")
         reconstruction.addSeeding(
             self.sequencer,
             self.geometry,
             self.field,
             geoSelectionConfigFile=layers,
             seedFinderConfigArg=reconstruction.SeedFinderConfigArg(
-                r=(None, 200 * mm),
+                r=(None, self.detector.pixel_radius * mm),
                 z=(-2000 * mm, 2000 * mm),
                 deltaR=(1 * mm, 300 * mm),
                 collisionRegion=(-250 * mm, 250 * mm),
                 impactMax=3 * mm,
-                minPt=0.5 * GeV,
+                minPt=min(0.5, self.min_pt) * GeV,
                 maxSeedsPerSpM=1,
                 sigmaScattering=5,
                 radLengthPerSeed=0.1,
             ),
             seedFinderOptionsArg=reconstruction.SeedFinderOptionsArg(
-                bFieldInZ=self.tesla * acts.UnitConstants.T, beamPos=(0.0, 0.0)
+                bFieldInZ=self.detector.tesla * acts.UnitConstants.T, beamPos=(0.0, 0.0)
             ),
             logLevel=QUIET,
             **self.estimation,
         )
-
-
-def _smearing(resolution: Resolution) -> dict[str, Any]:
-    """In the layout of ACTS's digitisation files."""
-    subsystems = (PIXELS, SHORT_STRIPS, LONG_STRIPS)
-    entries = [
-        {
-            "volume": volume,
-            "value": {
-                "smearing": [
-                    {"index": index, "type": "Gauss", "mean": 0.0, "stddev": width}
-                    for index, width in enumerate(widths)
-                ]
-            },
-        }
-        for volumes, widths in zip(subsystems, resolution, strict=True)
-        for volume in volumes
-    ]
-    header = {"format-version": 0, "value-identifier": "digitization-configuration"}
-    return {"acts-geometry-hierarchy-map": header, "entries": entries}

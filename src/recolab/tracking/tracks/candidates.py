@@ -55,6 +55,7 @@ class LabelledTracks:
     edge: PtEdge
     labels: np.ndarray
     particles: np.ndarray  # the particle with the most hits on each track, numbered from 0
+    names: np.ndarray  # each particle's particleId
     seed_ids: np.ndarray
     raw_hits: np.ndarray  # ACTS's own ids, which other files of the event share
     raw_lengths: np.ndarray

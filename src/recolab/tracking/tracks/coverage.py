@@ -17,6 +17,8 @@ from recolab.tracking.tracks.candidates import (
 
 FEW_TRACKS = 10  # an event with fewer says little of its chain
 ACTS_MIN_MEASUREMENTS = 7
+MEDIAN_ERRORS = 1.5  # three standard errors of a median's rank, over the root of the tracks
+SLACK = 0.05
 _LEVELS = np.linspace(0, 1, 21)
 
 
@@ -35,20 +37,20 @@ class TrackCoverage:
         """How the features of an event's selected tracks differ from the training's, if they do."""
         if len(selected) < FEW_TRACKS:
             return ""
-        # The training's middle half, widened by three standard errors of a median's rank.
-        half = 0.25 + 1.5 / np.sqrt(len(selected))
+        # The training's middle half, widened for the median's error.
+        half = 0.25 + MEDIAN_ERRORS / np.sqrt(len(selected))
         for name, values in _traits(selected).items():
             low, usual, high = np.interp(
                 [0.5 - half, 0.5, 0.5 + half], _LEVELS, self.quantiles[name]
             )
-            if not 0.95 * low <= (median := np.median(values)) <= 1.05 * high:
+            if not (1 - SLACK) * low <= (median := np.median(values)) <= (1 + SLACK) * high:
                 return f"their median {name} is {median:.3g}, and the training's was {usual:.3g}"
         return ""
 
-    def too_short(self, features: np.ndarray) -> np.ndarray:
-        """Only `min_measurements` below the training's lets such tracks through."""
-        shortest = min(self.quantiles["number of measurements"][0], ACTS_MIN_MEASUREMENTS)
-        return features[:, MEASUREMENTS] < shortest
+    @property
+    def shortest(self) -> float:
+        """Only `min_measurements` below the training's lets shorter tracks through."""
+        return min(self.quantiles["number of measurements"][0], ACTS_MIN_MEASUREMENTS)
 
 
 def count_short(tracks: Tracks, min_measurements: int) -> int:

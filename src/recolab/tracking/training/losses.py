@@ -2,9 +2,12 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
-from recolab.tracking.data.examples import Batch
+from recolab.tracking.data.examples import UNLABELLED, Batch
 from recolab.tracking.tracks.candidates import Label
+
+PARTICLE_WEIGHT = 16.0  # of a particle's good seeds together, where each other seed has 1
 
 
 def margin_ranking_loss(
@@ -31,12 +34,35 @@ def margin_ranking_loss(
 
 def choice_loss(logits: Tensor, batch: Batch) -> Tensor:
     """Cross entropy of a softmax over each particle's candidates, averaged over particles."""
-    count = len(batch.sizes)
-    peaks = _largest(logits.detach(), batch.particles, count, 0.0)
-    shifted = logits - peaks[batch.particles]
-    totals = shifted.new_zeros(count).index_add(0, batch.particles, shifted.exp())
-    surprise = totals.log()[batch.particles] - shifted
-    return surprise[batch.labels == Label.GOOD].sum() / count
+    surprise = _log_sum_exp(logits, batch.particles, len(batch.sizes))[batch.particles] - logits
+    return surprise[batch.labels == Label.GOOD].sum() / len(batch.sizes)
+
+
+def useful_loss(logits: Tensor, batch: Batch) -> Tensor:
+    """Cross entropy of whether a seed leads to a real track, a mean over seeds.
+
+    A particle's good seeds share one weight, because a particle with few is the one at risk.
+    """
+    missed = (softplus(-logits) / batch.sizes[batch.particles])[batch.labels == Label.GOOD]
+    wasted = softplus(logits)[batch.labels == Label.FAKE]
+    return (PARTICLE_WEIGHT * missed.sum() + wasted.sum()) / len(logits)
+
+
+def cover_loss(logits: Tensor, batch: Batch) -> Tensor:
+    """As `useful_loss`, but a particle needs one seed: its best-scored. The others are waste."""
+    good = batch.labels == Label.GOOD
+    found, particles = batch.particles[good].unique(return_inverse=True)
+    missed = softplus(-_log_sum_exp(logits[good], particles, len(found)))
+    needed = good.clone()
+    needed[good] = logits[good] == _largest(logits[good], particles, len(found), 0.0)[particles]
+    wasted = softplus(logits)[~needed & (batch.labels != UNLABELLED)]
+    return (PARTICLE_WEIGHT * missed.sum() + wasted.sum()) / len(logits)
+
+
+def _log_sum_exp(logits: Tensor, particles: Tensor, count: int) -> Tensor:
+    peaks = _largest(logits.detach(), particles, count, 0.0)
+    totals = logits.new_zeros(count).index_add(0, particles, (logits - peaks[particles]).exp())
+    return totals.log() + peaks
 
 
 def _largest(values: Tensor, particles: Tensor, count: int, otherwise: float) -> Tensor:

@@ -4,55 +4,87 @@ import logging
 from typing import Any
 
 import numpy as np
+from scipy.stats import binom
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recolab.errors import InputError
+from recolab.runs.loading import load, shipped_models
 from recolab.tracking.data.examples import Batch, Examples, matched_seeds, useful_seeds
-from recolab.tracking.models.filters import ALWAYS, MIN_SEED_SCORE, SeedFilter
+from recolab.tracking.models.filters import ALWAYS, ActsFilter, SeedFilter
+from recolab.tracking.models.seed_context import ContextRanker
+from recolab.tracking.models.seed_graph import MIN_SEED_SCORE
 from recolab.tracking.seeds.candidates import LabelledSeeds
-from recolab.tracking.tracks.candidates import Label
-from recolab.tracking.training.losses import margin_ranking_loss
+from recolab.tracking.training.losses import cover_loss, margin_ranking_loss, useful_loss
 from recolab.tracking.training.task import RankingTask
 
 log = logging.getLogger(__name__)
 
+EARLY_STAGE_WEIGHT = 0.3
+
 
 class SeedTask(RankingTask):
-    """Shifts the scores so that 0.1 keeps `efficiency` of the validation events' particles."""
+    """Shifts the scores so that 0.1 keeps `efficiency` of the particles.
+
+    That holds for new events with this `confidence`; without one, for the validation events.
+    """
 
     model: SeedFilter
 
-    def __init__(self, model: SeedFilter, efficiency: float = 0.9955, **settings: Any) -> None:
+    def __init__(
+        self,
+        model: SeedFilter,
+        efficiency: float,
+        confidence: float | None = 0.99,
+        **settings: Any,
+    ) -> None:
         if not 0 < efficiency <= 1:
             raise InputError(f"task.efficiency is a fraction, such as 0.996, not {efficiency}.")
+        if confidence is not None and not 0 < confidence < 1:
+            raise InputError(f"task.confidence is a fraction, such as 0.9, not {confidence}.")
         super().__init__(model, **settings)
-        self.efficiency = efficiency
-        self.reached = efficiency
+        self.efficiency, self.confidence = efficiency, confidence
+        self._shortfalls: dict[str, str] = {}
 
     def calibrate(self, events: list[LabelledSeeds]) -> None:
         model, network = self.model, self.model.network
-        seeds = [
-            model.passing_cuts(
-                e.features, network.raw_logits(e.features), model.unjudged(e.seeds)[0]
-            )
-            for e in events
+        scored = [
+            (event, network.raw_logits(model.rows(event.seeds)), model.unjudged(event.seeds)[0])
+            for event in events
         ]
-        particles = np.concatenate(list(map(LabelledSeeds.best_by_particle, events, seeds)))
-        # Unjudged particles survive any cut, and must not buy the others a harder one.
-        cut = efficient_cut(particles[particles < ALWAYS], self.efficiency)
+        self._shortfalls = {}
+        cut, surviving, kept = self._cut("the selection", model, scored)
         network.calibrate(cut, MIN_SEED_SCORE)
-        self.reached = float(np.mean(particles >= cut))
-        kept = float(np.mean(np.concatenate(seeds) >= cut))
-        self.log_dict({"val/surviving": self.reached, "val/kept": kept}, sync_dist=True)
+        self.log_dict({"val/surviving": surviving, "val/kept": kept}, sync_dist=True)
+        if isinstance(network, ContextRanker):
+            in_acts = self._cut("ACTS's clustering", ActsFilter.around(network), scored)[0]
+            network.acts_allowance.fill_(cut - in_acts)
 
     def on_fit_end(self) -> None:
-        if self.reached < self.efficiency:
-            log.warning(
-                "No cut reaches task.efficiency=%g: the selection alone leaves %.4f of particles.",
-                self.efficiency,
-                self.reached,
+        for message in self._shortfalls.values():
+            log.warning(message)
+
+    def _cut(self, name: str, selection: SeedFilter, scored: list[Any]) -> tuple[float, ...]:
+        """The logit at which to cut, and the shares of particles and of seeds that pass it."""
+        seeds = [selection.passing_cuts(event.features, *others) for event, *others in scored]
+        particles = np.concatenate(
+            [event.best_by_particle(cuts) for (event, *_), cuts in zip(scored, seeds, strict=True)]
+        )
+        # Unjudged particles survive any cut, and must not buy the others a harder one.
+        judged = particles[particles < ALWAYS]
+        losses = allowed_losses(len(judged), self.efficiency, self.confidence)
+        cut = efficient_cut(judged, max(losses, 0))
+        surviving = float(np.mean(particles >= cut))
+        if surviving < self.efficiency:
+            self._shortfalls[name] = (
+                f"No cut reaches task.efficiency={self.efficiency:g}: {name} alone leaves "
+                f"{surviving:.4f} of particles."
             )
+        elif losses < 0:
+            self._shortfalls["few"] = (
+                f"The cut may miss task.efficiency={self.efficiency:g}: {len(judged)} validation "
+                "particles are too few to be sure of it. Train on more events."
+            )
+        return cut, surviving, float(np.mean(np.concatenate(seeds) >= cut))
 
 
 class ActsSeedTask(SeedTask):
@@ -62,9 +94,10 @@ class ActsSeedTask(SeedTask):
         duplicate_margin: float = 0.2,
         fake_margin: float = 0.4,
         efficiency: float = 0.995,
+        confidence: float | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(model, efficiency, **settings)
+        super().__init__(model, efficiency, confidence, **settings)
         self.margins = (duplicate_margin, fake_margin)
 
     def examples(self, event: LabelledSeeds) -> Examples:
@@ -78,18 +111,60 @@ class ActsSeedTask(SeedTask):
 
 
 class UsefulSeedTask(SeedTask):
+    """With `warm_start`, a network of the shipped one's size starts from its weights."""
+
+    def __init__(
+        self,
+        model: SeedFilter,
+        efficiency: float = 0.992,
+        warm_start: bool = True,
+        **settings: Any,
+    ) -> None:
+        super().__init__(model, efficiency, **settings)
+        self.warm_start = warm_start
+
+    def prepare(self, sample: Batch) -> None:
+        super().prepare(sample)
+        network = self.model.network
+        if not isinstance(network, ContextRanker):
+            return
+        if self.warm_start:
+            shipped = load(shipped_models()["seeds"], "cpu").network.state_dict()
+            if _shapes(shipped) == _shapes(network.state_dict()):
+                log.info("Starting from the shipped filter's weights")
+                network.load_state_dict(shipped)
+        known = self.model.coverage
+        network.thresholds.copy_(network.tensor(np.array([known.lowest_pt, known.highest_pt])))
+
     def examples(self, event: LabelledSeeds) -> Examples:
         return useful_seeds(event, self.model.min_pt)
 
     def loss(self, batch: Batch) -> Tensor:
-        logits = self.model.network.logits(batch.rows)[:, 0]
-        useful = (batch.labels == Label.GOOD).to(logits.dtype)
-        return binary_cross_entropy_with_logits(logits, useful, batch.weights)
+        """The first two stages learn which seeds are useful, and later ones which are needed."""
+        *early, last = (
+            (useful_loss if stage < 2 else cover_loss)(logits[:, 0], batch)
+            for stage, logits in enumerate(self.model.network.stages(batch.rows))
+        )
+        return last + EARLY_STAGE_WEIGHT * sum(early)
 
 
-def efficient_cut(passing_cuts: np.ndarray, efficiency: float) -> float:
-    """The highest cut that `efficiency` of the particles pass; failing that, all that can."""
+def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:
+    return {name: tensor.shape for name, tensor in weights.items()}
+
+
+def allowed_losses(particles: int, efficiency: float, confidence: float | None) -> int:
+    """How many validation particles the cut may lose; -1 if even none would prove too little.
+
+    A cut that is too hard would lose so few at most 1 - `confidence` of the time.
+    """
+    if confidence is None:
+        return particles - int(np.ceil(efficiency * particles - 1e-9))
+    return int(binom.ppf(1 - confidence, particles, 1 - efficiency)) - 1
+
+
+def efficient_cut(passing_cuts: np.ndarray, losses: int) -> float:
+    """The highest cut that all but `losses` of the particles pass; failing that, all that can."""
     descending = np.sort(passing_cuts[np.isfinite(passing_cuts)])[::-1]
-    needed = int(np.ceil(efficiency * len(passing_cuts) - 1e-9))
+    needed = len(passing_cuts) - losses
     # The slack keeps the last particle in when the shifted score is rounded.
     return float(np.min(descending[:needed], initial=descending.max(initial=0.0))) - 1e-4

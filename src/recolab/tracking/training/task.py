@@ -38,13 +38,13 @@ class RankingTask(Task):
     def setup(self, stage: str) -> None:
         if stage == "fit":
             self.model.remember(**self.data.model_arguments())
-            self.prepare(self.data.training)
+            self.prepare(self.data.training.sample(SCALING_ROWS))
 
-    def prepare(self, examples: Examples) -> None:
+    def prepare(self, sample: Batch) -> None:
         """Fit what needs no gradient."""
         for module in self.model.modules():
             if isinstance(module, RowNetwork):
-                module.fit_scaling(examples.rows[:: 1 + len(examples.rows) // SCALING_ROWS])
+                module.fit_scaling(sample.rows.numpy())
 
     def training_step(self, batch: Batch) -> Tensor:
         loss = self.loss(batch)

@@ -31,8 +31,8 @@ class ActsTrackTask(RankingTask):
     def examples(self, event: LabelledTracks) -> Examples:
         return every_track(event)
 
-    def prepare(self, examples: Examples) -> None:
-        super().prepare(examples)
+    def prepare(self, sample: Batch) -> None:
+        super().prepare(sample)
         for event in self.data.calibration:  # now, and not when the trained solver first selects
             check_event(event.tracks, self.model.min_measurements)
 
@@ -62,9 +62,9 @@ class BestFirstTrackTask(RankingTask):
     def examples(self, event: LabelledTracks) -> Examples:
         return distinct_tracks(event, self.model.min_measurements)
 
-    def prepare(self, examples: Examples) -> None:
-        super().prepare(examples)
-        self.model.cleaner.fit(examples.rows, examples.labels != Label.FAKE)
+    def prepare(self, sample: Batch) -> None:
+        super().prepare(sample)
+        self.model.cleaner.fit(sample.rows.numpy(), sample.labels.numpy() != Label.FAKE)
 
     def loss(self, batch: Batch) -> Tensor:
         alone = self.model.network.logits(batch.rows[:, : len(INPUTS)])

@@ -1,23 +1,20 @@
-"""The networks as ONNX files that ACTS's C++ can load."""
+"""The networks as ONNX files that ACTS's C++ can load, and the whole track solver as one."""
 
 import json
-import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import onnx
-import torch
 
 from recolab.runs.onnx_export import Case, OnnxExport
+from recolab.tracking.export.solver import solver_graph
+from recolab.tracking.export.tracing import allowing_no_seeds, assemble, trace
 from recolab.tracking.models.networks import RowNetwork
-from recolab.tracking.models.selector import Selector
+from recolab.tracking.models.seed_graph import SeedGraph
+from recolab.tracking.models.selector import Selector, Stopwatch
 from recolab.tracking.models.solvers import BestFirstSolver
+from recolab.tracking.tracks.candidates import Tracks
 from recolab.tracking.tracks.rivals import WIDE_INPUTS
-
-# The newest that ONNX Runtime 1.12, the oldest that ACTS builds against, can load.
-OPSET, IR_VERSION = 17, 8
 
 
 def export_ranker(model: Selector, data: object) -> list[OnnxExport]:
@@ -30,12 +27,17 @@ def export_ranker(model: Selector, data: object) -> list[OnnxExport]:
 
 
 def export_all_stages(model: BestFirstSolver, data: object) -> list[OnnxExport]:
-    """The ranker, and apart from it the two networks for which ACTS's C++ has no step."""
-    return [
-        *export_ranker(model, data),
-        _export(model.reranker, WIDE_INPUTS, ["reranker.onnx"]),
-        _export(model.cleaner, model.INPUTS, ["cleaner.onnx"]),
-    ]
+    """The ranker, the two networks for which ACTS's C++ has no step, and the whole solver."""
+    (ranker,) = export_ranker(model, data)
+    reranker = _export(model.reranker, WIDE_INPUTS, ["reranker.onnx"])
+    cleaner = _export(model.cleaner, model.INPUTS, ["cleaner.onnx"])
+    solver = OnnxExport(
+        solver_graph(model, reranker.model, cleaner.model),
+        [_solver_case(model, count) for count in (0, 1, 300)],
+        ranker.metadata,
+        ["solver.onnx"],
+    )
+    return [ranker, reranker, cleaner, solver]
 
 
 def _export(network: RowNetwork, inputs: Sequence[str], file_names: list[str]) -> OnnxExport:
@@ -43,34 +45,21 @@ def _export(network: RowNetwork, inputs: Sequence[str], file_names: list[str]) -
         Case({"x": rows}, {"y": network.score(rows)[:, None]})
         for rows in (_plausible_rows(inputs, count) for count in (0, 1, 1000))
     ]
-    return OnnxExport(_trace(network), cases, {"inputs": ",".join(inputs)}, file_names)
+    graph = trace(network)
+    if isinstance(network, SeedGraph):
+        graph = assemble(allowing_no_seeds, {"Ranker": graph})
+    return OnnxExport(graph, cases, {"inputs": ",".join(inputs)}, file_names)
 
 
-def _trace(network: RowNetwork) -> onnx.ModelProto:
-    for name in ("torch.onnx", "onnxscript"):  # advice about torchvision, and notes on the opset
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
-            network.eval(),
-            (torch.ones(2, network.width),),
-            input_names=["x"],
-            output_names=["y"],
-            dynamic_shapes=({0: "batch"},),
-            opset_version=OPSET,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
-    opsets = {(entry.domain, entry.version) for entry in model.opset_import}
-    if opsets != {("", OPSET)}:  # the exporter falls back to its own without raising
-        raise RuntimeError(f"PyTorch wrote the opsets {opsets} instead of {OPSET}.")
-    model.ir_version = IR_VERSION
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
-        del part.metadata_props[:]  # source paths, in a field that IR 8 lacks
-    for tensor in graph.initializer:
-        del tensor.metadata_props[:]
-    return model
+def _solver_case(model: BestFirstSolver, count: int) -> Case:
+    """Each particle has a few tracks, which differ in some of their hits."""
+    rng, rows = np.random.default_rng(count), _plausible_rows(model.INPUTS, count)
+    hits = 12 * rng.integers(0, 1 + count // 4, (count, 1)) + np.arange(12)
+    hits = np.where(rng.random(hits.shape) < 0.1, rng.integers(0, 3 * count + 1, hits.shape), hits)
+    tracks = Tracks.from_arrays(rows, hits.ravel(), np.full(count, 12))
+    kept = np.zeros(count, np.int64)
+    kept[model.solve(tracks, Stopwatch())[0].kept] = 1
+    return Case({"x": rows, "hits": hits}, {"kept": kept})
 
 
 def _plausible_rows(inputs: Sequence[str], count: int) -> np.ndarray:
@@ -85,5 +74,7 @@ def _plausible_rows(inputs: Sequence[str], count: int) -> np.ndarray:
         angle = phi + 3e-4 * radius / pt + rng.normal(0, 5e-4, count)
         columns[f"{point}X"], columns[f"{point}Y"] = radius * np.cos(angle), radius * np.sin(angle)
         columns[f"{point}Z"] = z0 + radius * np.sinh(eta) + rng.normal(0, 0.1, count)
+    for name in (name for name in columns if name[0] == "m"):  # seeds then have rivals
+        columns[name][1::2] = columns[name][: count - 1 : 2]
     rows = [columns[name] if name in columns else rng.uniform(0, 2, count) for name in inputs]
     return np.column_stack(rows).astype(np.float32)
