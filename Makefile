@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-EXTRAS := jets acts sweeps
+EXTRAS := jets acts sweeps triplclust
 # These take an hour to compile, so a platform without their wheels goes without their extra.
-WHEELS_ONLY := --only-binary fastjet,pyacts,pyhepmc,pythia8mc
+WHEELS_ONLY := --only-binary fastjet,pyacts,pyhepmc,pythia8mc,triplclust-py
 PINS := --constraint requirements.txt --constraint requirements-extras.txt
 
 .PHONY: demo install test lint bench gpu

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recolab.atomic import write_text
 
-PARTS = ("sparse", "tracking", "jets")
+PARTS = ("sparse", "tpc_tracks", "tracking", "jets")
 
 if __name__ == "__main__":
     ratios: dict[str, float] = {}

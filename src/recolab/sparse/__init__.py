@@ -17,6 +17,7 @@ from recolab.sparse.layers import (
     Pointwise,
     Pool,
     ReLU,
+    TransposedConvolution,
 )
 from recolab.sparse.tensor import MAX_COORDINATE, CoordinateRangeError, SparseTensor, Window
 
@@ -35,6 +36,7 @@ __all__ = [
     "ReLU",
     "SparseTensor",
     "TorchTensor",
+    "TransposedConvolution",
     "Window",
     "stack",
     "voxelize",

@@ -43,6 +43,23 @@ class Convolution(nn.Module):
         return f"{in_channels}, {out_channels}, size={self.size}, stride={self.stride}"
 
 
+class TransposedConvolution(nn.Module):
+    """The way back up from a `Convolution` of this size and stride."""
+
+    def __init__(self, in_channels: int, out_channels: int, size: int, stride: int) -> None:
+        super().__init__()
+        self.size = size
+        self.stride = stride
+        self.kernel = nn.Parameter(torch.empty(size**3, in_channels, out_channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.kernel, std=math.sqrt(2 / (self.size**3 * self.kernel.shape[-1])))
+
+    def forward(self, x: SparseTensor, onto: SparseTensor) -> SparseTensor:
+        return x.convolve_transposed(self.kernel, self.size, self.stride, onto)
+
+
 class Pool(nn.Module):
     def __init__(self, reduction: Reduction, size: int, stride: int) -> None:
         super().__init__()

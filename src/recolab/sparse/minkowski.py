@@ -9,7 +9,7 @@ import torch
 from recolab.sparse.builtin.engine import TorchTensor
 from recolab.sparse.builtin.pooling import pool
 from recolab.sparse.builtin.sites import Sites, pack
-from recolab.sparse.tensor import Norm, Reduction, SiteLayer, SparseTensor, Window
+from recolab.sparse.tensor import NOT_VOXELS, Norm, Reduction, SiteLayer, SparseTensor, Window
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # it warns on import that it was built for the CPU
@@ -28,9 +28,8 @@ def to_minkowski(x: TorchTensor) -> SparseTensor:
         return x  # an empty tensor crashes MinkowskiEngine, and leaves it nothing to compute
     coordinates = torch.cat([x.sites.events[:, None], x.sites.coordinates], dim=1).int()
     inner = ME.SparseTensor(x.features, coordinates)
-    return MinkowskiTensor(
-        inner.F, inner.coordinate_map_key, inner.coordinate_manager, x.sites.event_count
-    )
+    key, manager = inner.coordinate_map_key, inner.coordinate_manager
+    return MinkowskiTensor(inner.F, key, manager, x.sites)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class MinkowskiTensor(SparseTensor):
     features: torch.Tensor
     key: ME.CoordinateMapKey
     manager: ME.CoordinateManager
-    event_count: int
+    voxels: Sites  # that the input had
 
     def convolve(
         self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
@@ -52,6 +51,21 @@ class MinkowskiTensor(SparseTensor):
         )
         return replace(self, features=features, key=key)
 
+    def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
+        shape = ME.KernelGenerator(
+            kernel_size=size, stride=stride, dilation=1, is_transpose=True, dimension=3
+        )
+        features = ME.MinkowskiConvolutionTransposeFunction.apply(
+            self.features, kernel, shape, ConvolutionMode.DEFAULT, self.key, onto.key, self.manager
+        )
+        return replace(onto, features=features)
+
+    def at_points(self) -> torch.Tensor:
+        if self.voxels.of_points is None or max(self.key.get_tensor_stride()) > 1:
+            raise ValueError(NOT_VOXELS)
+        rows = self.manager.get_coordinates(self.key).long().to(self.features.device)
+        return self.features[pack(rows[:, 0], rows[:, 1:]).argsort()[self.voxels.of_points]]
+
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
         inner = ME.SparseTensor(
             self.features, coordinate_map_key=self.key, coordinate_manager=self.manager
@@ -63,7 +77,7 @@ class MinkowskiTensor(SparseTensor):
         # Its own global pooling orders rows by hash, loses empty events, refuses a batch with one
         # site an event, and has a wrong gradient for a batch of one.
         events = self.manager.get_coordinates(self.key)[:, 0].long().to(self.features.device)
-        sites = Sites(pack(events, events.new_zeros(len(events), 3)), self.event_count)
+        sites = Sites(pack(events, events.new_zeros(len(events), 3)), self.voxels.event_count)
         return TorchTensor(pool(self.features, sites.event_map(), reduction), sites.one_per_event())
 
     def apply(self, layer: SiteLayer) -> Self:

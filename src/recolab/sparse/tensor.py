@@ -12,6 +12,7 @@ Reduction = Literal["max", "mean", "sum"]
 Merge = Literal["first", "mean", "sum"]
 
 MAX_COORDINATE = 32_000
+NOT_VOXELS = "Only the sites that `voxelize` made know their points."
 
 
 class CoordinateRangeError(ValueError):
@@ -71,6 +72,14 @@ class SparseTensor(ABC):
 
         `read_by` promises that only such a window reads the result. Other rows may be left zero.
         """
+
+    @abstractmethod
+    def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
+        """Back along the pairs of `convolve`, to the finer sites of `onto`."""
+
+    @abstractmethod
+    def at_points(self) -> Any:
+        """(points, channels): the features of each point's voxel, on the sites of `voxelize`."""
 
     @abstractmethod
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:

@@ -14,11 +14,19 @@ if TYPE_CHECKING:
     from recolab.tpc.evaluation.classification import classification
     from recolab.tpc.evaluation.displays import show
     from recolab.tpc.evaluation.probe import probe
+    from recolab.tpc.evaluation.regression import regress
     from recolab.tpc.evaluation.run_summary import summarise
     from recolab.tpc.evaluation.saved_probe import fit_probe
     from recolab.tpc.evaluation.search import search
     from recolab.tpc.events import Events
     from recolab.tpc.export import export_onnx
+    from recolab.tpc.hits.data import TrackData
+    from recolab.tpc.hits.displays import show_tracks
+    from recolab.tpc.hits.evaluation import score_tracks
+    from recolab.tpc.hits.export import export_finder
+    from recolab.tpc.hits.finder import TrackFinder
+    from recolab.tpc.hits.probe import probe_hits
+    from recolab.tpc.hits.task import TrackFinding
     from recolab.tpc.networks.encoder import Encoder
     from recolab.tpc.networks.pointnet import PointNet
     from recolab.tpc.networks.resnet import ResNet
@@ -39,15 +47,23 @@ __all__ = [
     "Pretraining",
     "ResNet",
     "TpcData",
+    "TrackData",
+    "TrackFinder",
+    "TrackFinding",
     "adapted",
     "align_labels",
     "classification",
+    "export_finder",
     "export_onnx",
     "fit_probe",
     "probe",
+    "probe_hits",
     "read",
+    "regress",
+    "score_tracks",
     "search",
     "show",
+    "show_tracks",
     "stream",
     "summarise",
 ]

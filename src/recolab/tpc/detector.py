@@ -39,6 +39,7 @@ class Detector:
     paper_scale: Sequence[float] = (1.0, 1.0, 1.0, 1.0)  # x, y, z, q into GADGET II's ranges
     bands: Sequence[Band] = ()  # from which a run's calibration is estimated
     typical_gain: float = 1.0  # counts a MeV; it decides where the bands leave two readings
+    beam_width: float | None = None  # mm from the z axis at which vertices lie; None is anywhere
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paper_scale", tuple(self.paper_scale))
@@ -46,6 +47,8 @@ class Detector:
         object.__setattr__(self, "bands", tuple(bands))
         for name in ("typical_gain", "radius", "cell", "typical_charge", "aspect"):
             check_number(f"detector.{name}", getattr(self, name), least=1e-30)
+        if self.beam_width is not None:
+            check_number("detector.beam_width", self.beam_width, least=1e-3)
 
     @staticmethod
     def of(given: "DetectorLike") -> "Detector":
@@ -60,7 +63,7 @@ class Detector:
         except TypeError as error:
             raise InputError(
                 "A detector has a name, title, radius, cell and typical_charge, and may have an "
-                f"aspect, a paper_scale, bands and a typical_gain: {error}."
+                f"aspect, a paper_scale, bands, a typical_gain and a beam_width: {error}."
             ) from error
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, overload
+from typing import NamedTuple, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,14 @@ UNKNOWN = "unknown"  # what a classifier says in place of a class
 RunName = tuple[str, str]  # a file, and the run in it or ""
 
 
+class Layout(NamedTuple):
+    """How an event's hits stood in the input, where reading has changed that."""
+
+    is_marker: np.ndarray  # for each hit of the input; markers are not among the points
+    table: str = ""  # in which events' rows are mixed
+    lines: np.ndarray | None = None  # of the hits in that table
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
     """A sequence of (hits, 4) arrays. A slice, a mask or a list of rows gives `Events` again."""
@@ -32,6 +40,7 @@ class Events:
     detector: Detector | None = None
     read_log: ReadLog | None = None  # what their reading left out
     calibrations: Mapping[RunName, RunCalibration] = field(default_factory=dict)
+    layouts: np.ndarray | None = None  # in a reader's chunks: a `Layout` or None for each event
 
     @classmethod
     def from_clouds(
@@ -91,6 +100,7 @@ class Events:
             lengths=lengths,
             numbers=self.numbers[which],
             files=self.files[which],
+            layouts=None if self.layouts is None else self.layouts[which],
             tags={tag: values[which] for tag, values in self.tags.items()},
         )
 

@@ -30,6 +30,10 @@ def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model
 
 def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:
     """Checked on a few of the user's events, or else on simulated ones."""
+    return [_with_cases(network.on(data.detector), checking_sample(data), data.calibration)]
+
+
+def checking_sample(data: TpcData) -> Events:
     sample = None
     if not data.is_simulated:
         sample = next(data.stream(), None)
@@ -39,7 +43,14 @@ def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:
         raise InputError(
             f"Give data.path=, with {data.detector.title} events to check the export on."
         )
-    return [_with_cases(network.on(data.detector), sample, data.calibration)]
+    return sample
+
+
+def edge_batches(sample: list[np.ndarray]) -> list[list[np.ndarray]]:
+    """The events together, and batches with one event, one hit and none."""
+    longest = max(sample, key=len, default=np.empty((0, 4)))
+    nothing, lone = longest[:0], longest[:1]
+    return [sample, [longest], [lone], [nothing], [nothing, longest, lone, nothing]]
 
 
 def _with_cases(network: EventNetwork, events: Events, given: Calibration) -> OnnxExport:
@@ -50,10 +61,8 @@ def _with_cases(network: EventNetwork, events: Events, given: Calibration) -> On
         )
     network = network.assuming(given)
     sample = list(events[~network.too_far(events)][:CHECKED_EVENTS])
-    longest = max(sample, key=len, default=np.empty((0, 4)))
-    nothing, lone = longest[:0], longest[:1]
     cases = []
-    for clouds in (sample, [longest], [lone], [nothing], [nothing, longest, lone, nothing]):
+    for clouds in edge_batches(sample):
         batch = Events.from_clouds(clouds)
         embeddings, logits, reasons = network.infer(batch)
         expected = {"embedding": embeddings} | ({"logits": logits} if network.classes else {})

@@ -32,7 +32,7 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
             "calibration, or has another detector or typical charge."
         )
     labels = data.streamed_labels() if data.has_labels else None  # a fault shows before the work
-    table, summary = _GrowingTable(folder / "events.csv"), RunSummary(network)
+    table, summary = GrowingTable(folder / "events.csv"), RunSummary(network)
     used, known, done = [], [], 0
     with _growing_npy(folder / "embeddings.npy", network.width) as matrix:
         for chunk in progress(data.stream(), "Predicting"):
@@ -57,7 +57,7 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
     return summary.results(written, pd.concat(known))
 
 
-class _GrowingTable:
+class GrowingTable:
     """A later file may bring a column, such as `run`, that the earlier ones lack."""
 
     def __init__(self, path: Path) -> None:

@@ -13,6 +13,7 @@ from recolab.sparse.builtin.pooling import pool, sum_rows
 from recolab.sparse.builtin.sites import MAX_EVENTS, Sites, pack
 from recolab.sparse.tensor import (
     MAX_COORDINATE,
+    NOT_VOXELS,
     CoordinateRangeError,
     Merge,
     Norm,
@@ -35,6 +36,16 @@ class TorchTensor(SparseTensor):
         if read_by is not None and self.features.is_cpu:  # a GPU would have to wait for the count
             pairs = pairs.leading_to(sites.kernel_map(*read_by).inputs)
         return replace(self, features=convolve(self.features, kernel, pairs), sites=sites)
+
+    def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
+        self._check_same_sites(replace(onto, sites=onto.sites.strided(stride)))
+        pairs = onto.sites.kernel_map(size, stride).reversed
+        return replace(onto, features=convolve(self.features, kernel, pairs))
+
+    def at_points(self) -> torch.Tensor:
+        if self.sites.of_points is None:
+            raise ValueError(NOT_VOXELS)
+        return self.features.index_select(0, self.sites.of_points)
 
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
         features = pool(self.features, self.sites.kernel_map(size, stride), reduction)
@@ -129,7 +140,7 @@ def voxelize(
         merged = (totals / counts[:, None] if merge == "mean" else totals).to(features.dtype)
     else:
         raise ValueError(f"merge must be 'first', 'mean' or 'sum', not {merge!r}.")
-    return TorchTensor(merged, Sites(keys, event_count))
+    return TorchTensor(merged, Sites(keys, event_count, voxels))
 
 
 def stack(batches: Sequence[TorchTensor]) -> TorchTensor:

@@ -85,6 +85,7 @@ class Sites:
 
     keys: torch.Tensor  # ascending and unique
     event_count: int
+    of_points: torch.Tensor | None = None  # each point's row, if these are the points' own voxels
     _coarser: dict[int, "Sites"] = field(default_factory=dict, repr=False)
     _maps: dict[tuple[int, int], KernelMap] = field(default_factory=dict, repr=False)
 

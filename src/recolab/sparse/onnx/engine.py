@@ -6,9 +6,10 @@ from typing import Self
 import torch
 
 from recolab.sparse.onnx.graph import FLOAT, INT64, Value
-from recolab.sparse.onnx.sites import OnnxSites, place_values_for
+from recolab.sparse.onnx.sites import OnnxKernelMap, OnnxSites, place_values_for
 from recolab.sparse.tensor import (
     MAX_COORDINATE,
+    NOT_VOXELS,
     Merge,
     Norm,
     Reduction,
@@ -37,7 +38,24 @@ class OnnxTensor(SparseTensor):
             centre = len(kernel) // 2
             result = graph.op("MatMul", self.features, kernel[centre])
             pairs = pairs.where(graph.op("Not", graph.op("Equal", pairs.offsets, centre)))
-        counts = pairs.counts(len(kernel))
+        return replace(self, features=self._added(result, kernel, pairs, centre), sites=sites)
+
+    def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
+        down = onto.sites.kernel_map(size, stride)
+        pairs = OnnxKernelMap(down.outputs, down.inputs, down.offsets)
+        zeros = self.features.graph.full([onto.sites.cells.length(), [kernel.shape[2]]], 0.0)
+        return replace(onto, features=self._added(zeros, kernel, pairs))
+
+    def at_points(self) -> Value:
+        if self.sites.of_points is None:
+            raise ValueError(NOT_VOXELS)
+        return self.features[self.sites.of_points]
+
+    def _added(
+        self, result: Value, kernel: torch.Tensor, pairs: OnnxKernelMap, centre: int | None = None
+    ) -> Value:
+        """`result` plus each pair's product. `centre` is an offset that it already holds."""
+        graph, counts = result.graph, pairs.counts(len(kernel))
         gathered, rows = (
             graph.op_with_outputs(len(kernel), "Split", by_pair, counts)
             for by_pair in (self.features[pairs.inputs], pairs.outputs.unsqueeze(1))
@@ -50,7 +68,7 @@ class OnnxTensor(SparseTensor):
             product = graph.op("MatMul", gathered[offset], kernel[offset])
             result = graph.op("ScatterND", result, rows[offset], product, reduction="add")
             graph.declare(result, shape)
-        return replace(self, features=result, sites=sites)
+        return result
 
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
         sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
@@ -94,6 +112,7 @@ def voxelize(
     cells = graph.op("Concat", coordinates, events.unsqueeze(1), axis=1)
     points = OnnxSites(cells, place_values_for(cells, event_count), event_count)
     sites, first, voxels = points.unique(cells)
+    sites = replace(sites, of_points=voxels)
     if merge == "first":
         return OnnxTensor(features[first], sites)
     return OnnxTensor(reduce_groups(features, voxels, first.length(), merge), sites)

@@ -83,6 +83,7 @@ class OnnxSites:
     cells: Value  # (sites, 4) as x, y, z, event; unique, and in the built-in engine's order
     place_values: Value  # (4,): a cell's key is its dot product with these
     event_count: Value
+    of_points: Value | None = None  # each point's row, if these are the points' own voxels
     _coarser: dict[int, "OnnxSites"] = field(default_factory=dict)
     _maps: dict[tuple[int, int], OnnxKernelMap] = field(default_factory=dict)
 

@@ -64,7 +64,7 @@ class EventNetwork(Model):
         engine: str = "builtin",
     ) -> None:
         super().__init__()
-        _check_engine(engine)
+        check_engine(engine)
         self.width = width
         self.inputs = _build_inputs(**inputs)
         self.detector = self.arguments["detector"] = Detector.of(detector)
@@ -211,7 +211,7 @@ class EventNetwork(Model):
         graph = Graph()
         points = graph.input("points", FLOAT, ["hits", 4])
         lengths = graph.input("lengths", INT64, ["events"])
-        events = _event_of_each_hit(points, lengths)
+        events = event_of_each_hit(points, lengths)
         if (rows := self._transform()) is not None:
             points = graph.op("Min", points * rows[0] + rows[1], rows[2])
         pooled = self.encode(
@@ -288,7 +288,7 @@ def _build_inputs(kind: str, **settings: Any) -> Inputs:
     return INPUTS[kind](**settings)
 
 
-def _check_engine(engine: str) -> None:
+def check_engine(engine: str) -> None:
     if engine not in ("builtin", "minkowski"):
         raise InputError(f"model.engine is builtin or minkowski, not '{engine}'.")
     if engine == "minkowski" and find_spec("MinkowskiEngine") is None:
@@ -298,7 +298,7 @@ def _check_engine(engine: str) -> None:
         )
 
 
-def _event_of_each_hit(points: Value, lengths: Value) -> Value:
+def event_of_each_hit(points: Value, lengths: Value) -> Value:
     """`repeat_interleave`: mark the row at which each event ends, and count the marks."""
     graph = points.graph
     total = graph.op("ReduceSum", lengths)

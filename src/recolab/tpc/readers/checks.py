@@ -9,7 +9,7 @@ import pandas as pd
 from recolab.errors import InputError
 from recolab.sources.reading import Finding, ReadLog, SettingError, Skipped
 from recolab.tpc.detector import Detector
-from recolab.tpc.events import TAGS, Events
+from recolab.tpc.events import TAGS, Events, Layout
 from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
 
 MARKER = -9999  # ATTPCROOT's x and y for a pad that is not in its map
@@ -131,7 +131,13 @@ def _whole_events(bunch: list[Cloud | BadEvent], name: str, log: HitLog) -> Even
         events = Events.from_clouds([c.hits for c in clouds], [c.number for c in clouds])
     tags = {tag: np.array([str(getattr(c, tag)) for c in clouds], object) for tag in TAGS}
     files = np.array([cloud.file or name for cloud in clouds], object)
-    return replace(events, files=files, tags={tag: of for tag, of in tags.items() if any(of)})
+    tags, layouts = {tag: of for tag, of in tags.items() if any(of)}, np.full(len(clouds), None)
+    is_marker = events.points[:, 0] == MARKER
+    for row, markers in enumerate(_per_event(is_marker, events).tolist()):
+        if markers or clouds[row].lines is not None:
+            own = is_marker[events.starts[row] : events.starts[row + 1]]
+            layouts[row] = Layout(own, name, clouds[row].lines)
+    return replace(events, files=files, tags=tags, layouts=layouts)
 
 
 def _without_markers(events: Events) -> tuple[Events, int]:

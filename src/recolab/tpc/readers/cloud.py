@@ -14,6 +14,7 @@ class Cloud(NamedTuple):
     run: str = ""  # these three where one file holds events of several
     lumi: str = ""
     file: str = ""
+    lines: np.ndarray | None = None  # of its hits, in a table that mixes the rows of events
 
 
 class BadEvent(NamedTuple):

@@ -33,23 +33,25 @@ class _Block(NamedTuple):
     key: tuple[Any, ...]  # the values of KEYS
     hits: np.ndarray
     problem: str
+    lines: np.ndarray
 
 
 def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
     """Events in the order of their first rows. It streams if each event's rows stand together."""
     chunks: Iterable[pd.DataFrame] = _chunks(table)
-    if not _is_grouped(table):
+    if is_mixed := not _is_grouped(table):
         whole = pd.concat(chunks)
         chunks = [whole.iloc[group_rows(whole[KEYS])[0].argsort(kind="stable")]]
     blocks = itertools.chain.from_iterable(map(_blocks, chunks))
     for (file, run, lumi, number), group in itertools.groupby(blocks, lambda block: block.key):
-        _, hits, problems = zip(*group, strict=True)
+        _, hits, problems, lines = zip(*group, strict=True)
         if problem := next(filter(None, problems), ""):
             yield BadEvent(
                 number, problem + f" of {table_name(table)}" * bool(file), run, lumi, file
             )
         else:
-            yield Cloud(number, np.concatenate(hits), False, run, lumi, file)
+            places = np.concatenate(lines) if is_mixed else None
+            yield Cloud(number, np.concatenate(hits), False, run, lumi, file, places)
 
 
 def _chunks(table: Table) -> Iterator[pd.DataFrame]:
@@ -96,7 +98,8 @@ def _blocks(chunk: pd.DataFrame) -> Iterator[_Block]:
             problems[starts.searchsorted(row, "right") - 1] = problem
     hits = np.split(chunk[[column.name for column in HIT]].to_numpy(float), starts)[1:]
     keys = chunk[KEYS].iloc[starts].itertuples(index=False, name=None)
-    return map(_Block, ((*(tag or "" for tag in tags), n) for *tags, n in keys), hits, problems)
+    names = ((*(tag or "" for tag in tags), n) for *tags, n in keys)
+    return map(_Block, names, hits, problems, np.split(chunk.index.to_numpy(), starts)[1:])
 
 
 def _is_grouped(table: Table) -> bool:

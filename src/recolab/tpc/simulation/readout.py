@@ -27,6 +27,8 @@ class Reading:
     pads_fired: np.ndarray  # (tracks,): the hits in which each track has the most charge
     calibration: dict[str, float]  # what a physicist would know of the run
     sparked: bool
+    owners: np.ndarray  # (hits,): the track that gave each most of its charge, or -1
+    z_map: tuple[float, float]  # z as read is the first times true z, plus the second
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,12 @@ class Readout:
     hot_hits: Span = 2.0
     spark_share: float = 0.0  # of events in which a discharge floods a patch of pads
     spark_radius: Span = 10.0
+    patch_share: float = 0.0  # of events with dead patches of pads, which break their tracks
+    patch_radius: Span = 15.0
+    echo_share: float = 0.0  # of events whose strong hits make other pads fire at the same time
+    burst_share: float = 0.0  # of events with a band of noise at one time
+    ghost_share: float = 0.0  # of events with ragged, faint copies of their strongest stretches
+    junk_hits: Span = 60.0  # of such echoes or copies, or in such a band
 
     def read(self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator) -> Reading:
         """`drift_to` is the z of the pad plane."""
@@ -73,15 +81,23 @@ class Readout:
         signal = gain * smear * shares.sum(axis=1) * rng.lognormal(0, self.gain_scatter, len(pads))
         alive = self._live_pads(rng)
         fired = (signal > threshold) & alive[pads]
+        if happens(self.patch_share, rng) and fired.any():
+            places = self.pads.centres[pads]
+            for centre in rng.choice(places[fired], rng.integers(1, 4)):
+                fired &= np.hypot(*(places - centre).T) > draw(self.patch_radius, rng)
         pads, z, signal, shares = pads[fired], z[fired], signal[fired], shares[fired]
-        pads_fired = np.bincount(shares.argmax(axis=1), minlength=len(tracks))[: len(tracks)]
+        owners = shares.argmax(axis=1)
+        pads_fired = np.bincount(owners, minlength=len(tracks))[: len(tracks)]
+        owners[owners == len(tracks)] = -1  # the halo
 
         z = z + rng.normal(0, draw(self.z_noise, rng) * np.sqrt(threshold / signal))
+        sign, shift = 1, 0.0
         if self.triggered and len(z):
-            z -= np.average(z, weights=signal)
+            shift = -np.average(z, weights=signal)
         elif rng.random() < self.flipped_share:
-            z = drift_to - z
-        z = z * z_scale + draw(self.z_offset, rng)
+            sign, shift = -1, drift_to
+        offset = draw(self.z_offset, rng)
+        z = (sign * z + shift) * z_scale + offset
 
         count = round(draw(self.noise_hits, rng)) if rng.random() < self.noisy_share else 0
         pads = np.append(pads, rng.choice(np.flatnonzero(alive), count))
@@ -94,16 +110,28 @@ class Readout:
         middle = float(np.median(z if len(z) else self.noise_z))
         if happens(self.hot_share, rng):
             hits = np.vstack([hits, self._hot_hits(middle, saturation, rng)])
+        if happens(self.echo_share, rng) and len(signal):
+            times = rng.choice(z[: len(signal)], 200, p=signal**2 / (signal**2).sum())
+            hits = np.vstack([hits, self._junk(times, threshold + pedestal, rng)])
+        if happens(self.burst_share, rng):
+            times = rng.normal(draw(self.noise_z, rng), rng.uniform(2, 60), 200)
+            hits = np.vstack([hits, self._junk(times, threshold + pedestal, rng)])
+        if happens(self.ghost_share, rng) and len(signal):
+            hits = np.vstack([hits, self._ghosts(hits[: len(signal)], threshold + pedestal, rng)])
+        owners = np.pad(owners, (0, len(hits) - len(owners)), constant_values=-1)
         if sparked := happens(self.spark_share, rng):
             spark = self._spark(middle, saturation, rng)
-            hits = np.vstack([hits[~np.isin(hits[:, 0], spark[:, 0])], spark])
+            spared = ~np.isin(hits[:, 0], spark[:, 0])
+            hits = np.vstack([hits[spared], spark])
+            owners = np.pad(owners[spared], (0, len(spark)), constant_values=-1)
         pads = hits[:, 0].astype(int)
         hits = np.column_stack(
             [self.pads.centres[pads], hits[:, 1], hits[:, 2].clip(1, saturation)]
         )
         calibration = {"counts_per_mev": gain, "pedestal": pedestal, "z_scale": z_scale}
         # In pad order, as electronics give them: nothing tells a track's hits from noise.
-        return Reading(hits[np.argsort(pads, kind="stable")], pads_fired, calibration, sparked)
+        order, z_map = np.argsort(pads, kind="stable"), (sign * z_scale, shift * z_scale + offset)
+        return Reading(hits[order], pads_fired, calibration, sparked, owners[order], z_map)
 
     def firing_by_itself(self, rng: np.random.Generator) -> "Readout":
         """With a spark, or with up to 60 hits of noise, faint or strong."""
@@ -119,6 +147,33 @@ class Readout:
         z = np.where(rng.random(count) < 0.5, rng.normal(middle, 8, count), anywhere)
         pads = rng.integers(len(self.pads.centres), size=count)
         return np.column_stack([pads, z, saturation * rng.uniform(0.8, 1.1, count)])
+
+    def _junk(self, times: np.ndarray, least: float, rng: np.random.Generator) -> np.ndarray:
+        """Likewise: faint hits at some of these z, on pads that crowd towards the axis."""
+        count = round(draw(self.junk_hits, rng))
+        width = self.pads.radius * rng.uniform(0.15, 0.8)
+        chances = np.exp(-0.5 * (np.hypot(*self.pads.centres.T) / width) ** 2)
+        pads = rng.choice(len(chances), count, p=chances / chances.sum())
+        z = rng.choice(times, count) + rng.normal(0, rng.uniform(2, 25), count)
+        return np.column_stack([pads, z, least * (1 + rng.exponential(0.5, count))])
+
+    def _ghosts(self, hits: np.ndarray, least: float, rng: np.random.Generator) -> np.ndarray:
+        """Likewise: clumps beside the strongest `hits`, on pads that have not fired."""
+        pads, z, amplitudes = hits[:, 0].astype(int), hits[:, 1], hits[:, 2]
+        chances, pitch, clumps = amplitudes**2 + 1e-9, self.pads.pitch, []
+        for middle in rng.choice(z, rng.integers(1, 7), p=chances / chances.sum()):
+            near = chances * (abs(z - middle) <= pitch * rng.uniform(4, 40))
+            rows = rng.choice(len(z), round(draw(self.junk_hits, rng) / 2), p=near / near.sum())
+            scatter = rng.normal(0, pitch * rng.uniform(0.8, 3), (len(rows), 2))
+            places = self.pads.centres[pads[rows]] + rng.normal(0, 6 * pitch, 2) + scatter
+            cells = np.floor(places / self.pads.raster_step) + len(self.pads.raster) // 2
+            own = self.pads.raster[*cells.clip(0, len(self.pads.raster) - 1).astype(int).T]
+            times = rng.normal(z[rows], pitch * rng.uniform(0.5, 5))
+            strength = rng.exponential(rng.uniform(0.3, 3), len(rows))
+            clumps.append(np.column_stack([own, times, least * (1 + strength)]))
+        ghosts = np.vstack(clumps)
+        ghosts = ghosts[np.unique(ghosts[:, 0], return_index=True)[1]]
+        return ghosts[(ghosts[:, 0] >= 0) & ~np.isin(ghosts[:, 0], pads)]
 
     def _spark(self, middle: float, saturation: float, rng: np.random.Generator) -> np.ndarray:
         """Likewise: all pads round a point fire at once, most strongly at its centre."""

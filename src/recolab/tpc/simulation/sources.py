@@ -50,12 +50,19 @@ BREAKUPS = {
 }
 CHANNELS = {"elastic": "16O", "alpha_carbon": "16O*", "proton": "16O*p", "four_alpha": "16O**"}
 
+# What the channel "any" draws from: each nucleus's share, and the ends of its energies in MeV.
+ANY_NUCLEI = {"proton": (0.35, 0.3, 12.0), "alpha": (0.45, 1.0, 50.0), "12C": (0.2, 8.0, 130.0)}
+
 
 @dataclass(frozen=True)
 class Reactions:
-    """¹⁶O on the gas's helium: no reaction, elastic scattering, or excitation and breakup."""
+    """¹⁶O on the gas's helium: no reaction, elastic scattering, or excitation and breakup.
 
-    shares: Mapping[str, float]  # of "beam", and of the keys of CHANNELS
+    The channel "any" stands for other experiments: one to five nuclei with no kinematics to obey.
+    Its slow ones spiral.
+    """
+
+    shares: Mapping[str, float]  # of "beam" and "any", and of the keys of CHANNELS
     beam_energy: Span  # MeV
     beam_width: Span  # mm
     angle: Span  # of scattering in the centre of mass, degrees
@@ -64,6 +71,8 @@ class Reactions:
         channel = list(self.shares)[_choose(list(self.shares.values()), rng)]
         if channel == "beam":
             return [], channel  # the beam itself stays over pads that are not read
+        if channel == "any":
+            return self._any(chamber, rng), channel
         threshold = BREAKUPS[CHANNELS[channel]][1] if channel != "elastic" else 0.0
         oxygen, alpha = NUCLEI["16O"], NUCLEI["alpha"]
         stopping = chamber.gas.stopping(oxygen)
@@ -88,6 +97,18 @@ class Reactions:
             for name, velocity in _break_up(*part, release, rng)
         ]
         return [chamber.trace(particle, rng) for particle in particles], channel
+
+    def _any(self, chamber: Chamber, rng: np.random.Generator) -> list[Track]:
+        across = rng.normal(0, draw(self.beam_width, rng), 2)
+        origin, tracks = np.append(across, rng.uniform(0, chamber.length)), []
+        for _ in range(rng.integers(1, 6)):
+            name = list(ANY_NUCLEI)[_choose([row[0] for row in ANY_NUCLEI.values()], rng)]
+            energy = np.exp(rng.uniform(*np.log(ANY_NUCLEI[name][1:])))
+            widest = 25 if name == "12C" else rng.choice([40, 90, 170])
+            heading = _direction(rng, np.cos(np.radians(rng.uniform(3, widest))))
+            momentum = np.sqrt(2 * _mass(name) * energy) * heading
+            tracks.append(chamber.trace(Particle(NUCLEI[name], origin, momentum), rng))
+        return tracks
 
 
 def _break_up(

@@ -1,0 +1,123 @@
+# @package _global_
+# Finds each hit's track, and each event's vertex, in both detectors. It trains on the simulations
+# below or, given data.path, from the shipped weights on your table's `track` column.
+defaults:
+  - /task: tpc_tracks
+  - /dashboard: tpc_tracks
+  - override /data: attpc
+  - override /model: track_finder
+  - override /optimizer: adamw
+  - override /sampler: shuffled
+  - override /evaluator: [tpc_tracks]
+  - _self_
+
+field: tpc
+objective: val/loss
+shipped_checkpoint: tpc_tracks
+start_from_shipped: with_files
+
+data:
+  _target_: recolab.tpc.hits.data.TrackData
+  batch_size: 16
+  validation_share: 0.01
+  mixture_events: 27000 # simulated for training, in all
+  mixture: # each with its detector, share, and changes to that detector's simulation; null trains on data.simulation
+    clean: # low gain, thin tracks and no halo
+      detector: attpc
+      share: 0.54
+      simulation:
+        seed: 21
+        source:
+          shares: {beam: 0.01, elastic: 0.08, alpha_carbon: 0.22, proton: 0.04, four_alpha: 0.45, any: 0.2}
+          beam_width: [2.0, 7.0]
+          angle: [10.0, 165.0]
+        chamber: {radius: 320.0} # tracks may leave the pads and return
+        readout:
+          packets: 12
+          spread: [0.4, 1.8]
+          diffusion: [0.02, 0.09]
+          peak_gap: [10.0, 60.0]
+          gain: [2500.0, 14000.0]
+          gain_scatter: 0.1
+          threshold: [20.0, 55.0]
+          z_noise: [0.0, 3.0]
+          blind_radius: [14.0, 24.0]
+          halo_share: 0.0
+          noisy_share: 0.95
+          noise_hits: [0.0, 160.0]
+          noise_amplitude: [10.0, 60.0]
+          patch_share: 0.1
+          patch_radius: [5.0, 20.0]
+    rough: # wide tracks, halos, the beam, and the junk of real runs
+      detector: attpc
+      share: 0.14
+      simulation:
+        seed: 22
+        beam_share: 0.4
+        false_share: 0.02
+        source:
+          shares: {beam: 0.03, elastic: 0.25, alpha_carbon: 0.22, proton: 0.05, four_alpha: 0.2, any: 0.25}
+          beam_width: [3.0, 9.0]
+        readout: &rough
+          packets: 12
+          gain: [12000.0, 60000.0]
+          threshold: [20.0, 150.0]
+          z_noise: [2.0, 12.0]
+          blind_radius: [0.0, 25.0]
+          halo_share: [0.0, 0.1]
+          halo_width: [10.0, 30.0]
+          noise_amplitude: [10.0, 80.0]
+          hot_share: 0.1
+          spark_share: 0.01
+          spark_radius: [10.0, 40.0]
+          patch_share: 0.4
+          patch_radius: [5.0, 25.0]
+          echo_share: 0.5
+          ghost_share: 0.7
+          burst_share: 0.4
+          junk_hits: [5.0, 150.0]
+    spirals: # the same in deuterium, with light nuclei at all angles
+      detector: attpc
+      share: 0.1
+      simulation:
+        seed: 23
+        beam_share: 0.4
+        source:
+          shares: {beam: 0.0, elastic: 0.2, alpha_carbon: 0.0, proton: 0.0, four_alpha: 0.0, any: 0.8}
+        chamber: {gas: {atoms: [[1, 1]], density: 0.066}, step: 1.5, radius: 300.0}
+        readout: {<<: *rough, gain: [30000.0, 120000.0], halo_share: [0.0, 0.04]}
+    decays:
+      detector: gadget2
+      share: 0.22
+      simulation:
+        seed: 24
+        pileup_share: 0.05
+        false_share: 0.03
+        source:
+          branches:
+            - {label: proton, share: 0.35, particles: [[proton, [0.3, 2.0]]]}
+            - {label: alpha, share: 0.3, particles: [[alpha, [0.5, 6.5]]]}
+            - {label: proton and alpha, share: 0.2, particles: [[proton, [0.5, 1.8]], [alpha, [0.5, 3.0]]]}
+            - {label: two alphas, share: 0.1, particles: [[alpha, [1.0, 4.0]], [alpha, [1.0, 4.0]]]}
+            - {label: two protons, share: 0.05, particles: [[proton, [0.5, 1.6]], [proton, [0.5, 1.6]]]}
+        readout:
+          spread: [0.5, 1.2]
+          gain: [16000.0, 46000.0]
+          threshold: [15.0, 200.0]
+          z_scale: [0.8, 1.4]
+          noisy_share: 0.4
+          noise_hits: [0.5, 12.0]
+          hot_share: 0.2
+          hot_hits: [0.5, 3.5]
+
+optimizer:
+  lr: 4.0e-3
+  weight_decay: 0.02
+trainer:
+  max_epochs: 18
+  limit_train_batches: 450 # at most in an epoch, so that the learning rate falls in finer steps
+
+predictor: {_target_: recolab.tpc.hits.predict.predict, _partial_: true}
+exporter: {_target_: recolab.tpc.hits.export.export, _partial_: true}
+adapter: {_target_: recolab.tpc.hits.finder.adapt, _partial_: true}
+simulator: {_target_: recolab.tpc.hits.predict.write_sample, _partial_: true}

@@ -1,0 +1,2 @@
+_target_: recolab.tpc.hits.task.TrackFinding
+_partial_: true

@@ -1,0 +1,57 @@
+"""Each hit's true track, from the column `track` of hit tables."""
+
+import numpy as np
+import pandas as pd
+
+from recolab.errors import InputError
+from recolab.sources.headings import Column
+from recolab.sources.identity import IDENTITY, group_rows
+from recolab.sources.tables import Table, read_chunks, table_name
+from recolab.tpc.events import Events
+from recolab.tpc.readers.checks import MARKER
+from recolab.tpc.readers.hit_table import HIT, KEYS
+from recolab.tpc.readers.reader import TEXT, EventSource, Reader, paths_in, source_name
+from recolab.tpc.readers.text_dump import is_text_dump
+
+NEEDED = (
+    "To train or score a track finder, give hit tables (CSV or Parquet) with a column `track`: a "
+    "whole number for each track of an event, and -1 for noise. `predict` needs none."
+)
+
+
+def read_tracks(source: EventSource, reader: Reader, events: Events) -> np.ndarray:
+    """(hits,) for the `events` that `reader` gave: from 0 in each event, and -1 for noise."""
+    tables: list[Table] = [source] if isinstance(source, pd.DataFrame) else []
+    if paths := paths_in(source):
+        for file in reader.files(paths, reader.new_log()):
+            suffix = file.suffix.lower()
+            if suffix == ".parquet" or (suffix in TEXT and not is_text_dump(file)):
+                tables.append(file)
+    # An event is known by its hits, whatever the reader has left out.
+    known: dict[bytes, np.ndarray] = {}
+    for table in tables:
+        known |= _tracks_by_hits(table)
+    tracks = [np.empty(0, np.int64)]
+    for row in np.flatnonzero(events.lengths).tolist():
+        if (own := known.get(events[row].tobytes())) is None:
+            raise InputError(
+                f"{source_name(source)} does not say which track a hit is on. {NEEDED}"
+            )
+        if not (np.isfinite(own) & (own == own.round())).all():
+            raise InputError(f"{events.name(row)} has a track that is no whole number. {NEEDED}")
+        tracks.append(np.where(own < 0, -1, np.unique(own[own >= 0]).searchsorted(own)))
+    return np.concatenate(tracks)
+
+
+def _tracks_by_hits(table: Table) -> dict[bytes, np.ndarray]:
+    try:
+        rows = pd.concat(read_chunks(table, [*IDENTITY, *HIT, Column("track")], keep_bad_rows=True))
+    except InputError as error:
+        raise InputError(f"{str(error).rstrip('.') or table_name(table)}. {NEEDED}") from error
+    rows = rows[rows["x"] != MARKER]
+    hits, tracks = rows[[*"xyzq"]].to_numpy(np.float32), rows["track"].to_numpy(float)
+    groups = group_rows(rows[[key for key in KEYS if key in rows]])[0]
+    return {
+        hits[own].tobytes(): tracks[own]
+        for own in pd.Series(groups).groupby(groups).indices.values()
+    }

@@ -1,0 +1,205 @@
+"""Finding tracks: its parts against independent answers, and the commands."""
+
+import itertools
+import json
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+from recolab import InputError, load, tpc
+from recolab.tpc.hits import finder as finding
+from recolab.tpc.hits import scores
+from recolab.tpc.hits.linking import link
+
+VERTEX = np.array([3.0, -2.0, 400.0])
+HELICES = [(60, 20, 150, 420), (120, 140, 90, 300), (25, -100, 200, 200)]  # degrees, mm
+TRACKS = ("experiment=tpc_tracks", "logger=none")
+
+
+def helix(polar, azimuth, radius, length, rng):
+    """Hits every 2 mm of the path, outside the beam's hole."""
+    polar, azimuth, way = *np.radians([polar, azimuth]), np.arange(0, length, 2.0)
+    turn = np.exp(-1j * way * np.sin(polar) / radius)
+    across = 1j * radius * np.exp(1j * azimuth) * (turn - 1)
+    places = VERTEX + np.column_stack([across.real, across.imag, way * np.cos(polar)])
+    hits = np.column_stack([rng.normal(places, 1.2), rng.uniform(100, 300, len(way))])
+    return hits[np.hypot(*places.T[:2]) > 20]
+
+
+def table(number=0):
+    rng = np.random.default_rng(number)
+    noise = rng.uniform([-190, -190, 0, 40], [190, 190, 1000, 90], (40, 4))
+    parts = [noise, *(helix(*shape, rng) for shape in HELICES)]
+    rows = pd.DataFrame(np.vstack(parts).astype(np.float32), columns=[*"xyzq"])
+    return rows.assign(event=number, track=np.arange(-1, 3).repeat([*map(len, parts)]))
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return load("tpc_tracks")
+
+
+def test_helices_are_found_and_measured(finder):
+    hits = table()
+    found = finder.find(tpc.read(hits, detector="attpc"))
+    assert (found.labels == hits["track"]).mean() > 0.98
+    np.testing.assert_allclose(found.events.filter(like="vertex").iloc[0], VERTEX, atol=2.5)
+    tracks, true = found.tracks, np.array(HELICES)
+    np.testing.assert_allclose(tracks[["polar", "azimuth"]], true[:, :2], atol=4)
+    np.testing.assert_allclose(tracks["radius"], true[:, 2], rtol=0.2)
+    np.testing.assert_allclose(tracks["length"] + tracks["from_vertex"], true[:, 3], rtol=0.05)
+    own = found.hits.query("track >= 0").groupby("track")["q"]
+    np.testing.assert_allclose(tracks[["hits", "charge"]], own.agg(["size", "sum"]), rtol=1e-5)
+
+
+def test_neither_order_nor_company_nor_samples_change_an_event(finder):
+    hits = table()[[*"xyzq"]].to_numpy()
+    order = np.random.default_rng(0).permutation(len(hits))
+    step = np.array([0, 0, 1, 0], np.float32)
+    sampled = np.vstack([(hits - step) * [1, 1, 1, 0.5], hits, (hits + step) * [1, 1, 1, 0.5]])
+    alone = finder.find(tpc.read([hits], detector="attpc")).labels
+    clouds = [hits[:0], hits[order], hits[:1], sampled, hits[:1].repeat(30, axis=0)]
+    found = finder.find(tpc.read(clouds, detector="attpc"))
+    labels = np.split(found.labels, found.source.starts[1:-1])
+    np.testing.assert_array_equal(labels[1], alone[order])
+    np.testing.assert_array_equal(labels[3], np.tile(alone, 3))
+    assert found.events["tracks"].tolist() == [0, 3, 0, 3, 0]
+    assert found.events["vertex_z"].isna().tolist() == [True, False, True, False, True]
+
+
+def test_a_decay_in_gadget_is_one_track_that_starts_at_its_vertex(finder):
+    source = {"branches": [{"label": "p", "share": 1, "particles": [["proton", 1.6]]}]}
+    data = tpc.TrackData(detector="gadget2", simulation={"events": 40, "source": source})
+    events, names = finder.predict(data.events), ["vertex_x", "vertex_y", "vertex_z"]
+    assert (events["tracks"] == 1).mean() > 0.9
+    assert np.median(np.linalg.norm(events[names] - data.sample.truth[names], axis=1)) < 4
+
+
+def test_the_shipped_finder_halves_triplclusts_errors_on_another_simulator(finder, reference_data):
+    hits = pd.read_parquet(reference_data / "tpc/attpc_o16_hits/hits.parquet")
+    hits = hits.query("event % 2 == 1")
+    events = tpc.read(hits, detector="attpc")
+    got = scores.summary(scores.score(events, hits["track"].to_numpy(), finder.find(events).labels))
+    assert got["ari"] > 0.977 and got["efficiency"] > 0.982
+    assert got["purity"] > 0.989 and got["counted"] > 0.94
+
+
+def test_minkowski_finds_the_same_tracks(finder):
+    pytest.importorskip("recolab.sparse.minkowski", exc_type=ModuleNotFoundError)
+    events = tpc.read(pd.concat([table(0), table(1)]), detector="attpc")
+    theirs = load("tpc_tracks", engine="minkowski").find(events)
+    np.testing.assert_array_equal(theirs.labels, finder.find(events).labels)
+
+
+def test_too_large_an_event_is_refused(finder, monkeypatch):
+    monkeypatch.setattr(finding, "MOST_PEAKS", 100)
+    with pytest.raises(InputError, match="limit for finding tracks"):
+        finder.find(tpc.read(table(), detector="attpc"))
+
+
+@given(st.integers(0, 2**31))
+def test_linking_is_average_linkage(seed):
+    rng = np.random.default_rng(seed)
+    every = [
+        pair for first in (0, 9) for pair in itertools.combinations(range(first, first + 9), 2)
+    ]
+    pairs = np.array(every)[rng.random(len(every)) < 0.6].T.copy()
+    verdicts, groups = rng.normal(size=pairs.shape[1]), np.arange(18)
+    while True:
+        low, high = np.sort(groups[pairs], axis=0)
+        means = {
+            (a, b): verdicts[(low == a) & (high == b)].mean()
+            for a, b in zip(low, high, strict=True)
+            if a != b
+        }
+        if max(means.values(), default=0) <= 0:
+            break
+        a, b = max(means, key=means.get)
+        groups[groups == b] = a
+    np.testing.assert_array_equal(link(pairs, verdicts, np.array([0, 9, 18])), groups)
+
+
+def test_scores():
+    truth = np.repeat([-1, 0, 1, 2], [10, 20, 10, 5])
+    found = np.repeat([-1, 1, 0, 2], [12, 10, 8, 15])  # the first holds just half of its track
+    (row,) = scores.score(tpc.Events.from_clouds([np.zeros((45, 4))]), truth, found)
+    np.testing.assert_allclose(row, [adjusted_rand_score(truth, found), 2, 3, 1])
+
+
+def test_hit_truth_changes_no_event_and_lies_on_the_hits():
+    plain = tpc.TpcData(detector="attpc", simulation=12).sample
+    sample = tpc.TrackData(detector="attpc", simulation=12).sample
+    np.testing.assert_array_equal(sample.events.points, plain.events.points)
+    hits = sample.events.to_frame().assign(track=sample.hits[:, 0]).query("track >= 0")
+    counted = (hits.groupby(["event", "track"]).size() >= 8).groupby("event").sum()
+    assert counted.reindex(range(12), fill_value=0).tolist() == plain.truth["tracks"].tolist()
+    assert np.nanmedian(np.linalg.norm(sample.hits[:, 1:4], axis=1)) < 8  # mm
+
+
+def test_predict_gives_a_row_for_each_hit_in_the_order_of_the_input(recolab, finder, tmp_path):
+    first = pd.concat([table(5), table(2)], ignore_index=True)
+    first.loc[[3, len(first) - 1], ["x", "y", "track"]] = -9999, -9999, -1
+    mixed = first.assign(run=7).sample(frac=1, random_state=0)
+    first.drop(columns="track").to_parquet(tmp_path / "a.parquet")
+    mixed.drop(columns="track").to_csv(tmp_path / "b.csv", index=False)
+    folder = recolab("predict", *TRACKS, f"data.path={tmp_path}")
+    hits, given = pd.read_parquet(folder / "hits.parquet"), pd.concat([first, mixed])
+    assert hits["event"].tolist() == given["event"].tolist()
+    np.testing.assert_array_equal(hits["q"], given["q"].where(given["x"] != -9999))
+    assert (hits["track"].to_numpy() == given["track"]).mean() > 0.98
+    assert hits["run"].notna().sum() == len(mixed)
+    assert pd.read_csv(folder / "events.csv")["tracks"].tolist() == [3] * 4
+    assert pd.read_csv(folder / "tracks.csv")["hits"].sum() == (hits["track"] >= 0).sum()
+
+
+def test_training_on_a_table_goes_on_from_the_shipped_weights(recolab, tmp_path):
+    hits = pd.concat(map(table, range(10))).sample(frac=1, random_state=0)
+    hits["track"] = hits["track"].map({-1: -1, 0: 70, 1: 3, 2: 10**9})
+    hits.to_csv(file := tmp_path / "hits.csv", index=False)
+    folder = recolab("train", *TRACKS, f"data.path={file}", "trainer.max_epochs=1")
+    metrics = json.loads((folder / "metrics.json").read_text())
+    assert metrics["tracks/network/ari"] > 0.9 and len(load(folder).seen) == 8
+    hits = table().sort_values("z")
+    first, second = np.triu_indices(len(hits), 1)
+    near = (second - first < 9) & (hits["track"].to_numpy()[[first, second]] >= 0).all(axis=0)
+    inputs = {"points": hits[[*"xyzq"]].to_numpy(), "lengths": [len(hits)]}
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    pairs = np.array([first, second])[:, near]
+    on_track, same = session.run(["on_track", "same_track"], inputs | {"pairs": pairs})
+    assert ((on_track[:, 0] > 0.5) == (hits["track"] >= 0)).mean() > 0.95
+    assert ((same[:, 0] > 0.5) == np.equal(*hits["track"].to_numpy()[pairs])).mean() > 0.9
+
+
+def test_a_table_with_no_tracks_cannot_train():
+    with pytest.raises(InputError, match="column `track`"):
+        tpc.TrackData(table().drop(columns="track"), detector="attpc").model_arguments()
+
+
+def test_training_on_the_simulations_learns(recolab):
+    small = (
+        "data.mixture_events=40 data.mixture.rough.share=0 data.mixture.spirals.share=0 "
+        "data.simulation.events=4 trainer.max_epochs=5 exporter=null"
+    )
+    folder = recolab("train", *TRACKS, *small.split(), "data.batch_size=4", "model.widths=[16,16]")
+    assert json.loads((folder / "metrics.json").read_text())["tracks/network/ari"] > 0.3
+
+
+def test_a_probe_of_hits_learns_from_one_event(finder):
+    data = tpc.TrackData(pd.concat(map(table, range(5))), detector="attpc")
+    metrics = tpc.probe_hits(finder, data, label_budgets=[1], repeats=1).metrics
+    assert metrics["hit_probe/trained/error_1_labels"] < 2  # percent; all on tracks would be 9
+
+
+def test_a_regression_recovers_what_is_linear_in_its_features():
+    events = tpc.TpcData(simulation=60).events
+    labels = pd.DataFrame({"event": events.numbers, "z": [cloud[:, 2].mean() for cloud in events]})
+    encoder = load("tpc_encoder")
+    metrics = tpc.regress(encoder, events, labels, "z", label_budgets=[]).metrics
+    assert metrics["regression/summary/error"] < 0.05 < metrics["regression/random/error"]
+    with pytest.raises(InputError, match="no number"):
+        tpc.regress(encoder, events, labels.assign(z="far"), "z")
