@@ -57,7 +57,11 @@ def command_help(command: str, overrides: list[str], folders: list[Path]) -> str
         )
         if key in acting and not is_wiring and (key in comments or "${" not in str(value)):
             shown = textwrap.shorten(json.dumps(value, ensure_ascii=False).strip('"'), 40)
-            lines.append(_entry(f"{key}={shown}", comments.get(key, "")))
+            block = max((k for k in comments if key.startswith(f"{k}.")), key=len, default=None)
+            if key in comments or block is None:
+                lines.append(_entry(f"{key}={shown}", comments.get(key, "")))
+            elif (entry := _entry(f"{block}.*", comments[block])) not in lines:
+                lines.append(entry)  # settings that are explained together are listed once
     lines.append(_entry("hydra.run.dir=outputs/...", "the run folder"))
     return "\n".join(lines)
 
