@@ -22,7 +22,7 @@ data:
   validation_share: 0.01
   mixture_events: 27000 # simulated for training, in all
   mixture: # each with its detector, share, and changes to that detector's simulation; null trains on data.simulation
-    clean: # low gain, thin tracks and no halo
+    clean: # a simulation to train on, with low gain, thin tracks and no halo
       detector: attpc
       share: 0.54
       simulation:
@@ -86,7 +86,7 @@ data:
           shares: {beam: 0.0, elastic: 0.2, alpha_carbon: 0.0, proton: 0.0, four_alpha: 0.0, any: 0.8}
         chamber: {gas: {atoms: [[1, 1]], density: 0.066}, step: 1.5, radius: 300.0}
         readout: {<<: *rough, gain: [30000.0, 120000.0], halo_share: [0.0, 0.04]}
-    decays:
+    decays: # of one or two particles, in GADGET II
       detector: gadget2
       share: 0.22
       simulation:

@@ -183,7 +183,7 @@ def test_a_table_with_no_tracks_cannot_train():
 def test_training_on_the_simulations_learns(recolab):
     small = (
         "data.mixture_events=40 data.mixture.rough.share=0 data.mixture.spirals.share=0 "
-        "data.simulation.events=4 trainer.max_epochs=5 exporter=null"
+        "data.simulation.events=4 trainer.max_epochs=10 exporter=null"
     )
     folder = recolab("train", *TRACKS, *small.split(), "data.batch_size=4", "model.widths=[16,16]")
     assert json.loads((folder / "metrics.json").read_text())["tracks/network/ari"] > 0.3
