@@ -65,3 +65,13 @@ def test_an_export_that_differs_from_pytorch_is_not_written(tmp_path, expected):
     assert not list(tmp_path.iterdir())
     write_exports([OnnxExport(model, [right])], tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
+
+
+def test_a_closed_pipe_does_not_fail_a_finished_run(recolab, tmp_path, monkeypatch):
+    def closed(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("recolab.cli.commands.print_headlines", closed)
+    with pytest.raises((BrokenPipeError, SystemExit)):
+        recolab("simulate", "data.simulation.events=3", f"hydra.run.dir={tmp_path}")
+    assert json.loads((tmp_path / "run.json").read_text())["status"] == "finished"

@@ -22,7 +22,7 @@ from recolab.runs import contracts
 from recolab.runs.record import RunRecord
 from recolab.runs.reporting.loggers import Run, Tracking, tracked
 from recolab.runs.reporting.report import print_headlines, reading_results, write_results
-from recolab.runs.results import Results, metrics_of
+from recolab.runs.results import Results
 from recolab.runs.training.plan import Launch, Monitor
 
 if TYPE_CHECKING:
@@ -85,8 +85,8 @@ class Output:
     tracking: Tracking
 
 
-def run(job: Job, record: RunRecord, sweep: str | None) -> dict[str, float]:
-    """Run `config.command` and publish its results. Returns its metrics."""
+def run(job: Job, record: RunRecord, sweep: str | None) -> list[Results]:
+    """Run `config.command` and publish its results."""
     config, folder = job.config, job.folder
     BARS_WANTED.set(config.trainer.get("enable_progress_bar", True))
     plain: Any = OmegaConf.to_container(config, resolve=True)
@@ -100,9 +100,12 @@ def run(job: Job, record: RunRecord, sweep: str | None) -> dict[str, float]:
             title = f"recolab {config.command}: {config.name}"
             write_results(sections, draft, title, OmegaConf.to_yaml(plain), notes)
         tracking.log_results(sections)
+    return sections
+
+
+def announce(sections: list[Results], folder: Path) -> None:
     print_headlines(sections, Console())
     print(f"Run folder: {folder}\nReport:     {folder / 'report.html'}")
-    return metrics_of(sections)
 
 
 def train(job: Job, output: Output) -> Iterator[Results]:

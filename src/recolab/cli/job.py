@@ -68,9 +68,12 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
 
     record = RunRecord(config.command, choices_of(overrides, hydra.runtime.choices), overrides)
     with claim(folder, record, OmegaConf.to_yaml(config, resolve=True), resume) as record:
-        from recolab.cli.commands import Job, run
+        from recolab.cli.commands import Job, announce, run
+        from recolab.runs.results import metrics_of
 
-        metrics = run(Job(config, usage, hydra.runtime.choices, folder, launch), record, sweep)
+        sections = run(Job(config, usage, hydra.runtime.choices, folder, launch), record, sweep)
+    announce(sections, folder)  # only now, so that a closed pipe cannot fail a finished run
+    metrics = metrics_of(sections)
     is_searched = bool(sweep) and "BasicSweeper" not in hydra.sweeper._target_
     return _objective(config.objective, metrics, is_searched or "objective" in usage.typed)
 
