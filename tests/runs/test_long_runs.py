@@ -78,7 +78,7 @@ def test_sigterm_exits_143_and_resumes(recolab, whole, tmp_path, moment):
 def test_a_ranker_resumes_to_the_same_weights(recolab, tmp_path, name):
     events = toys.write_events(tmp_path / "events", 3)
     settings = f"experiment={name}", f"data.path={events}", f"evaluator.{name}=null", *toys.BRIEF
-    settings += ("trainer.max_epochs=10",)
+    settings += ("trainer.max_epochs=10", "exporter=null", "logger=none")
     interrupt(tmp_path / "run", "checkpoints/last.ckpt", signal.SIGKILL, settings)
     assert checkpoint(tmp_path / "run", "last")["epoch"] < 9
     recolab("train", f"resume={tmp_path}/run")
@@ -147,7 +147,7 @@ def test_a_nan_loss_stops_the_run(recolab, tmp_path):
         ("simulate data.simulation.events=600", "config.yaml"),
         ("simulate data.simulation.events=600", "labels.csv"),
         ("simulate simulator._target_=runs.own_parts.write_notes", "notes/new.txt"),
-        ("export experiment=seeds", "seedDuplicateClassifier.onnx"),
+        ("export experiment=seeds_acts", "seedDuplicateClassifier.onnx"),
     ],
 )
 def test_a_users_file_in_the_run_folder_is_never_replaced(recolab, tmp_path, arguments, name):

@@ -73,5 +73,5 @@ def test_a_closed_pipe_does_not_fail_a_finished_run(recolab, tmp_path, monkeypat
 
     monkeypatch.setattr("recolab.cli.commands.print_headlines", closed)
     with pytest.raises((BrokenPipeError, SystemExit)):
-        recolab("simulate", "data.simulation.events=3", f"hydra.run.dir={tmp_path}")
+        recolab("simulate", "data.simulation.events=100", f"hydra.run.dir={tmp_path}")
     assert json.loads((tmp_path / "run.json").read_text())["status"] == "finished"

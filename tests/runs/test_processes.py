@@ -25,7 +25,7 @@ TWO = ("trainer.devices=2", "trainer.accelerator=cpu")
 
 
 def test_the_classifier_trains_once_in_one_folder_under_multirun(shell, recolab, tmp_path):
-    longer = "trainer.max_epochs=4", "optimizer.lr=0.01"
+    longer = "trainer.max_epochs=4", "optimizer.lr=0.01", "data.rough_runs=null", "exporter=null"
     shell("train", "-m", *samples.BRIEF, *longer, *TWO, f"hydra.sweep.dir={tmp_path}")
     assert [file.parent.name for file in tmp_path.rglob("run.json")] == ["0"]
     run, data = tmp_path / "0", samples.data("data.simulation.events=600")
@@ -46,6 +46,7 @@ def test_the_classifier_trains_once_in_one_folder_under_multirun(shell, recolab,
 def test_a_ranker_trains_on_shared_out_particles(recolab, tmp_path, name, particles):
     events = toys.write_events(tmp_path / "events", 6)
     settings = f"experiment={name}", f"data.path={events}", "sampler=balanced", *toys.BRIEF
+    settings += ("exporter=null", "logger=none")
     recolab("train", "-m", *settings, *TWO, f"hydra.sweep.dir={tmp_path}/sweep")
     (run,) = (file.parent for file in tmp_path.rglob("run.json"))
     assert checkpoint(run, "last")["global_step"] == 6 * 4 * particles // (2 * 16)

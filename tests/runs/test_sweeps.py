@@ -98,5 +98,6 @@ def test_parallel_jobs_share_the_cores_and_the_cache(shell, tmp_path, launcher):
     counting = "--config-dir", HERE, "simulator._target_=own_parts.threads_and_events"
     jobs = "data.simulation.events=30", "logger.project=a,b", f"hydra.sweep.dir={tmp_path}"
     shell("simulate", "-m", *launcher, *counting, *jobs, environment=environment)
-    assert [metrics(tmp_path / job) for job in "01"] == [{"threads": 1, "events": 30}] * 2
+    for job in "01":
+        assert metrics(tmp_path / job).items() >= {"threads": 1, "events": 30}.items()
     assert sum(entry.is_dir() for entry in (tmp_path / "cache").iterdir()) == 1

@@ -1,6 +1,7 @@
 """Teaching a trained classifier when to decline: junk, events unlike its own, and calibration."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -43,7 +44,7 @@ def fit_doubt(
     # A fold holds an event with all its views, and has some of every class.
     folds = np.lexsort((rng.random(len(known)), known.labels)).argsort()[origins] % FOLDS
 
-    junk = [make(known.events, network.detector, rng) for make in (_noise, _sparks)]
+    junk = [make(known.events, network.detector, rng) for make in (_noise, _sparks, _flooded)]
     heads = [_junk_head(familiar, network.embed(events), folds) for events in junk]
     whitening, centres = _whitened(familiar, classes)
     unseen = [
@@ -139,6 +140,21 @@ def _sparks(events: Events, detector: Detector, rng: np.random.Generator) -> Eve
         z = rng.normal(rng.choice(events.points[:, 2]), rng.uniform(0, detector.cell), len(patch))
         charges = highest * rng.lognormal(rng.uniform(-0.5, 1.5), 0.3, len(patch)).clip(max=1)
         clouds.append(np.column_stack([patch, z, charges]))
+    return _like(events, clouds)
+
+
+def _flooded(events: Events, detector: Detector, rng: np.random.Generator) -> Events:
+    """Wide sparks that fade from their centre, mostly over an event."""
+    clouds, pads, highest = [], _pads(detector), events.points[:, 3].max()
+    for cloud, _ in zip(cycle(events), range(JUNK_EVENTS)):
+        radius = detector.cell * 10 ** rng.uniform(0.6, 1.1)
+        offsets = np.hypot(*(pads - rng.choice(pads)).T) / radius
+        patch, offsets = pads[offsets < 1], offsets[offsets < 1]
+        z = rng.normal(np.median(cloud[:, 2]), rng.uniform(0, detector.cell), len(patch))
+        charges = highest * np.exp(rng.uniform(-0.7, 3) - rng.uniform(0, 3) * offsets**2)
+        spark = np.column_stack([patch, z, charges.clip(max=highest)])
+        beside = np.hypot(*(cloud[:, :2] - patch.mean(axis=0)).T) > radius
+        clouds.append(np.vstack([spark, cloud[beside & (rng.random() < 0.7)]]))
     return _like(events, clouds)
 
 
