@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -72,10 +73,17 @@ def shell(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def recolab(tmp_path_factory):
-    """Run a command in this process and return its run folder. A refusal is a `SystemExit`."""
+    """Run a command in this process and return its run folder. A refusal is a `SystemExit`.
+
+    W&B takes seconds to start and stop, so it runs only where a test names a logger's setting.
+    """
 
     def run(command, *arguments):
         folder = tmp_path_factory.mktemp(command)
+        if command in ("train", "evaluate", "predict", "export", "simulate") and not any(
+            re.match(r"\+?(logger|resume)", argument) for argument in arguments
+        ):
+            arguments = *arguments, "logger=none"
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "argv", ["recolab", command, f"hydra.run.dir={folder}", *arguments])
             patch.chdir(Path.cwd())  # resume= changes it

@@ -71,7 +71,7 @@ def test_the_configs_are_the_defaults_in_python():
 def evaluation(recolab):
     short = [f"evaluator.{name}.events=30" for name in ("shapes", "safety")]
     short += ["evaluator.scan.events=100", "evaluator.pileup.events=8"]
-    short += ["evaluator.pileup.collisions=20"]
+    short += ["evaluator.pileup.collisions=20", "logger=wandb"]
     with mock.patch("recolab.jets.data.source.BLOCK", 100):  # collisions in the pool of pile-up
         return recolab(
             "evaluate", "experiment=jets", *LIGHT_HIGGS, *FEW_RIVALS, *SHORT_SAFETY, *short

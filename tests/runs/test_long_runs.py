@@ -17,7 +17,7 @@ from runs.folders import checkpoint, metrics, record, wandb_records, wandb_run
 from tpc.samples import BRIEF
 from tracking import samples as toys
 
-EPOCHS = (*BRIEF[:-1], "trainer.max_epochs=6")
+EPOCHS = (*BRIEF[:-1], "trainer.max_epochs=6", "logger=wandb")
 
 
 def interrupt(folder, once_written, how, settings=EPOCHS):

@@ -20,7 +20,7 @@ pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
 @pytest.fixture(scope="module")
 def sweep(recolab, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweeps") / "voxels"
-    varied = "+sweep=voxel", "model.inputs.voxel=0,1,2", "seed=0,1"
+    varied = "+sweep=voxel", "model.inputs.voxel=0,1,2", "seed=0,1", "logger=wandb"
     with pytest.raises(SystemExit, match="must be positive"):
         recolab("train", *BRIEF, *varied, f"hydra.sweep.dir={folder}")
     return folder

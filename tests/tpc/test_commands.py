@@ -35,6 +35,7 @@ def trained(recolab):
         "model.dropout=0",
         "optimizer.lr=0.01",
         "trainer.max_epochs=8",
+        "logger=wandb",
     )
 
 

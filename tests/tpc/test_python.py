@@ -81,7 +81,8 @@ def test_predictions_are_the_commands(recolab, run, events, evaluated):
 
 def test_a_plain_trainer_writes_checkpoints_that_open_everywhere(recolab, run, events, tmp_path):
     data = tpc.TpcData(events, labels=run / "labels.csv", batch_size=16)
-    network = tpc.ResNet(8, [8, 16], [1, 1], dropout=0.0, **data.model_arguments())
+    torch.manual_seed(2)
+    network = tpc.ResNet(16, [16, 32], [1, 1], dropout=0.0, **data.model_arguments())
     trainer = samples.quiet_trainer(
         max_epochs=20, default_root_dir=tmp_path, enable_checkpointing=True
     )

@@ -34,7 +34,8 @@ def trained(recolab, events):
         quicker = {"seeds": ["model.rounds=1"], "seeds_acts": ["evaluator.seeds=null"]}.get(
             name, []
         )
-        return recolab("train", f"experiment={name}", f"data.path={events}", *BRIEF, *quicker)
+        settings = f"experiment={name}", f"data.path={events}", "logger=wandb"
+        return recolab("train", *settings, *BRIEF, *quicker)
 
     return {name: train(name) for name in EXPERIMENTS}
 
