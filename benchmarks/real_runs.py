@@ -101,6 +101,8 @@ def runs(
     yield "our protons, likewise, with no pedestal", ours, ["proton"] * 300, {}
     yield "alphas of 0.5 MeV", simulated("alpha", 0.5, 300, seed), ["alpha"] * 300, {}
     yield "noise, sparks, single hits", junk(rng), ["unknown"] * 300, {}
+    sparked = simulated("proton", 0.8, 300, seed, spark_share=1, spark_radius=[8, 25])
+    yield "sparks that fade, over a proton", sparked, ["unknown"] * 300, {}
 
 
 def from_labels(protons: Clouds, seed: int) -> dict[str, EventNetwork]:

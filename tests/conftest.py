@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +7,7 @@ import hypothesis
 import pytest
 
 from recolab.cli import main
+from runs.folders import without_wandb
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
@@ -73,17 +73,11 @@ def shell(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def recolab(tmp_path_factory):
-    """Run a command in this process and return its run folder. A refusal is a `SystemExit`.
-
-    W&B takes seconds to start and stop, so it runs only where a test names a logger's setting.
-    """
+    """Run a command in this process and return its run folder. A refusal is a `SystemExit`."""
 
     def run(command, *arguments):
         folder = tmp_path_factory.mktemp(command)
-        if command in ("train", "evaluate", "predict", "export", "simulate") and not any(
-            re.match(r"\+?(logger|resume)", argument) for argument in arguments
-        ):
-            arguments = *arguments, "logger=none"
+        arguments += without_wandb(command, *arguments)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "argv", ["recolab", command, f"hydra.run.dir={folder}", *arguments])
             patch.chdir(Path.cwd())  # resume= changes it

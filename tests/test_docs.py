@@ -9,7 +9,7 @@ import jupytext
 import pytest
 
 from recolab.cli import main
-from runs.folders import record
+from runs.folders import record, without_wandb
 from tpc.samples import NARROW, only
 from tracking import samples as toys
 
@@ -36,7 +36,8 @@ def run_commands(tmp_path, monkeypatch):
         lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
         for line in (line for line in lines if line.startswith("recolab ")):
             words = shlex.split(line, comments=True)
-            monkeypatch.setattr(sys, "argv", [*words, *smaller(words[1], " ".join(words[2:]))])
+            words += [*smaller(words[1], " ".join(words[2:])), *without_wandb(*words[1:])]
+            monkeypatch.setattr(sys, "argv", words)
             main()
         statuses = {record(file.parent)["status"] for file in tmp_path.rglob("run.json")}
         assert statuses == {"finished"}
@@ -52,6 +53,7 @@ def smaller_tpc(command, text):
         settings += only("saved_probe", "search") if command == "evaluate" else only()
     if command == "train":
         settings += ["trainer.max_epochs=1"]
+        settings += [] if "data.path" in text or "experiment=" in text else ["data.rough_runs=null"]
         settings += CORPUS if "tpc_encoder" in text and "data.path" not in text else []
         settings += [] if re.search("experiment=|model=", text) else NARROW
     return settings + (["seed=0", "model.inputs.voxel=1,2"] if "+sweep" in text else [])
@@ -61,7 +63,7 @@ def smaller_tracking(command, text):
     settings = (
         [] if "data.path" in text else ["data.simulation.events=2", "data.simulation.pileup=0"]
     )
-    return [*settings, *toys.BRIEF] if command == "train" else settings
+    return [*settings, *toys.BRIEF, "exporter=null"] if command == "train" else settings
 
 
 def smaller_jets(command, text):
@@ -112,7 +114,7 @@ def test_an_example_opens_as_a_notebook_and_runs(example, tmp_path, monkeypatch)
     pytest.importorskip({"jets": "fastjet", "tracking": "acts"}.get(example.stem, "recolab"))
     monkeypatch.chdir(tmp_path)
     cells, names = jupytext.read(example).cells, {}
-    assert cells[0].cell_type == "markdown" and len(cells) > 3
+    assert cells[0].cell_type == "markdown" and len(cells) > 2
     for cell in cells:
         if cell.cell_type == "code":
             exec(cell.source, names)

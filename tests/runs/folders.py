@@ -9,6 +9,12 @@ import torch
 import yaml
 
 
+def without_wandb(command, *settings):
+    """W&B takes seconds to start and stop, so it runs only where a setting names the logger."""
+    named = any(setting.lstrip("+").startswith(("logger", "resume")) for setting in settings)
+    return () if named or command in ("compare", "dashboard") else ("logger=none",)
+
+
 def metrics(folder):
     return json.loads((folder / "metrics.json").read_text())
 

@@ -147,7 +147,7 @@ def test_a_nan_loss_stops_the_run(recolab, tmp_path):
         ("simulate data.simulation.events=600", "config.yaml"),
         ("simulate data.simulation.events=600", "labels.csv"),
         ("simulate simulator._target_=runs.own_parts.write_notes", "notes/new.txt"),
-        ("export experiment=seeds_acts", "seedDuplicateClassifier.onnx"),
+        ("export experiment=tracks", "duplicateClassifier.onnx"),
     ],
 )
 def test_a_users_file_in_the_run_folder_is_never_replaced(recolab, tmp_path, arguments, name):

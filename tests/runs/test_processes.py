@@ -38,7 +38,8 @@ def test_the_classifier_trains_once_in_one_folder_under_multirun(shell, recolab,
         recolab("predict", f"checkpoint={run}", f"data.path={events}") / "events.csv"
     )
     rows = data.split.validation
-    expected = accuracy_score(data.labels[rows], answers["prediction"][rows])
+    likeliest = np.where(answers["p_proton"] > 0.5, "proton", "alpha")
+    expected = accuracy_score(data.labels[rows], likeliest[rows])
     assert metrics(run)["val/accuracy"] == pytest.approx(expected)
 
 
