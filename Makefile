@@ -5,7 +5,11 @@ EXTRAS := jets acts sweeps triplclust
 WHEELS_ONLY := --only-binary fastjet,pyacts,pyhepmc,pythia8mc,triplclust-py
 PINS := --constraint requirements.txt --constraint requirements-extras.txt
 
-.PHONY: demo install test lint bench gpu
+# These start several interpreters each, and take minutes. CI runs them too.
+PROCESS_TESTS := tests/runs/test_processes.py tests/test_installed.py
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+
+.PHONY: demo install test test-processes lint bench gpu
 
 demo: .venv/core
 	$(BIN)/python train.py
@@ -13,7 +17,10 @@ demo: .venv/core
 install: .venv/extras
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) --dist loadfile $(addprefix --ignore=,$(PROCESS_TESTS))
+
+test-processes: install
+	$(PYTEST) $(PROCESS_TESTS)
 
 lint: install
 	$(BIN)/ruff check
