@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from recolab import sparse
+from recolab.sparse.onnx.graph import FLOAT, INT64
 
 CHANNELS = 3
 
@@ -63,3 +64,15 @@ class EveryLayer(nn.Module):
         x = self.mix(sum(others, start=first))
         first, *others = (pool(x) for pool in self.pools)
         return first.concatenate(*others).features
+
+
+INPUTS = {
+    "positions": (FLOAT, ["hits", 3]),
+    "features": (FLOAT, ["hits", CHANNELS]),
+    "events": (INT64, ["hits"]),
+    "count": (INT64, [1]),
+}
+
+
+def declare_inputs(graph):
+    return [graph.input(name, *described) for name, described in INPUTS.items()]

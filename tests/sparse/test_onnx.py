@@ -10,19 +10,13 @@ from recolab.sparse import voxelize
 from recolab.sparse.onnx import engine as onnx_engine
 from recolab.sparse.onnx.graph import FLOAT, INT64, Graph
 from recolab.sparse.onnx.sites import SLOTS_PER_KEY, KeyTable
-from sparse.clouds import CHANNELS, EveryLayer, clouds, random_cloud
+from sparse.clouds import INPUTS, EveryLayer, clouds, declare_inputs, random_cloud
 
 
 @pytest.fixture(scope="module", params=["first", "mean"])
 def compare(request):
     network, graph = EveryLayer().eval(), Graph()
-    inputs = {
-        "positions": (FLOAT, ["hits", 3]),
-        "features": (FLOAT, ["hits", CHANNELS]),
-        "events": (INT64, ["hits"]),
-        "count": (INT64, [1]),
-    }
-    values = (graph.input(name, *described) for name, described in inputs.items())
+    values = declare_inputs(graph)
     output = network(onnx_engine.voxelize(*values, request.param))
     model = graph.finish({"output": (output, ["events", 12])})
     onnx.checker.check_model(model, full_check=True)
@@ -32,7 +26,7 @@ def compare(request):
 
     def compare(cloud):
         arrays = [*(part.numpy() for part in cloud[:3]), np.array([cloud.event_count])]
-        (actual,) = session.run(None, dict(zip(inputs, arrays, strict=True)))
+        (actual,) = session.run(None, dict(zip(INPUTS, arrays, strict=True)))
         expected = network(voxelize(*cloud, request.param)).detach()
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
 

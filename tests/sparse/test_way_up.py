@@ -9,8 +9,8 @@ from torch import nn
 
 from recolab import sparse
 from recolab.sparse.onnx import engine as onnx_engine
-from recolab.sparse.onnx.graph import FLOAT, INT64, Graph
-from sparse.clouds import CHANNELS, clouds, random_cloud
+from recolab.sparse.onnx.graph import Graph
+from sparse.clouds import CHANNELS, INPUTS, clouds, declare_inputs, random_cloud
 
 
 class DownAndUp(nn.Module):
@@ -63,19 +63,13 @@ def test_values_and_gradients_are_those_of_minkowskis_own_layers(size):
 @pytest.mark.parametrize("size", [2, 3])
 def test_onnx_agrees(size):
     network, graph = DownAndUp(size), Graph()
-    inputs = {
-        "positions": (FLOAT, ["hits", 3]),
-        "features": (FLOAT, ["hits", CHANNELS]),
-        "events": (INT64, ["hits"]),
-        "count": (INT64, [1]),
-    }
-    values = (graph.input(name, *described) for name, described in inputs.items())
+    values = declare_inputs(graph)
     model = graph.finish({"output": (network(onnx_engine.voxelize(*values)), ["hits", 5])})
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for lengths in ([60, 0, 200], [1], [0]):
         cloud = random_cloud(lengths, seed=1, dtype=torch.float32)
         arrays = [*(part.numpy() for part in cloud[:3]), np.array([cloud.event_count])]
-        (actual,) = session.run(None, dict(zip(inputs, arrays, strict=True)))
+        (actual,) = session.run(None, dict(zip(INPUTS, arrays, strict=True)))
         np.testing.assert_allclose(actual, network(sparse.voxelize(*cloud)).detach(), atol=1e-5)
 
 
