@@ -29,14 +29,22 @@ class Jets:
     momenta: np.ndarray  # (jets, 4)
     event: np.ndarray  # (jets,)
     of_particle: np.ndarray  # (particles,): the row of each particle's jet
+    kept: np.ndarray  # (particles,): the share of each one's momentum that its jet counts
 
     @classmethod
-    def from_labels(cls, momenta: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> "Jets":
+    def from_labels(
+        cls,
+        momenta: np.ndarray,
+        counts: np.ndarray,
+        labels: np.ndarray,
+        kept: np.ndarray | None = None,
+    ) -> "Jets":
         """`labels` are equal for the particles of a jet, and unique to it among all events."""
         _, first, jet = np.unique(labels, return_index=True, return_inverse=True)
-        sums, event = sum_by(jet, momenta, len(first)), event_of_each(counts)[first]
+        kept = np.ones(len(momenta)) if kept is None else kept
+        sums, event = sum_by(jet, kept[:, None] * momenta, len(first)), event_of_each(counts)[first]
         order = np.lexsort((azimuth(sums), rapidity(sums), -transverse_momentum(sums), event))
-        return cls(sums[order], event[order], np.argsort(order)[jet])
+        return cls(sums[order], event[order], np.argsort(order)[jet], kept)
 
     @classmethod
     def from_merges(
@@ -60,10 +68,9 @@ class Jets:
         return np.bincount(self.event[wanted], minlength=events)
 
     def head(self, events: int) -> "Jets":
-        kept = np.searchsorted(self.event, events)
-        return Jets(
-            self.momenta[:kept], self.event[:kept], self.of_particle[self.of_particle < kept]
-        )
+        end = np.searchsorted(self.event, events)
+        rows = self.of_particle < end
+        return Jets(self.momenta[:end], self.event[:end], self.of_particle[rows], self.kept[rows])
 
     def members(self, wanted: np.ndarray) -> np.ndarray:
         """The rows of the `wanted` jets' particles, jet by jet."""
