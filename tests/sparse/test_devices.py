@@ -6,16 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recolab.sparse import Convolution, GlobalPool, Pool, voxelize
-from recolab.sparse.builtin import pooling, sites
+from recolab.sparse.builtin import pooling
 from sparse.clouds import EveryLayer, clouds, random_cloud
 
 
-@given(clouds(), st.integers(1, 4), st.integers(1, 3))
-def test_merging_and_searching_find_the_same_pairs(cloud, size, stride):
-    merged = voxelize(*cloud).sites.kernel_map(size, stride)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sites, "match_by_merging", sites.match_by_searching)
-        searched = voxelize(*cloud).sites.kernel_map(size, stride)
+@given(clouds(), st.integers(1, 4), st.integers(1, 3), st.booleans())
+def test_merging_and_searching_find_the_same_pairs(cloud, size, stride, backwards):
+    sites = voxelize(*cloud).sites
+    merged, neighbours = sites.kernel_map(size, stride), sites.neighbours(size, stride)
+    if backwards:
+        merged, neighbours = merged.reversed, neighbours.reversed
+    searched = neighbours.pairs()
     assert merged.starts.tolist() == searched.starts.tolist()
     assert merged.inputs.tolist() == searched.inputs.tolist()
     assert merged.outputs.tolist() == searched.outputs.tolist()
@@ -70,13 +71,15 @@ def test_a_sum_under_autocast_does_not_overflow_float16():
 
 
 @pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@given(clouds())
-def test_cuda_agrees_with_the_cpu(cloud):
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 1e-9), (torch.float32, 1e-4)])
+@given(cloud=clouds())
+def test_cuda_agrees_with_the_cpu(cloud, dtype, error):
     results = []
-    for device in ("cpu", "cuda"):
-        network = EveryLayer().to(device, torch.float64)
-        output = network(voxelize(*(part.to(device) for part in cloud[:3]), cloud.event_count))
+    for device, precision in (("cpu", torch.float64), ("cuda", dtype)):
+        network = EveryLayer().to(device, precision).eval()
+        positions, features, events = (part.to(device) for part in cloud[:3])
+        output = network(voxelize(positions, features.to(precision), events, cloud.event_count))
         output.square().sum().backward()
         results.append([output, *(weight.grad for weight in network.parameters())])
-    torch.testing.assert_close(*results, check_device=False)
+    for expected, actual in zip(*results, strict=True):
+        assert (actual.cpu() - expected).norm() <= error * expected.norm()

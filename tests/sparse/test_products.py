@@ -8,18 +8,22 @@ from hypothesis import strategies as st
 
 from recolab.sparse import Convolution, Window, voxelize
 from recolab.sparse.builtin import cpu_products
-from recolab.sparse.builtin.convolution import BatchedProducts, PlainProducts
+from recolab.sparse.builtin.convolution import PlainProducts
+from recolab.sparse.builtin.sites import Neighbours
 from sparse.clouds import clouds, random_cloud
 
 channels = st.sampled_from([1, 4, 11, 16, 48, 80, 128])
 widths = st.sampled_from([16, 32, 48, 64, 112, 128])
 
 
-def all_products(products, pairs, depth, width, dtype):
+def operands(pairs, depth, width, dtype=torch.float32):
     torch.manual_seed(0)
     offsets = len(pairs.starts) - 1
     shapes = (pairs.input_count, depth), (pairs.output_count, width), (offsets, depth, width)
-    features, gradient, kernel = (torch.randn(shape).to(dtype) for shape in shapes)
+    return [torch.randn(shape).to(dtype) for shape in shapes]
+
+
+def all_products(products, pairs, features, gradient, kernel):
     return [
         products.apply_kernel(features, kernel, pairs),
         products.apply_kernel(features, kernel.mT.contiguous().mT, pairs),
@@ -27,17 +31,39 @@ def all_products(products, pairs, depth, width, dtype):
     ]
 
 
-def assert_like_plain(products, *case):
-    actual = all_products(products, *case, torch.float32)
-    expected = all_products(PlainProducts(), *case, torch.float64)
+def assert_like_plain(products, pairs, depth, width):
+    actual = all_products(products, pairs, *operands(pairs, depth, width))
+    expected = all_products(PlainProducts(), pairs, *operands(pairs, depth, width, torch.float64))
     torch.testing.assert_close(actual, expected, check_dtype=False, rtol=1e-4, atol=3e-4)
 
 
-@pytest.mark.parametrize("products", [cpu_products, BatchedProducts()])
 @given(clouds(), st.integers(1, 3), st.integers(1, 3), channels, widths, st.booleans())
-def test_small_events(products, cloud, size, stride, depth, width, backwards):
+def test_small_events(cloud, size, stride, depth, width, backwards):
     pairs = voxelize(*cloud).sites.kernel_map(size, stride)
-    assert_like_plain(products, pairs.reversed if backwards else pairs, depth, width)
+    assert_like_plain(cpu_products, pairs.reversed if backwards else pairs, depth, width)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-3)])
+@pytest.mark.parametrize(("depth", "width"), [(11, 20), (80, 112), (256, 256)])
+@pytest.mark.parametrize("lengths", [[0], [1, 0, 9], [3000, 500]])
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (2, 2)])
+def test_triton(size, stride, lengths, depth, width, dtype, error):
+    from recolab.sparse.builtin import gpu_products
+
+    sites = voxelize(*random_cloud(lengths, seed=0, reach=8.0)).sites
+    pairs, table = sites.kernel_map(size, stride), sites.neighbours(size, stride).table
+    on_gpu = Neighbours(table.cuda(), len(sites))
+    for rows, neighbours in ((pairs, on_gpu), (pairs.reversed, on_gpu.reversed)):
+        given = operands(rows, depth, width, dtype)
+        expected = all_products(PlainProducts(), rows, *(x.double() for x in given))
+        actual, again = (
+            all_products(gpu_products, neighbours, *(x.cuda() for x in given)) for _ in range(2)
+        )
+        torch.testing.assert_close(actual, again, rtol=0, atol=0)
+        for ours, exact in zip(actual, expected, strict=True):
+            assert ours.dtype == dtype
+            assert (ours.cpu() - exact).norm() <= error * exact.norm()
 
 
 @pytest.mark.parametrize("width", [48, 256])
@@ -47,7 +73,7 @@ def test_many_blocks_give_the_same_bits_on_any_number_of_threads(width):
     try:
         for threads in (1, 2, 3):
             torch.set_num_threads(threads)
-            results.append(all_products(cpu_products, pairs, 80, width, torch.float32))
+            results.append(all_products(cpu_products, pairs, *operands(pairs, 80, width)))
     finally:
         torch.set_num_threads(before)
     assert numba.threading_layer()  # raises unless a parallel loop has run

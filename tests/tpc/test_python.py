@@ -148,7 +148,6 @@ def test_a_stray_hit_does_not_change_the_scale_of_a_display(events):
 
 
 @pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_inference_and_probes_run_on_the_gpu(recolab, run, events, evaluated):
     on_gpu, on_cpu = load(evaluated), load(evaluated, "cpu")
     assert on_gpu.device.type == on_gpu.untrained(0).device.type == "cuda"

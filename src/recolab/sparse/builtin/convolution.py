@@ -2,43 +2,61 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 import torch
 
 from recolab.sparse.builtin import cpu_products
-from recolab.sparse.builtin.pooling import sum_rows, widened
-from recolab.sparse.builtin.sites import KernelMap
+from recolab.sparse.builtin.pooling import widened
+from recolab.sparse.builtin.sites import KernelMap, Neighbours
+
+Pairs = KernelMap | Neighbours
 
 
 class Products(Protocol):
+    """`pairs` is a `KernelMap`, or for Triton's products `Neighbours`."""
+
     def apply_kernel(
-        self, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
+        self, features: torch.Tensor, kernel: torch.Tensor, pairs: Any
     ) -> torch.Tensor:
         """result[output] += features[input] @ kernel[offset], for every pair."""
 
     def kernel_gradient(
-        self, features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
+        self, features: torch.Tensor, gradient: torch.Tensor, pairs: Any
     ) -> torch.Tensor:
         """result[offset] += outer(features[input], gradient[output]), for every pair."""
 
 
-def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs) -> torch.Tensor:
     device = features.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else kernel.dtype
-    if features.shape[1] != kernel.shape[1]:  # the CPU's loops check no bounds
+    if features.shape[1] != kernel.shape[1]:  # the compiled loops check no bounds
         raise ValueError(f"A kernel for {kernel.shape[1]} channels got {features.shape[1]}.")
     features, kernel = features.to(dtype), kernel.to(dtype)
     if not torch.is_grad_enabled():
-        return products_for(features, kernel.shape[2]).apply_kernel(features, kernel, pairs)
+        return products_for(features, kernel.shape[2], pairs).apply_kernel(features, kernel, pairs)
     return _Convolution.apply(features, kernel, pairs)
 
 
-def products_for(matrix: torch.Tensor, width: int) -> Products:
+def suits_triton(kernel: torch.Tensor) -> bool:
+    return kernel.is_cuda and kernel.dtype != torch.float64 and _has_triton(kernel.device)
+
+
+@cache
+def _has_triton(device: torch.device) -> bool:
+    """It comes with PyTorch on Linux, and needs an Ampere GPU or a later one."""
+    return find_spec("triton") is not None and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def products_for(matrix: torch.Tensor, width: int, pairs: Pairs) -> Products:
     """The fastest way to multiply `matrix` into a result with `width` columns."""
-    if cpu_products.handles(matrix, width):
-        return cpu_products
-    return PlainProducts() if matrix.is_cpu else BatchedProducts()
+    if isinstance(pairs, Neighbours):
+        from recolab.sparse.builtin import gpu_products
+
+        return gpu_products
+    return cpu_products if cpu_products.handles(matrix, width) else PlainProducts()
 
 
 class _Convolution(torch.autograd.Function):
@@ -46,11 +64,11 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
+        ctx: Any, features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs
     ) -> torch.Tensor:
         ctx.save_for_backward(features, kernel)
         ctx.pairs = pairs
-        return products_for(features, kernel.shape[2]).apply_kernel(features, kernel, pairs)
+        return products_for(features, kernel.shape[2], pairs).apply_kernel(features, kernel, pairs)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -60,10 +78,10 @@ class _Convolution(torch.autograd.Function):
         features, kernel = ctx.saved_tensors
         to_features = to_kernel = None
         if ctx.needs_input_grad[0]:
-            products = products_for(gradient, kernel.shape[1])
+            products = products_for(gradient, kernel.shape[1], ctx.pairs)
             to_features = products.apply_kernel(gradient, kernel.mT, ctx.pairs.reversed)
         if ctx.needs_input_grad[1]:
-            products = products_for(features, kernel.shape[2])
+            products = products_for(features, kernel.shape[2], ctx.pairs)
             to_kernel = products.kernel_gradient(features, gradient, ctx.pairs)
         return to_features, to_kernel, None
 
@@ -90,34 +108,7 @@ class PlainProducts:
         return result
 
 
-class BatchedProducts:
-    """For a GPU: one batched multiplication for all offsets.
-
-    Each offset's pairs are cut into tiles of equal length, the last one padded. The launches do not
-    depend on the number of offsets, and the host waits for nothing.
-    """
-
-    def apply_kernel(
-        self, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
-    ) -> torch.Tensor:
-        offsets, inputs, outputs = pairs.tiles
-        products = _with_zero_row(features)[inputs] @ kernel[offsets]
-        sums = sum_rows(products.flatten(0, 1), outputs.ravel(), pairs.output_count + 1)
-        return sums[:-1].to(products.dtype)
-
-    def kernel_gradient(
-        self, features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
-    ) -> torch.Tensor:
-        offsets, inputs, outputs = pairs.tiles
-        products = _with_zero_row(features)[inputs].mT @ _with_zero_row(gradient)[outputs]
-        return sum_rows(products, offsets, len(pairs.starts) - 1).to(products.dtype)
-
-
 def _used_offsets(pairs: KernelMap) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
     for offset, (start, stop) in enumerate(itertools.pairwise(pairs.starts.tolist())):
         if stop > start:
             yield offset, pairs.inputs[start:stop], pairs.outputs[start:stop]
-
-
-def _with_zero_row(matrix: torch.Tensor) -> torch.Tensor:
-    return torch.nn.functional.pad(matrix, (0, 0, 0, 1))

@@ -8,9 +8,9 @@ import numba
 import numpy as np
 import torch
 
-from recolab.sparse.builtin.convolution import convolve
+from recolab.sparse.builtin.convolution import Pairs, convolve, suits_triton
 from recolab.sparse.builtin.pooling import pool, sum_rows
-from recolab.sparse.builtin.sites import MAX_EVENTS, Sites, pack
+from recolab.sparse.builtin.sites import MAX_EVENTS, KernelMap, Sites, pack
 from recolab.sparse.tensor import (
     MAX_COORDINATE,
     NOT_VOXELS,
@@ -32,15 +32,19 @@ class TorchTensor(SparseTensor):
     def convolve(
         self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
     ) -> Self:
-        sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
+        sites, pairs = self.sites.strided(stride), self._pairs(kernel, size, stride)
         if read_by is not None and self.features.is_cpu:  # a GPU would have to wait for the count
-            pairs = pairs.leading_to(sites.kernel_map(*read_by).inputs)
+            pairs = cast(KernelMap, pairs).leading_to(sites.kernel_map(*read_by).inputs)
         return replace(self, features=convolve(self.features, kernel, pairs), sites=sites)
 
     def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
         self._check_same_sites(replace(onto, sites=onto.sites.strided(stride)))
-        pairs = onto.sites.kernel_map(size, stride).reversed
+        pairs = onto._pairs(kernel, size, stride).reversed
         return replace(onto, features=convolve(self.features, kernel, pairs))
+
+    def _pairs(self, kernel: torch.Tensor, size: int, stride: int) -> Pairs:
+        find = self.sites.neighbours if suits_triton(kernel) else self.sites.kernel_map
+        return find(size, stride)
 
     def at_points(self) -> torch.Tensor:
         if self.sites.of_points is None:

@@ -1,8 +1,8 @@
 """Occupied voxels as sorted 64-bit keys, and which of them each kernel offset connects."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
 
 import numba
 import numpy as np
@@ -14,6 +14,7 @@ from recolab.sparse.tensor import kernel_offsets
 # the field's ends, so that adding a kernel offset never carries into the next field.
 BITS = 16
 BIAS = 1 << (BITS - 1)
+BIASES = BIAS << 2 * BITS | BIAS << BITS | BIAS
 MAX_EVENTS = 1 << 15
 
 
@@ -55,28 +56,33 @@ class KernelMap:
         inputs, outputs = (torch.from_numpy(r.numpy()[kept]) for r in (self.inputs, self.outputs))
         return replace(self, inputs=inputs, outputs=outputs, starts=kept.searchsorted(self.starts))
 
-    @cached_property
-    def tiles(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The pairs in tiles of one offset each: its number, and (tiles, length) rows in and out.
 
-        Padding has the row after the last. Tiles are half as long as the mean offset, which bounds
-        both their number and the padding.
-        """
-        counts = np.diff(self.starts)
-        length = max(len(self.inputs) // (2 * max(int(np.count_nonzero(counts)), 1)), 1)
-        offsets = np.arange(len(counts)).repeat(-(-counts // length))
-        firsts = self.starts[offsets] + length * (
-            np.arange(len(offsets)) - offsets.searchsorted(offsets)
-        )
-        layout = torch.from_numpy(np.stack([offsets, firsts, self.starts[offsets + 1]]))
-        numbers, begins, ends = layout.to(self.inputs.device, non_blocking=True)
-        slots = begins[:, None] + torch.arange(length, device=begins.device)
-        padding, slots = slots >= ends[:, None], slots.clamp(max=len(self.inputs) - 1)
-        return (
-            numbers,
-            self.inputs[slots].masked_fill(padding, self.input_count),
-            self.outputs[slots].masked_fill(padding, self.output_count),
-        )
+@dataclass(frozen=True)
+class Neighbours:
+    """A kernel map in the form that suits a GPU: making it never waits for a count."""
+
+    table: torch.Tensor  # (offsets, outputs): the input row, or -1
+    input_count: int
+
+    @classmethod
+    def search(cls, keys: torch.Tensor, origins: torch.Tensor, size: int) -> "Neighbours":
+        """The inputs with keys[input] == origins[output] + shift, for all shifts at once."""
+        wanted = origins + _shifts_on(keys.device, size)
+        nearest = torch.searchsorted(keys, wanted).clamp_(max=max(len(keys) - 1, 0))
+        return cls(nearest.masked_fill_(keys[nearest] != wanted, -1), len(keys))
+
+    @cached_property
+    def reversed(self) -> "Neighbours":
+        offsets, count = self.table.shape
+        outputs = torch.arange(count, device=self.table.device).expand(offsets, count)
+        back = self.table.new_full((offsets, 1 + self.input_count), -1)  # column 0 takes row -1
+        return Neighbours(back.scatter_(1, self.table + 1, outputs)[:, 1:].contiguous(), count)
+
+    def pairs(self) -> KernelMap:
+        offsets, outputs = (self.table >= 0).nonzero(as_tuple=True)
+        starts = offsets.cpu().numpy().searchsorted(np.arange(len(self.table) + 1))
+        inputs = self.table[offsets, outputs]
+        return KernelMap(inputs, outputs, starts, self.input_count, self.table.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +94,7 @@ class Sites:
     of_points: torch.Tensor | None = None  # each point's row, if these are the points' own voxels
     _coarser: dict[int, "Sites"] = field(default_factory=dict, repr=False)
     _maps: dict[tuple[int, int], KernelMap] = field(default_factory=dict, repr=False)
+    _tables: dict[tuple[int, int], Neighbours] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -105,26 +112,30 @@ class Sites:
         if stride == 1:
             return self
         if stride not in self._coarser:
-            if self.keys.is_cpu:  # NumPy sorts several times faster
-                keys = torch.from_numpy(np.sort(_scaled_on_cpu(self.keys.numpy(), 1, stride)))
-            else:
-                keys = _scaled(self.keys, 1, stride).sort().values
-            self._coarser[stride] = Sites(keys.unique_consecutive(), self.event_count)
+            keys = _scaled(self.keys, torch.floor_divide, stride)
+            if keys.is_cpu:  # NumPy sorts several times faster
+                keys = torch.from_numpy(np.sort(keys.numpy())).unique_consecutive()
+            self._coarser[stride] = Sites(keys if keys.is_cpu else keys.unique(), self.event_count)
         return self._coarser[stride]
-
-    def origins(self, stride: int) -> torch.Tensor:
-        """These sites' keys at the resolution that is finer by `stride`."""
-        if self.keys.is_cpu:
-            return torch.from_numpy(_scaled_on_cpu(self.keys.numpy(), stride, 1))
-        return _scaled(self.keys, stride, 1)
 
     def kernel_map(self, size: int, stride: int) -> KernelMap:
         """From these sites to `self.strided(stride)`."""
         if (size, stride) not in self._maps:
-            origins = self.keys if stride == 1 else self.strided(stride).origins(stride)
-            match = match_by_merging if self.keys.is_cpu else match_by_searching
-            self._maps[size, stride] = match(self.keys, origins, key_shifts(size))
+            self._maps[size, stride] = (
+                _merged(self.keys, self._origins(stride), size)
+                if self.keys.is_cpu
+                else self.neighbours(size, stride).pairs()
+            )
         return self._maps[size, stride]
+
+    def neighbours(self, size: int, stride: int) -> Neighbours:
+        if (size, stride) not in self._tables:
+            self._tables[size, stride] = Neighbours.search(self.keys, self._origins(stride), size)
+        return self._tables[size, stride]
+
+    def _origins(self, stride: int) -> torch.Tensor:
+        """The keys of `self.strided(stride)`, at this resolution."""
+        return self.keys if stride == 1 else _scaled(self.strided(stride).keys, torch.mul, stride)
 
     def event_map(self) -> KernelMap:
         """From each site to its event, as if by one offset. Here output rows do repeat."""
@@ -136,31 +147,25 @@ class Sites:
         return Sites(pack(events, events.new_zeros(self.event_count, 3)), self.event_count)
 
 
-def _scaled(keys: Any, multiplier: int, divisor: int) -> Any:
-    """Keys, in a tensor or an array, with floor(c * multiplier / divisor) for each coordinate."""
-    result = keys >> 3 * BITS
-    for axis in (2, 1, 0):
-        coordinate = (keys >> axis * BITS & (1 << BITS) - 1) - BIAS
-        result = result << BITS | coordinate * multiplier // divisor + BIAS
-    return result
+def _scaled(keys: torch.Tensor, scale: Callable[..., torch.Tensor], stride: int) -> torch.Tensor:
+    """The keys with `scale(c, stride)` for each coordinate."""
+    fields = (keys ^ BIASES).view(torch.int16).view(-1, 4)  # x, y, z, event
+    return scale(fields, _factors_on(keys.device, stride)).view(-1).view(torch.int64) ^ BIASES
 
 
-_scaled_on_cpu = numba.njit(cache=True, nogil=True)(_scaled)
+@cache
+def _factors_on(device: torch.device, stride: int) -> torch.Tensor:
+    return torch.tensor([stride, stride, stride, 1], dtype=torch.int16, device=device)
 
 
-def match_by_searching(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarray) -> KernelMap:
-    """The pairs with keys[input] == origins[output] + shift, for all shifts at once."""
-    wanted = origins + torch.as_tensor(shifts, device=keys.device)[:, None]
-    nearest = torch.searchsorted(keys, wanted).clamp_(max=max(len(keys) - 1, 0))
-    found = keys[nearest] == wanted
-    offsets, outputs = found.nonzero(as_tuple=True)
-    starts = np.concatenate([[0], found.sum(1).cumsum(0).cpu().numpy()])
-    return KernelMap(nearest[offsets, outputs], outputs, starts, len(keys), len(origins))
+@cache
+def _shifts_on(device: torch.device, size: int) -> torch.Tensor:
+    return torch.as_tensor(key_shifts(size), device=device)[:, None]
 
 
-def match_by_merging(keys: torch.Tensor, origins: torch.Tensor, shifts: np.ndarray) -> KernelMap:
-    """The same pairs on the CPU, in linear time: both lists are sorted."""
-    inputs, outputs, starts = _merge(keys.numpy(), origins.numpy(), shifts)
+def _merged(keys: torch.Tensor, origins: torch.Tensor, size: int) -> KernelMap:
+    """The pairs of `Neighbours.search` on the CPU, in linear time: both lists are sorted."""
+    inputs, outputs, starts = _merge(keys.numpy(), origins.numpy(), key_shifts(size))
     return KernelMap(
         torch.from_numpy(inputs), torch.from_numpy(outputs), starts, len(keys), len(origins)
     )
