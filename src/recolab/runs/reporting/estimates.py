@@ -16,15 +16,20 @@ class Estimate:
     shifts: np.ndarray
 
     @classmethod
-    def mean(cls, values: np.ndarray, event: np.ndarray, events: int) -> "Estimate":
-        """Of the `values` that are not NaN. `event` numbers the event of each."""
+    def mean(
+        cls, values: np.ndarray, event: np.ndarray, events: int, weights: np.ndarray | None = None
+    ) -> "Estimate":
+        """Of the `values` that are not NaN. `event` numbers the event of each.
+
+        `weights` are the events', and may be negative.
+        """
         known = ~np.isnan(values)
-        if not known.any():
+        values, event = values[known], event[known]
+        weight = np.ones(len(event)) if weights is None else weights[event]
+        if not (total := weight.sum()):
             return cls(np.nan, np.full(events, np.nan))
-        value = values[known].mean()
-        return cls(
-            float(value), np.bincount(event[known], values[known] - value, events) / known.sum()
-        )
+        value = (weight * values).sum() / total
+        return cls(float(value), np.bincount(event, weight * (values - value), events) / total)
 
     @classmethod
     def over_events(cls, values: np.ndarray) -> "Estimate":
@@ -54,15 +59,26 @@ class Measurement:
     error: float
 
 
-def median_and_width(values: np.ndarray) -> tuple[Measurement, Measurement]:
-    """The median and the interquartile range, with errors from the binomial spread of ranks."""
-    values = values[~np.isnan(values)]
-    if len(values) < 4:
+def median_and_width(
+    values: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[Measurement, Measurement]:
+    """The median and the interquartile range, with errors from the spread of ranks.
+
+    `weights` are the values', and may be negative.
+    """
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    values, weights = values[order][weights != 0], weights[weights != 0]
+    if len(values) < 4 or not weights.sum():
         return Measurement(np.nan, np.nan), Measurement(np.nan, np.nan)
+    shares = weights / weights.sum()
+    ranks = np.cumsum(shares) - shares / 2
+    # Negative weights make the ranks fall at times. This is midway between their two envelopes.
+    ranks = (np.maximum.accumulate(ranks) + np.minimum.accumulate(ranks[::-1])[::-1]) / 2
     levels = np.array([0.25, 0.5, 0.75])
-    spread = np.sqrt(levels * (1 - levels) / len(values))
-    below, (lower, median, upper), above = np.quantile(
-        values, levels + np.outer([-1, 0, 1], spread)
+    spread = np.linalg.norm(shares * ((ranks < levels[:, None]) - levels[:, None]), axis=1)
+    below, (lower, median, upper), above = np.interp(
+        levels + np.outer([-1, 0, 1], spread), ranks, values
     )
     lower_error, median_error, upper_error = (above - below) / 2
     # The two quartiles are correlated by 1/3.
