@@ -3,6 +3,7 @@ _convert_: all
 title: Spectral jets
 scores:
   - peaks/objective
+  - peaks/scaled_objective
   - peaks/light_higgs/lead
   - peaks/heavy_higgs/lead
   - peaks/top/lead
@@ -10,4 +11,4 @@ scores:
   - safety/5_splits_of_0.01_rad/spectral
 curves: []
 figures: [bosons, purity, scan, safety, event_light_higgs]
-tables: [window, safety, pileup]
+tables: [window, scaled_window, safety, pileup]

@@ -8,12 +8,16 @@ reader:
   skip_bad_events: false # list bad events and unreadable files in the report, and go on
 
 processes: [light_higgs, heavy_higgs, top, qcd] # to simulate
+masses:
+  light_higgs: null # [parent, boson] in GeV; null is [125, 40]
+  heavy_higgs: null # [parent, boson] in GeV; null is [500, 125]
+  top: null # [top, W] in GeV; null is Pythia's own
 events: 1000 # to simulate of each process
 seed: ${seed} # of the simulation
 pythia: [] # further settings, such as "PartonLevel:MPI = off"
 pileup: 0 # the mean number of further collisions in a simulated event
 
-mitigation: [] # any of chs, puppi and softkiller, applied in the order given
+mitigation: [] # any of chs, puppi and softkiller, in the order given; and area, for anti-kT and Variable-R
 
 min_particle_pt: 0.5 # GeV
 max_eta: 2.5 # of a particle

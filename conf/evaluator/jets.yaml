@@ -6,6 +6,7 @@ peaks:
   <<: *beside_rivals
   _target_: recolab.jets.evaluation.peaks.Peaks
   goals: {} # by sample, the lead (a fraction) that peaks/objective counts as zero
+  mean_goal: 0.0 # the same for the mean lead over all samples
 
 matching:
   <<: *beside_rivals
@@ -16,6 +17,13 @@ scan:
   _convert_: all
   factors: [0.6, 0.8, 0.9, 1.0, 1.1, 1.2, 1.4] # times the model's cut-off
   events: 500 # the first so many of each sample
+
+dijets:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.dijets.Dijets
+  masses: [30, 40, 50, 65, 80, 100, 125, 160, 200] # GeV; where a bump is sought
+  min_jet_pt: 15.0 # GeV; low, so that light pairs are seen too
+  reference_radius: 0.6 # of the anti-kT jets whose spectrum counts as smooth
 
 shapes:
   <<: *beside_rivals
@@ -35,6 +43,7 @@ pileup:
   _target_: recolab.jets.evaluation.pileup.Pileup
   events: 50 # the first so many of the first sample
   collisions: 50 # added to simulated events that have no pile-up
+  radii: [0.3, 0.5, 0.6] # of anti-kT with area subtraction, besides rivals.drawn_radii
 
 display:
   <<: *beside_rivals

@@ -2,6 +2,7 @@
 # Spectral jets, infrared and collinear safe and tuned, beside FastJet's algorithms.
 defaults:
   - /dashboard: jets
+  - /model@rivals.definitions.variable_r: variable_r
   - /model@rivals.definitions.tuned_plane: plane
   - override /data: jets
   - override /model: spectral

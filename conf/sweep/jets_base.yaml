@@ -1,5 +1,6 @@
 # @package _global_
-# Optuna seeks the one setting whose worst process does best against its own best anti-kT radius.
+# Optuna seeks one setting that is behind Variable-R and the best anti-kT radius on no process, and
+# two points ahead of them on average.
 defaults:
   - override /experiment: jets
   - override /hydra/sweeper: optuna
@@ -19,10 +20,11 @@ rivals:
 
 evaluator:
   peaks:
-    goals: {light_higgs: 0.03}
+    mean_goal: 0.02
   overview: null
   matching: null
   scan: null
+  dijets: null
   shapes: null
   safety: null
   pileup: null

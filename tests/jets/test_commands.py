@@ -20,9 +20,11 @@ from jets.toys import records as as_events
 from recolab.errors import InputError
 from recolab.jets import (
     MAX_PARTICLES,
+    Baseline,
     ClusterSequence,
     Rivals,
     SpectralDefinition,
+    VariableR,
     evaluate,
     predict,
     read,
@@ -49,6 +51,8 @@ def test_the_configs_are_the_definitions():
 
     assert settings("spectral") == asdict(SpectralDefinition())
     assert settings("spectral") | settings("spectral_talk") == asdict(SpectralDefinition.talk())
+    assert settings("variable_r") == asdict(VariableR())
+    assert settings("anti_kt") == asdict(Baseline())
     assert settings("spectral_paper") == asdict(SpectralDefinition.published())
     assert settings("spectral") | settings("plane") == asdict(SpectralDefinition.plane())
 
@@ -71,7 +75,7 @@ def test_the_configs_are_the_defaults_in_python():
 def evaluation(recolab):
     short = [f"evaluator.{name}.events=30" for name in ("shapes", "safety")]
     short += ["evaluator.scan.events=100", "evaluator.pileup.events=8"]
-    short += ["evaluator.pileup.collisions=20", "logger=wandb"]
+    short += ["evaluator.pileup.collisions=20", "evaluator.pileup.radii=[]", "logger=wandb"]
     with mock.patch("recolab.jets.data.source.BLOCK", 100):  # collisions in the pool of pile-up
         return recolab(
             "evaluate", "experiment=jets", *LIGHT_HIGGS, *FEW_RIVALS, *SHORT_SAFETY, *short
@@ -116,7 +120,8 @@ def test_evaluate_scores_the_window(evaluation, light_higgs):
     theirs = share_in_window(fastjet.ClusterSequence(particles, anti_kt), events.partons)
     assert metrics["bosons/light_higgs/anti-kT_0.6/in_window"] == pytest.approx(theirs)
     assert metrics["bosons/light_higgs/spectral/in_window"] == pytest.approx(ours)
-    assert metrics["peaks/objective"] == pytest.approx(ours - theirs)
+    variable_r = metrics["bosons/light_higgs/variable_r/in_window"]
+    assert metrics["peaks/objective"] == pytest.approx(ours - max(theirs, variable_r))
     assert ours > theirs > 0.1
     for rival in ("plane", "tuned_plane", "kT_0.6", "CA_0.6"):
         assert 0 < metrics[f"bosons/light_higgs/{rival}/lead_error"] < 0.03
@@ -148,6 +153,7 @@ def test_evaluate_reports_every_study(evaluation):
     assert 0 < np.abs(np.diff(scan)).max() < 0.1
     bias = [abs(metrics[f"pileup/anti-kT_0.6/{way}/response"] - 1) for way in ("none", "chs")]
     assert bias[0] > bias[1] > 0
+    assert abs(metrics["pileup/anti-kT_0.6/area/response"] - 1) < bias[0] / 2
     figures = {file.stem for file in (evaluation / "figures").iterdir()}
     assert figures >= {"bosons", "purity", "scan", "event_light_higgs", "eigenspace_light_higgs"}
 

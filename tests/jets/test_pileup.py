@@ -9,7 +9,13 @@ import awkward as ak
 
 from jets.toys import event, records
 from recolab.errors import InputError
-from recolab.jets.data.pileup import mitigate, overlay
+from recolab.jets import read
+from recolab.jets.data import pileup
+from recolab.jets.data.pileup import overlay
+
+
+def mitigate(particles, method, max_eta):
+    return pileup.mitigate(read(particles), method, max_eta).particles
 
 
 def test_softkiller_empties_half_of_the_cells():

@@ -17,8 +17,9 @@ from recolab.jets.arrays import as_records, split_events
 from recolab.jets.data.events import Events
 from recolab.jets.data.sample import Cuts, Sample
 from recolab.jets.data.source import JetData
+from recolab.jets.evaluation.dijets import _bump
 from recolab.jets.evaluation.shapes import SHAPES, event_shapes, spherocity, thrust
-from recolab.jets.evaluation.tags import Tags
+from recolab.jets.evaluation.tags import Resonances, Tags
 from recolab.jets.kinematics import mass, squared_separation
 from recolab.jets.models.baselines import Baseline
 from recolab.runs.reporting.estimates import Estimate, median_and_width
@@ -90,6 +91,48 @@ def test_quantile_errors_are_the_scatter_of_repeats():
         assert errors.mean() == pytest.approx(values.std(), rel=0.12)
 
 
+def blank_sample(weights):
+    labels = pd.DataFrame({"file": "toy", "event": range(len(weights)), "weight": weights})
+    nothing = as_records(np.empty((0, 4)), np.zeros(len(weights), int))
+    return Sample("toy", Events(labels, nothing, nothing), Cuts(0.5, 2.5, 15, 0))
+
+
+def test_weighted_scores_are_right_and_scatter_as_their_errors_say():
+    """A wide Gaussian, reweighted to a unit one about 1. A fifth of the weights are negative."""
+    rng, repeats = np.random.default_rng(0), []
+    for values in rng.normal(0, 2, (300, 2000)):
+        weights = np.exp(values**2 / 8 - (values - 1) ** 2 / 2)
+        weights *= rng.choice([1, -1], 2000, p=[0.8, 0.2])
+        mean = Estimate.mean(values, np.arange(2000), 2000, weights)
+        repeats.append([mean, *median_and_width(values, weights)])
+    for true, scores in zip((1, 1, 1.349), zip(*repeats, strict=True), strict=True):
+        values, errors = np.transpose([(each.value, each.error) for each in scores])
+        assert values.mean() == pytest.approx(true, abs=0.02)
+        assert errors.mean() == pytest.approx(values.std(), rel=0.15)
+
+
+@pytest.mark.parametrize("shift", [0.7, 1.0, 1.3])
+def test_the_scaled_window_forgives_a_shift_and_nothing_else(shift):
+    masses, rows = np.random.default_rng(0).normal(80, 8, 4000), np.arange(4000)
+    masses[::2] = np.nan
+    true_masses = np.full(4000, 80.0)
+    bosons = Resonances(blank_sample(np.ones(4000)), rows, rows, true_masses, shift * masses, rows)
+    assert bosons.scale() == pytest.approx(shift, rel=0.03)
+    assert bosons.scaled_share().value == pytest.approx(0.866 / 2, abs=0.015)  # within 1.5 sigma
+
+
+def test_a_bump_is_measured_and_a_power_law_has_none():
+    rng, sample = np.random.default_rng(0), blank_sample(np.full(50_000, 0.5))
+    masses, rows = 20 * rng.pareto(1, 50_000) + 20, np.arange(50_000)
+    smooth = _bump(sample, (masses, rows), 80)
+    assert abs(smooth.value) < 3 * smooth.error < 0.07
+    inside = np.count_nonzero(abs(masses - 80) < 12)
+    masses[np.flatnonzero(masses < 30)[: inside // 5]] = 80
+    gain = _bump(sample, (masses, rows), 80) - smooth
+    assert gain.value == pytest.approx(np.log(1.2), abs=1e-3)
+    assert gain.error < smooth.error / 2
+
+
 def test_a_boson_with_a_lost_and_a_foreign_particle():
     momenta = event(
         (20, 0, 0), (10, 0.1, 0), (20, 0, 3), (10, 0.1, 3), (3, 2, 1.5), (2, 0, 0.2), (2, 0, 2.8)
@@ -134,7 +177,9 @@ def test_boson_masses_match_a_loop_over_events(light_higgs):
 
 def test_a_bosons_descendants_carry_its_mass():
     no_neutrinos = ["HadronLevel:Decay = off"]
-    events = JetData(processes=["top"], events=10, pythia=no_neutrinos).raw["top"]
+    events = JetData(processes=["top"], masses={"top": [210, 105]}, events=10, pythia=no_neutrinos).raw["top"]
+    for name, chosen in (("cascade_mass", 210), ("boson_mass", 105)):
+        assert np.nanmedian(ak.flatten(events.partons[name]).to_numpy()) == pytest.approx(chosen, rel=0.03)
     assert (ak.sum(events.partons.boson >= 0, axis=1) == 2).tolist() == [True] * 10
     descendants = events.particles[events.particles.boson >= 0]
     total = np.stack([ak.sum(descendants[k], axis=1) for k in ("px", "py", "pz", "E")], axis=1)

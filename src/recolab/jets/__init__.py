@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from recolab.jets.data.events import Events
     from recolab.jets.data.reading import read
     from recolab.jets.evaluation.report import evaluate
-    from recolab.jets.models.baselines import Rivals
+    from recolab.jets.models.baselines import Baseline, Rivals
     from recolab.jets.models.clustering import MAX_PARTICLES
     from recolab.jets.models.published import PublishedDefinition
     from recolab.jets.models.spectral import SpectralDefinition
+    from recolab.jets.models.variable_r import VariableR
     from recolab.jets.outputs import predict
     from recolab.jets.sequence import ClusterSequence
 
@@ -20,11 +21,13 @@ require_extra("jets", "awkward", "vector")
 
 __all__ = [
     "MAX_PARTICLES",
+    "Baseline",
     "ClusterSequence",
     "Events",
     "PublishedDefinition",
     "Rivals",
     "SpectralDefinition",
+    "VariableR",
     "evaluate",
     "predict",
     "read",

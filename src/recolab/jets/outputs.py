@@ -14,12 +14,13 @@ from recolab.jets.arrays import column
 from recolab.jets.data.hepmc import write_hepmc
 from recolab.jets.data.reading import Source
 from recolab.jets.data.source import JetData
-from recolab.jets.models.spectral import Definition, SpectralDefinition
+from recolab.jets.models.baselines import Algorithm
+from recolab.jets.models.spectral import SpectralDefinition
 from recolab.progress import progress
 from recolab.runs.results import Results, Table
 
 
-def predict(source: Source, definition: Definition | None = None, **settings: Any) -> ak.Array:
+def predict(source: Source, definition: Algorithm | None = None, **settings: Any) -> ak.Array:
     """What the command writes to jets.parquet: a row an event, with its labels and its `jets`.
 
     `source` is what `read` takes or gives. `settings` are the command's under `data.`, such as
@@ -31,7 +32,7 @@ def predict(source: Source, definition: Definition | None = None, **settings: An
     return ak.from_arrow(table, attrs={"skipped": data.read_log.skipped_table()})
 
 
-def write_jets(model: Definition, data: JetData, folder: Path) -> Results:
+def write_jets(model: Algorithm, data: JetData, folder: Path) -> Results:
     table = _jet_table(model, data)
     pq.write_table(table, folder / "jets.parquet")
     counts = {"events": len(table), "jets": len(table["jets"].combine_chunks().flatten())}
@@ -63,7 +64,7 @@ def write_samples(data: JetData, folder: Path) -> Results:
     return Results("Simulated events", data.origin, exhibits=[table])
 
 
-def _jet_table(model: Definition, data: JetData) -> pa.Table:
+def _jet_table(model: Algorithm, data: JetData) -> pa.Table:
     """A constituent is a particle's position in its event as it was read."""
     (sample,) = data.samples
     jets = sample.jets(model)

@@ -19,6 +19,7 @@ from recolab.jets.arrays import (
 )
 from recolab.sources.reading import ReadLog, event_name
 
+PARTIAL = "these events hold only their jets' constituents"
 PILEUP_FIELDS = ("charged_pileup", "puppi_weight")
 PARTON_FIELDS = {
     **dict.fromkeys(("px", "py", "pz", "E", "boson_mass", "cascade_mass"), np.float64),
@@ -31,7 +32,7 @@ class Events:
     """Awkward arrays with one list an event. Momenta are px, py, pz and E, in GeV.
 
     Attributes:
-        labels: The `file`, the `run` and `lumi` where they are known, and the `event` number.
+        labels: The `file` and the `event` number; and `run`, `lumi` and `weight` where known.
         particles: With their `index` in the event as it was read and, where the source knows them,
             the `boson` that they descend from, `charged_pileup` and `puppi_weight`.
         partons: The quarks and gluons that leave the hard process, with their `pdg_id`. `boson`
@@ -39,6 +40,7 @@ class Events:
             made them, or -1; `boson_mass` and `cascade_mass` are those resonances' masses.
         without_pileup: The true particles of the hard collision alone, where known.
         read_log: What reading left out.
+        whole: False if the particles are only those of jets, and so tell nothing of the rest.
     """
 
     labels: pd.DataFrame
@@ -46,6 +48,7 @@ class Events:
     partons: ak.Array
     without_pileup: ak.Array | None = None
     read_log: ReadLog = field(default_factory=ReadLog)
+    whole: bool = True
 
     @classmethod
     def checked(
@@ -110,7 +113,15 @@ class Events:
             ak.concatenate([part.partons for part in parts]),
             ak.concatenate(truths) if len(truths) == len(parts) else None,
             parts[0].read_log,
+            all(part.whole for part in parts),
         )
+
+    @property
+    def weights(self) -> np.ndarray:
+        """1 where an event has none."""
+        if "weight" not in self.labels:
+            return np.ones(len(self))
+        return self.labels["weight"].to_numpy(float, na_value=1.0)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -125,7 +136,8 @@ class Events:
             raise InputError("Choose events by a slice or an array. One event is .particles[n].")
         truth = None if self.without_pileup is None else self.without_pileup[rows]
         labels = self.labels.iloc[rows].reset_index(drop=True)
-        return Events(labels, self.particles[rows], self.partons[rows], truth, self.read_log)
+        particles, partons = self.particles[rows], self.partons[rows]
+        return Events(labels, particles, partons, truth, self.read_log, self.whole)
 
     def with_particles(self, particles: ak.Array) -> "Events":
         return replace(self, particles=particles)

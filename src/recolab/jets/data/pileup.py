@@ -6,12 +6,14 @@ from dataclasses import replace
 import awkward as ak
 import numpy as np
 
-from recolab.errors import InputError
 from recolab.jets.arrays import as_records, column, event_of_each, flatten_momenta
-from recolab.jets.data.events import Events
+from recolab.jets.data.events import PARTIAL, Events
 from recolab.jets.data.record import NONE
-from recolab.jets.kinematics import COMPONENTS, azimuth, rapidity, rotated, transverse_momentum
+from recolab.jets.kinematics import COMPONENTS, rotated, transverse_momentum
+from recolab.jets.models.areas import grid_cells
+from recolab.sources.reading import SettingError
 
+AREA = "area"
 SOFTKILLER_CELL = 0.4  # in rapidity and azimuth, as recommended in arXiv:1407.0408
 
 
@@ -50,33 +52,34 @@ def apply_puppi(particles: ak.Array, max_eta: float) -> ak.Array:
 def soft_kill(particles: ak.Array, max_eta: float) -> ak.Array:
     """SoftKiller: raise a cut on pT until half of a grid's cells within `max_eta` are empty."""
     momenta, counts = flatten_momenta(particles)
-    pt, event, y = transverse_momentum(momenta), event_of_each(counts), rapidity(momenta)
-    rows = max(round(2 * max_eta / SOFTKILLER_CELL), 1)
-    columns = round(2 * np.pi / SOFTKILLER_CELL)
-    inside = np.abs(y) < max_eta
-    row = ((y[inside] + max_eta) / (2 * max_eta) * rows).astype(int)
-    col = np.floor(azimuth(momenta[inside]) / (2 * np.pi) * columns).astype(int) % columns
-    hardest = np.zeros((len(counts), rows * columns))
-    np.maximum.at(hardest, (event[inside], row * columns + col), pt[inside])
-    return particles[ak.unflatten(pt > np.median(hardest, axis=1)[event], counts)]
+    pt, event = transverse_momentum(momenta), event_of_each(counts)
+    cell, cells = grid_cells(momenta, max_eta, SOFTKILLER_CELL)
+    hardest = np.zeros((len(counts), cells + 1))
+    np.maximum.at(hardest, (event, cell), pt)
+    return particles[ak.unflatten(pt > np.median(hardest[:, :cells], axis=1)[event], counts)]
 
 
 MITIGATIONS: dict[str, Callable[[ak.Array, float], ak.Array]] = {
     "chs": subtract_charged,
     "puppi": apply_puppi,
     "softkiller": soft_kill,
+    AREA: lambda particles, max_eta: particles,  # `Sample` applies it, to jets
 }
 NEEDED_FIELD = {"chs": "charged_pileup", "puppi": "puppi_weight"}
 
 
-def can_mitigate(particles: ak.Array, method: str) -> bool:
-    return method not in NEEDED_FIELD or NEEDED_FIELD[method] in particles.fields
+def obstacle(events: Events, method: str) -> str:
+    """Why the method cannot be used on these events, in words that follow its name; or ""."""
+    if method not in NEEDED_FIELD:
+        return "" if events.whole else f"measures pile-up between the jets, and {PARTIAL}"
+    if NEEDED_FIELD[method] not in events.particles.fields:
+        return f"needs each particle's {NEEDED_FIELD[method]}, which these events lack"
+    return ""
 
 
-def mitigate(particles: ak.Array, method: str, max_eta: float) -> ak.Array:
-    if not can_mitigate(particles, method):
-        raise InputError(
-            f"The mitigation {method} needs each particle's {NEEDED_FIELD[method]}, which these "
-            "events lack. softkiller needs only momenta."
-        )
-    return MITIGATIONS[method](particles, max_eta)
+def mitigate(events: Events, method: str, max_eta: float) -> Events:
+    if why := obstacle(events, method):
+        usable = [other for other in MITIGATIONS if not obstacle(events, other)]
+        advice = f"They allow {' and '.join(usable)}." if usable else "Leave it out."
+        raise SettingError(f"The mitigation {method} {why}. {advice}")
+    return events.with_particles(MITIGATIONS[method](events.particles, max_eta))

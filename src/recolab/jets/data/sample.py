@@ -9,8 +9,10 @@ import numpy as np
 from recolab.jets.arrays import flatten_momenta
 from recolab.jets.data.events import Events
 from recolab.jets.kinematics import pseudorapidity, transverse_momentum
-from recolab.jets.models.baselines import Algorithm, find_jets
+from recolab.jets.models.areas import subtracted_jets
+from recolab.jets.models.baselines import Algorithm, Standard, find_jets
 from recolab.jets.models.clustering import Jets
+from recolab.runs.reporting.estimates import Estimate
 from recolab.settings import check_number
 
 LEAST_CONSTITUENTS = 2  # of a jet that is scored, so that a lone lepton or photon is not one
@@ -49,13 +51,20 @@ class Cuts:
 
 
 class Sample:
-    """One process, or the user's files. Evaluators share it, so each clustering is done once."""
+    """One process, or the user's files. Evaluators share it, so each clustering is done once.
 
-    def __init__(self, name: str, events: Events, cuts: Cuts, workers: int = 1) -> None:
+    With `by_area`, the standard algorithms' jets have the diffuse flow in their area subtracted.
+    """
+
+    def __init__(
+        self, name: str, events: Events, cuts: Cuts, workers: int = 1, by_area: bool = False
+    ) -> None:
         self.name = name
         self.events = events.with_particles(cuts.accepted(events.particles))
         self.cuts = cuts
         self.workers = workers
+        self.by_area = by_area
+        self.weights = events.weights
         self.momenta, self.counts = flatten_momenta(self.events.particles)
         self._jets: dict[Algorithm, Jets] = {}
 
@@ -65,14 +74,25 @@ class Sample:
     def head(self, count: int | None) -> "Sample":
         if count is None or count >= len(self):
             return self
-        head = Sample(self.name, self.events[:count], self.cuts, self.workers)
+        head = Sample(self.name, self.events[:count], self.cuts, self.workers, self.by_area)
         head._jets = {algorithm: jets.head(count) for algorithm, jets in self._jets.items()}
         return head
 
     def jets(self, algorithm: Algorithm) -> Jets:
         if algorithm not in self._jets:
-            self._jets[algorithm] = find_jets(self.momenta, self.counts, algorithm, self.workers)
+            self._jets[algorithm] = self.find_jets(self.momenta, self.counts, algorithm)
         return self._jets[algorithm]
+
+    def find_jets(self, momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm) -> Jets:
+        """Of other particles, in the way that this sample's are found."""
+        if self.by_area and isinstance(algorithm, Standard):
+            return subtracted_jets(momenta, counts, algorithm, self.cuts.max_eta)
+        return find_jets(momenta, counts, algorithm, self.workers)
+
+    def mean(self, values: np.ndarray, event: np.ndarray | None = None) -> Estimate:
+        """With the events' weights, and without NaNs. By default there is a value an event."""
+        event = np.arange(len(self)) if event is None else event
+        return Estimate.mean(values, event, len(self), self.weights)
 
     def scored_jets(self, algorithm: Algorithm) -> tuple[Jets, np.ndarray, np.ndarray]:
         """The jets, which of them count in the scores, and how many of those each event has."""

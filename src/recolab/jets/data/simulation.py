@@ -1,7 +1,7 @@
 """Pythia's processes, made in cached blocks so that a larger sample extends a smaller one."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 
 from recolab.errors import InputError
 from recolab.jets.data.record import Record
+from recolab.settings import check_number
 from recolab.sources.cache import cached_folder
 from recolab.sources.pythia import start_pythia
 
@@ -27,6 +28,7 @@ class Process:
     min_jet_pt: float = 30.0
     min_leading_jet_pt: float = 0.0
     truth: tuple[str, ...] = ("partons", "bosons")  # what jets can be judged by
+    with_masses: Callable[[float, float], tuple[str, ...]] | None = None  # parent's and boson's
 
 
 def _higgs_cascade(heavy_mass: float, light_mass: float) -> tuple[str, ...]:
@@ -39,27 +41,28 @@ def _higgs_cascade(heavy_mass: float, light_mass: float) -> tuple[str, ...]:
     ]
     for code, mass in ((35, heavy_mass), (25, light_mass)):
         settings += [
-            f"{code}:m0 = {mass}",
+            f"{code}:m0 = {mass:g}",
             f"{code}:mWidth = 0.01",
             f"{code}:doForceWidth = on",
-            f"{code}:mMin = {mass - 1}",
-            f"{code}:mMax = {mass + 1}",
+            f"{code}:mMin = {mass - 1:g}",
+            f"{code}:mMax = {mass + 1:g}",
             f"{code}:onMode = off",
         ]
     return (*settings, "35:onIfMatch = 25 25", "25:onIfMatch = 5 -5")
 
 
+TOP_PAIRS = (
+    "Top:gg2ttbar = on",
+    "Top:qqbar2ttbar = on",
+    "24:onMode = off",
+    "24:onPosIfAny = 1 2 3 4",
+    "24:onNegIfAny = 11 13",
+)
 PROCESSES = {
-    "light_higgs": Process(_higgs_cascade(125, 40), min_jet_pt=15.0, min_leading_jet_pt=20.0),
-    "heavy_higgs": Process(_higgs_cascade(500, 125)),
+    "light_higgs": Process(_higgs_cascade(125, 40), 15.0, 20.0, with_masses=_higgs_cascade),
+    "heavy_higgs": Process(_higgs_cascade(500, 125), with_masses=_higgs_cascade),
     "top": Process(
-        (
-            "Top:gg2ttbar = on",
-            "Top:qqbar2ttbar = on",
-            "24:onMode = off",
-            "24:onPosIfAny = 1 2 3 4",
-            "24:onNegIfAny = 11 13",
-        )
+        TOP_PAIRS, with_masses=lambda top, w: (*TOP_PAIRS, f"6:m0 = {top:g}", f"24:m0 = {w:g}")
     ),
     "qcd": Process(("HardQCD:all = on", "PhaseSpace:pTHatMin = 100"), truth=("partons",)),
     "minimum_bias": Process(("SoftQCD:inelastic = on",), truth=("partons",)),
@@ -84,9 +87,30 @@ class Block:
         return map(Record, generate_records(self.settings, self.seed, self.count))
 
 
-def plan_blocks(process: str, count: int, seed: int, settings: Sequence[str] = ()) -> list[Block]:
+def process_settings(name: str, masses: Sequence[float] | None = None) -> tuple[str, ...]:
+    """`masses` are the parent's and the boson's, in GeV."""
+    process, key = find_process(name), f"data.masses.{name}"
+    if masses is None:
+        return process.settings
+    if process.with_masses is None:
+        raise InputError(f"{key} has no effect: that process has no boson.")
+    if not isinstance(masses, Sequence) or len(masses) != 2:
+        raise InputError(f"{key} must be the parent's mass and the boson's, such as [200,60].")
+    check_number(f"The boson's mass in {key}", masses[1], 12, 3000)
+    threshold = masses[1] + 6 if name == "top" else 2 * masses[1] + 2
+    check_number(f"The parent's mass in {key}", masses[0], threshold, 6000)
+    return process.with_masses(*masses)
+
+
+def plan_blocks(
+    process: str,
+    count: int,
+    seed: int,
+    settings: Sequence[str] = (),
+    masses: Sequence[float] | None = None,
+) -> list[Block]:
     """The runs that make `count` events. `settings` come last, so they override the process's."""
-    settings = ("Beams:eCM = 13000", *find_process(process).settings, *settings)
+    settings = ("Beams:eCM = 13000", *process_settings(process, masses), *settings)
     return [
         Block(settings, zlib.crc32(f"{process} {seed} {done}".encode()), min(BLOCK, count - done))
         for done in range(0, count, BLOCK)

@@ -1,7 +1,7 @@
 """What the `data` config builds: the user's files, or simulated processes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -11,10 +11,18 @@ import pandas as pd
 
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
-from recolab.jets.data.pileup import MITIGATIONS, mitigate, overlay
+from recolab.jets.data.pileup import AREA, MITIGATIONS, mitigate, overlay
 from recolab.jets.data.reading import Reader, Source, name_of
 from recolab.jets.data.sample import Cuts, Sample
-from recolab.jets.data.simulation import BLOCK, Block, Process, find_process, plan_blocks, simulate
+from recolab.jets.data.simulation import (
+    BLOCK,
+    Block,
+    Process,
+    find_process,
+    plan_blocks,
+    process_settings,
+    simulate,
+)
 from recolab.jets.models.clustering import count_workers, size_faults
 from recolab.settings import check_choice, check_count, check_number
 from recolab.sources.reading import ReadLog
@@ -33,6 +41,7 @@ class JetData:
     reader: Reader = field(default_factory=Reader)
     max_events: int | None = None
     processes: Sequence[str] = ("light_higgs", "heavy_higgs", "top", "qcd")
+    masses: Mapping[str, Sequence[float] | None] = field(default_factory=dict)
     events: int = 1000
     seed: int = 0
     pythia: Sequence[str] = ()
@@ -52,6 +61,10 @@ class JetData:
             raise InputError("data.processes is empty. Name at least one process.")
         for process in self.processes:
             find_process(process)
+        if not isinstance(self.masses, Mapping):
+            raise InputError("Give masses by process, as in data.masses.light_higgs=[200,60].")
+        for process, masses in self.masses.items():
+            process_settings(process, masses)
         for method in self.mitigation:
             check_choice("data.mitigation", method, MITIGATIONS)
         check_count("data.events", self.events)
@@ -72,15 +85,18 @@ class JetData:
         reader = Reader(settings.get("skip_bad_events", was_skipping))
         data = cls(path=source, reader=reader, **given)
         for key, why in data.idle_settings(command, data).items():
-            if (name := key.removeprefix("reader.")) in settings:
+            name, _, entry = key.removeprefix("reader.").partition(".")
+            if name in settings and (not entry or entry in settings[name]):
                 raise InputError(f"{name} has no effect {why}. Leave it out.")
         return data
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
         if self.path is None:
             idle = {"reader.skip_bad_events": "on simulated events"}
+            absent = self.masses.keys() - {*self.processes}
+            idle |= {f"masses.{name}": "without that process" for name in absent}
         else:
-            simulation = ("processes", "events", "seed", "pythia", "pileup")
+            simulation = ("processes", "masses", "events", "seed", "pythia", "pileup")
             idle = dict.fromkeys(
                 simulation, "on your own events: it is a setting of the simulation"
             )
@@ -94,6 +110,10 @@ class JetData:
     @property
     def read_log(self) -> ReadLog:
         return ReadLog() if self.path is None else self.raw[FILES].read_log
+
+    @property
+    def whole(self) -> bool:
+        return self.path is None or self.raw[FILES].whole
 
     def may_hold(self, truth: str) -> bool:
         """Whether a sample has `partons` or `bosons`, as far as is known without simulating."""
@@ -118,15 +138,14 @@ class JetData:
         return {name: events for name, (events, _) in self._usable.items()}
 
     def prepare(self, name: str, events: Events, mitigation: Sequence[str]) -> Sample:
-        particles = events.particles
         for method in mitigation:
-            particles = mitigate(particles, method, self.max_eta)
+            events = mitigate(events, method, self.max_eta)
         workers = count_workers(self.workers)
-        return Sample(name, events.with_particles(particles), self.cuts(name), workers)
+        return Sample(name, events, self.cuts(name), workers, by_area=AREA in mitigation)
 
     def blocks(self, process: str) -> list[Block]:
         count = min(self.events, self.max_events or self.events)
-        return plan_blocks(process, count, self.seed, self.pythia)
+        return plan_blocks(process, count, self.seed, self.pythia, self.masses.get(process))
 
     def cuts(self, name: str) -> Cuts:
         usual = FILE_CUTS if name == FILES else find_process(name)

@@ -9,6 +9,7 @@ from recolab.jets.evaluation.study import (
     Measure,
     Section,
     Study,
+    Weighted,
     add_legend,
     histograms,
     panels,
@@ -43,7 +44,9 @@ class Matching(Study):
             for name, each in tags.items():
                 board.add((sample.name, name), _scores(each))
             responses[sample.name] = {name: _response(tags[name]) for name in section.drawn}
-            b_jets[sample.name] = {name: tags[name].b_jets() for name in section.drawn}
+            b_jets[sample.name] = {
+                name: (tags[name].b_jets(), sample.weights) for name in section.drawn
+            }
         caption = "The gaps are means over tagged partons, between each and its jet."
         section.show(
             board.table("tags", caption),
@@ -57,7 +60,7 @@ class Matching(Study):
 
 
 def _scores(tags: Tags) -> dict[Measure, Estimate]:
-    tagged, events = tags.jet != NONE, len(tags.sample)
+    tagged, mean = tags.jet != NONE, tags.sample.mean
     partons, jets = tags.momenta[tagged], tags.jets.momenta[tags.jet[tagged]]
     gaps = {
         PT_GAP: np.abs(transverse_momentum(jets) - transverse_momentum(partons)),
@@ -65,19 +68,20 @@ def _scores(tags: Tags) -> dict[Measure, Estimate]:
         AZIMUTH_GAP: azimuth_gap(azimuth(jets), azimuth(partons)),
     }
     return {
-        TAGGED: Estimate.mean(tagged, tags.event, events),
-        B_JETS: Estimate.over_events(tags.b_jets()),
-        **{name: Estimate.mean(gap, tags.event[tagged], events) for name, gap in gaps.items()},
+        TAGGED: mean(tagged, tags.event),
+        B_JETS: mean(tags.b_jets()),
+        **{name: mean(gap, tags.event[tagged]) for name, gap in gaps.items()},
     }
 
 
-def _response(tags: Tags) -> np.ndarray:
+def _response(tags: Tags) -> Weighted:
     tagged = tags.jet != NONE
-    return tags.jets.pt[tags.jet[tagged]] / transverse_momentum(tags.momenta[tagged])
+    ratios = tags.jets.pt[tags.jet[tagged]] / transverse_momentum(tags.momenta[tagged])
+    return ratios, tags.sample.weights[tags.event[tagged]]
 
 
 def _plot(
-    name: str, series: dict[str, dict[str, np.ndarray]], edges: np.ndarray, x: str, y: str
+    name: str, series: dict[str, dict[str, Weighted]], edges: np.ndarray, x: str, y: str
 ) -> Plot:
     figure, all_axes = panels(len(series), columns=4)
     for axes, (sample, values) in zip(all_axes, series.items(), strict=True):

@@ -20,9 +20,8 @@ from recolab.jets.kinematics import (
     rapidity,
     transverse_momentum,
 )
-from recolab.jets.models.baselines import PLANE, SPECTRAL, Algorithm
+from recolab.jets.models.baselines import PLANE, Algorithm, Standard
 from recolab.jets.models.spectral import Definition
-from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Plot
 
 JETS = Measure("jets", "jets an event")
@@ -42,22 +41,29 @@ class Overview(Study):
         lines = [section.data.origin, samples[0].cuts.describe_particles()]
         for sample in samples:
             section.metrics[f"data/{sample.name}/events"] = len(sample)
-            section.metrics[f"data/{sample.name}/particles"] = sample.counts.mean()
+            section.metrics[f"data/{sample.name}/particles"] = size = sample.mean(
+                sample.counts
+            ).value
             lines.append(
-                f"{sample.name}: {len(sample):,} events of {sample.counts.mean():.0f} particles on "
+                f"{sample.name}: {len(sample):,} events of {size:.0f} particles on "
                 f"average, and jets above {sample.cuts.min_jet_pt:g} GeV."
             )
+            if np.ptp(weights := sample.weights):
+                effective = weights.sum() ** 2 / (weights**2).sum()
+                section.metrics[f"data/{sample.name}/effective_events"] = effective
+                lines.append(
+                    "Every score and histogram uses the events' weights, with which they are as "
+                    f"precise as {effective:,.1f} unweighted events."
+                )
             for name, algorithm in section.algorithms.items():
                 jets, passing, counts = sample.scored_jets(algorithm)
-                scores = {JETS: Estimate.over_events(counts)}
+                scores = {JETS: sample.mean(counts)}
                 for measure, values in {
                     PT: jets.pt,
                     MASS: mass(jets.momenta),
                     SIZE: jets.sizes,
                 }.items():
-                    scores[measure] = Estimate.mean(
-                        values[passing], jets.event[passing], len(sample)
-                    )
+                    scores[measure] = sample.mean(values[passing], jets.event[passing])
                 board.add((sample.name, name), scores)
         caption = (
             "Means over the jets that pass the cuts and have two constituents or more. `plane` is "
@@ -97,9 +103,10 @@ def _draw_last(sample: Sample, section: Section) -> None:
         axes.set_ylim(-np.pi - 0.2, np.pi + 0.2)
     caption = f"{title}. Grey particles are in no jet that passes the cuts; crosses are partons."
     section.show(Plot(f"event_{sample.name}", caption, figure))
-    if getattr(section.model, "embedding", None) != PLANE:
+    model = section.model
+    if not isinstance(model, Standard) and getattr(model, "embedding", None) != PLANE:
         caption = f"The eigenspace of {title}, coloured by spectral jet."
-        figure = _eigenspace(section.model, momenta, colours[SPECTRAL])
+        figure = _eigenspace(model, momenta, colours[section.name])
         section.show(Plot(f"eigenspace_{sample.name}", caption, figure))
 
 

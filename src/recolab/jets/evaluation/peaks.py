@@ -18,20 +18,22 @@ from recolab.jets.evaluation.study import (
     panels,
 )
 from recolab.jets.evaluation.tags import WINDOW, Resonances, Tags
-from recolab.jets.models.baselines import SPECTRAL, anti_kt
-from recolab.runs.reporting.estimates import Estimate, median_and_width
+from recolab.jets.models.baselines import Baseline, anti_kt
+from recolab.jets.models.variable_r import VariableR
+from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.results import Plot
-from recolab.settings import check_choice
+from recolab.settings import check_choice, check_number
 
 FOUND = Measure("found", "found [%]", 100)
 IN_WINDOW = Measure("in_window", "in window [%]", 100)
-LEAD = Measure("lead", "spectral's lead [points]", 100)
+LEAD = Measure("lead", "the model's lead [points]", 100)
+SCALE = Measure("scale", "fitted scale")
+SCALED = Measure("scaled_in_window", "in scaled window [%]", 100)
+SCALED_LEAD = Measure("scaled_lead", "scaled lead [points]", 100)
 MEDIAN = Measure("median", "median [GeV]")
 WIDTH = Measure("width", "IQR [GeV]")
 LOSS = Measure("signal_loss", "signal loss [GeV]")
 BACKGROUND = Measure("background", "background [GeV]")
-SPECTRAL_SHARE = Measure("spectral", "spectral [%]", 100)
-BEST_SHARE = Measure("anti-kT", "best anti-kT [%]", 100)
 STEP = Measure("step", "change from the row above [points]", 100)
 
 TagsByName = dict[str, Tags]
@@ -39,13 +41,19 @@ TagsByName = dict[str, Tags]
 
 @dataclass(frozen=True, kw_only=True)
 class Peaks(Study):
-    """`peaks/objective` is the worst sample's lead over its best anti-kT radius, less its goal."""
+    """`peaks/objective` is the worst sample's lead over its best standard rival, less its goal.
+
+    If the mean lead less `mean_goal` is lower, it is that. `peaks/scaled_objective` is the same
+    with each algorithm's mass scale fitted.
+    """
 
     title, needs = "Mass peaks", "bosons"
     goals: Mapping[str, float] = field(default_factory=dict)
+    mean_goal: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_number("evaluator.peaks.mean_goal", self.mean_goal, -1, 1)
         for sample in self.goals:
             check_choice("A sample in evaluator.peaks.goals", sample, [*PROCESSES, FILES])
 
@@ -54,8 +62,8 @@ class Peaks(Study):
         idle = {
             f"goals.{name}": "without that sample" for name in self.goals if name not in samples
         }
-        if not self.rivals.radii:
-            idle["goals"] = "without rivals.radii"
+        if not self.rivals.to_beat():
+            idle |= dict.fromkeys(("goals", "mean_goal"), "without anti-kT or Variable-R to beat")
         return idle | super().idle_settings(command, data)
 
     def fill(self, section: Section) -> str:
@@ -65,7 +73,8 @@ class Peaks(Study):
             }
             for sample in section.samples
         }
-        self._against_the_best(section, tagged)
+        for scaled in (False, True):
+            self._against_the_best(section, tagged, scaled)
         for kind, what in (
             ("bosons", "Bosons that decay to quarks"),
             ("cascades", "Their parents"),
@@ -73,8 +82,8 @@ class Peaks(Study):
             board, drawn = section.board(kind), {}
             for sample, tags in tagged.items():
                 resonances = {name: getattr(each, kind) for name, each in tags.items()}
-                if len(resonances[SPECTRAL].event):
-                    _score(board, sample, resonances, len(tags[SPECTRAL].sample))
+                if len(resonances[section.name].event):
+                    _score(board, sample, resonances)
                     drawn[sample] = {name: resonances[name] for name in section.drawn}
             if drawn:
                 caption = f"{what}. The lead's error is that of the difference on the same events."
@@ -84,34 +93,67 @@ class Peaks(Study):
         return (
             "A resonance is found if each of its quarks tags a separate jet, and is in the window "
             f"if those jets' mass lies within {WINDOW:.0%} of its own. Shares are of all that were "
-            "made."
+            "made. The scaled window moves to where it holds the most, for each algorithm and "
+            "sample, so that none wins by a shift; each fifth of the events is scored with the "
+            "scale that was fitted on the rest."
         )
 
-    def _against_the_best(self, section: Section, tagged: dict[str, TagsByName]) -> None:
-        board, surpluses, winners = section.board("peaks", keys=("sample",)), [], []
+    def _against_the_best(
+        self, section: Section, tagged: dict[str, TagsByName], scaled: bool
+    ) -> None:
+        key, window = ("scaled_", "scaled mass window") if scaled else ("", "mass window")
+        board, name = section.board("peaks", keys=("sample",)), section.name
+        families = {"anti-kT": list(anti_kt(self.rivals.radii))}
+        families |= {rival: [rival] for rival in self.rivals.variable_r()}
+        leads: dict[Measure, list[Estimate]] = {}
+        lead, radii = Measure(f"{key}lead", "lead over the best [points]", 100), []
         for sample, tags in tagged.items():
-            shares = {name: window_share(t.bosons, len(t.sample)) for name, t in tags.items()}
-            section.headline(f"Bosons in the mass window, {sample}", shares)
-            if radii := anti_kt(self.rivals.radii):
-                best = max(radii, key=lambda name: shares[name].value)
-                ours, theirs = shares[SPECTRAL], shares[best]
-                board.add(
-                    (sample,), {SPECTRAL_SHARE: ours, BEST_SHARE: theirs, LEAD: ours - theirs}
-                )
-                surpluses.append(ours.value - theirs.value - self.goals.get(sample, 0.0))
-                winners.append(best)
-        if winners:
-            table = board.table(
-                "window", "Bosons in the mass window, beside the best radius.", True
-            )
-            table.frame["best radius"] = winners
-            section.show(table)
-            section.metrics["peaks/objective"] = min(surpluses)
+            shares = {
+                each: t.bosons.scaled_share() if scaled else t.bosons.share()
+                for each, t in tags.items()
+            }
+            section.headline(f"Bosons in the {window}, {sample}", shares)
+            best = {
+                family: max(names, key=lambda each: shares[each].value)
+                for family, names in families.items()
+                if names
+            }
+            if not best:
+                continue
+            row = {Measure(key + name, f"{name} [%]", 100): shares[name]}
+            row |= {Measure(key + k, f"{k} [%]", 100): shares[v] for k, v in best.items()}
+            gaps = {
+                Measure(f"{key}lead_over_{k}", f"lead over {k} [points]", 100): shares[name]
+                - shares[v]
+                for k, v in best.items()
+            }
+            gaps[lead] = min(gaps.values(), key=lambda gap: gap.value)
+            board.add((sample,), row | gaps)
+            radii.append(best.get("anti-kT", ""))
+            for measure, gap in gaps.items():
+                leads.setdefault(measure, []).append(gap)
+        if not leads:
+            return
+        means = {measure: _mean(gaps) for measure, gaps in leads.items()}
+        if len(tagged) > 1:
+            board.add(("mean",), means)
+        surpluses = [
+            gap.value - self.goals.get(sample, 0.0)
+            for sample, gap in zip(tagged, leads[lead], strict=True)
+        ]
+        section.metrics[f"peaks/{key}objective"] = min(
+            *surpluses, means[lead].value - self.mean_goal
+        )
+        caption = f"Bosons in the {window}. Anti-kT has each sample's best radius."
+        table = board.table(f"{key}window", caption, headline=True)
+        del table.frame[lead.heading]
+        table.frame["best radius"] = [*radii, ""][: len(table.frame)]
+        section.show(table)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scan(Study):
-    """The model with its cut-off times each of `factors`."""
+    """The model with its cut-off, or anti-kT's radius or Variable-R's rho, times each factor."""
 
     title, needs = "Cut-off scan", "bosons"
     events: int | None = 500
@@ -119,20 +161,21 @@ class Scan(Study):
 
     def fill(self, section: Section) -> str:
         model, samples = section.model, section.samples
-        cutoffs = [model.cutoff * factor for factor in sorted(self.factors)]
+        setting = {Baseline: "radius", VariableR: "rho"}.get(type(model), "cutoff")
+        cutoffs = [getattr(model, setting) * factor for factor in sorted(self.factors)]
         board = section.board("scan", keys=("sample", "cut-off"))
         figure, all_axes = panels(len(samples))
         for axes, sample in zip(all_axes, samples, strict=True):
             shares = []
             for cutoff in cutoffs:
-                tags = Tags(sample, sample.jets(replace(model, cutoff=cutoff)))
-                shares.append(window_share(tags.bosons, len(sample)))
+                jets = sample.jets(replace(model, **{setting: cutoff}))
+                shares.append(Tags(sample, jets).bosons.share())
                 step = {STEP: shares[-1] - shares[-2]} if len(shares) > 1 else {}
                 board.add((sample.name, f"{cutoff:.4g}"), {IN_WINDOW: shares[-1], **step})
             values, errors = 100 * np.transpose([(share.value, share.error) for share in shares])
             axes.errorbar(cutoffs, values, errors, marker="o")
-            axes.axvline(model.cutoff, color="0.6", linestyle=":")
-            axes.set(title=sample.name, xlabel="cut-off", ylabel=IN_WINDOW.heading, ylim=(0, None))
+            axes.axvline(getattr(model, setting), color="0.6", linestyle=":")
+            axes.set(title=sample.name, xlabel=setting, ylabel=IN_WINDOW.heading, ylim=(0, None))
         caption = "The dotted line is the model's cut-off. All points share their events."
         section.show(
             Plot("scan", caption, figure), board.table("scan", "Bosons in the mass window.")
@@ -140,25 +183,29 @@ class Scan(Study):
         return f"On the first {len(samples[0]):,} events of each sample."
 
 
-def window_share(resonances: Resonances, events: int) -> Estimate:
-    return Estimate.mean(resonances.in_window, resonances.event, events)
+def _mean(estimates: Sequence[Estimate]) -> Estimate:
+    """Of independent samples."""
+    shifts = np.concatenate([each.shifts for each in estimates]) / len(estimates)
+    return Estimate(float(np.mean([each.value for each in estimates])), shifts)
 
 
-def _score(board: Scoreboard, sample: str, resonances: dict[str, Resonances], events: int) -> None:
-    spectral = window_share(resonances[SPECTRAL], events)
-    for name, each in resonances.items():
-        share, (median, width) = window_share(each, events), median_and_width(each.mass)
-        found = Estimate.mean(each.found, each.event, events)
+def _score(board: Scoreboard, sample: str, resonances: dict[str, Resonances]) -> None:
+    shares = {name: (each.share(), each.scaled_share()) for name, each in resonances.items()}
+    model, scaled_model = next(iter(shares.values()))
+    for rank, (name, each) in enumerate(resonances.items()):
+        (share, scaled), (median, width) = shares[name], each.median_and_width()
+        found = each.sample.mean(each.found, each.event)
         board.add((sample, name), {FOUND: found, MEDIAN: median, WIDTH: width, IN_WINDOW: share})
-        if name != SPECTRAL:
-            board.add((sample, name), {LEAD: spectral - share})
+        board.add((sample, name), {SCALE: Measurement(each.scale(), 0.0), SCALED: scaled})
+        if rank:
+            board.add((sample, name), {LEAD: model - share, SCALED_LEAD: scaled_model - scaled})
 
 
 def _mass_peaks(drawn: dict[str, dict[str, Resonances]]) -> Figure:
     figure, all_axes = panels(len(drawn))
     for axes, (sample, resonances) in zip(all_axes, drawn.items(), strict=True):
-        true_mass = float(np.median(resonances[SPECTRAL].true_mass))
-        masses = {name: each.mass for name, each in resonances.items()}
+        true_mass = float(np.median(next(iter(resonances.values())).true_mass))
+        masses = {name: (each.mass, each.weights) for name, each in resonances.items()}
         histograms(axes, masses, np.linspace(0.25, 2, 36) * true_mass)
         axes.axvspan(true_mass * (1 - WINDOW), true_mass * (1 + WINDOW), color="0.92", zorder=0)
         axes.set(title=sample, xlabel="mass of the jets [GeV]", ylabel="resonances")
@@ -170,7 +217,7 @@ def _purity(section: Section, tagged: dict[str, TagsByName]) -> None:
     traced = {
         sample: tags
         for sample, tags in tagged.items()
-        if "boson" in tags[SPECTRAL].sample.events.particles.fields
+        if "boson" in tags[section.name].sample.events.particles.fields
     }
     if not traced:
         return
@@ -180,8 +227,7 @@ def _purity(section: Section, tagged: dict[str, TagsByName]) -> None:
         families: dict[str, list[tuple[float, ...]]] = {}
         for name, each in tags.items():
             loss, background = (
-                Estimate.mean(values, each.bosons.event, len(each.sample))
-                for values in each.loss_and_background()
+                each.sample.mean(values, each.bosons.event) for values in each.loss_and_background()
             )
             board.add((sample, name), {LOSS: loss, BACKGROUND: background})
             point = (background.value, loss.value, loss.error, background.error)

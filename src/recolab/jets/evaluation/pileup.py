@@ -1,28 +1,33 @@
 """What each way of removing pile-up recovers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recolab.jets.data.pileup import can_mitigate
+from recolab.jets.data.pileup import AREA, obstacle
 from recolab.jets.data.record import NONE
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import FILES, JetData
 from recolab.jets.evaluation.overview import JETS
-from recolab.jets.evaluation.peaks import IN_WINDOW, MEDIAN, window_share
+from recolab.jets.evaluation.peaks import IN_WINDOW, LEAD, MEDIAN, SCALED, SCALED_LEAD
 from recolab.jets.evaluation.study import (
     Measure,
     Section,
     Study,
 )
 from recolab.jets.evaluation.tags import Tags, nearest_jets
-from recolab.jets.models.baselines import Algorithm
+from recolab.jets.models.baselines import Algorithm, Standard, anti_kt
 from recolab.jets.models.clustering import MAX_PARTICLES, size_faults
 from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
 from recolab.settings import check_number
 
-TREATMENTS = ((), ("chs",), ("softkiller",), ("chs", "softkiller"), ("puppi",))
+TREATMENTS = ("none", AREA, "softkiller", "chs", f"chs + {AREA}", "chs + softkiller", "puppi")
+# From a treatment of the model's events to that of its rivals', where the two are compared.
+CONTESTS = {"none": AREA, "chs": f"chs + {AREA}"}
 PARTICLES = Measure("particles", "particles")
 RESPONSE = Measure("response", "pT / true pT")
 SPREAD = Measure("spread", "its IQR")
+
+Scores = dict[Measure, Estimate | Measurement]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +37,12 @@ class Pileup(Study):
     title = "Pile-up"
     events: int | None = 50
     collisions: float = 50
+    radii: Sequence[float] = (0.3, 0.5, 0.6)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("evaluator.pileup.collisions", self.collisions, 0, 1000)
+        anti_kt(self.radii)
 
     def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
         if data.path is not None and data.raw[FILES].without_pileup is None:
@@ -55,9 +62,10 @@ class Pileup(Study):
             return f"Not measured: a hard collision has over {MAX_PARTICLES:,} true particles."
 
         samples, notes = {"truth": truth}, []
-        for methods in TREATMENTS:
-            if all(can_mitigate(crowded.particles, method) for method in methods):
-                label, sample = " + ".join(methods) or "none", data.prepare(name, crowded, methods)
+        for label in TREATMENTS:
+            methods = [method for method in label.split(" + ") if method != "none"]
+            if not any(obstacle(crowded, method) for method in methods):
+                sample = data.prepare(name, crowded, methods)
                 if size_faults(sample.counts):
                     notes.append(
                         f" The treatment '{label}' leaves over {MAX_PARTICLES:,} particles."
@@ -65,9 +73,12 @@ class Pileup(Study):
                 else:
                     samples[label] = sample
         board = section.board("pileup", keys=("algorithm", "treatment"))
-        for label, algorithm in section.drawn.items():
+        for label, algorithm in (section.drawn | anti_kt(self.radii)).items():
             for treatment, sample in samples.items():
-                board.add((label, treatment), _scores(sample, truth, algorithm))
+                if isinstance(algorithm, Standard) if sample.by_area else label in section.drawn:
+                    board.add((label, treatment), _scores(sample, truth, algorithm))
+        if "bosons" in truth.truth:
+            self._contest(section, samples)
         caption = "pT / true pT is a median, and the mass is that of the bosons."
         section.show(board.table("pileup", caption))
         return (
@@ -75,28 +86,41 @@ class Pileup(Study):
             "particles, and each of its jets is compared with the nearest jet of the full event."
         ) + "".join(notes)
 
+    def _contest(self, section: Section, samples: dict[str, Sample]) -> None:
+        board = section.board("pileup_leads", keys=("treatment", "rival"))
+        rivals = self.rivals.drawn() | anti_kt(self.radii)
+        held = {ours: theirs for ours, theirs in CONTESTS.items() if {ours, theirs} <= {*samples}}
+        for ours, theirs in held.items():
+            model = Tags(samples[ours], samples[ours].jets(section.model)).bosons
+            for name, algorithm in rivals.items():
+                rival = Tags(samples[theirs], samples[theirs].jets(algorithm)).bosons
+                leads = {
+                    LEAD: model.share() - rival.share(),
+                    SCALED_LEAD: model.scaled_share() - rival.scaled_share(),
+                }
+                board.add((ours, name), leads)
+        if held and rivals:
+            caption = "Bosons in the window: the model's lead over rivals with area subtraction."
+            section.show(board.table("pileup_leads", caption))
+
 
 def _is_clean(data: JetData) -> bool:
     return data.path is None and not data.pileup
 
 
-def _scores(
-    sample: Sample, truth: Sample, algorithm: Algorithm
-) -> dict[Measure, Estimate | Measurement]:
+def _scores(sample: Sample, truth: Sample, algorithm: Algorithm) -> Scores:
     jets, _, counts = sample.scored_jets(algorithm)
     true_jets, wanted, _ = truth.scored_jets(algorithm)
-    scores: dict[Measure, Estimate | Measurement] = {
-        PARTICLES: Estimate.over_events(sample.counts),
-        JETS: Estimate.over_events(counts),
-    }
+    scores: Scores = {PARTICLES: sample.mean(sample.counts), JETS: sample.mean(counts)}
     if "bosons" in sample.truth:
         bosons = Tags(sample, jets).bosons
-        scores[IN_WINDOW] = window_share(bosons, len(sample))
-        scores[MEDIAN], _ = median_and_width(bosons.mass)
+        scores[IN_WINDOW], scores[SCALED] = bosons.share(), bosons.scaled_share()
+        scores[MEDIAN], _ = bosons.median_and_width()
     if sample is not truth:
         # Half the cut, so that a jet which lost pT is still matched and the median is not biased.
         candidates = jets.pt > sample.cuts.min_jet_pt / 2
         match = nearest_jets(true_jets.momenta[wanted], true_jets.event[wanted], jets, candidates)
         ratios = jets.pt[match[match != NONE]] / true_jets.pt[wanted][match != NONE]
-        scores[RESPONSE], scores[SPREAD] = median_and_width(ratios)
+        weights = sample.weights[jets.event[match[match != NONE]]]
+        scores[RESPONSE], scores[SPREAD] = median_and_width(ratios, weights)
     return scores

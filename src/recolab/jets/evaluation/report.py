@@ -6,6 +6,7 @@ from typing import Any
 from recolab.errors import InputError
 from recolab.jets.data.reading import Source
 from recolab.jets.data.source import JetData
+from recolab.jets.evaluation.dijets import Dijets
 from recolab.jets.evaluation.matching import Matching
 from recolab.jets.evaluation.overview import Display, Overview
 from recolab.jets.evaluation.peaks import Peaks, Scan
@@ -13,21 +14,21 @@ from recolab.jets.evaluation.pileup import Pileup
 from recolab.jets.evaluation.safety import Safety
 from recolab.jets.evaluation.shapes import Shapes
 from recolab.jets.evaluation.study import Study
-from recolab.jets.models.baselines import Rivals
-from recolab.jets.models.spectral import Definition, SpectralDefinition
+from recolab.jets.models.baselines import Algorithm, Rivals
+from recolab.jets.models.spectral import SpectralDefinition
 from recolab.runs.reporting.report import reading_results
 from recolab.runs.results import Results, metrics_of
 from recolab.settings import check_choice
 
 STUDIES: dict[str, type[Study]] = {
     study.__name__.lower(): study
-    for study in (Overview, Peaks, Matching, Scan, Shapes, Safety, Pileup, Display)
+    for study in (Overview, Peaks, Matching, Scan, Dijets, Shapes, Safety, Pileup, Display)
 }
 
 
 def evaluate(
     source: Source | None = None,
-    definition: Definition | None = None,
+    definition: Algorithm | None = None,
     *,
     evaluators: str | Sequence[str | Study] | None = None,
     rivals: Rivals | None = None,

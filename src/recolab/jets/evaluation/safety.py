@@ -21,9 +21,7 @@ from recolab.jets.kinematics import (
     rotated,
     transverse_momentum,
 )
-from recolab.jets.models.baselines import find_jets
 from recolab.jets.models.clustering import Jets
-from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Plot
 from recolab.settings import check_number
 
@@ -65,9 +63,9 @@ class Safety(Study):
             rng = np.random.default_rng(self.seed)  # the trials of one kind differ only in size
             changed = ChangedEvents.make(sample.momenta, sample.counts, trial.change, rng)
             for name, algorithm in section.drawn.items():
-                after = find_jets(changed.momenta, changed.counts, algorithm, sample.workers)
+                after = sample.find_jets(changed.momenta, changed.counts, algorithm)
                 differ = changed.differ(sample.jets(algorithm), after, HARD_PT)
-                share = Estimate.over_events(differ)
+                share = sample.mean(differ)
                 board.add((label,), {Measure(slug(name), f"{name} [%]", 100): share})
                 if trial.axis:
                     point = (trial.size, 100 * share.value, 100 * share.error)
@@ -75,7 +73,7 @@ class Safety(Study):
                 else:
                     unsafe[name] |= differ
 
-        shares = {name: Estimate.over_events(differ) for name, differ in unsafe.items()}
+        shares = {name: sample.mean(differ) for name, differ in unsafe.items()}
         section.headline("Events whose jets notice a vanishing change", shares, lower_wins=True)
         section.show(board.table("safety", "Splits are of the hardest particles.", headline=True))
         if curves:

@@ -8,7 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from recolab.jets.arrays import flatten_momenta, split_events
+from recolab.jets.data.events import PARTIAL
 from recolab.jets.data.sample import Sample
+from recolab.jets.data.source import JetData
 from recolab.jets.evaluation.study import (
     Measure,
     Section,
@@ -32,7 +34,12 @@ class Shapes(Study):
     title = "Event shapes"
     events: int | None = 500
 
+    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
+        return {} if data.whole else {"": f"here: shapes are of whole events, and {PARTIAL}"}
+
     def fill(self, section: Section) -> str:
+        if not section.data.whole:
+            return f"Not measured: {PARTIAL}."
         keys, plots = ("sample", "made of"), []
         means, gaps = section.board("shapes", keys), section.board("shape_gaps", keys)
         for sample in section.samples:
@@ -43,11 +50,13 @@ class Shapes(Study):
             values |= _before_clustering(sample)
             reference = "partons" if "partons" in sample.truth else "particles"
             for name, frame in values.items():
-                means.add((sample.name, name), _means(frame))
+                means.add((sample.name, name), _means(sample, frame))
                 if name != reference:
-                    gaps.add((sample.name, name), _means((frame - values[reference]).abs()))
+                    gaps.add((sample.name, name), _means(sample, (frame - values[reference]).abs()))
             plots.append(
-                Plot(f"shapes_{sample.name}", f"Event shapes: {sample.name}.", _draw(values))
+                Plot(
+                    f"shapes_{sample.name}", f"Event shapes: {sample.name}.", _draw(sample, values)
+                )
             )
 
         caption = "The mean distance from the event's partons, or without partons its particles."
@@ -126,16 +135,17 @@ def _shapes(momenta: np.ndarray, counts: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame([event_shapes(event) for event in split_events(momenta, counts)])
 
 
-def _means(frame: pd.DataFrame) -> dict[Measure, Estimate]:
-    return {measure: Estimate.over_events(frame[measure.name].to_numpy()) for measure in MEASURES}
+def _means(sample: Sample, frame: pd.DataFrame) -> dict[Measure, Estimate]:
+    return {measure: sample.mean(frame[measure.name].to_numpy()) for measure in MEASURES}
 
 
-def _draw(values: dict[str, pd.DataFrame]) -> Figure:
+def _draw(sample: Sample, values: dict[str, pd.DataFrame]) -> Figure:
     figure, all_axes = panels(len(MEASURES), columns=4)
     for axes, measure in zip(all_axes, MEASURES, strict=True):
         least, most = RANGES.get(measure.name, (0, 1))
         series = {
-            name: frame[measure.name].to_numpy().clip(least, most) for name, frame in values.items()
+            name: (frame[measure.name].to_numpy().clip(least, most), sample.weights)
+            for name, frame in values.items()
         }
         histograms(axes, series, np.linspace(least, most, 16))
         axes.set(xlabel=measure.heading, ylabel="events")

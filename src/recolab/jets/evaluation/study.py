@@ -13,14 +13,15 @@ from matplotlib.figure import Figure
 
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
-from recolab.jets.models.baselines import SPECTRAL, Algorithm, Rivals
-from recolab.jets.models.spectral import Definition
+from recolab.jets.models.baselines import Algorithm, Rivals
 from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
 
 PANEL = (3.3, 2.9)  # inches
 LEAST_WIDTH = 5.0  # inches, for the legend
+
+Weighted = tuple[np.ndarray, np.ndarray]  # values, and the weight of each
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +38,10 @@ class Study(ABC):
         if self.events is not None:
             check_count(f"evaluator.{type(self).__name__.lower()}.events", self.events)
 
-    def __call__(self, model: Definition, data: JetData) -> Results | None:
+    def __call__(self, model: Algorithm, data: JetData) -> Results | None:
         samples = [s.head(self.events) for s in data.samples if self.needs in {"", *s.truth}]
         algorithms = self.rivals.with_model(model)
-        drawn = {name: algorithms[name] for name in self.rivals.drawn()}
+        drawn = {next(iter(algorithms)): model} | self.rivals.drawn()
         section = Section(model, data, samples, algorithms, drawn)
         if not samples or (summary := self.fill(section)) is None:
             return None
@@ -60,7 +61,7 @@ class Study(ABC):
 class Section:
     """What a study works on, and what it has found so far."""
 
-    model: Definition
+    model: Algorithm
     data: JetData
     samples: list[Sample]
     algorithms: dict[str, Algorithm]  # the model, then every rival
@@ -68,6 +69,11 @@ class Section:
     metrics: dict[str, float] = field(default_factory=dict)
     exhibits: list[Table | Plot] = field(default_factory=list)
     headlines: list[Headline] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """The model's."""
+        return next(iter(self.algorithms))
 
     def board(self, prefix: str, keys: tuple[str, ...] = ("sample", "algorithm")) -> "Scoreboard":
         return Scoreboard(prefix, keys, self.metrics)
@@ -80,7 +86,7 @@ class Section:
         shown = {k: f"{with_error(100 * s.value, 100 * s.error)}%" for k, s in shares.items()}
         rivals = sorted(list(shares)[1:], key=lambda k: shares[k].value, reverse=not lower_wins)
         best = (rivals[0], shown[rivals[0]]) if rivals else ()
-        self.headlines.append(Headline(name, shown[SPECTRAL], *best))
+        self.headlines.append(Headline(name, shown[self.name], *best))
 
 
 @dataclass(frozen=True)
@@ -149,11 +155,14 @@ def add_legend(figure: Figure) -> Figure:
     return figure
 
 
-def histograms(axes: Axes, series: Mapping[str, np.ndarray], edges: np.ndarray) -> None:
-    """Outlines with Poisson error bars. The first series is drawn heavier."""
-    for rank, (label, values) in enumerate(series.items()):
-        counts, _ = np.histogram(values[~np.isnan(values)], edges)
-        colour = f"C{rank}"
-        axes.stairs(counts, edges, label=label, color=colour, linewidth=1 if rank else 2)
+def histograms(axes: Axes, series: Mapping[str, Weighted], edges: np.ndarray) -> None:
+    """Outlines of summed weights, with their errors. The first series is drawn heavier."""
+    for rank, (label, (values, weights)) in enumerate(series.items()):
+        known, colour = ~np.isnan(values), f"C{rank}"
+        sums, squares = (
+            np.histogram(values[known], edges, weights=weights[known] ** power)[0]
+            for power in (1, 2)
+        )
+        axes.stairs(sums, edges, label=label, color=colour, linewidth=1 if rank else 2)
         centres = (edges[1:] + edges[:-1]) / 2
-        axes.errorbar(centres, counts, np.sqrt(counts), fmt="none", color=colour, linewidth=0.6)
+        axes.errorbar(centres, sums, np.sqrt(abs(squares)), fmt="none", color=colour, linewidth=0.6)

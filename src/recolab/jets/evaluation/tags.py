@@ -1,6 +1,6 @@
 """Which jet each parton of the hard process tags, and the resonances that those jets rebuild."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,13 @@ from recolab.jets.data.record import NONE
 from recolab.jets.data.sample import Sample
 from recolab.jets.kinematics import mass, squared_separation
 from recolab.jets.models.clustering import Jets
+from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
 
 TAG_RADIUS = 0.8  # in rapidity and azimuth
 WINDOW = 0.15  # either side of a resonance's true mass, as a share of it
+FOLDS = 5  # of the events; each is scored with the mass scale that was fitted on the others
+LOG_RATIOS = np.linspace(-1, 1, 401)  # of a mass to the true one: the bins of that fit
+BLUR = 0.03  # of the window's edges in that fit, so that it does not follow single events
 
 
 def nearest_jets(
@@ -35,6 +39,7 @@ def nearest_jets(
 class Resonances:
     """One row for each generated resonance."""
 
+    sample: Sample
     event: np.ndarray
     id: np.ndarray  # within its event
     true_mass: np.ndarray
@@ -48,6 +53,33 @@ class Resonances:
     @property
     def in_window(self) -> np.ndarray:
         return np.abs(self.mass - self.true_mass) < WINDOW * self.true_mass
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.sample.weights[self.event]
+
+    def share(self) -> Estimate:
+        """In the window, of all that were made."""
+        return self.sample.mean(self.in_window, self.event)
+
+    def scaled_share(self) -> Estimate:
+        """The same after dividing the masses by `scale`, which never sees the event it scores."""
+        fold = self.event % FOLDS
+        scales = np.array([self.scale(fold != k) for k in range(FOLDS)])
+        return replace(self, mass=self.mass / scales[fold]).share()
+
+    def scale(self, among: np.ndarray | bool = True) -> float:
+        """Where the window holds the most, as a factor on the true mass."""
+        used = among & (self.mass > 0)
+        ratios, weights = np.log(self.mass[used] / self.true_mass[used]), self.weights[used]
+        contents, _ = np.histogram(ratios, LOG_RATIOS, weights=weights / self.weights.sum())
+        shifts = LOG_RATIOS[np.abs(LOG_RATIOS) <= np.log(2)]
+        offsets = (LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2 - shifts[:, None]
+        below, above = (np.tanh((offsets - np.log1p(edge)) / BLUR) for edge in (-WINDOW, WINDOW))
+        return float(np.exp(shifts[((below - above) @ contents).argmax()])) if used.any() else 1.0
+
+    def median_and_width(self) -> tuple[Measurement, Measurement]:
+        return median_and_width(self.mass, self.weights)
 
 
 class Tags:
@@ -110,9 +142,8 @@ class Tags:
         of_parton = np.full(len(members), NONE)
         of_parton[members] = row
         true_mass = self._column(f"{kind}_mass")[members][first]
-        return Resonances(
-            event[first], ids[first], true_mass, np.where(separate, masses, np.nan), of_parton
-        )
+        masses = np.where(separate, masses, np.nan)
+        return Resonances(self.sample, event[first], ids[first], true_mass, masses, of_parton)
 
     def _column(self, field: str) -> np.ndarray:
         return column(self.sample.events.partons[field])

@@ -1,35 +1,53 @@
-"""The standard jet algorithms, as FastJet itself runs them."""
+"""The standard jet algorithms, and running any algorithm beside them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import awkward as ak
-import fastjet
 import numpy as np
 
 from recolab.errors import InputError
 from recolab.jets.arrays import as_records
 from recolab.jets.models.clustering import Jets, cluster_events
 from recolab.jets.models.spectral import Definition, SpectralDefinition
-from recolab.settings import check_number
+from recolab.jets.models.variable_r import VariableR
+from recolab.settings import check_choice, check_number
 
-ALGORITHMS = {
-    "anti-kT": fastjet.antikt_algorithm,
-    "kT": fastjet.kt_algorithm,
-    "C/A": fastjet.cambridge_algorithm,
-}
+ALGORITHMS = {"anti-kT": "antikt_algorithm", "kT": "kt_algorithm", "C/A": "cambridge_algorithm"}
 
 
 @dataclass(frozen=True)
 class Baseline:
-    algorithm: str
-    radius: float
+    """`anti-kT`, `kT` or `C/A`, as FastJet itself runs it."""
+
+    algorithm: str = "anti-kT"
+    radius: float = 0.4
+
+    def __post_init__(self) -> None:
+        check_choice("algorithm", self.algorithm, ALGORITHMS)
+        check_number("A radius", self.radius, 0.01, 3)
 
     def __str__(self) -> str:
         return f"{self.algorithm} {self.radius:g}"
 
+    def labels(self, momenta: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """For each particle of events that lie end to end, the row of one in the same jet."""
+        import fastjet  # only here, to spare the other algorithms its start-up
 
-Algorithm = Definition | Baseline
+        algorithm = getattr(fastjet, ALGORITHMS[self.algorithm])
+        definition = fastjet.JetDefinition(algorithm, float(self.radius))
+        sequence = fastjet.ClusterSequence(as_records(momenta, counts), definition)
+        members = sequence.constituent_index()
+        sizes = ak.to_numpy(ak.flatten(ak.num(members, axis=2)))
+        starts = np.repeat(np.cumsum(counts) - counts, ak.to_numpy(ak.num(members)))
+        rows = ak.to_numpy(ak.ravel(members)).astype(np.int64) + np.repeat(starts, sizes)
+        labels = np.arange(len(momenta))
+        labels[rows] = np.repeat(rows[np.cumsum(sizes) - sizes], sizes)
+        return labels
+
+
+Standard = Baseline | VariableR
+Algorithm = Definition | Standard
 SPECTRAL = "spectral"
 PLANE = "plane"
 
@@ -42,29 +60,36 @@ class Rivals:
     other_radii: Sequence[float] = (0.4, 0.8)
     drawn_radii: Sequence[float] = (0.4, 0.8)
     plane: bool = True
-    definitions: Mapping[str, Definition | None] = field(
-        default_factory=lambda: {"tuned_plane": SpectralDefinition.plane()}
+    definitions: Mapping[str, Algorithm | None] = field(
+        default_factory=lambda: {
+            "variable_r": VariableR(),
+            "tuned_plane": SpectralDefinition.plane(),
+        }
     )
 
     def __post_init__(self) -> None:
         for radii in (self.radii, self.other_radii, self.drawn_radii):
-            if not isinstance(radii, Sequence):
-                raise InputError(f"Radii must be a list such as [0.4,0.8], not {radii!r}.")
-            for radius in radii:
-                check_number("A radius", radius, 0.01, 3)
+            anti_kt(radii)
 
-    def with_model(self, model: Definition) -> dict[str, Algorithm]:
+    def with_model(self, model: Algorithm) -> dict[str, Algorithm]:
         """By name, the model first."""
-        named: dict[str, Algorithm] = {SPECTRAL: model}
+        named: dict[str, Algorithm] = {"model" if isinstance(model, Standard) else SPECTRAL: model}
         if self.plane and isinstance(model, SpectralDefinition) and model.embedding != PLANE:
             named[PLANE] = replace(model, embedding=PLANE)
         named |= {name: each for name, each in self.definitions.items() if each is not None}
         named |= anti_kt(self.radii) | anti_kt(self.drawn_radii)
         return named | _named("kT", self.other_radii) | _named("C/A", self.other_radii)
 
-    def drawn(self) -> list[str]:
-        """The few names that figures and the slower studies use."""
-        return [SPECTRAL, *anti_kt(self.drawn_radii)]
+    def variable_r(self) -> dict[str, Algorithm]:
+        return {k: each for k, each in self.definitions.items() if isinstance(each, VariableR)}
+
+    def to_beat(self) -> dict[str, Algorithm]:
+        """The standard algorithms, of which the objective takes each sample's best."""
+        return self.variable_r() | anti_kt(self.radii)
+
+    def drawn(self) -> dict[str, Algorithm]:
+        """The few that figures and the slower studies use."""
+        return self.variable_r() | anti_kt(self.drawn_radii)
 
 
 def anti_kt(radii: Sequence[float]) -> dict[str, Algorithm]:
@@ -72,19 +97,14 @@ def anti_kt(radii: Sequence[float]) -> dict[str, Algorithm]:
 
 
 def _named(algorithm: str, radii: Sequence[float]) -> dict[str, Algorithm]:
+    if not isinstance(radii, Sequence):
+        raise InputError(f"Radii must be a list such as [0.4,0.8], not {radii!r}.")
     baselines = [Baseline(algorithm, radius) for radius in radii]
     return {str(baseline): baseline for baseline in baselines}
 
 
 def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int) -> Jets:
-    if not isinstance(algorithm, Baseline):
-        histories = cluster_events(momenta, counts, algorithm, workers=workers)
-        return Jets.from_merges(momenta, counts, histories)
-    definition = fastjet.JetDefinition(ALGORITHMS[algorithm.algorithm], float(algorithm.radius))
-    members = fastjet.ClusterSequence(as_records(momenta, counts), definition).constituent_index()
-    members = ak.flatten(members + (np.cumsum(counts) - counts))  # jets by rows of `momenta`
-    labels = np.arange(len(momenta))  # each particle takes the row of its jet's first
-    labels[ak.to_numpy(ak.flatten(members))] = np.repeat(
-        ak.to_numpy(members[:, 0]), ak.to_numpy(ak.num(members))
-    )
-    return Jets.from_labels(momenta, counts, labels)
+    if isinstance(algorithm, Standard):
+        return Jets.from_labels(momenta, counts, algorithm.labels(momenta, counts))
+    histories = cluster_events(momenta, counts, algorithm, workers=workers)
+    return Jets.from_merges(momenta, counts, histories)
