@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-fastjet = pytest.importorskip("fastjet")
+pytest.importorskip("fastjet")
+
+import fastjet
 
 from jets.toys import event, partition, spray
 from recolab.jets import Baseline, VariableR
@@ -26,7 +28,7 @@ int main() {
     while (count-- && std::cin >> x >> y >> z >> e) particles.emplace_back(x, y, z, e);
     contrib::VariableRPlugin plugin(rho, least, most, contrib::VariableRPlugin::AKTLIKE);
     ClusterSequence sequence(particles, JetDefinition(&plugin));
-    for (int jet : sequence.particle_jet_indices(sequence.inclusive_jets())) std::cout << jet << " ";
+    for (int k : sequence.particle_jet_indices(sequence.inclusive_jets())) std::cout << k << " ";
   }
 }
 """

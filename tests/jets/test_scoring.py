@@ -177,9 +177,13 @@ def test_boson_masses_match_a_loop_over_events(light_higgs):
 
 def test_a_bosons_descendants_carry_its_mass():
     no_neutrinos = ["HadronLevel:Decay = off"]
-    events = JetData(processes=["top"], masses={"top": [210, 105]}, events=10, pythia=no_neutrinos).raw["top"]
+    events = JetData(
+        processes=["top"], masses={"top": [210, 105]}, events=10, pythia=no_neutrinos
+    ).raw["top"]
     for name, chosen in (("cascade_mass", 210), ("boson_mass", 105)):
-        assert np.nanmedian(ak.flatten(events.partons[name]).to_numpy()) == pytest.approx(chosen, rel=0.03)
+        assert np.nanmedian(ak.flatten(events.partons[name]).to_numpy()) == pytest.approx(
+            chosen, rel=0.03
+        )
     assert (ak.sum(events.partons.boson >= 0, axis=1) == 2).tolist() == [True] * 10
     descendants = events.particles[events.particles.boson >= 0]
     total = np.stack([ak.sum(descendants[k], axis=1) for k in ("px", "py", "pz", "E")], axis=1)
