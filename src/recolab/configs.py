@@ -1,5 +1,7 @@
 """The YAML files in `conf/`, for library code that builds a part by its name without a command."""
 
+import copy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,11 @@ def lineage(group: str, name: str, folders: list[Path] | None = None) -> list[Pa
 
 def read_config(group: str, name: str) -> dict[str, Any]:
     """As plain data. Interpolations stay as they are written."""
+    return copy.deepcopy(_merged(group, name))
+
+
+@cache
+def _merged(group: str, name: str) -> dict[str, Any]:
     merged: Any = OmegaConf.to_container(
         OmegaConf.merge(*map(OmegaConf.load, lineage(group, name)))
     )

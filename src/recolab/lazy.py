@@ -1,10 +1,11 @@
-"""Public names that are imported at their first use: PyTorch alone takes seconds."""
+"""Names that are imported at their first use: PyTorch alone takes seconds."""
 
 import ast
 import sys
 from collections.abc import Callable
 from importlib import import_module
 from importlib.resources import files
+from types import ModuleType
 from typing import Any
 
 
@@ -28,3 +29,10 @@ def lazy_names(package: str) -> tuple[Callable[[str], Any], Callable[[], list[st
         return getattr(import_module(homes[name]), name)
 
     return find, lambda: sorted({*homes, *vars(sys.modules[package])})
+
+
+def lazy_module(name: str) -> Any:
+    """A stand-in that imports the module when one of its names is asked for."""
+    stand_in = ModuleType(name)
+    vars(stand_in)["__getattr__"] = lambda wanted: getattr(import_module(name), wanted)
+    return stand_in

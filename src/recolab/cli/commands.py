@@ -10,7 +10,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra.utils import instantiate
+from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from rich.console import Console
 
@@ -46,7 +46,12 @@ class Job:
 
     @cached_property
     def data(self) -> Any:
-        data = instantiate(self.config.data)
+        make = get_object(self.config.data._target_)
+        if self.config.command == "train" and isinstance(make, type):
+            from recolab.runs.training.data import data_module
+
+            make = data_module(make)
+        data = instantiate(self.config.data, _target_=make)
         return self.checked("data", data, data)
 
     @property
@@ -98,7 +103,8 @@ def run(job: Job, record: RunRecord, sweep: str | None) -> list[Results]:
                 sections.append(reading_results(data.read_log))
             notes = list(dict.fromkeys(entry.getMessage() for entry in warned))[:MOST_NOTES]
             title = f"recolab {config.command}: {config.name}"
-            write_results(sections, draft, title, OmegaConf.to_yaml(plain), notes)
+            settings = (folder / "config.yaml").read_text(encoding="utf-8")
+            write_results(sections, draft, title, settings, notes)
         tracking.log_results(sections)
     return sections
 
@@ -164,6 +170,7 @@ def evaluate(job: Job, output: Output) -> Iterator[Results]:
 def predict(job: Job, output: Output) -> Iterator[Results]:
     if job.config.data.path is None:
         raise InputError("predict needs data.path=, a file, a folder or a glob.")
+    _skip_numba_extensions()
     predictor: contracts.Predictor[Any, Any] = job.part("predictor")
     yield predictor(job.model(), job.data, output.draft)
 
@@ -223,6 +230,13 @@ def _export(
     log.info("Exporting to ONNX")
     # On the CPU, where ONNX Runtime checks it: a GPU may round more coarsely.
     return write_exports(exporter(model.cpu(), job.data), output.draft)
+
+
+def _skip_numba_extensions() -> None:
+    """Numba would import every package that extends it, and no loop of ours needs one."""
+    from numba.core import entrypoints
+
+    entrypoints._already_initialized = True
 
 
 @contextmanager

@@ -1,16 +1,20 @@
 """From the command line to a Hydra job. Nothing heavy is imported here, so help is quick."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra._internal.hydra import Hydra
 from hydra.core.utils import JobReturn
 from omegaconf import OmegaConf
 
@@ -35,6 +39,9 @@ def main(command: str | None = None) -> None:
     if command not in COMMANDS:
         sys.exit(f"error: there is no command '{command}'. Choose from {', '.join(COMMANDS)}.")
 
+    # Imports make millions of objects that stay, and Python would search them for garbage often.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     OmegaConf.register_new_resolver("each_file", each_file, replace=True)
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -68,7 +75,10 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
         print(command_help(command, overrides, folders))
         return
     sys.argv = [f"recolab {command}", *overrides, *flags]
-    with _errors_passed_on():
+    may_sweep = own.config_dir or re.search("sweep|hydra.mode", " ".join(overrides))
+    # Hydra composes the whole config once more, only to ask whether it sets hydra.mode.
+    mode = nullcontext() if may_sweep else _replaced(Hydra, "get_mode", lambda *_, **__: None)
+    with mode, _errors_passed_on():
         hydra.main(str(CONFIG_FOLDER), "config", version_base="1.3")(job)()
 
 
@@ -82,11 +92,18 @@ def _errors_passed_on() -> Iterator[None]:
         with redirect_stderr(io.StringIO()):
             return announcing.fget(result)
 
-    JobReturn.return_value = announcing.getter(quietly)  # type: ignore[method-assign]
+    with _replaced(JobReturn, "return_value", announcing.getter(quietly)):
+        yield
+
+
+@contextmanager
+def _replaced(owner: type, name: str, value: object) -> Iterator[None]:
+    original = vars(owner)[name]
+    setattr(owner, name, value)
     try:
         yield
     finally:
-        JobReturn.return_value = announcing  # type: ignore[method-assign]
+        setattr(owner, name, original)
 
 
 def _is_override(argument: str) -> bool:

@@ -17,6 +17,8 @@ from recolab.errors import InputError
 from recolab.runs.record import RunRecord, check_config_name, find_runs
 
 MAIN_GROUPS = ("experiment", "data", "model", "optimizer", "scheduler", "sampler", "trainer")
+# Every config has these, and they take any text. To look them up would only slow the start.
+_TEXTS = ("command", "checkpoint", "resume", "runs", "data.path")
 
 
 def with_stored_choices(overrides: list[str]) -> list[str]:
@@ -78,8 +80,10 @@ def check_spelling(overrides: list[str], folders: list[Path]) -> None:
             if item.value() is None:
                 raise InputError(f"{item.key_or_group}= takes a name. To choose none, see --help.")
             groups.append(str(item.input_line))
-        else:
+        elif item.key_or_group not in _TEXTS:
             settings.append(item)
+    if not settings:
+        return
     defaults = dict(flatten(OmegaConf.to_container(compose_config(groups, folders))))
     for item in settings:
         key = item.key_or_group

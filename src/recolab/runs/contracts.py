@@ -25,7 +25,7 @@ class Data(Protocol):
 
 
 class TrainingData(Data, Protocol):
-    """A `LightningDataModule`."""
+    """With the hooks of a `LightningDataModule`, which `train` makes it if it is none."""
 
     def model_arguments(self) -> dict[str, Any]:
         """What the model must know of the data, such as class names."""

@@ -7,9 +7,8 @@ from recolab.lazy import lazy_names
 if TYPE_CHECKING:
     from recolab.tpc.calibration import Calibration
     from recolab.tpc.data.augmentation import Augmentation
-    from recolab.tpc.data.corpus import CorpusData
     from recolab.tpc.data.labels import align_labels
-    from recolab.tpc.data.module import TpcData
+    from recolab.tpc.data_modules import CorpusData, TpcData, TrackData
     from recolab.tpc.detector import Detector
     from recolab.tpc.evaluation.classification import classification
     from recolab.tpc.evaluation.displays import show
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from recolab.tpc.evaluation.search import search
     from recolab.tpc.events import Events
     from recolab.tpc.export import export_onnx
-    from recolab.tpc.hits.data import TrackData
     from recolab.tpc.hits.displays import show_tracks
     from recolab.tpc.hits.evaluation import score_tracks
     from recolab.tpc.hits.export import export_finder

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from recolab.tpc.calibration import Calibration, RunCalibration
 from recolab.tpc.detector import Band, Detector
@@ -149,7 +149,7 @@ class _Run:
 
         simplex = [[0, 0.7, 0.05], [0.1, 0.7, 0.05], [0, 0.5, 0.05], [0, 0.7, 0.15]]
         options = {"initial_simplex": simplex, "xatol": 1e-2, "fatol": 0.1}
-        least = minimize(
+        least = scipy.optimize.minimize(
             lambda at: -fit_at(at).likelihood, simplex[0], method="Nelder-Mead", options=options
         )
         return fit_at(least.x)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from recolab.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from recolab.tracking.data.module import SeedData, TrackData
     from recolab.tracking.data.seeds import read_seeds
     from recolab.tracking.data.tracks import read_tracks
+    from recolab.tracking.data_modules import SeedData, TrackData
     from recolab.tracking.evaluation.in_chain import ChainEvaluator
     from recolab.tracking.evaluation.seeds import SeedEvaluator
     from recolab.tracking.evaluation.tracks import TrackEvaluator

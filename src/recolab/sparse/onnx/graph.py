@@ -6,17 +6,22 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
+
+from recolab.lazy import lazy_module
+
+if TYPE_CHECKING:
+    import onnx
+else:
+    onnx = lazy_module("onnx")
 
 OPSET = 18  # the first whose scatters can take a maximum
 IR_VERSION = 8
 
-FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
+FLOAT, DOUBLE, INT64 = 1, 11, 7  # of onnx.TensorProto
 
 
 @dataclass(frozen=True)
@@ -78,12 +83,12 @@ class Graph:
         self._numbers = itertools.count()
 
     def input(self, name: str, dtype: int, shape: Sequence[int | str]) -> Value:
-        self._inputs.append(helper.make_tensor_value_info(name, dtype, shape))
+        self._inputs.append(onnx.helper.make_tensor_value_info(name, dtype, shape))
         return Value(self, name)
 
     def declare(self, value: Value, shape: Sequence[int | str]) -> None:
         """State the shape of a float32 value."""
-        self._shapes.append(helper.make_tensor_value_info(value.name, FLOAT, shape))
+        self._shapes.append(onnx.helper.make_tensor_value_info(value.name, FLOAT, shape))
 
     def op(self, kind: str, *operands: Any, **attributes: Any) -> Value:
         return self.op_with_outputs(1, kind, *operands, **attributes)[0]
@@ -93,13 +98,13 @@ class Graph:
     ) -> list[Value]:
         inputs = [self._name_of(operand) for operand in operands]
         outputs = [f"{kind}_{next(self._numbers)}" for _ in range(count)]
-        self._nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
+        self._nodes.append(onnx.helper.make_node(kind, inputs, outputs, **attributes))
         return [Value(self, name) for name in outputs]
 
     def full(self, shape: Sequence[Any], fill: float | int) -> Value:
         """Each entry of `shape` has the shape (1,)."""
         size = self.op("Concat", *shape, axis=0)
-        return self.op("ConstantOfShape", size, value=numpy_helper.from_array(_array([fill])))
+        return self.op("ConstantOfShape", size, value=onnx.numpy_helper.from_array(_array([fill])))
 
     def arange(self, length: Value) -> Value:
         return self.op("Range", 0, self.op("Squeeze", length), 1)
@@ -116,18 +121,18 @@ class Graph:
         self,
         outputs: Mapping[str, tuple[Value, Sequence[int | str]]],
         counts: Mapping[str, Value] = {},
-    ) -> onnx.ModelProto:
+    ) -> "onnx.ModelProto":
         """Each float32 output with its shape, and int64 `counts` with as many rows as the first."""
         rows, described = next(iter(outputs.values()))[1][:1], []
         for name, (value, shape) in {
             **outputs,
             **{k: (v, rows) for k, v in counts.items()},
         }.items():
-            self._nodes.append(helper.make_node("Identity", [value.name], [name]))
+            self._nodes.append(onnx.helper.make_node("Identity", [value.name], [name]))
             described.append(
-                helper.make_tensor_value_info(name, INT64 if name in counts else FLOAT, shape)
+                onnx.helper.make_tensor_value_info(name, INT64 if name in counts else FLOAT, shape)
             )
-        graph = helper.make_graph(
+        graph = onnx.helper.make_graph(
             self._nodes,
             "recolab",
             self._inputs,
@@ -135,18 +140,18 @@ class Graph:
             self._constants,
             value_info=self._shapes,
         )
-        return helper.make_model(
+        return onnx.helper.make_model(
             graph,
             producer_name="recolab",
             ir_version=IR_VERSION,
-            opset_imports=[helper.make_opsetid("", OPSET)],
+            opset_imports=[onnx.helper.make_opsetid("", OPSET)],
         )
 
     def _name_of(self, operand: Any) -> str:
         if isinstance(operand, Value):
             return operand.name
         name = f"constant_{next(self._numbers)}"
-        self._constants.append(numpy_helper.from_array(_array(operand), name))
+        self._constants.append(onnx.numpy_helper.from_array(_array(operand), name))
         return name
 
 

@@ -92,7 +92,8 @@ class OnnxSites:
         return self.cells.graph
 
     def keys(self, cells: Value) -> Value:
-        return self.graph.op("MatMul", cells, self.place_values)
+        # ONNX Runtime up to 1.30 cannot multiply a matrix of no rows by a vector.
+        return self.graph.op("MatMul", cells, self.place_values.unsqueeze(1)).columns(0)
 
     def unique(self, cells: Value) -> tuple["OnnxSites", Value, Value]:
         """The distinct `cells`, the first row with each, and each row's site."""

@@ -1,4 +1,4 @@
-"""The DataModule: a user's files or the simulation, their labels, and the split."""
+"""A user's files or the simulation, their labels, and the split."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,6 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 import torch
-from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from recolab.errors import InputError
@@ -41,7 +40,7 @@ MAX_BATCH = 8192
 ROUGH_HELD_OUT = 0.1
 
 
-class TpcData(LightningDataModule):
+class TpcData:
     """The events of `path`, which is anything that `read` takes, or else a simulation.
 
     `labels` is anything that `align_labels` takes. The other settings are those of `read` and of

@@ -7,7 +7,6 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from sklearn.metrics import confusion_matrix
 
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import literal
@@ -150,7 +149,7 @@ def confusions(truth: np.ndarray, predictions: Mapping[str, np.ndarray]) -> Figu
     figure = new_figure(side * len(predictions) + 0.4, side)
     panels = figure.subplots(1, len(predictions), squeeze=False, sharey=True)[0]
     for axes, (title, predicted) in zip(panels, predictions.items(), strict=True):
-        counts = confusion_matrix(truth, predicted, labels=classes)
+        counts = (truth == classes[:, None]).astype(int) @ (predicted == classes[:, None]).T
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         for (row, column), count in np.ndenumerate(counts):

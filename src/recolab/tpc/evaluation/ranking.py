@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.metrics import euclidean_distances
-from sklearn.neighbors import NearestNeighbors
 
-from recolab.tpc.training.adapting import spreads_of
+from recolab.tpc.features import standardised
 
 REFERENCE_EVENTS = 10_000  # stand for the whole run, so that time grows only linearly
 RIDGE = 0.1  # of a feature's variance; directions with less are mostly noise
@@ -21,7 +19,7 @@ def similarity(
     It is Fisher's discriminant between the examples and the run's ordinary events. Plain distance
     would also weigh what the examples merely happen to share with those.
     """
-    scaled = _standardised(features)
+    scaled = standardised(features)
     ordinary = scaled[_reference(len(scaled), seed)].astype(np.float64)
     covariance = ordinary.T @ ordinary / len(ordinary) + RIDGE * np.eye(scaled.shape[1])
     wanted = scaled[list(like)].mean(axis=0)  # from the run's mean, which is zero
@@ -32,7 +30,9 @@ def similarity(
 
 def unusualness(features: np.ndarray, seed: int = 0) -> np.ndarray:
     """Each row's mean distance to its nearest other rows, in units of the run's median."""
-    scaled = _standardised(features)
+    from sklearn.neighbors import NearestNeighbors  # slow to import, and `predict` needs none
+
+    scaled = standardised(features)
     reference = _reference(len(scaled), seed)
     neighbours = NearestNeighbors(
         n_neighbors=min(NEIGHBOURS + 1, len(reference)), algorithm="brute"
@@ -51,8 +51,9 @@ def most_useful(
 ) -> np.ndarray:
     """Rows to label, in order. Each brings the others nearest to a labelled row, in the sum of
     squared distances, so that every kind of event gets a typical member early."""
-    scaled = _standardised(features).astype(np.float32)
-    squares = euclidean_distances(scaled, squared=True)
+    scaled = standardised(features).astype(np.float32)
+    norms = (scaled * scaled).sum(axis=1)
+    squares = (norms[:, None] + norms - 2 * scaled @ scaled.T).clip(0)
     squares = squares.clip(max=np.quantile(squares[::7], 0.9))  # an outlier stands for itself alone
     squares *= 1 if need is None else need.astype(np.float32)
     known, chosen = np.asarray(known, int), list[int]()
@@ -73,10 +74,6 @@ def principal_components(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centred = features.astype(float) - features.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred)
     return centred @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
-
-
-def _standardised(features: np.ndarray) -> np.ndarray:
-    return (features - features.mean(axis=0)) / spreads_of(features)
 
 
 def _reference(count: int, seed: int) -> np.ndarray:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import gaussian_filter1d
 
 from recolab.runs.results import Headline, Plot, PointMap, Results, Table
 from recolab.tpc.calibration import RunCalibration
@@ -217,7 +216,8 @@ def _spectra(table: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
 def _peak(spectrum: pd.Series) -> float | None:
     """The mean in a window of 10% about the highest bin, if that stands out from its sides."""
     energies, counts = spectrum.index.to_numpy(), spectrum.to_numpy(float)
-    peak = energies[gaussian_filter1d(counts, 2).argmax()]
+    bell = np.exp(-0.5 * (np.arange(-8, 9) / 2) ** 2)  # two bins wide
+    peak = energies[np.convolve(np.pad(counts, 8, "symmetric"), bell, "valid").argmax()]
     for _ in range(5):
         weights = counts * np.exp(-0.5 * ((energies / peak - 1) / 0.1) ** 2) + 1e-300
         peak = np.average(energies, weights=weights)

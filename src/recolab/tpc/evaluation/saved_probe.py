@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+import scipy
 
 from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
@@ -58,7 +58,7 @@ class SavedProbe:
         penalty, logits = make_probe(probe, labelled, self.seed)
         is_right = np.array(probe.classes)[logits.argmax(axis=1)] == labelled.labels
         table = pd.DataFrame([{"events": len(labelled), "C": penalty, "accuracy": is_right.mean()}])
-        curve = plots.reliability(softmax(logits, axis=1).max(axis=1), is_right)
+        curve = plots.reliability(scipy.special.softmax(logits, axis=1).max(axis=1), is_right)
         return Results(
             "Saved probe",
             "checkpoints/probe.ckpt classifies whole runs: give it to `recolab predict` as "

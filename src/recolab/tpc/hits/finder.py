@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 import pandas as pd
 import torch
 
@@ -22,6 +21,9 @@ from recolab.tpc.hits.layers import HitReader, Hits, PairJudge, times_axis
 from recolab.tpc.hits.linking import choose_pairs, link
 from recolab.tpc.hits.peaks import Peaks, peaks_of
 from recolab.tpc.networks.base import TOO_FAR, check_engine, event_of_each_hit
+
+if TYPE_CHECKING:
+    import onnx
 
 BATCH_EVENTS, BATCH_HITS = 512, 8000
 JUDGED_AT_ONCE = 16_384  # pairs; more would not fit the processor's cache
@@ -174,7 +176,7 @@ class TrackFinder(Model):
 
         return to_minkowski(x)
 
-    def to_onnx(self, detector: Detector) -> onnx.ModelProto:
+    def to_onnx(self, detector: Detector) -> "onnx.ModelProto":
         """All that is learned. The caller chooses the pairs, and joins them."""
         graph = Graph()
         points = graph.input("points", FLOAT, ["hits", 4])

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args
 
 import numpy as np
-import onnx
 import pandas as pd
+import scipy
 import torch
-from scipy.special import softmax
 
 from recolab.errors import InputError
 from recolab.runs.model import Model
@@ -25,6 +24,9 @@ from recolab.tpc.networks.anchors import Anchor
 from recolab.tpc.networks.doubt import REASON_NAMES, Doubt, Reason
 from recolab.tpc.networks.inputs import INPUTS, Inputs
 from recolab.tpc.range_energy import RangeEstimator, measured
+
+if TYPE_CHECKING:
+    import onnx
 
 BATCH_EVENTS = 1024
 BATCH_HITS = 20_000
@@ -101,7 +103,9 @@ class EventNetwork(Model):
             has_hits = events.lengths > 0  # an empty event is of no class
             likeliest = pd.Series(np.array(self.classes)[logits.argmax(axis=1)]).where(has_hits)
             rows["prediction"] = likeliest.mask(reasons > 0, UNKNOWN)
-            chances = np.where(has_hits[:, None], softmax(logits, axis=1), np.float32("nan"))
+            chances = np.where(
+                has_hits[:, None], scipy.special.softmax(logits, axis=1), np.float32("nan")
+            )
             rows[[f"p_{name}" for name in self.classes]] = chances
             rows["reason"] = REASON_NAMES[reasons]
         return rows.join(measured(events, range_estimator))
@@ -207,7 +211,7 @@ class EventNetwork(Model):
         logits = self.final(pooled).features if self.final else pooled.features[:, :0]
         return Output(pooled.features, logits)
 
-    def to_onnx(self) -> onnx.ModelProto:
+    def to_onnx(self) -> "onnx.ModelProto":
         graph = Graph()
         points = graph.input("points", FLOAT, ["hits", 4])
         lengths = graph.input("lengths", INT64, ["events"])

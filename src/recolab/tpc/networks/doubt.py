@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 import torch
-from scipy.special import softmax
 
 from recolab.sparse.onnx.graph import INT64, Value
 from recolab.tpc.events import Events
@@ -77,7 +77,7 @@ class Doubt:
         holding = [
             is_junk | (lengths < self.fewest_hits),
             ~(self.distances(embeddings) < self.limit),
-            softmax(logits, axis=1).max(axis=1) < confidence,
+            scipy.special.softmax(logits, axis=1).max(axis=1) < confidence,
         ]
         return np.select(holding, [Reason.JUNK, Reason.UNLIKE_TRAINING, Reason.BETWEEN_CLASSES])
 

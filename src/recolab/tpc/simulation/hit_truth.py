@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
 from recolab.tpc.simulation.readout import Reading
@@ -23,7 +23,7 @@ def hit_truth(tracks: Sequence[Track], reading: Reading) -> np.ndarray:
         own = np.flatnonzero(reading.owners == number)
         if len(own) and len(track.positions) > 1:
             path, places = _as_read(track.positions, reading), reading.hits[own, :3]
-            _, nearest = KDTree(path, leafsize=32, balanced_tree=False).query(places)
+            _, nearest = scipy.spatial.KDTree(path, leafsize=32, balanced_tree=False).query(places)
             along = np.gradient(path, axis=0)[nearest]
             truth[own, 1:4] = path[nearest] - places
             truth[own, 4:] = along / np.linalg.norm(along, axis=1, keepdims=True)

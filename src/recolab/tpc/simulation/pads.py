@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 RASTER_CELLS = 10  # across a pad
 
@@ -29,7 +29,7 @@ class PadPlane:
         half = int(self.radius / self.raster_step) + RASTER_CELLS
         ticks = (np.arange(-half, half) + 0.5) * self.raster_step
         cells = np.stack(np.meshgrid(ticks, ticks, indexing="ij"), axis=-1)
-        _, pads = KDTree(self.centres).query(cells)
+        _, pads = scipy.spatial.KDTree(self.centres).query(cells)
         on_plane = np.linalg.norm(cells, axis=-1) <= self.radius + self.pitch / 2
         return np.where(on_plane, pads, -1).astype(np.int32)
 

@@ -13,6 +13,7 @@ from sklearn.model_selection import StratifiedKFold
 from recolab.tpc.calibration import Charges
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Labelled
+from recolab.tpc.features import spreads_of
 from recolab.tpc.networks.base import EventNetwork
 from recolab.tpc.training.doubting import HARMLESS_VIEWS, fit_doubt
 
@@ -114,9 +115,3 @@ def linear_head(
 
 def log_losses(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return logsumexp(logits, axis=1) - logits[np.arange(len(targets)), targets]
-
-
-def spreads_of(features: np.ndarray) -> np.ndarray:
-    """Standard deviations, with a floor: scaling up a near constant would scale up its rounding."""
-    spreads = features.std(axis=0)
-    return spreads.clip(1e-2 * spreads.max() + 1e-30)

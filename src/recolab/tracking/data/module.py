@@ -1,4 +1,4 @@
-"""DataModules over ACTS's CSV files, split by event."""
+"""ACTS's CSV files, split by event."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Sampler
 
 from recolab.errors import InputError
@@ -36,7 +35,7 @@ COVERAGE_EVENTS = 30  # spread over the files, to describe what a model was trai
 _OF_TRAINING = ("examples", "sampler", "batch_size", "validation_fraction", "split_seed")
 
 
-class EventData(LightningDataModule):
+class EventData:
     """The events at `path` or, without one, simulated ones. A batch is `batch_size` particles.
 
     `examples` turns a labelled event into what the loss needs; by default as the task does. Those
@@ -152,7 +151,7 @@ class EventData(LightningDataModule):
         return (event for _, event in self.events(event_files))
 
     def _examples(self, events: Iterable[Any], name: str) -> ExampleFile:
-        make: Any = self.make_examples or self.trainer.lightning_module.examples  # type: ignore[union-attr]
+        make: Any = self.make_examples or self.trainer.lightning_module.examples  # type: ignore[attr-defined]
         examples = ExampleFile(map(make, events), self.batch_size)
         if not examples.has_good.any():
             raise InputError(
