@@ -10,7 +10,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra.utils import get_object, instantiate
+from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from rich.console import Console
 
@@ -46,12 +46,12 @@ class Job:
 
     @cached_property
     def data(self) -> Any:
-        make = get_object(self.config.data._target_)
-        if self.config.command == "train" and isinstance(make, type):
+        make = self._made("data", _partial_=True)
+        if self.config.command == "train" and isinstance(make.func, type):
             from recolab.runs.training.data import data_module
 
-            make = data_module(make)
-        data = instantiate(self.config.data, _target_=make)
+            make = partial(data_module(make.func), *make.args, **make.keywords)
+        data = make()
         return self.checked("data", data, data)
 
     @property
@@ -62,6 +62,9 @@ class Job:
         return self.checked("model", self.models.given(), self.data)
 
     def part(self, key: str, **options: Any) -> Any:
+        return self.checked(key, self._made(key, **options), self.data)
+
+    def _made(self, key: str, **options: Any) -> Any:
         if (node := OmegaConf.select(self.config, key)) is None:
             raise InputError(f"The experiment {self.config.name} has no {key}.")
         part = instantiate(node, **options)
@@ -70,7 +73,7 @@ class Job:
                 inspect.signature(part.func).bind_partial(**part.keywords)
             except TypeError as error:
                 raise InputError(f"{key} {error}. Check the spelling of its settings.") from error
-        return self.checked(key, part, self.data)
+        return part
 
     def parts(self, group: str) -> dict[str, Any]:
         """The named entries of a group, less those that are switched off."""
