@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import recolab.jets
-from recolab.jets import ClusterSequence, Rivals, SpectralDefinition
+from recolab.jets import ClusterSequence, Rivals, SpectralDefinition, VariableR
 
 # %% [markdown]
 # A table with a row a particle: 20 events, each with two sprays back to back.
@@ -35,6 +35,14 @@ events = recolab.jets.read(table)
 sequence = ClusterSequence(events, SpectralDefinition())
 jets = sequence.inclusive_jets(min_pt=15)
 print(jets[0].pt, sequence.constituent_index(min_pt=15)[0])
+
+# %% [markdown]
+# FastJet measures each jet's substructure, and any definition can recluster its constituents.
+
+# %%
+print(sequence.soft_drop(min_pt=15).msoftdrop[0])
+subjets = ClusterSequence(sequence.constituents(min_pt=15), VariableR(rho=5, min_radius=0.1))
+print(subjets.inclusive_jets(min_pt=5).pt[0])
 
 # %% [markdown]
 # `evaluate` gives the sections of the command's report, and a notebook shows them.

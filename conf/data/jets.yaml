@@ -1,11 +1,17 @@
 _target_: recolab.jets.data.source.JetData
 _convert_: all
 
-path: null # HepMC, Parquet, Delphes or NanoAOD: a file, a folder or a glob; null simulates
+path: null # HepMC, LHE, Parquet or ROOT: a file, a folder or a glob; null simulates
 max_events: null # use only the first so many
 reader:
   _target_: recolab.jets.data.reading.Reader
   skip_bad_events: false # list bad events and unreadable files in the report, and go on
+  unit: null # GeV or MeV; null is the file's own, or GeV if it states none
+  weight: auto # the name of the events' weight; auto is the nominal one, and null ignores weights
+  invisible: [12, 14, 16, 18, 39, 51, 52, 53, 1000012, 1000014, 1000016, 1000022, 1000039, 4900022, 4900101, 4900111, 4900113, 4900211, 4900213, 5000039] # PDG ids to drop, of either sign
+  tree: null # of a ROOT file; null is Delphes, Events or the only one
+  collection: null # the prefix of the particles' columns, or Delphes collections joined by +; null finds it
+  whole: null # false if the events hold only jets' constituents; null judges NanoAOD, and is else true
 
 processes: [light_higgs, heavy_higgs, top, qcd] # to simulate
 masses:

@@ -44,6 +44,7 @@ pileup:
   events: 50 # the first so many of the first sample
   collisions: 50 # added to simulated events that have no pile-up
   radii: [0.3, 0.5, 0.6] # of anti-kT with area subtraction, besides rivals.drawn_radii
+  variable_r: [17.0, 0.4, 0.6] # rho and the two radii of a narrower Variable-R beside them; [] for none
 
 display:
   <<: *beside_rivals

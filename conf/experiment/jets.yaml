@@ -18,5 +18,9 @@ rivals:
   drawn_radii: [0.4, 0.8] # anti-kT in the figures, shapes, safety and pile-up
   plane: true # the model's own merging, with rapidity-azimuth distances for the eigenspace
 
-predictor: {_target_: recolab.jets.outputs.write_jets, _partial_: true}
+predictor:
+  _target_: recolab.jets.outputs.write_jets
+  _partial_: true
+  particles: false # also write each constituent's four-momentum and PDG id
+
 simulator: {_target_: recolab.jets.outputs.write_samples, _partial_: true}

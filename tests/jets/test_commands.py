@@ -30,6 +30,7 @@ from recolab.jets import (
     read,
 )
 from recolab.jets.arrays import as_records
+from recolab.jets.data.reading import Reader
 from recolab.jets.data.sample import Sample
 from recolab.jets.evaluation.report import STUDIES
 from recolab.jets.evaluation.tags import Tags
@@ -67,6 +68,8 @@ def test_the_configs_are_the_defaults_in_python():
         defaults = plain(vars(STUDIES[name]()))
         for key in config.keys() - {"_target_", "_convert_", "rivals", "seed"}:
             assert config[key] == defaults[key]
+    reader = yaml.safe_load((MODELS.parent / "data/jets.yaml").read_text())["reader"]
+    assert plain(vars(Reader())).items() < reader.items()
     rivals = yaml.safe_load((MODELS.parent / "experiment/jets.yaml").read_text())["rivals"]
     assert all(plain(vars(Rivals()))[key] == rivals[key] for key in rivals.keys() - {"_target_"})
 
@@ -163,7 +166,7 @@ def test_the_dashboard_shows_only_what_a_run_logs(recolab, evaluation):
     assert missing_from_dashboard(recolab, evaluation, "jets") == not_simulated
 
 
-@pytest.mark.parametrize("sweep", ["jets", "jets_plane"])
+@pytest.mark.parametrize("sweep", ["jets", "jets_plane", "jets_variable_r"])
 def test_the_sweep_returns_its_best_trial(recolab, tmp_path, sweep):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
     trials = [f"hydra.sweep.dir={tmp_path}", "hydra.sweeper.n_trials=2", "data.seed=0"]
@@ -284,6 +287,7 @@ def test_refusals_name_the_cause(recolab, arguments, message):
         ("evaluate data.pileup=5", "evaluator.pileup.collisions=9"),
         ("evaluate data.processes=[qcd]", "evaluator.scan.events=5"),
         ("simulate", "data.min_jet_pt=5"),
+        ("evaluate data.processes=[top]", "data.masses.light_higgs=[200,60]"),
     ],
 )
 def test_a_setting_that_would_not_act_is_refused(recolab, tmp_path, command, setting):

@@ -37,7 +37,7 @@ def test_puppi_scales_momenta_and_needs_weights():
 
 def test_chs_removes_only_the_charged_pileup(light_higgs):
     pool = records(event((7, 0, 0), (9, 1, 0)))
-    pool["charged"] = [[True, False]]
+    pool["charged"], pool["pdg_id"] = [[True, False]], [[211, 22]]
     crowded = overlay(light_higgs.events, pool, 5, np.random.default_rng(0))
     added = ak.to_numpy(ak.num(crowded.particles)) - light_higgs.counts
     assert added.mean() == pytest.approx(10, rel=0.1)

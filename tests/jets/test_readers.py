@@ -246,10 +246,10 @@ def test_unreadable_files_in_a_folder_are_listed(tmp_path):
     with pytest.raises(InputError, match=r"a\.hepmc is not HepMC.*skip_bad_events"):
         read(tmp_path)
     assert_read(tmp_path, skip_bad_events=True)
-    (tmp_path / "e.lhe").write_text("<LesHouchesEvents>")
+    (tmp_path / "e.txt").write_text("notes")
     log = read(tmp_path, skip_bad_events=True).read_log
     assert log.skipped_table()["file"].tolist() == [str(tmp_path / name) for name in names]
-    assert [file for file, _ in log.remarks] == [str(tmp_path / "e.lhe")]
+    assert [file for file, _ in log.remarks] == [str(tmp_path / "e.txt")]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ import awkward as ak
 from jets.toys import event, records, seeds
 from recolab.jets.arrays import as_records, split_events
 from recolab.jets.data.events import Events
+from recolab.jets.data.intake import Intake
 from recolab.jets.data.sample import Cuts, Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluation.dijets import _bump
@@ -23,7 +24,6 @@ from recolab.jets.evaluation.tags import Resonances, Tags
 from recolab.jets.kinematics import mass, squared_separation
 from recolab.jets.models.baselines import Baseline
 from recolab.runs.reporting.estimates import Estimate, median_and_width
-from recolab.sources.reading import ReadLog
 
 
 def ring(count):
@@ -143,7 +143,7 @@ def test_a_boson_with_a_lost_and_a_foreign_particle():
     for name, values in origins.items():
         quarks[name] = [values]
     labels = pd.DataFrame({"file": ["toy"], "event": [0]})
-    events = Events.checked(labels, particles, quarks, read_log=ReadLog())
+    events = Intake().events(labels, particles, quarks)
     sample = Sample("toy", events, Cuts(0.5, 2.5, 15, 0))
     tags = Tags(sample, sample.jets(Baseline("anti-kT", 0.4)))
 

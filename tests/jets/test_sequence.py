@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 pytest.importorskip("fastjet")
 
 import awkward as ak
+import fastjet
 import joblib
 import pandas as pd
 
 from jets.toys import event, jets_of, partition, records, seeds, spray
 from recolab.errors import InputError
-from recolab.jets import MAX_PARTICLES, ClusterSequence, SpectralDefinition, read
+from recolab.jets import MAX_PARTICLES, ClusterSequence, SpectralDefinition, VariableR, read
 from recolab.jets.models import clustering
 from recolab.jets.models.clustering import count_workers
 
@@ -67,6 +68,51 @@ def test_exclusive_jets_share_out_every_particle(seed, count, n_jets, definition
 )
 def test_every_layout_gives_the_same_jets(particles):
     assert indices(particles) == indices(EVENTS)
+
+
+@pytest.mark.parametrize("last", ["mass", "E"])
+def test_rapidity_coordinates(last):
+    heavy = ak.with_field(EVENTS, np.hypot(EVENTS.E, 2.0), "E")
+    given = {name: getattr(heavy, name) for name in ("pt", "rapidity", "phi", last)}
+    ours, theirs = (ClusterSequence(x, DEFAULT).inclusive_jets() for x in (ak.zip(given), heavy))
+    for name in ("pz", "E"):
+        np.testing.assert_allclose(ak.flatten(ours[name]), ak.flatten(theirs[name]))
+
+
+def test_masked_events_give_none_and_masked_particles_keep_their_places():
+    plain = indices(EVENTS)
+    assert indices(EVENTS.mask[[False, True, True, False]]) == [None, *plain[1:3], None]
+    assert indices(EVENTS.mask[[False] * 4]) == [None] * 4
+    assert indices(ak.pad_none(EVENTS, 30)) == plain
+    odd = ak.local_index(EVENTS) % 2 == 1
+    assert indices(EVENTS.mask[odd]) == (2 * ak.Array(indices(EVENTS[odd])) + 1).tolist()
+
+
+@pytest.mark.parametrize("definition", [DEFAULT, VariableR(rho=1, min_radius=0.2)])
+def test_nested_lists_are_clustered_one_by_one(definition):
+    members = ClusterSequence(EVENTS.mask[[True] * 3 + [False]], DEFAULT).constituents(min_pt=5)
+    nested = ClusterSequence(members, definition)
+    expected = [
+        jets and [ClusterSequence(jet, definition).constituent_index().tolist() for jet in jets]
+        for jets in members.tolist()
+    ]
+    assert nested.constituent_index().tolist() == expected
+    assert nested.inclusive_jets().pt.ndim == 3
+    with pytest.raises(InputError, match="Event 2 has a negative energy"):
+        ClusterSequence(ak.with_field(members, members.E * [1, 1, -1, 1], "E"), definition)
+
+
+def test_substructure_is_fastjets():
+    jet = event((100, 0, 0), (40, 0.2, 0), (2, 0, -0.3))
+    particles = records(np.vstack([jet, event((20, 0, 3))]), event(), jet)
+    sequence = ClusterSequence(particles.mask[[True, True, False]], VariableR())
+    lund = sequence.lund_declusterings().tolist()
+    assert [len(steps) for steps in lund[0]] == [2, 0] and lund[1:] == [[], None]
+    assert lund[0][0][1] == pytest.approx({"Delta": 0.2, "kt": 40 * 0.2})
+    two_prongs = (fastjet.PseudoJet(*jet[0].tolist()) + fastjet.PseudoJet(*jet[1].tolist())).m()
+    groomed = sequence.soft_drop(symmetry_cut=0.1).msoftdrop
+    assert groomed[0].tolist() == pytest.approx([two_prongs, 0], abs=1e-5)
+    assert sequence.soft_drop(min_pt=500).tolist() == [[], [], None]
 
 
 def test_slices_single_events_and_nothing():

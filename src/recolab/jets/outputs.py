@@ -1,45 +1,62 @@
 """What `predict` and `simulate` write."""
 
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import awkward as ak
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recolab.errors import InputError
 from recolab.jets import kinematics
-from recolab.jets.arrays import column
+from recolab.jets.arrays import column, plain_records
 from recolab.jets.data.hepmc import write_hepmc
+from recolab.jets.data.pileup import AREA
 from recolab.jets.data.reading import Source
-from recolab.jets.data.source import JetData
-from recolab.jets.models.baselines import Algorithm
+from recolab.jets.data.sample import Sample
+from recolab.jets.data.source import FILES, JetData
+from recolab.jets.models.baselines import Algorithm, Standard
 from recolab.jets.models.spectral import SpectralDefinition
 from recolab.progress import progress
 from recolab.runs.results import Results, Table
 
+COLUMNS = ("file", "run", "lumi", "event", "weight", "jets")
+ROW_GROUP = 2**23  # bytes
 
-def predict(source: Source, definition: Algorithm | None = None, **settings: Any) -> ak.Array:
+
+def predict(
+    source: Source, definition: Algorithm | None = None, *, particles: bool = False, **settings: Any
+) -> ak.Array:
     """What the command writes to jets.parquet: a row an event, with its labels and its `jets`.
 
-    `source` is what `read` takes or gives. `settings` are the command's under `data.`, such as
-    `min_jet_pt` and `mitigation`, and `skip_bad_events`. The result's `attrs["skipped"]` lists what
-    that leaves out.
+    `source` is what `read` takes or gives. With `particles`, each jet also holds its constituents'
+    momenta and PDG ids. `settings` are the command's under `data.` and `data.reader.`, such as
+    `min_jet_pt` and `skip_bad_events`. The result's `attrs["skipped"]` lists what that leaves out.
     """
     data = JetData.of(source, "predict", settings)
-    table = _jet_table(definition or SpectralDefinition(), data)
+    tables = list(_jet_tables(definition or SpectralDefinition(), data, particles))
+    schema = _shared_schema([table.schema for table in tables])
+    table = pa.concat_tables(_conformed(table, schema) for table in tables)
     return ak.from_arrow(table, attrs={"skipped": data.read_log.skipped_table()})
 
 
-def write_jets(model: Algorithm, data: JetData, folder: Path) -> Results:
-    table = _jet_table(model, data)
-    pq.write_table(table, folder / "jets.parquet")
-    counts = {"events": len(table), "jets": len(table["jets"].combine_chunks().flatten())}
+def write_jets(model: Algorithm, data: JetData, folder: Path, particles: bool = False) -> Results:
+    counts = {"events": 0, "jets": 0}
+
+    def counted(table: pa.Table) -> pa.Table:
+        counts["events"] += len(table)
+        counts["jets"] += len(table["jets"].combine_chunks().flatten())
+        return table
+
+    _write(map(counted, _jet_tables(model, data, particles)), folder / "jets.parquet")
     frame = pd.DataFrame([counts | {"file": "jets.parquet"}])
     written = Table("written", "What was written.", frame, headline=True)
     metrics = {f"predict/{name}": float(count) for name, count in counts.items()}
-    cuts = data.samples[0].cuts
+    cuts = data.cuts(FILES)
     summary = f"{data.origin} {cuts.describe_particles()} "
     summary += f"Jets above {cuts.min_jet_pt:g} GeV are kept."
     return Results("Jets", summary, metrics, [written])
@@ -64,21 +81,83 @@ def write_samples(data: JetData, folder: Path) -> Results:
     return Results("Simulated events", data.origin, exhibits=[table])
 
 
-def _jet_table(model: Algorithm, data: JetData) -> pa.Table:
+def _jet_tables(model: Algorithm, data: JetData, particles: bool) -> Iterator[pa.Table]:
+    if particles not in (True, False):
+        raise InputError(f"particles must be true or false, not {particles}.")
+    if AREA in data.mitigation and not isinstance(model, Standard):
+        raise InputError(
+            f"The mitigation {AREA} has no effect on spectral jets. It is for model=anti_kt and "
+            "model=variable_r."
+        )
+    for sample in progress(data.stream(), "Finding jets"):
+        yield _jet_table(model, sample, particles)
+
+
+def _jet_table(model: Algorithm, sample: Sample, particles: bool) -> pa.Table:
     """A constituent is a particle's position in its event as it was read."""
-    (sample,) = data.samples
-    jets = sample.jets(model)
+    jets, given = sample.jets(model), sample.events.particles
     wanted = jets.pt > sample.cuts.min_jet_pt
     momenta = jets.momenta[wanted]
-    index = column(sample.events.particles["index"])
+    rows, sizes = jets.members(wanted), jets.sizes[wanted]
     fields = dict(zip(kinematics.COMPONENTS, momenta.T.copy(), strict=True)) | {
         "pt": jets.pt[wanted],
         "rapidity": kinematics.rapidity(momenta),
         "phi": kinematics.azimuth(momenta),
         "mass": kinematics.mass(momenta),
-        "constituents": ak.unflatten(index[jets.members(wanted)], jets.sizes[wanted]),
+        "constituents": ak.unflatten(column(given["index"])[rows], sizes),
     }
+    if particles:
+        codes = column(given["pdg_id"])[rows] if "pdg_id" in given.fields else np.zeros(len(rows))
+        counted = sample.momenta[rows] * jets.kept[rows, None]
+        fields["particles"] = plain_records(counted, sizes, pdg_id=codes.astype(np.int32))
     nested = ak.unflatten(ak.zip(fields, depth_limit=1), jets.per_event(wanted, len(sample)))
-    table = pa.Table.from_pandas(sample.events.labels, preserve_index=False)
+    labels = sample.events.labels
+    table = pa.Table.from_pandas(labels[[k for k in COLUMNS if k in labels]], preserve_index=False)
     table = table.replace_schema_metadata()  # else pandas would read the labels as nullable
     return table.append_column("jets", ak.to_arrow(nested, extensionarray=False))
+
+
+def _write(tables: Iterable[pa.Table], file: Path) -> None:
+    """In flat memory. Input files may differ in their labels, and each kind is first kept apart."""
+    parts: list[Path] = []
+    for schema, alike in itertools.groupby(tables, lambda table: table.schema):
+        parts.append(file.with_suffix(f".{len(parts)}"))
+        _write_alike(alike, schema, parts[-1])
+    if len(parts) == 1:
+        parts[0].rename(file)
+        return
+    schema = _shared_schema([pq.read_schema(part) for part in parts])
+    _write_alike((_conformed(table, schema) for table in _taken(parts)), schema, file)
+
+
+def _write_alike(tables: Iterable[pa.Table], schema: pa.Schema, file: Path) -> None:
+    with pq.ParquetWriter(file, schema) as writer:
+        held = schema.empty_table()
+        for table in tables:
+            if held.nbytes > ROW_GROUP:
+                writer.write_table(held)
+                held = schema.empty_table()
+            held = pa.concat_tables([held, table])
+        writer.write_table(held)
+
+
+def _taken(files: Sequence[Path]) -> Iterator[pa.Table]:
+    for file in files:
+        with pq.ParquetFile(file) as content:
+            yield from map(content.read_row_group, range(content.num_row_groups))
+        file.unlink()
+
+
+def _shared_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """A label that is a number in one file and a word in another becomes text."""
+    types = {k: {each.field(k).type for each in schemas if k in each.names} for k in COLUMNS}
+    return pa.schema(
+        [(k, pa.string() if len(kinds) > 1 else kinds.pop()) for k, kinds in types.items() if kinds]
+    )
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    for name in {*schema.names} - {*table.column_names}:
+        filler = pa.repeat(1.0, len(table)) if name == "weight" else pa.nulls(len(table))
+        table = table.append_column(name, filler)
+    return table.select(schema.names).cast(schema)

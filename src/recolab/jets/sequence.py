@@ -1,6 +1,7 @@
 """The Python interface, shaped like that of scikit-hep's `fastjet`."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import awkward as ak
@@ -11,86 +12,129 @@ from recolab.errors import InputError
 from recolab.jets.arrays import (
     as_records,
     check_order,
-    column,
+    check_unit,
+    event_of_each,
     first_faults,
     flatten_momenta,
     momentum_faults,
     momentum_fields,
+    positions,
 )
 from recolab.jets.data.events import Events
 from recolab.jets.data.reading import read
 from recolab.jets.kinematics import COMPONENTS, along_beam
+from recolab.jets.models.baselines import Algorithm, Standard, find_jets
 from recolab.jets.models.clustering import Jets, cluster_events, count_workers, size_faults
 from recolab.jets.models.merging import Merges
-from recolab.jets.models.spectral import Definition
 from recolab.settings import check_count
 
 
 class ClusterSequence:
-    """The jets of one event, or of an array of events.
+    """The jets of one event, or of an array of events, which may be nested or masked.
 
-    `particles` are records of px, py, pz and E, or of pt, eta, phi and mass, in GeV; or what `read`
-    gives; or a DataFrame with a row a particle and a column `event`. Every result lists jets from
-    the hardest down. Large arrays are shared among `workers` processes; by default OMP_NUM_THREADS
-    if that is set, else one a core.
+    `particles` are records of px, py, pz and E, or of pt, eta or rapidity, phi and mass, in GeV; or
+    what `read` gives; or a DataFrame with a row a particle and a column `event`. Each innermost
+    list is clustered, and a missing list gives None. Every result lists jets from the hardest down.
+    Large arrays are shared among `workers` processes; by default OMP_NUM_THREADS if that is set,
+    else one a core.
     """
 
-    def __init__(self, particles: Any, definition: Definition, workers: int | None = None) -> None:
-        if not isinstance(definition, Definition):
-            raise InputError(f"The definition must be a SpectralDefinition(), not {definition!r}.")
+    def __init__(self, particles: Any, definition: Algorithm, workers: int | None = None) -> None:
+        if not isinstance(definition, Algorithm):
+            raise InputError(
+                f"The definition must be a SpectralDefinition() or VariableR(), not {definition!r}."
+            )
         if isinstance(particles, pd.DataFrame):
             particles = read(particles)
-        name_event: Callable[[int], str] = "Event {}".format
-        if isinstance(particles, Events):
-            particles, name_event = particles.particles, particles.name_event
-        self._particles, self._single_event = _as_events(ak.Array(particles))
+        events = particles if isinstance(particles, Events) else None
+        self._nesting = _Nesting(ak.Array(particles if events is None else events.particles))
+        self._particles, self._in_event = self._nesting.particles, self._nesting.positions
         self._momenta, self._counts = flatten_momenta(self._particles)
-        self._in_event = column(ak.local_index(self._particles, axis=1))
-        check_order(self._momenta, self._counts, "these events")
         wrong = momentum_faults(self._momenta)
+        if events is None:
+            check_order(wrong, self._counts, "these events")
+            check_unit(self._momenta, self._counts, "these events")
         faults = first_faults(wrong, self._counts, "particle", self._in_event)
         if faults := faults or size_faults(self._counts):
-            raise InputError(f"{name_event(min(faults))} {faults[min(faults)]}.")
+            name = self._nesting.name if events is None else events.name_event
+            raise InputError(f"{name(min(faults))} {faults[min(faults)]}.")
         self._definition = definition
         self._workers = count_workers(workers)
         self._histories: dict[int | None, list[Merges]] = {}
 
     def inclusive_jets(self, min_pt: float = 0.0) -> ak.Array:
         """Four-momenta, which also offer `.pt`, `.rapidity`, `.mass` and the like."""
-        return self._shaped(self._four_momenta(*self._inclusive(min_pt)))
+        return self._four_momenta(*self._inclusive(min_pt))
 
     def constituent_index(self, min_pt: float = 0.0) -> ak.Array:
         """For each jet, the positions of its particles in their event."""
-        return self._shaped(self._indices(*self._inclusive(min_pt)))
+        return self._by_particle(self._in_event, *self._inclusive(min_pt))
 
     def constituents(self, min_pt: float = 0.0) -> ak.Array:
         """For each jet, its particles as they were given."""
-        return self._shaped(self._members(*self._inclusive(min_pt)))
+        return self._by_particle(ak.flatten(self._particles), *self._inclusive(min_pt))
+
+    def constituent_weights(self, min_pt: float = 0.0) -> ak.Array:
+        """The share of each particle's momentum that its jet counts; the rest is pile-up."""
+        return self._by_particle(self._jets.kept, *self._inclusive(min_pt))
 
     def exclusive_jets(self, n_jets: int) -> ak.Array:
         """Merge with no cut-off until `n_jets` remain. An event with fewer particles keeps them."""
-        return self._shaped(self._four_momenta(*self._exclusive(n_jets)))
+        return self._four_momenta(*self._exclusive(n_jets))
 
     def exclusive_jets_constituent_index(self, njets: int) -> ak.Array:
-        return self._shaped(self._indices(*self._exclusive(njets)))
+        return self._by_particle(self._in_event, *self._exclusive(njets))
 
     def exclusive_jets_constituents(self, njets: int) -> ak.Array:
-        return self._shaped(self._members(*self._exclusive(njets)))
+        return self._by_particle(ak.flatten(self._particles), *self._exclusive(njets))
 
     def merge_history(self, n_jets: int | None = None) -> ak.Array:
         """The merges that make the inclusive jets, or `n_jets` exclusive ones.
 
-        An event's N particles have the ids 0 to N - 1. Its merge t joins the ids `first` and
-        `second`, which lay `distance` apart, and makes the id N + t.
+        An event's N particles, not counting masked ones, have the ids 0 to N - 1. Its merge t joins
+        the ids `first` and `second`, which lay `distance` apart, and makes the id N + t.
         """
         histories = self._history(n_jets)
         pairs = np.concatenate([np.empty((0, 2), np.int64), *(each.pairs for each in histories)])
         distances = np.concatenate([[], *(each.distances for each in histories)])
         merges = ak.zip({"first": pairs[:, 0], "second": pairs[:, 1], "distance": distances})
         counts = np.array([len(each.pairs) for each in histories], np.int64)
-        return self._shaped(ak.unflatten(merges, counts))
+        return self._nesting.restore(ak.unflatten(merges, counts))
+
+    def substructure(self, measure: Callable[[Any], ak.Array], min_pt: float = 0.0) -> ak.Array:
+        """What FastJet finds in each inclusive jet, nested as the jets are.
+
+        `measure` gets a `fastjet.ClusterSequence` in which each jet is an event that
+        Cambridge/Aachen has merged whole, and gives one value for each.
+        """
+        import fastjet
+
+        jets, wanted = self._inclusive(min_pt)
+        rows = jets.members(wanted)
+        rows = rows[(jets.kept[rows] > 0) & ~along_beam(self._momenta[rows])]
+        sizes = np.bincount(jets.of_particle[rows], minlength=len(wanted))[wanted]
+        values = ak.Array([])
+        if len(rows):
+            members = as_records(self._momenta[rows] * jets.kept[rows, None], sizes[sizes > 0])
+            whole = fastjet.JetDefinition(fastjet.cambridge_algorithm, 1000.0)  # its largest radius
+            values = measure(fastjet.ClusterSequence(members, whole))
+        return self._by_jet(_with_gaps(values, sizes > 0), jets, wanted)
+
+    def soft_drop(self, min_pt: float = 0.0, **settings: Any) -> ak.Array:
+        """FastJet's `exclusive_jets_softdrop_grooming`, with `beta`, `symmetry_cut` and `R0`."""
+        return self.substructure(
+            lambda each: each.exclusive_jets_softdrop_grooming(1, **settings), min_pt
+        )
+
+    def lund_declusterings(self, min_pt: float = 0.0) -> ak.Array:
+        """For each jet, FastJet's primary declusterings: `Delta` and `kt`."""
+        return self.substructure(
+            lambda each: each.exclusive_jets_lund_declusterings(1)[:, 0], min_pt
+        )
 
     def _history(self, n_jets: int | None) -> list[Merges]:
+        if isinstance(self._definition, Standard):
+            raise InputError("Only spectral definitions have exclusive jets and a history here.")
         if n_jets is not None:
             check_count("The number of jets", n_jets)
         if n_jets not in self._histories:
@@ -99,10 +143,13 @@ class ClusterSequence:
             )
         return self._histories[n_jets]
 
+    @cached_property
+    def _jets(self) -> Jets:
+        return find_jets(self._momenta, self._counts, self._definition, self._workers)
+
     def _inclusive(self, min_pt: float) -> tuple[Jets, np.ndarray]:
         """All jets, and which of them are wanted."""
-        jets = Jets.from_merges(self._momenta, self._counts, self._history(None))
-        return jets, jets.pt >= min_pt
+        return self._jets, self._jets.pt >= min_pt
 
     def _exclusive(self, n_jets: int) -> tuple[Jets, np.ndarray]:
         jets = Jets.from_merges(self._momenta, self._counts, self._history(n_jets))
@@ -110,31 +157,69 @@ class ClusterSequence:
         return jets, ~np.isin(np.arange(len(jets.event)), remnants)
 
     def _four_momenta(self, jets: Jets, wanted: np.ndarray) -> ak.Array:
-        return as_records(jets.momenta[wanted], jets.per_event(wanted, len(self._counts)))
+        counts = jets.per_event(wanted, len(self._counts))
+        return self._nesting.restore(as_records(jets.momenta[wanted], counts))
 
-    def _indices(self, jets: Jets, wanted: np.ndarray) -> ak.Array:
-        return self._by_jet(ak.Array(self._in_event), jets, wanted)
-
-    def _members(self, jets: Jets, wanted: np.ndarray) -> ak.Array:
-        return self._by_jet(ak.flatten(self._particles), jets, wanted)
-
-    def _by_jet(self, values: ak.Array, jets: Jets, wanted: np.ndarray) -> ak.Array:
+    def _by_particle(self, values: Any, jets: Jets, wanted: np.ndarray) -> ak.Array:
         """`values`, one a particle, nested by event and wanted jet."""
         members = ak.unflatten(values[jets.members(wanted)], jets.sizes[wanted])
-        return ak.unflatten(members, jets.per_event(wanted, len(self._counts)))
+        return self._by_jet(members, jets, wanted)
 
-    def _shaped(self, events: ak.Array) -> ak.Array:
-        return events[0] if self._single_event else events
+    def _by_jet(self, values: ak.Array, jets: Jets, wanted: np.ndarray) -> ak.Array:
+        counts = jets.per_event(wanted, len(self._counts))
+        return self._nesting.restore(ak.unflatten(values, counts))
 
 
-def _as_events(particles: ak.Array) -> tuple[ak.Array, bool]:
-    """`particles` as events of records, and whether they were a single event."""
-    if not particles.fields and not ak.count(particles):  # empty lists have no fields
-        particles = ak.zip(dict.fromkeys(COMPONENTS, ak.values_astype(particles, float)))
-    fields = momentum_fields(particles.fields)
-    if fields and particles[fields.popitem()[1]].ndim > particles.ndim:  # records of lists
-        particles = ak.zip({field: particles[field] for field in particles.fields}, depth_limit=2)
-    if fields and particles.ndim > 2:
-        raise InputError(f"Expected events of particles, but the type is {particles.type}.")
-    single = particles.ndim == 1
-    return ak.from_regular(particles[np.newaxis] if single else particles), single
+class _Nesting:
+    """The innermost lists of particles, and how to put one result for each back in its place."""
+
+    def __init__(self, particles: ak.Array) -> None:
+        if not particles.fields and not ak.count(particles):  # empty lists have no fields
+            particles = ak.zip(dict.fromkeys(COMPONENTS, ak.values_astype(particles, float)))
+        fields = momentum_fields(particles.fields)
+        if fields and (depth := particles[fields.popitem()[1]].ndim) > particles.ndim:
+            columns = {field: particles[field] for field in particles.fields}  # records of lists
+            particles = ak.zip(columns, depth_limit=depth)
+        self._single = particles.ndim == 1
+        lists = ak.from_regular(particles[np.newaxis] if self._single else particles, axis=None)
+        # From the outside in: which entries are there, and the lengths of those that hold lists.
+        self._levels: list[tuple[np.ndarray, np.ndarray | None]] = []
+        while lists.ndim > 1:
+            present, lists = _without_gaps(lists)
+            lengths = ak.to_numpy(ak.num(lists))
+            self._levels.append((present, lengths if lists.ndim > 2 else None))
+            lists = ak.flatten(lists)
+        present, flat = _without_gaps(lists)  # padding and masked particles keep their places
+        counts = np.bincount(event_of_each(lengths)[present], minlength=len(lengths))
+        self.particles, self.positions = ak.unflatten(flat, counts), positions(lengths)[present]
+        self.is_deep = len(self._levels) > 1
+
+    def restore(self, results: ak.Array) -> ak.Array:
+        for present, lengths in reversed(self._levels):
+            results = results if lengths is None else ak.unflatten(results, lengths)
+            results = _with_gaps(results, present)
+        return results[0] if self._single else results
+
+    def name(self, position: int) -> str:
+        """Of the event that holds the list at `position`."""
+        for present, lengths in reversed(self._levels):
+            if lengths is not None:
+                position = int(np.searchsorted(np.cumsum(lengths), position, "right"))
+            position = np.flatnonzero(present)[position]
+        return f"Event {position}"
+
+
+def _without_gaps(values: ak.Array) -> tuple[np.ndarray, ak.Array]:
+    """Which entries are not None, and those."""
+    if not values.layout.is_option:
+        return np.ones(len(values), bool), values
+    present = np.asarray(values.layout.mask_as_bool(valid_when=True))
+    return present, ak.Array(values.layout.project(), behavior=values.behavior)
+
+
+def _with_gaps(values: ak.Array, present: np.ndarray) -> ak.Array:
+    if present.all():
+        return values
+    index = ak.index.Index64(np.where(present, np.cumsum(present) - 1, -1))
+    layout = ak.contents.IndexedOptionArray.simplified(index, values.layout)
+    return ak.Array(layout, behavior=values.behavior)

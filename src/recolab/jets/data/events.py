@@ -9,15 +9,8 @@ import numpy as np
 import pandas as pd
 
 from recolab.errors import InputError
-from recolab.jets.arrays import (
-    as_records,
-    check_order,
-    column,
-    first_faults,
-    flatten_momenta,
-    momentum_faults,
-)
-from recolab.sources.reading import ReadLog, event_name
+from recolab.jets.arrays import with_vectors
+from recolab.sources.reading import ReadLog, Skipped, event_name
 
 PARTIAL = "these events hold only their jets' constituents"
 PILEUP_FIELDS = ("charged_pileup", "puppi_weight")
@@ -34,7 +27,7 @@ class Events:
     Attributes:
         labels: The `file` and the `event` number; and `run`, `lumi` and `weight` where known.
         particles: With their `index` in the event as it was read and, where the source knows them,
-            the `boson` that they descend from, `charged_pileup` and `puppi_weight`.
+            their `pdg_id`, the `boson` that they descend from, `charged_pileup` and `puppi_weight`.
         partons: The quarks and gluons that leave the hard process, with their `pdg_id`. `boson`
             and `cascade` (a top or a heavy Higgs) are ids within the event of the resonances that
             made them, or -1; `boson_mass` and `cascade_mass` are those resonances' masses.
@@ -51,55 +44,10 @@ class Events:
     whole: bool = True
 
     @classmethod
-    def checked(
-        cls,
-        labels: pd.DataFrame,
-        particles: ak.Array,
-        partons: ak.Array | None = None,
-        without_pileup: ak.Array | None = None,
-        *,
-        read_log: ReadLog,
-        faults: Mapping[int, str] | None = None,
-    ) -> "Events":
-        """One file's sound events, from records in any coordinates. The rest go to `read_log`.
-
-        `faults` are those that the reader has found, by the event's position.
-        """
-        found = dict(faults or {})
-
-        def tidy(records: ak.Array, kind: str, fields: Sequence[str]) -> ak.Array:
-            momenta, counts = flatten_momenta(records)
-            if kind == "particle" and len(labels):
-                check_order(momenta, counts, labels["file"].iloc[0])
-            more = {"index": column(ak.local_index(records))} | {
-                name: column(ak.fill_none(records[name], np.nan))
-                for name in fields
-                if name in records.fields
-            }
-            wrong = momentum_faults(momenta) | {
-                f"a {name} that is missing, NaN or negative": ~np.isfinite(values) | (values < 0)
-                for name, values in more.items()
-                if name in PILEUP_FIELDS
-            }
-            for position, problem in first_faults(wrong, counts, kind, more["index"]).items():
-                found.setdefault(position, problem)
-            return as_records(momenta, counts, **more)
-
-        if partons is None:
-            none = ak.zip({name: np.empty(0, kind) for name, kind in PARTON_FIELDS.items()})
-            partons = ak.unflatten(none, np.zeros(len(labels), np.int64))
-        extras = ("index", "boson", *PILEUP_FIELDS)
-        return cls(
-            labels,
-            tidy(particles, "particle", extras),
-            tidy(partons, "parton", list(PARTON_FIELDS)[4:]),
-            None if without_pileup is None else tidy(without_pileup, "true particle", ["index"]),
-            read_log,
-        ).without(found)
-
-    @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
         """Keeps only what all the parts know of their particles."""
+        if len(parts) == 1:
+            return parts[0]
         fields = [
             name
             for name in parts[0].particles.fields
@@ -119,9 +67,7 @@ class Events:
     @property
     def weights(self) -> np.ndarray:
         """1 where an event has none."""
-        if "weight" not in self.labels:
-            return np.ones(len(self))
-        return self.labels["weight"].to_numpy(float, na_value=1.0)
+        return self.labels["weight"].to_numpy() if "weight" in self.labels else np.ones(len(self))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -139,6 +85,12 @@ class Events:
         particles, partons = self.particles[rows], self.partons[rows]
         return Events(labels, particles, partons, truth, self.read_log, self.whole)
 
+    def with_vectors(self) -> "Events":
+        """With `vector`'s pt, mass and so on."""
+        truth = None if self.without_pileup is None else with_vectors(self.without_pileup)
+        particles, partons = with_vectors(self.particles), with_vectors(self.partons)
+        return replace(self, particles=particles, partons=partons, without_pileup=truth)
+
     def with_particles(self, particles: ak.Array) -> "Events":
         return replace(self, particles=particles)
 
@@ -146,25 +98,26 @@ class Events:
         """Hand the events at these positions to the `read_log`, which may stop the reading."""
         if not faults:
             return self
-        repeats = self.labels.groupby(list(self.labels), dropna=False).cumcount()
         for position in sorted(faults):
-            file, number, *tags = self._identity(position)
-            if repeat := repeats.iloc[position]:  # else the log would list only the first
-                number = f"{number} (repeat {repeat})"
-            self.read_log.bad_event(file, number, faults[position], *tags)
+            file, number, run, lumi = self._identity(position)
+            if Skipped(str(file), run, lumi, number) in self.read_log.skipped:
+                number = f"{number} (again, as skip {len(self.read_log.skipped) + 1})"
+            self.read_log.bad_event(file, number, faults[position], run, lumi)
         return self[np.setdiff1d(np.arange(len(self)), list(faults))]
 
     def name_event(self, position: int) -> str:
         return event_name(*self._identity(position))
 
     def _identity(self, position: int) -> tuple[str, Any, str, str]:
-        label = self.labels.iloc[position].dropna()
+        label = self.labels.iloc[[position]].astype(object).iloc[0].dropna()
         return label["file"], label["event"], str(label.get("run", "")), str(label.get("lumi", ""))
 
 
 def _joined(labels: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Files may differ in whether they name a run, and in whether by a number or a word."""
     joined = pd.concat([part.astype(object) for part in labels], ignore_index=True)
+    weights = {"weight": joined["weight"].astype(float).fillna(1.0)} if "weight" in joined else {}
     joined = joined[[name for name in ("file", "run", "lumi", "event") if name in joined]]
     joined = joined.convert_dtypes()
-    return joined.astype({name: "string" for name in joined if joined[name].dtype == object})
+    mixed = [name for name in joined if joined[name].dtype == object]
+    return joined.astype(dict.fromkeys(mixed, "string")).assign(**weights)

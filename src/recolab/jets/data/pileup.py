@@ -20,7 +20,7 @@ SOFTKILLER_CELL = 0.4  # in rapidity and azimuth, as recommended in arXiv:1407.0
 def overlay(events: Events, pool: ak.Array, mean: float, rng: np.random.Generator) -> Events:
     """Add a Poisson number of collisions from `pool`, each turned about the beam at random.
 
-    The pool's particles carry `charged`. Every charged one is taken to be traced to its vertex.
+    The pool's particles carry `pdg_id` and `charged`. Each charged one is traced to its vertex.
     """
     collisions = rng.poisson(mean, len(events))
     drawn = pool[rng.integers(len(pool), size=collisions.sum())]
@@ -29,7 +29,12 @@ def overlay(events: Events, pool: ak.Array, mean: float, rng: np.random.Generato
     counts = np.bincount(event_of_each(collisions), sizes, len(events)).astype(np.int64)
     unrelated = np.full(len(momenta), NONE)
     added = as_records(
-        momenta, counts, index=unrelated, boson=unrelated, charged_pileup=column(drawn.charged)
+        momenta,
+        counts,
+        index=unrelated,
+        boson=unrelated,
+        pdg_id=column(drawn.pdg_id),
+        charged_pileup=column(drawn.charged),
     )
     hard = ak.with_field(events.particles, False, "charged_pileup")
     combined = ak.concatenate([hard, added], axis=1)

@@ -6,9 +6,9 @@ from functools import cached_property
 import awkward as ak
 import numpy as np
 
-from recolab.jets.arrays import flatten_momenta
+from recolab.jets.arrays import column, flatten_momenta
 from recolab.jets.data.events import Events
-from recolab.jets.kinematics import pseudorapidity, transverse_momentum
+from recolab.jets.data.record import is_coloured
 from recolab.jets.models.areas import subtracted_jets
 from recolab.jets.models.baselines import Algorithm, Standard, find_jets
 from recolab.jets.models.clustering import Jets
@@ -36,17 +36,17 @@ class Cuts:
 
     def accepted(self, particles: ak.Array) -> ak.Array:
         momenta, counts = flatten_momenta(particles)
-        hard = transverse_momentum(momenta) > self.min_particle_pt
-        central = np.abs(pseudorapidity(momenta)) < self.max_eta
-        return particles[ak.unflatten(hard & central, counts)]
+        pt = np.sqrt(momenta[:, 0] ** 2 + momenta[:, 1] ** 2)
+        central = np.abs(momenta[:, 2]) < pt * np.sinh(min(self.max_eta, 300))
+        return particles[ak.unflatten((pt > self.min_particle_pt) & central, counts)]
 
-    def passing(self, jets: Jets) -> np.ndarray:
+    def passing(self, jets: Jets, sizes: np.ndarray | None = None) -> np.ndarray:
         """Which jets count in the scores."""
         leading_pt = jets.pt[np.searchsorted(jets.event, jets.event)]
         return (
             (jets.pt > self.min_jet_pt)
             & (leading_pt > self.min_leading_jet_pt)
-            & (jets.sizes >= LEAST_CONSTITUENTS)
+            & ((jets.sizes if sizes is None else sizes) >= LEAST_CONSTITUENTS)
         )
 
 
@@ -94,10 +94,24 @@ class Sample:
         event = np.arange(len(self)) if event is None else event
         return Estimate.mean(values, event, len(self), self.weights)
 
+    def sizes(self, jets: Jets) -> np.ndarray:
+        """For `LEAST_CONSTITUENTS`. In events of bare partons, each stands for several hadrons."""
+        return jets.sizes + np.bincount(jets.of_particle[self._bare], minlength=len(jets.event))
+
+    @cached_property
+    def _bare(self) -> np.ndarray:
+        """The rows of quarks and gluons. Beside hadrons, ids 1 and 2 are CMS's forward deposits."""
+        particles = self.events.particles
+        codes = column(particles["pdg_id"]) if "pdg_id" in particles.fields else np.empty(0)
+        return np.flatnonzero(is_coloured(codes) & (np.abs(codes) != 211).all())
+
+    def passing(self, jets: Jets) -> np.ndarray:
+        return self.cuts.passing(jets, self.sizes(jets))
+
     def scored_jets(self, algorithm: Algorithm) -> tuple[Jets, np.ndarray, np.ndarray]:
         """The jets, which of them count in the scores, and how many of those each event has."""
         jets = self.jets(algorithm)
-        passing = self.cuts.passing(jets)
+        passing = self.passing(jets)
         return jets, passing, jets.per_event(passing, len(self))
 
     @cached_property

@@ -84,7 +84,7 @@ class Block:
     count: int
 
     def records(self) -> Iterator[Record]:
-        return map(Record, generate_records(self.settings, self.seed, self.count))
+        return map(Record.of, generate_records(self.settings, self.seed, self.count))
 
 
 def process_settings(name: str, masses: Sequence[float] | None = None) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """What the `data` config builds: the user's files, or simulated processes."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +11,9 @@ import pandas as pd
 
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
+from recolab.jets.data.intake import Intake
 from recolab.jets.data.pileup import AREA, MITIGATIONS, mitigate, overlay
-from recolab.jets.data.reading import Reader, Source, name_of
+from recolab.jets.data.reading import READER_SETTINGS, Reader, Source, name_of
 from recolab.jets.data.sample import Cuts, Sample
 from recolab.jets.data.simulation import (
     BLOCK,
@@ -79,10 +80,11 @@ class JetData:
         """For Python, where a setting that would not act is refused as it is in `command`."""
         known = [each.name for each in fields(cls) if each.name not in ("path", "reader")]
         for name in settings:
-            check_choice("A setting", name, [*known, "skip_bad_events"])
+            check_choice("A setting", name, [*known, *READER_SETTINGS])
         given = {name: value for name, value in settings.items() if name in known}
         was_skipping = isinstance(source, Events) and source.read_log.skip_bad_events
-        reader = Reader(settings.get("skip_bad_events", was_skipping))
+        reading = {name: value for name, value in settings.items() if name not in known}
+        reader = replace(Reader(was_skipping), **reading)
         data = cls(path=source, reader=reader, **given)
         for key, why in data.idle_settings(command, data).items():
             name, _, entry = key.removeprefix("reader.").partition(".")
@@ -92,7 +94,7 @@ class JetData:
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
         if self.path is None:
-            idle = {"reader.skip_bad_events": "on simulated events"}
+            idle = {f"reader.{name}": "on simulated events" for name in READER_SETTINGS}
             absent = self.masses.keys() - {*self.processes}
             idle |= {f"masses.{name}": "without that process" for name in absent}
         else:
@@ -107,9 +109,9 @@ class JetData:
             idle["min_leading_jet_pt"] = "in `predict`, which keeps every event"
         return idle
 
-    @property
+    @cached_property
     def read_log(self) -> ReadLog:
-        return ReadLog() if self.path is None else self.raw[FILES].read_log
+        return ReadLog(self.reader.skip_bad_events)
 
     @property
     def whole(self) -> bool:
@@ -136,6 +138,16 @@ class JetData:
     def raw(self) -> dict[str, Events]:
         """Each sample's events, before any mitigation or cut."""
         return {name: events for name, (events, _) in self._usable.items()}
+
+    def stream(self) -> Iterator[Sample]:
+        """The user's events without their truth, a chunk at a time."""
+        assert self.path is not None
+        parts = self.reader.stream(self.path, self.read_log, self.max_events, self.workers, False)
+        samples = filter(len, (self._within_limit(FILES, events)[1] for events in parts))
+        if (first := next(samples, None)) is None:
+            raise self.read_log.nothing_usable(name_of(self.path))
+        yield first
+        yield from samples
 
     def prepare(self, name: str, events: Events, mitigation: Sequence[str]) -> Sample:
         for method in mitigation:
@@ -166,8 +178,11 @@ class JetData:
             return {
                 name: self._within_limit(name, self._simulated(name)) for name in self.processes
             }
-        events = self.reader.read(self.path, self.max_events, self.workers)
-        return {FILES: self._within_limit(FILES, events)}
+        events = self.reader.read(self.path, self.read_log, self.max_events, self.workers)
+        events, sample = self._within_limit(FILES, events)
+        if not len(events):
+            raise self.read_log.nothing_usable(name_of(self.path))
+        return {FILES: (events, sample)}
 
     def _within_limit(self, name: str, events: Events) -> tuple[Events, Sample]:
         sample = self.prepare(name, events, self.mitigation)
@@ -175,13 +190,12 @@ class JetData:
             return events, sample
         if self.path is None:
             raise InputError(f"{events.name_event(min(faults))} {faults[min(faults)]}.")
-        if not len(events := events.without(faults)):
-            raise events.read_log.nothing_usable(name_of(self.path))
+        events = events.without(faults)
         return events, self.prepare(name, events, self.mitigation)
 
     def _simulated(self, process: str) -> Events:
         log.info("Simulating %s, or taking it from the cache", process)
         particles, partons = simulate(self.blocks(process), count_workers(self.workers))
         labels = pd.DataFrame({"file": process, "event": np.arange(len(particles))})
-        events = Events.checked(labels, particles, partons, read_log=ReadLog())
+        events = Intake().events(labels, particles, partons, unit="GeV").with_vectors()
         return self.add_pileup(process, events, self.pileup) if self.pileup else events

@@ -1,87 +1,91 @@
-"""Parquet, JSON and tables in memory, with one row an event or one row a particle."""
+"""Events from columns, with one row an event or one row a particle."""
 
-import json
-from pathlib import Path
+import itertools
+import re
+from collections.abc import Iterator, Sequence
 
 import awkward as ak
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from recolab.errors import InputError
 from recolab.jets.arrays import RIGHT_ORDER, flatten_momenta, momentum_fields
+from recolab.jets.data.columns import Batch, Columns
 from recolab.jets.data.events import PILEUP_FIELDS, Events
+from recolab.jets.data.intake import AUTO, Intake
 from recolab.jets.kinematics import COMPONENTS
+from recolab.sources.headings import plain_heading
 from recolab.sources.identity import group_rows, identity_headings
-from recolab.sources.reading import ReadLog
-from recolab.sources.text import MISSING, open_text
+from recolab.sources.reading import SettingError
+from recolab.sources.text import MISSING
+
+# As `plain_heading` spells them, the likeliest first.
+WEIGHTS = ("weight", "eventweight", "evtweight", "genweight", "mcweight", "mceventweight")
+EXTRAS = {"pdg_id": ("pdgid", "pid", "pdg"), "status": ("status",)} | {
+    field: (plain_heading(field),) for field in PILEUP_FIELDS
+}
+FIRST_COORDINATE = re.compile(r"(?i)(.*?)(px|pt|rho|(?<![a-z])x)")
+LIKE_PARTICLES = re.compile(r"(?i)(part|particles?|pf|pfcands?|cands?|const|constituents?)[._]?")
 
 
-def read_parquet(file: Path, max_events: int | None, log: ReadLog) -> Events:
-    try:
-        with file.open("rb") as stream:  # awkward would take brackets in a name for a glob
-            table = _from_arrow(pq.read_table(stream))
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{file} is cut off, or cannot be read as Parquet: {error}") from error
-    return read_table(table, str(file), max_events, log)
+def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
+    source, wanted = columns.source, _particle_columns(columns, intake.settings.collection)
+    identity, weight = identity_headings(columns.names), find_weight(columns, intake)
+    done = 0
+    batches = columns.batches(list({*wanted.values(), *identity.values(), *weight}))
+    if (first := next(batches, None)) is None:
+        return
+    by_particle = all(first[name].ndim == 1 for name in wanted.values())
+    if by_particle and "event" not in identity:
+        raise InputError(f"{source} has one row a particle, so it needs a column 'event'.")
+    batches = itertools.chain([first], batches)
+    for batch in _whole_events(columns, batches) if by_particle else batches:
+        values = {field: _numeric(batch[name], name, source) for field, name in wanted.items()}
+        labels = labels_of(batch, source, weight, intake)
+        if by_particle:
+            (labels, particles), faults = _group(labels, values, source, intake), None
+        else:
+            if "event" not in labels:
+                labels["event"] = done + np.arange(len(labels))
+            particles, faults = _zip_lists(values)
+        if "p4" in wanted:
+            _check_not_polar(particles, source)
+        done += len(labels)
+        yield intake.events(labels, particles, faults=faults)
 
 
-def read_json(file: Path, max_events: int | None, log: ReadLog) -> Events:
-    """A list of events, alone or under the key `events`."""
-    with open_text(file) as stream:
+def find_weight(columns: Columns, intake: Intake, usual: Sequence[str] = WEIGHTS) -> list[str]:
+    """The column of the events' weights, if there is one."""
+    chosen = intake.settings.weight
+    if chosen == AUTO:
+        spelt = {plain_heading(name): name for name in columns.names}
+        return [spelt[name] for name in usual if name in spelt][:1]
+    if chosen is not None and chosen not in columns.names:
+        raise intake.no_such_weight(columns.source, columns.names)
+    return [chosen] if chosen else []
+
+
+def labels_of(batch: Batch, source: str, weight: Sequence[str], intake: Intake) -> pd.DataFrame:
+    """Each row's `file`, by default `source`, and any `run`, `lumi`, `event` and `weight`."""
+    labels = _identities(batch, source)
+    for name in weight:
+        values = _numeric(batch[name], name, source)
+        if values.ndim > 1 and intake.settings.weight == AUTO:
+            intake.log.remark(source, f"has lists in {name}, which are not taken as event weights")
+        else:
+            values = ak.firsts(values) if values.ndim > 1 else values
+            labels["weight"] = ak.to_numpy(ak.fill_none(values, np.nan)).astype(float)
+    return labels
+
+
+def _identities(batch: Batch, source: str) -> pd.DataFrame:
+    labels = pd.DataFrame({"file": source}, index=range(len(next(iter(batch.values())))))
+    for label, heading in identity_headings([k for k in batch if batch[k].ndim == 1]).items():
         try:
-            content = json.load(stream)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{file} is cut off, or is not JSON: {error}.") from error
-    rows = content.get("events") if isinstance(content, dict) else content
-    if not isinstance(rows, list):
-        raise InputError(f"{file} must hold a list of events, alone or under the key 'events'.")
-    return read_table(ak.from_iter(rows), str(file), max_events, log)
-
-
-def read_table(
-    table: ak.Array | pd.DataFrame, name: str, max_events: int | None, log: ReadLog
-) -> Events:
-    if isinstance(table, pd.DataFrame):
-        try:
-            table = _from_arrow(pa.Table.from_pandas(table))  # a named index becomes columns
-        except (pa.ArrowException, ValueError) as error:
-            raise InputError(f"A column of {name} cannot be read: {error}") from error
-    table = ak.Array(table)
-    labels = labels_of(table, name)
-    columns = _particle_columns(table, name)
-    faults: dict[int, str] = {}
-    if all(values.ndim == 1 for values in columns.values()):
-        if "event" not in labels:
-            raise InputError(f"{name} has one row a particle, so it needs a column 'event'.")
-        event, labels = group_rows(labels)
-        if (np.diff(event) < 0).any():
-            log.remark(
-                name,
-                "has events whose rows are not together. Each was joined; if they are of "
-                "different runs, add a column 'run'",
-            )
-        rows = ak.zip(columns)[np.argsort(event, kind="stable")]
-        particles = ak.unflatten(rows, np.bincount(event))[:max_events]
-    else:
-        if "event" not in labels:
-            labels["event"] = np.arange(len(labels))
-        particles, faults = _zip_lists({k: v[:max_events] for k, v in columns.items()})
-    if "p4" in table.fields:
-        _check_not_polar(particles, name)
-    return Events.checked(labels[:max_events], particles, read_log=log, faults=faults)
-
-
-def labels_of(table: ak.Array, name: str) -> pd.DataFrame:
-    """Each row's `file`, which is `name` unless it has its own, and any `run`, `lumi`, `event`."""
-    labels = pd.DataFrame({"file": name}, index=range(len(table)))
-    plain = [field for field in table.fields if table[field].ndim == 1 and not table[field].fields]
-    for label, heading in identity_headings(plain).items():
-        try:
-            values = ak.to_arrow(table[heading], extensionarray=False).to_pandas()
+            values = ak.to_arrow(batch[heading], extensionarray=False).to_pandas()
         except pa.ArrowException as error:
-            raise InputError(f"{name}: {heading} mixes numbers and text.") from error
+            raise InputError(f"{source}: {heading} mixes numbers and text.") from error
         missing = values.isna()
         if not pd.api.types.is_numeric_dtype(values):
             values = values.astype(str)
@@ -90,51 +94,120 @@ def labels_of(table: ak.Array, name: str) -> pd.DataFrame:
             continue
         if missing.any():
             raise InputError(
-                f"{name}: {heading} is missing in {missing.sum():,} of its rows, first in row "
-                f"{missing.argmax()} (from 0), so their events cannot be told."
+                f"{source}: {heading} is missing in {missing.sum():,} of its rows or more, so "
+                "their events cannot be told."
             )
-        is_whole = values.dtype.kind == "f" and (values % 1 == 0).all()
-        labels[label] = values.astype(np.int64) if is_whole else values
+        kind = values.dtype.kind
+        is_whole = kind in "iu" or (kind == "f" and (values % 1 == 0).all())
+        labels[label] = values.astype(np.int64) if is_whole and values.max() < 2**63 else values
     return labels
 
 
-def _from_arrow(table: pa.Table) -> ak.Array:
-    """With categories spelt out, since awkward cannot index by pandas's 8-bit codes."""
-    plain = [
-        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
-        for field in table.schema
-    ]
-    return ak.from_arrow(table.cast(pa.schema(plain, table.schema.metadata)))
-
-
-def _particle_columns(table: ak.Array, name: str) -> dict[str, ak.Array]:
-    """From columns of coordinates, one column of records, or a column `p4` of px, py, pz, E."""
-    if "p4" in table.fields and _numeric(table, "p4", name).ndim == 3:
-        rows = ak.pad_none(table["p4"], 4, axis=2)
-        return {component: rows[:, :, k] for k, component in enumerate(COMPONENTS)}
-    nested = [field for field in table.fields if momentum_fields(table[field].fields)]
-    if "particles" in nested or len(nested) == 1:
-        table = table["particles" if "particles" in nested else nested[0]]
-    fields = momentum_fields(table.fields)
-    if fields is None:
+def _particle_columns(columns: Columns, collection: str | None) -> dict[str, str]:
+    """From each field of a particle to its column. The columns share a prefix, which may be ""."""
+    names, found = columns.names, {}
+    for prefix in {match[1] for name in names if (match := FIRST_COORDINATE.fullmatch(name))}:
+        fields = {name.removeprefix(prefix): name for name in names if name.startswith(prefix)}
+        if coordinates := momentum_fields(list(fields)):
+            named = {coordinate: fields[field] for coordinate, field in coordinates.items()}
+            found[prefix.rstrip("._")] = named | _extras(fields)
+    if "p4" in names:
+        found["p4"] = {"p4": "p4"} | _extras({name: name for name in names})
+    if not found:
         raise InputError(
-            f"{name} needs the columns px, py, pz and E, or pt, eta, phi and mass, or a column "
-            f"'particles' of such records. It has: {', '.join(table.fields) or 'no named column'}."
+            f"{columns.source} needs the columns px, py, pz and E, or pt, eta, phi and mass, with "
+            "one prefix or none, or a column 'particles' of such records. "
+            f"It has: {', '.join(names[:40]) or 'no named column'}."
         )
-    wanted = [*fields.values(), *(field for field in PILEUP_FIELDS if field in table.fields)]
-    return {field: _numeric(table, field, name) for field in wanted}
+    likely = [name for name in found if LIKE_PARTICLES.fullmatch(name)]
+    usual = [name for name in ("p4", "particles") if name in found] or likely or [""]
+    chosen = [str(collection).rstrip("._")] if collection else usual if len(found) > 1 else [*found]
+    if (len(chosen) > 1 and chosen == likely) or chosen[0] not in found:
+        raise SettingError(
+            f"{columns.source} has the four-momenta {', '.join(sorted(filter(None, found)))}. "
+            "Name the particles as data.reader.collection."
+        )
+    return found[chosen[0]]
 
 
-def _zip_lists(columns: dict[str, ak.Array]) -> tuple[ak.Array, dict[int, str]]:
+def _extras(columns: dict[str, str]) -> dict[str, str]:
+    spelt = {plain_heading(field): name for field, name in columns.items()}
+    return {k: spelt[name] for k, names in EXTRAS.items() for name in names[::-1] if name in spelt}
+
+
+def _whole_events(columns: Columns, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Rows of particles, cut between events. If some event's rows lie apart, all rows at once."""
+    if len(opening := list(itertools.islice(batches, 2))) == 1:
+        yield from opening
+        return
+    headings, heads, done = list(identity_headings(columns.names).values()), [], 0
+    for batch in columns.batches(headings):
+        labels = _identities(batch, columns.source)
+        heads.append(labels.set_axis(labels.index + done)[_starts(labels)])
+        done += len(labels)
+    events = pd.concat(heads)
+    events = events[_starts(events)]
+    cuts = np.array([0, done] if events.duplicated().any() else [*events.index, done])
+    held, start, end = [], 0, 0
+    for batch in itertools.chain(opening, batches):
+        held.append(batch)
+        end += len(batch[headings[0]])
+        if count := cuts[np.searchsorted(cuts, end, "right") - 1] - start:
+            joined = {name: ak.concatenate([part[name] for part in held]) for name in batch}
+            yield {name: values[:count] for name, values in joined.items()}
+            held, start = [{name: v[count:] for name, v in joined.items()}], start + count
+
+
+def _starts(labels: pd.DataFrame) -> np.ndarray:
+    """The rows that differ from the one before."""
+    starts = np.arange(len(labels)) == 0
+    for _, values in labels.items():
+        starts[1:] |= np.asarray(values.array[1:] != values.array[:-1], bool)
+    return starts
+
+
+def _group(
+    labels: pd.DataFrame, values: Batch, source: str, intake: Intake
+) -> tuple[pd.DataFrame, ak.Array]:
+    """From a row a particle to a row an event."""
+    keys = labels.drop(columns="weight", errors="ignore")
+    starts = np.flatnonzero(_starts(keys))
+    of_stretch, events = group_rows(keys.iloc[starts])
+    event = np.repeat(of_stretch, np.diff(starts, append=len(keys)))
+    rows = ak.zip(values)
+    if len(events) < len(starts):
+        intake.log.remark(
+            source,
+            "has events whose rows are not together. Each was joined; if they are of different "
+            "runs, add a column 'run'",
+        )
+        rows = rows[np.argsort(event, kind="stable")]
+    if "weight" in labels:
+        weights = labels["weight"].groupby(event)
+        if not (weights.max() > weights.min()).any():
+            events["weight"] = weights.max().to_numpy()
+        elif intake.settings.weight == AUTO:
+            intake.log.remark(source, "has weights that vary within events, and are not used")
+        else:
+            raise SettingError(f"In {source}, {intake.settings.weight} varies within events.")
+    return events, ak.unflatten(rows, np.bincount(event))
+
+
+def _zip_lists(columns: Batch) -> tuple[ak.Array, dict[int, str]]:
     """Events of particle records, and the faults of those whose lists do not match."""
-    lists = {
-        k: ak.fill_none(values, [], axis=0) for k, values in columns.items() if values.ndim > 1
-    }
+    if "p4" in columns:
+        if columns["p4"].ndim != 3:
+            raise InputError("The column p4 must hold, for each event, rows of px, py, pz and E.")
+        rows = ak.pad_none(columns.pop("p4"), 4, axis=2)
+        columns |= {component: rows[:, :, k] for k, component in enumerate(COMPONENTS)}
+    lists = {k: ak.fill_none(v, [], axis=0) for k, v in columns.items() if v.ndim > 1}
     uneven = np.ptp([ak.to_numpy(ak.num(values)) for values in lists.values()], axis=0) > 0
     if uneven.any():
         lists = {k: ak.fill_none(ak.mask(v, ~uneven), [], axis=0) for k, v in lists.items()}
     faults = dict.fromkeys(np.flatnonzero(uneven).tolist(), "has lists that differ in length")
-    return ak.zip(columns | lists), faults
+    # One id or status for a whole event is not that of its particles.
+    scalars = {k: v for k, v in columns.items() if k not in ("pdg_id", "status")}
+    return ak.zip(scalars | lists), faults
 
 
 def _check_not_polar(particles: ak.Array, name: str) -> None:
@@ -151,7 +224,7 @@ def _check_not_polar(particles: ak.Array, name: str) -> None:
             raise InputError(f"In {name}, p4 seems to hold pt, eta, phi and E. {RIGHT_ORDER}")
 
 
-def _numeric(table: ak.Array, field: str, name: str) -> ak.Array:
-    if "string" in str(table[field].type):
-        raise InputError(f"{name}: {field} holds text, and must hold only numbers.")
-    return table[field]
+def _numeric(values: ak.Array, name: str, source: str) -> ak.Array:
+    if "string" in str(values.type):
+        raise InputError(f"{source}: {name} holds text, and must hold only numbers.")
+    return values

@@ -89,7 +89,7 @@ class Dijets(Study):
 
     def _pairs(self, sample: Sample, algorithm: Algorithm) -> Pairs:
         jets = sample.jets(algorithm)
-        kept = (jets.pt > self.min_jet_pt) & (jets.sizes >= LEAST_CONSTITUENTS)
+        kept = (jets.pt > self.min_jet_pt) & (sample.sizes(jets) >= LEAST_CONSTITUENTS)
         momenta, event = jets.momenta[kept], jets.event[kept]
         rank = np.arange(len(event)) - np.searchsorted(event, event)
         later = [np.flatnonzero((rank >= gap) & (rank < LEADING)) for gap in range(1, LEADING)]

@@ -115,9 +115,7 @@ def _colours(sample: Sample, algorithm: Algorithm) -> np.ndarray:
     jets = sample.jets(algorithm)
     jet = jets.of_particle[-sample.counts[-1] :]
     palette = np.array([f"C{k}" for k in range(10) if k != 7])
-    return np.where(
-        sample.cuts.passing(jets)[jet], palette[(jet - jet.min()) % len(palette)], "0.75"
-    )
+    return np.where(sample.passing(jets)[jet], palette[(jet - jet.min()) % len(palette)], "0.75")
 
 
 def _scatter(

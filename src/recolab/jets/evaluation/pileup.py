@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from recolab.errors import InputError
 from recolab.jets.data.pileup import AREA, obstacle
 from recolab.jets.data.record import NONE
 from recolab.jets.data.sample import Sample
@@ -17,6 +18,7 @@ from recolab.jets.evaluation.study import (
 from recolab.jets.evaluation.tags import Tags, nearest_jets
 from recolab.jets.models.baselines import Algorithm, Standard, anti_kt
 from recolab.jets.models.clustering import MAX_PARTICLES, size_faults
+from recolab.jets.models.variable_r import VariableR
 from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
 from recolab.settings import check_number
 
@@ -38,11 +40,22 @@ class Pileup(Study):
     events: int | None = 50
     collisions: float = 50
     radii: Sequence[float] = (0.3, 0.5, 0.6)
+    variable_r: Sequence[float] = (17.0, 0.4, 0.6)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("evaluator.pileup.collisions", self.collisions, 0, 1000)
-        anti_kt(self.radii)
+        self._narrow_rivals()
+
+    def _narrow_rivals(self) -> dict[str, Algorithm]:
+        """Under pile-up, an analysis would choose smaller jets."""
+        if not isinstance(self.variable_r, Sequence) or len(self.variable_r) not in (0, 3):
+            raise InputError("evaluator.pileup.variable_r must be [rho,min_radius,max_radius].")
+        if not self.variable_r:
+            return anti_kt(self.radii)
+        rho, least, most = self.variable_r
+        narrow: Algorithm = VariableR(rho=rho, min_radius=least, max_radius=most)
+        return {"narrow_variable_r": narrow} | anti_kt(self.radii)
 
     def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
         if data.path is not None and data.raw[FILES].without_pileup is None:
@@ -73,7 +86,7 @@ class Pileup(Study):
                 else:
                     samples[label] = sample
         board = section.board("pileup", keys=("algorithm", "treatment"))
-        for label, algorithm in (section.drawn | anti_kt(self.radii)).items():
+        for label, algorithm in (section.drawn | self._narrow_rivals()).items():
             for treatment, sample in samples.items():
                 if isinstance(algorithm, Standard) if sample.by_area else label in section.drawn:
                     board.add((label, treatment), _scores(sample, truth, algorithm))
@@ -88,7 +101,7 @@ class Pileup(Study):
 
     def _contest(self, section: Section, samples: dict[str, Sample]) -> None:
         board = section.board("pileup_leads", keys=("treatment", "rival"))
-        rivals = self.rivals.drawn() | anti_kt(self.radii)
+        rivals = self.rivals.drawn() | self._narrow_rivals()
         held = {ours: theirs for ours, theirs in CONTESTS.items() if {ours, theirs} <= {*samples}}
         for ours, theirs in held.items():
             model = Tags(samples[ours], samples[ours].jets(section.model)).bosons

@@ -89,7 +89,7 @@ class Tags:
         self.sample, self.jets = sample, jets
         self.momenta, counts = flatten_momenta(sample.events.partons)
         self.event = event_of_each(counts)
-        self.jet = nearest_jets(self.momenta, self.event, jets, sample.cuts.passing(jets))
+        self.jet = nearest_jets(self.momenta, self.event, jets, sample.passing(jets))
 
     def b_jets(self) -> np.ndarray:
         """How many separate jets b quarks tag in each event."""

@@ -1,0 +1,23 @@
+"""Text files that may be compressed."""
+
+import bz2
+import gzip
+import lzma
+import zlib
+from pathlib import Path
+from typing import Any, TextIO
+
+from backports import zstd
+
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
+UNREADABLE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+
+
+def packed(*suffixes: str) -> tuple[str, ...]:
+    return tuple(name + packing for name in suffixes for packing in ("", *OPENERS))
+
+
+def open_packed(file: Path) -> TextIO:
+    """A byte that is no text spoils only its own event."""
+    opener = OPENERS.get(file.suffix.lower(), open)
+    return opener(file, "rt", encoding="utf-8-sig", errors="replace")

@@ -1,0 +1,282 @@
+"""Weights, units, invisible particles, other generators' records, and ROOT's many layouts."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+pytest.importorskip("fastjet")
+
+import awkward as ak
+import pyhepmc
+import uproot
+
+from jets.toys import event, records, spray
+from recolab.errors import InputError
+from recolab.jets import Baseline, Rivals, VariableR, evaluate, predict, read
+from recolab.jets.arrays import flatten_momenta
+from recolab.jets.data import columns
+from recolab.jets.data.source import JetData
+from recolab.jets.outputs import write_jets
+
+EVENTS = records(*(spray(seed, 8) for seed in range(3)))
+POLAR = {"pt": EVENTS.pt, "eta": EVENTS.eta, "phi": EVENTS.phi, "mass": 0 * EVENTS.pt}
+WEIGHTS = [2.0, -0.5, 1e-6]
+NO_RIVALS = Rivals(radii=[], other_radii=[], drawn_radii=[], plane=False, definitions={})
+LHE_EVENT = """<event npLO=" -1 ">
+ 6 1 {weight} 100 0.007 0.1
+  2 -1 0 0 501   0   0  0  90  90  0 0 9
+ -1 -1 0 0   0 502   0  0 -90  90  0 0 9
+ 24  2 1 2   0   0 -50  0   0 130 120 0 9
+  4  1 3 3 503   0 -25 60   0  65  0 0 9
+ -3  1 3 3   0 503 -25 -60  0  65  0 0 9
+ 21  1 1 2 501 502 5.0D+01 0 0 +5.0e+01 0 0. 9.
+# a generator's comment
+<rwgt><wgt id='up'> 7.5 </wgt></rwgt>
+</event>
+"""
+
+
+def assert_same(particles, expected=EVENTS):
+    assert ak.num(particles).tolist() == ak.num(expected).tolist()
+    np.testing.assert_allclose(*(flatten_momenta(x)[0] for x in (particles, expected)), rtol=1e-6)
+
+
+def write_tree(file, branches, name="Events"):
+    with uproot.recreate(file) as content:
+        arrays = {key: ak.to_packed(values) for key, values in branches.items()}
+        content.mktree(name, {key: x.type.content for key, x in arrays.items()}).extend(arrays)
+    return file
+
+
+def write_hepmc(file, format, vertices, weights=(), names=()):
+    """One event. A vertex has the rows in and the rows out, each of id, status, px and pz."""
+    record, particles = pyhepmc.GenEvent(), {}
+    record.run_info = pyhepmc.GenRunInfo()
+    record.run_info.weight_names = list(names)
+    record.weights = list(weights)
+    for rows in vertices:
+        vertex = pyhepmc.GenVertex()
+        for add, side in zip((vertex.add_particle_in, vertex.add_particle_out), rows, strict=True):
+            for row in side:
+                code, status, px, pz = row
+                momentum = (px, 0, pz, np.hypot(px, pz) + 80 * (abs(code) in (6, 24)))
+                add(particles.setdefault(row, pyhepmc.GenParticle(momentum, code, status)))
+        record.add_vertex(vertex)
+    with pyhepmc.open(file, "w", format=format) as writer:
+        writer.write(record)
+    return file
+
+
+BEAMS = [(2212, 4, 0, 6500), (2212, 4, 0, -6500)]
+
+
+@pytest.mark.parametrize("format", ["hepmc2", "hepmc3"])
+def test_hepmc_weights_by_name_and_invisible_particles(tmp_path, format):
+    final = [(code, 1, 20 + k, 0) for k, code in enumerate([211, 52, 39, -12, 5000039, 13])]
+    names = ["MUR=2 PDF=1", "Weight", "other"]
+    file = write_hepmc(tmp_path / "a.hepmc", format, [(BEAMS, final)], [5, -2, 7], names)
+    assert read(file).weights.tolist() == [-2]
+    assert read(file, weight="other").weights.tolist() == [7]
+    assert "weight" not in read(file, weight=None).labels
+    with pytest.raises(InputError, match="no weight called 'up'"):
+        read(file, weight="up", skip_bad_events=True)
+    assert read(file).particles.pdg_id.tolist() == [[211, 13]]
+    assert read(file, invisible=[12, -13, 39]).particles.pdg_id.tolist() == [[211, 52, 5000039]]
+    assert read(file, unit="MeV").particles.pt[0].tolist() == pytest.approx([0.02, 0.025])
+
+
+@pytest.mark.parametrize("format", ["hepmc2", "hepmc3"])
+@pytest.mark.parametrize("status", [3, 11], ids=["sherpa", "herwig"])
+def test_partons_of_a_record_without_status_23(tmp_path, format, status):
+    """gg -> t g, beside a softer scattering of higher mass, a shower and a cluster."""
+    into = [(21, status, 0, 300), (21, status, 0, -300)]
+    beside = [(21, 11, 0, 2000), (21, 11, 0, -2000)]
+    top, gluon, w = (6, status, 200, 5), (21, status, -200, 5), (24, status, 120, 1)
+    quarks = [(5, status, 80, 4), (2, status, 70, 30), (-1, status, 50, -29)]
+    soft, shower = [(21, 11, 3, 1999), (21, 11, -3, -1999)], [(1, 11, -150, 2), (-1, 11, -50, 3)]
+    vertices = [([beam], [a, b]) for beam, a, b in zip(BEAMS, into, beside, strict=True)]
+    vertices += [(beside, soft), (into, [top, gluon]), ([top], [w, quarks[0]]), ([w], quarks[1:])]
+    vertices += [([gluon], shower), (shower + soft, [(81, 11, 900, 0), (211, 1, 20, 0)])]
+    file = write_hepmc(tmp_path / "a.hepmc", format, vertices)
+    (partons,) = read(file).partons
+    found = sorted(zip(partons.pdg_id, partons.boson >= 0, partons.cascade >= 0, strict=True))
+    assert found == [(-1, True, True), (2, True, True), (5, False, True), (21, False, False)]
+
+    # Where the file names its signal vertex, that one counts.
+    text = file.read_text()
+    if format == "hepmc3":
+        text = text.replace("\nP 1 ", "\nA 0 signal_process_vertex -3\nP 1 ")
+    else:
+        line = next(line for line in text.splitlines() if line.startswith("E "))
+        words = line.split()
+        text = text.replace(line, " ".join([*words[:7], "-3", *words[8:]]))
+    file.write_text(text)
+    (partons,) = read(file).partons
+    assert sorted(partons.px[partons.pdg_id == 21].tolist()) == [-3, 3]
+
+
+def test_lhe_with_weights_partons_and_damage(tmp_path):
+    texts = [LHE_EVENT.format(weight=weight) for weight in WEIGHTS]
+    head, file = "<LesHouchesEvents>\n<init>\n</init>\n", tmp_path / "a.lhe.gz"
+    file.write_bytes(gzip.compress(f"{head}{''.join(texts)}</LesHouchesEvents>".encode()))
+    events = read(tmp_path)
+    assert events.weights.tolist() == WEIGHTS
+    assert read(file, weight="up", max_events=2).weights.tolist() == [7.5, 7.5]
+    assert events.particles[0].pt.tolist() == [65, 65, 50]
+    assert events.particles[0]["index"].tolist() == [3, 4, 5]
+    metrics = evaluate(file, VariableR(), evaluators="peaks", rivals=NO_RIVALS).metrics
+    assert metrics["bosons/files/model/in_window"] == 1
+
+    texts[0] = texts[0].replace("-25 60", "-25 sixty")
+    file.write_bytes(gzip.compress((head + "".join(texts)[:-60]).encode()))
+    events = read(file, skip_bad_events=True)
+    assert events.labels["event"].tolist() == [1]
+    damaged, cut = events.read_log.skipped.values()
+    assert "damaged" in damaged and "cut off" in cut
+
+
+def test_every_score_follows_the_weights():
+    """An event of weight n scores as n copies do, and one of weight -1 takes a copy away."""
+    events = records(*(spray(seed, 25) for seed in range(6)))
+    weighted = ak.Array({"particles": events[[0, 1, 2, 3, 4, 5, 5]]})
+    weighted["weight"] = [3, 1, 2, 0, 1, 2, -1]
+    options = {"evaluators": ["overview", "shapes"], "rivals": NO_RIVALS}
+    ours, copies = (
+        evaluate(each, VariableR(), **options)
+        for each in (weighted, events[[0, 0, 0, 1, 2, 2, 4, 5]])
+    )
+    scores = [name for name in copies.metrics if not name.endswith(("_error", "events"))]
+    assert len(scores) > 20
+    assert [ours.metrics[k] for k in scores] == pytest.approx([copies.metrics[k] for k in scores])
+    drawn = [x.figures["shapes_files"].axes[0].patches[0].get_data()[0] for x in (ours, copies)]
+    np.testing.assert_allclose(*drawn)
+
+
+def test_weights_and_ids_in_tables():
+    table = pd.DataFrame(flatten_momenta(EVENTS)[0], columns=["px", "py", "pz", "E"])
+    table = table.assign(event=np.repeat([4, 5, 6], 8), genWeight=np.repeat(WEIGHTS, 8))
+    assert predict(table).weight.tolist() == WEIGHTS
+    assert "weight" not in read(table.assign(weight=np.arange(24))).labels
+    assert_same(read(table.assign(pdgId=[22, -14] * 12)).particles, EVENTS[:, ::2])
+    with pytest.raises(InputError, match="has no PDG ids"):
+        read(table, invisible=[13])
+    with pytest.raises(InputError, match="event 5 has a weight that is missing"):
+        read(table.assign(genWeight=np.repeat([1, np.nan, 1], 8)))
+
+
+@pytest.mark.parametrize("rows", [spray(1, 3) * 2, spray(1, 60) / 10], ids=["hard", "soft"])
+def test_mev_are_noticed(rows):
+    with pytest.raises(InputError, match=r"no collider makes.*unit=MeV"):
+        read(records(1e3 * rows), skip_bad_events=True)
+    assert_same(read(records(1e3 * rows), unit="MeV").particles, records(rows))
+    assert_same(read(records(1e3 * rows), unit="GeV").particles, records(1e3 * rows))
+    with pytest.raises(InputError, match="event 1 has a pT over 100 TeV"):
+        read(records(rows, 1e9 * rows, rows))
+
+
+def test_flat_ntuples(tmp_path):
+    def named(prefix):
+        return {prefix + name: values for name, values in POLAR.items()}
+
+    file = tmp_path / "a.root"
+    write_tree(file, named("") | {"weight": np.array(WEIGHTS)}, "anything")
+    assert_same(read(file).particles)
+    assert read(file).weights.tolist() == WEIGHTS
+    write_tree(file, named("part_") | {k: 2 * v[:, 0] for k, v in named("jet_").items()})
+    assert_same(read(file).particles)
+    write_tree(file, named("track_") | {k: v[:, :2] for k, v in named("calo_").items()})
+    with pytest.raises(InputError, match=r"calo, track.*data\.reader\.collection"):
+        read(file)
+    assert_same(read(file, collection="calo").particles, EVENTS[:, :2])
+    with uproot.recreate(file) as content:
+        content.mkrntuple("one", ak.Array({"particles": ak.zip(POLAR)}))
+        content.mkrntuple("two", ak.Array(named("")))
+    with pytest.raises(InputError, match=r"one, two.*data\.reader\.tree"):
+        read(file)
+    for tree in ("one", "two"):
+        assert_same(read(file, tree=tree).particles)
+
+
+def test_delphes_prefers_candidates_to_towers_and_says_what_it_lacks(tmp_path):
+    zeros = ak.zeros_like(EVENTS.pt, dtype=np.int32)
+    heading = {"Event.Number": ak.singletons([1, 2, 3]), "Event.Weight": ak.singletons(WEIGHTS)}
+    towers = {f"Tower.{name}": 1.0 + zeros[:, :1] for name in ("ET", "Eta", "Phi")}
+    flow = {"PT": EVENTS.pt, "Eta": EVENTS.eta, "Phi": EVENTS.phi, "Mass": 0 * EVENTS.pt}
+    flow |= {"PID": zeros + 211, "Charge": ak.local_index(zeros) % 2, "IsRecoPU": zeros + 1}
+    flow = {f"ParticleFlowCandidate.{name}": values for name, values in flow.items()}
+    events = read(write_tree(tmp_path / "a.root", heading | towers | flow, "Delphes"))
+    assert_same(events.particles)
+    assert events.weights.tolist() == WEIGHTS
+    assert events.particles.charged_pileup[0].tolist() == [False, True] * 4
+    assert ak.num(read(tmp_path, collection="Tower").particles).tolist() == [1, 1, 1]
+
+    made = {"Px": EVENTS.px, "Py": EVENTS.py, "Pz": EVENTS.pz, "E": EVENTS.E, "M1": zeros - 1}
+    made |= {"PID": zeros + 22, "Status": zeros + 1}
+    write_tree(tmp_path / "a.root", heading | {f"Particle.{k}": v for k, v in made.items()})
+    with pytest.raises(InputError, match=r"add Branch EFlowMerger/eflow.*It has: Particle"):
+        read(tmp_path)
+    assert_same(read(tmp_path, collection="Particle").particles)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "spread", "linked", "whole"),
+    [
+        ("PFCands", 1, 30, True),
+        ("PFCands", 1, 300, False),
+        ("PFCands", 0.1, 0, False),
+        ("PFCand", 1, 0, False),
+    ],
+)
+def test_nanoaod_with_only_jets_constituents_is_not_whole(tmp_path, prefix, spread, linked, whole):
+    eta, phi = spread * np.random.default_rng(0).uniform(-3, 3, (2, 1, 300))
+    fields = {"pt": 1 + 0 * eta, "eta": eta, "phi": phi, "mass": 0 * eta}
+    branches = {f"{prefix}_{name}": ak.from_regular(values) for name, values in fields.items()}
+    branches |= {"event": np.array([7]), "genWeight": np.array([-3.0])}
+    if linked:
+        branches["JetPFCands_pFCandsIdx"] = ak.from_regular(np.arange(linked)[None])
+    events = read(file := write_tree(tmp_path / "a.root", branches))
+    assert (events.whole, events.weights.tolist()) == (whole, [-3])
+    assert read(file, whole=not whole).whole != whole
+    if not whole:
+        for method in ("softkiller", "area"):
+            with pytest.raises(InputError, match="only their jets' constituents"):
+                predict(events, VariableR(), mitigation=method)
+        with pytest.raises(InputError, match="only their jets' constituents"):
+            evaluate(events, evaluators="shapes")
+
+
+@pytest.mark.parametrize("order", [np.arange(90), np.r_[1:90, 0]], ids=["together", "apart"])
+def test_predict_streams_files_that_differ_in_their_labels(tmp_path, monkeypatch, order):
+    events = records(*(spray(seed, 30) for seed in range(3)))
+    rows = pd.DataFrame(flatten_momenta(events)[0], columns=["px", "py", "pz", "E"])
+    rows = rows.assign(event=np.repeat([7, 3, 5], 30), run="a", pdg_id=np.arange(90) + 100)
+    (folder := tmp_path / "in").mkdir()
+    rows.iloc[order].to_parquet(folder / "1.parquet")
+    table = ak.Array({"particles": events, "run": [1, 1, 2], "weight": WEIGHTS})
+    ak.to_parquet(table, folder / "2.parquet")
+    monkeypatch.setattr(columns, "CHUNK", 40)
+    sizes = [len(sample) for sample in JetData(path=folder).stream()]
+    assert sizes == ([3] if order[0] else [1, 1, 1]) + [1, 1, 1]
+
+    write_jets(Baseline(), JetData(path=folder), tmp_path, particles=True)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["in", "jets.parquet"]
+    written = ak.from_parquet(tmp_path / "jets.parquet")
+    assert written.event.tolist() == [7, 3, 5, 0, 1, 2]
+    assert written.run.tolist() == ["a", "a", "a", "1", "1", "2"]
+    assert written.weight.tolist() == [1, 1, 1, *WEIGHTS]
+    jets = written.jets
+    np.testing.assert_allclose(ak.flatten(jets.E[:3]), ak.flatten(jets.E[3:]))
+    np.testing.assert_allclose(ak.flatten(ak.sum(jets.particles.E, axis=2)), ak.flatten(jets.E))
+    assert jets.particles.pdg_id[1].tolist() == (130 + jets.constituents[1]).tolist()
+    assert predict(folder, Baseline(), particles=True).tolist() == written.tolist()
+
+
+def test_a_file_of_empty_events_has_no_jets(tmp_path):
+    ak.to_parquet(records(event(), event()), tmp_path / "a.parquet")
+    for algorithm in (Baseline(), VariableR()):
+        assert predict(tmp_path, algorithm, particles=True, mitigation="area").jets.tolist() == [
+            [],
+            [],
+        ]
