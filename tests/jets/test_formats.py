@@ -160,6 +160,9 @@ def test_weights_and_ids_in_tables():
     assert predict(table).weight.tolist() == WEIGHTS
     assert "weight" not in read(table.assign(weight=np.arange(24))).labels
     assert_same(read(table.assign(pdgId=[22, -14] * 12)).particles, EVENTS[:, ::2])
+    for other in ({"pid": np.arange(24)}, {"pdg_id": "pion"}, {"pdg_id": 22, "status": 23}):
+        assert_same(read(table.assign(**other)).particles)
+    assert_same(read(table.assign(PID=22, status=[1, 2] * 12)).particles, EVENTS[:, ::2])
     with pytest.raises(InputError, match="has no PDG ids"):
         read(table, invisible=[13])
     with pytest.raises(InputError, match="event 5 has a weight that is missing"):

@@ -31,6 +31,7 @@ FORMATS = {
 }
 # HepMC itself would read "1,5" as 1, and any word as 0.
 BAD_PARTICLE_LINE = re.compile(r"\n(P [-+.0-9eE \t]*+[^\n]+)")
+PARTICLES_OF_VERTEX = re.compile(r"\nV(?:[ \t]++[^ \t\n]++){6}[ \t]++(\d++)[ \t]++(\d++)")
 HEADER_LINES = 100  # searched for the line that starts the listing
 BATCH = 8_000_000  # characters of text whose full records a process holds at once
 SERIAL_BATCHES = 4  # a file with no more than these is read before workers could start
@@ -64,7 +65,9 @@ def read_hepmc(file: Path, intake: Intake) -> Iterator[Events]:
                 labels = pd.DataFrame({"file": str(file), "event": list(map(_number, batch))})
                 weights = [_weight(source, file, intake) for source in batch]
                 if any(weight is not None for weight in weights):
+                    bare = ["\nP " not in source.text for source in batch]  # these may state none
                     labels["weight"] = np.array(weights, float)
+                    labels.loc[labels["weight"].isna() & np.array(bare), "weight"] = 1.0
                 yield intake.events(labels, particles, partons, faults=faults, unit="GeV")
 
 
@@ -192,8 +195,8 @@ def _is_whole(source: EventText) -> bool:
         if source.format == "hepmc3":
             counted = int(header[3]) == particles
         else:
-            vertices = [line.split() for line in re.findall(r"\n(V .*)", source.text)]
-            announced = sum(int(vertex[7]) + int(vertex[8]) for vertex in vertices)
+            vertices = PARTICLES_OF_VERTEX.findall(source.text)
+            announced = sum(map(int, itertools.chain.from_iterable(vertices)))
             counted = (int(header[8]), announced) == (len(vertices), particles)
     except (IndexError, ValueError):
         return False

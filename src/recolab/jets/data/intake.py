@@ -148,8 +148,8 @@ class Intake:
             return momenta, counts, more
         more["pdg_id"] = np.nan_to_num(more["pdg_id"]).astype(np.int32)  # 0 means unknown
         seen = ~np.isin(np.abs(more["pdg_id"]), self.settings.invisible)
-        if "status" in records.fields:  # a table that holds a whole record
-            seen &= column(records["status"]) == 1
+        if "status" in records.fields and (final := column(records["status"]) == 1).any():
+            seen &= final  # of a table that holds a whole record
         if seen.all():
             return momenta, counts, more
         counts = np.bincount(event_of_each(counts)[seen], minlength=len(counts))

@@ -14,7 +14,6 @@ from recolab.errors import InputError
 from recolab.jets.data.record import Record
 from recolab.settings import check_number
 from recolab.sources.cache import cached_folder
-from recolab.sources.pythia import start_pythia
 
 BLOCK = 1000  # events; starting Pythia costs as much as 150 of them
 BATCH = 50  # a record has some 2,000 entries of 150 bytes
@@ -138,6 +137,8 @@ def _cached_block(block: Block) -> Path:
 
 def generate_records(settings: Sequence[str], seed: int, count: int) -> Iterator[ak.Array]:
     """`count` events in batches, as `record.py` describes them, with the extra field `charged`."""
+    from recolab.sources.pythia import start_pythia  # only here, to spare `predict` its start-up
+
     pythia = start_pythia(settings, seed)
     for done in range(0, count, BATCH):
         wanted = min(BATCH, count - done)

@@ -36,6 +36,7 @@ def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
     batches = columns.batches(list({*wanted.values(), *identity.values(), *weight}))
     if (first := next(batches, None)) is None:
         return
+    wanted = {field: name for field, name in wanted.items() if _is_meant(field, name, first[name])}
     by_particle = all(first[name].ndim == 1 for name in wanted.values())
     if by_particle and "event" not in identity:
         raise InputError(f"{source} has one row a particle, so it needs a column 'event'.")
@@ -133,6 +134,15 @@ def _particle_columns(columns: Columns, collection: str | None) -> dict[str, str
 def _extras(columns: dict[str, str]) -> dict[str, str]:
     spelt = {plain_heading(field): name for field, name in columns.items()}
     return {k: spelt[name] for k, names in EXTRAS.items() for name in names[::-1] if name in spelt}
+
+
+def _is_meant(field: str, name: str, values: ak.Array) -> bool:
+    """A status or an id may be a word, and `pid` may just count the particles."""
+    if field not in ("pdg_id", "status"):
+        return True
+    if "string" in str(values.type):
+        return False
+    return not (name.lower().endswith("pid") and ak.any((values >= 7) & (values <= 10)))
 
 
 def _whole_events(columns: Columns, batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -108,6 +108,8 @@ class Dijets(Study):
             ratios.stairs(ratio, edges, baseline=None, color=f"C{rank}", linewidth=1 if rank else 2)
         for axes, label in ((counts, "pairs"), (ratios, f"over {reference}")):
             axes.set(xscale="log", xlabel="mass of two jets [GeV]", ylabel=label, title=sample.name)
+            axes.set_xticks(self.masses[::2], [f"{at:g}" for at in self.masses[::2]])
+            axes.minorticks_off()
         caption = "An algorithm that favoured a mass would show a peak in the ratio."
         return Plot(f"dijets_{sample.name}", caption, add_legend(figure))
 

@@ -102,7 +102,8 @@ class Peaks(Study):
         self, section: Section, tagged: dict[str, TagsByName], scaled: bool
     ) -> None:
         key, window = ("scaled_", "scaled mass window") if scaled else ("", "mass window")
-        board, name = section.board("peaks", keys=("sample",)), section.name
+        board = section.board("peaks", keys=("sample, scale fitted" if scaled else "sample",))
+        name = section.name
         families = {"anti-kT": list(anti_kt(self.rivals.radii))}
         families |= {rival: [rival] for rival in self.rivals.variable_r()}
         leads: dict[Measure, list[Estimate]] = {}
@@ -233,7 +234,7 @@ def _purity(section: Section, tagged: dict[str, TagsByName]) -> None:
             point = (background.value, loss.value, loss.error, background.error)
             families.setdefault(name.split()[0], []).append(point)
         for family, points in families.items():
-            axes.errorbar(*np.transpose(points), marker="o", markersize=4, label=family)
+            axes.errorbar(*np.transpose(sorted(points)), marker="o", markersize=4, label=family)
         axes.set(title=sample, xlabel=BACKGROUND.heading, ylabel=LOSS.heading)
     caption = (
         "Means over found bosons. Signal loss is the mass of a boson's accepted descendants less "

@@ -113,7 +113,11 @@ class Pileup(Study):
                 }
                 board.add((ours, name), leads)
         if held and rivals:
-            caption = "Bosons in the window: the model's lead over rivals with area subtraction."
+            caption = (
+                "Bosons in the window: the model's lead over rivals with area subtraction. Jets of "
+                "pile-up can fill a window by chance, a scaled one above all, so read each lead "
+                "with the number of jets and the median mass below."
+            )
             section.show(board.table("pileup_leads", caption))
 
 
