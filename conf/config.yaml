@@ -16,6 +16,7 @@ command: ???
 name: ${hydra:runtime.choices.experiment}
 seed: 0 # of the weights, the split, the order of examples and the evaluators
 checkpoint: null # a training's folder, a file, or a shipped model's name
+precision: float32 # of inference; int8 rounds a TPC network's convolutions, and is faster on a CPU
 resume: null # a run folder to go on with
 monitor: val/loss # the validation metric that chooses the best epoch
 monitor_mode: auto # min or max; auto goes by the metric's name

@@ -228,11 +228,11 @@ def _evaluate(evaluators: Evaluators, model: Any, job: Job) -> Iterator[Results]
 def _export(
     exporter: contracts.Exporter[Any, Any], model: Any, job: Job, output: Output
 ) -> Results:
-    from recolab.runs.onnx_export import write_exports
+    from recolab.runs.onnx_export import is_rounded, write_exports
 
     log.info("Exporting to ONNX")
     # On the CPU, where ONNX Runtime checks it: a GPU may round more coarsely.
-    return write_exports(exporter(model.cpu(), job.data), output.draft)
+    return write_exports(exporter(model.cpu(), job.data), output.draft, is_rounded(model))
 
 
 def _skip_numba_extensions() -> None:

@@ -39,6 +39,7 @@ class Models:
                     f"The experiment {config.name} has no weights, and runs on the CPU. Leave "
                     "checkpoint= and trainer.accelerator= out."
                 )
+            check_choice("The precision of an algorithm", config.precision, ("float32",))
             return self._card().build(get_object(config.model._target_))
         if config.checkpoint is None and config.shipped_checkpoint is None:
             raise InputError(f"{config.command} needs checkpoint=, a training's folder or a file.")
@@ -62,6 +63,7 @@ class Models:
         model = load(
             source,
             config.trainer.accelerator,
+            precision=config.precision,
             model_class=get_object(config.model._target_),
             importer=config.importer and instantiate(config.importer),
             **card.arguments,

@@ -23,9 +23,13 @@ COMMANDS = {
         f"{_A_MODEL} seed resume task trainer optimizer scheduler callbacks monitor monitor_mode "
         "checkpoint_minutes start_from_shipped adapter evaluator exporter",
     ),
-    "evaluate": Command("write metrics, figures and a report", f"{_A_MODEL} evaluator"),
-    "predict": Command("apply a model or an algorithm to data.path", f"{_A_MODEL} predictor"),
-    "export": Command("write a checkpoint as model.onnx, and verify it", f"{_A_MODEL} exporter"),
+    "evaluate": Command("write metrics, figures and a report", f"{_A_MODEL} precision evaluator"),
+    "predict": Command(
+        "apply a model or an algorithm to data.path", f"{_A_MODEL} precision predictor"
+    ),
+    "export": Command(
+        "write a checkpoint as model.onnx, and verify it", f"{_A_MODEL} precision exporter"
+    ),
     "simulate": Command("write sample data in the field's own format", "data simulator"),
     "compare": Command(
         "make one table and plots for the sweep in runs=", "runs metrics dashboard.scores"

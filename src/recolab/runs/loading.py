@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import torch
 
@@ -14,14 +14,18 @@ from recolab.runs.checkpoints import load_weights, read_checkpoint
 from recolab.runs.contracts import Importer
 from recolab.runs.devices import choose_device
 from recolab.runs.record import RunRecord
+from recolab.settings import check_choice
 
 log = logging.getLogger(__name__)
+
+Precision = Literal["float32", "int8"]
 
 
 def load(
     source: str | Path,
     device: str | torch.device = "auto",
     *,
+    precision: Precision = "float32",
     model_class: Callable[..., Any] | None = None,
     importer: Importer[Any] | None = None,
     **settings: Any,
@@ -30,6 +34,7 @@ def load(
 
     Args:
         source: The name of a shipped model, such as "tpc_encoder"; a run folder; or a checkpoint.
+        precision: With "int8", sparse convolutions are rounded, and are faster on a CPU.
         model_class: Your own network's class. A checkpoint never names code.
         importer: Opens a file that another program wrote.
         settings: Replace the constructor's stored arguments.
@@ -43,7 +48,7 @@ def load(
                 f"{file} is not a recolab checkpoint. If another program wrote it, say which "
                 "experiment it belongs to with experiment= (in Python, give its importer=)."
             )
-        return importer(file, settings).to(chosen).eval()
+        return _ready(importer(file, settings), chosen, precision)
     card = checkpoint.card
     if model_class is None and card.model not in options("model"):
         raise InputError(
@@ -55,7 +60,26 @@ def load(
     card = replace(card, arguments=stored | settings)
     model = card.build(model_class or target("model", card.model))
     load_weights(model, checkpoint.weights, file)
-    return model.to(chosen).eval()
+    return _ready(model, chosen, precision)
+
+
+def _ready(model: torch.nn.Module, device: torch.device, precision: Precision) -> Any:
+    check_choice("precision", precision, get_args(Precision))
+    if precision == "int8":
+        from recolab.sparse import round_to_int8
+
+        if device.type != "cpu":
+            raise InputError(
+                "precision=int8 is for a CPU. Leave it out, or add trainer.accelerator=cpu (in "
+                'Python, device="cpu").'
+            )
+        engines = {getattr(part, "engine", "builtin") for part in model.modules()}
+        if engines != {"builtin"} or not round_to_int8(model):
+            raise InputError(
+                "precision=int8 has no effect here: it rounds sparse convolutions of 32 channels or "
+                "more, on the built-in engine. Leave it out."
+            )
+    return model.to(device).eval()
 
 
 def shipped_models() -> dict[str, Path]:

@@ -9,11 +9,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
+import torch
 
 from recolab.atomic import atomic_path
 from recolab.runs.results import Results, Table
 
 TOLERANCE = 1e-4
+# In 8 bits, a feature near the middle of two steps may be rounded either way.
+ROUNDED_TOLERANCE = 0.1
 
 
 class ExportMismatchError(RuntimeError):
@@ -36,19 +39,23 @@ class OnnxExport:
     file_names: Sequence[str] = ("model.onnx",)
 
 
-def write_exports(exports: Sequence[OnnxExport], folder: Path) -> Results:
+def is_rounded(model: torch.nn.Module) -> bool:
+    """Whether it was loaded with `precision="int8"`."""
+    return any(getattr(layer, "rounded", None) for layer in model.modules())
+
+
+def write_exports(exports: Sequence[OnnxExport], folder: Path, rounded: bool = False) -> Results:
     """A file that is in `folder` already is never replaced."""
-    rows = []
+    rows, tolerance = [], ROUNDED_TOLERANCE if rounded else TOLERANCE
+    about = {"recolab": version("recolab"), "precision": "int8" if rounded else "float32"}
     for export in exports:
-        onnx.helper.set_model_props(
-            export.model, {"recolab": version("recolab"), **export.metadata}
-        )
+        onnx.helper.set_model_props(export.model, {**about, **export.metadata})
         content = export.model.SerializeToString()
-        difference = largest_difference(content, export.cases)
-        if not difference <= TOLERANCE:
+        difference = largest_difference(content, export.cases, rounded)
+        if not difference <= tolerance:
             raise ExportMismatchError(
                 f"{export.file_names[0]} was not written: ONNX Runtime differs from PyTorch by "
-                f"{difference:.2g}, and the limit is {TOLERANCE:g}."
+                f"{difference:.2g}, and the limit is {tolerance:g}."
             )
         for name in export.file_names:
             with atomic_path(folder / name) as draft:
@@ -58,13 +65,13 @@ def write_exports(exports: Sequence[OnnxExport], folder: Path) -> Results:
     caption = "Largest difference from PyTorch; relative where an output row exceeds 1."
     return Results(
         "ONNX export",
-        "Checked in ONNX Runtime on two threads.",
+        f"Checked in ONNX Runtime on two threads, in {about['precision']}.",
         {"onnx/difference": table["difference"].max()},
         [Table("onnx", caption, table)],
     )
 
 
-def largest_difference(content: bytes, cases: Sequence[Case]) -> float:
+def largest_difference(content: bytes, cases: Sequence[Case], rounded: bool = False) -> float:
     """NaN if any output is, and infinite if a shape is wrong."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2  # one thread would hide a race in a scatter
@@ -75,6 +82,8 @@ def largest_difference(content: bytes, cases: Sequence[Case]) -> float:
         for actual, expected in zip(outputs, case.expected.values(), strict=True):
             if actual.shape != expected.shape:
                 return float("inf")
+            if rounded and expected.dtype.kind != "f":
+                continue  # a verdict on its threshold may go either way
             scale = np.abs(expected).max(axis=-1, keepdims=True, initial=1)
             differences.append((np.abs(actual - expected) / scale).max(initial=0))
     return float(np.max(differences))

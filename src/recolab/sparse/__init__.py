@@ -18,6 +18,7 @@ from recolab.sparse.layers import (
     Pool,
     ReLU,
     TransposedConvolution,
+    round_to_int8,
 )
 from recolab.sparse.tensor import MAX_COORDINATE, CoordinateRangeError, SparseTensor, Window
 
@@ -38,6 +39,7 @@ __all__ = [
     "TorchTensor",
     "TransposedConvolution",
     "Window",
+    "round_to_int8",
     "stack",
     "voxelize",
 ]

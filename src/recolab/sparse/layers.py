@@ -1,16 +1,20 @@
 """Layers for sparse tensors. Their parameters have MinkowskiEngine's names and shapes."""
 
 import math
+from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 from recolab.sparse.onnx.graph import Graph, Value
+from recolab.sparse.rounding import RoundedKernel
 from recolab.sparse.tensor import Reduction, SparseTensor, Window
 
 
 class Convolution(nn.Module):
+    rounded: RoundedKernel | None  # of these weights; whatever may change them drops it
+
     def __init__(self, in_channels: int, out_channels: int, size: int, stride: int = 1) -> None:
         super().__init__()
         self.size = size
@@ -21,10 +25,17 @@ class Convolution(nn.Module):
 
     def reset_parameters(self) -> None:
         nn.init.normal_(self.kernel, std=math.sqrt(2 / (self.size**3 * self.kernel.shape[-1])))
+        self.rounded = None
+
+    def _load_from_state_dict(self, *given: Any, **named: Any) -> None:
+        super()._load_from_state_dict(*given, **named)
+        self.rounded = None
 
     def forward(self, x: SparseTensor, read_by: Window | None = None) -> SparseTensor:
+        if self.training:
+            self.rounded = None
         kernel = self.kernel if self.kernel.ndim == 3 else self.kernel[None]
-        return x.convolve(kernel, self.size, self.stride, read_by)
+        return x.convolve(kernel, self.size, self.stride, read_by, self.rounded)
 
     def normalised(
         self,
@@ -41,6 +52,14 @@ class Convolution(nn.Module):
     def extra_repr(self) -> str:
         in_channels, out_channels = self.kernel.shape[-2:]
         return f"{in_channels}, {out_channels}, size={self.size}, stride={self.stride}"
+
+
+def round_to_int8(network: nn.Module) -> int:
+    """Make inference use 8 bits in the convolutions that gain by it. Returns how many those are."""
+    layers = [layer for layer in network.modules() if isinstance(layer, Convolution)]
+    for layer in layers:
+        layer.rounded = RoundedKernel.of(layer.kernel)
+    return sum(layer.rounded is not None for layer in layers)
 
 
 class TransposedConvolution(nn.Module):

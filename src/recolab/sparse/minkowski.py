@@ -9,6 +9,7 @@ import torch
 from recolab.sparse.builtin.engine import TorchTensor
 from recolab.sparse.builtin.pooling import pool
 from recolab.sparse.builtin.sites import Sites, pack
+from recolab.sparse.rounding import RoundedKernel
 from recolab.sparse.tensor import NOT_VOXELS, Norm, Reduction, SiteLayer, SparseTensor, Window
 
 with warnings.catch_warnings():
@@ -40,7 +41,12 @@ class MinkowskiTensor(SparseTensor):
     voxels: Sites  # that the input had
 
     def convolve(
-        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+        self,
+        kernel: torch.Tensor,
+        size: int,
+        stride: int,
+        read_by: Window | None = None,
+        rounded: RoundedKernel | None = None,
     ) -> Self:
         if size == stride == 1:
             return replace(self, features=self.features @ kernel[0])

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 import numpy as np
 import torch
 
+from recolab.sparse.rounding import RoundedKernel
+
 Reduction = Literal["max", "mean", "sum"]
 Merge = Literal["first", "mean", "sum"]
 
@@ -66,11 +68,17 @@ class SparseTensor(ABC):
 
     @abstractmethod
     def convolve(
-        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+        self,
+        kernel: torch.Tensor,
+        size: int,
+        stride: int,
+        read_by: Window | None = None,
+        rounded: RoundedKernel | None = None,
     ) -> Self:
         """`kernel` is (size³, in, out), with the x offset running fastest.
 
         `read_by` promises that only such a window reads the result. Other rows may be left zero.
+        `rounded` is to serve in place of `kernel`, where that is faster.
         """
 
     @abstractmethod

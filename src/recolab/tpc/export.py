@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.runs.onnx_export import Case, OnnxExport, write_exports
+from recolab.runs.onnx_export import Case, OnnxExport, is_rounded, write_exports
 from recolab.runs.results import Results
 from recolab.tpc.calibration import Calibration
 from recolab.tpc.data.module import TpcData
@@ -25,7 +25,7 @@ def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model
     """
     file, given = Path(file).expanduser(), events.runs()[0][1].given
     graph = replace(_with_cases(network.suited_to(events), events, given), file_names=[file.name])
-    return write_exports([graph], file.parent)
+    return write_exports([graph], file.parent, is_rounded(network))
 
 
 def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:

@@ -14,17 +14,16 @@ import torch
 
 from recolab.sparse.builtin.cpu_tile import (
     LANES,
-    MOST_VECTORS,
+    PANEL,
     ROWS,
-    add_tile,
+    add_products,
     copy_vector,
     transpose_square,
 )
 from recolab.sparse.builtin.sites import KernelMap
 
-PANEL = MOST_VECTORS * LANES  # columns that one tile spans
 BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
-FEW_PAIRS = 8 * ROWS
+FEW_PAIRS = 16 * ROWS
 SLAB = 8 * ROWS  # rows of a kernel, or of its gradient, that are in use at once
 SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
 
@@ -42,8 +41,8 @@ def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap)
     transposed = not kernel.is_contiguous() and kernel.shape[1] % LANES == 0
     weights = _array(kernel.mT if transposed else kernel)
     result = np.zeros((pairs.output_count, kernel.shape[2]), np.float32)
-    arrays = result, _array(features), weights, transposed, *_rows(pairs)
-    _share(_apply, _apply_on_threads, pairs.starts[-1] * weights[0].size, arrays)
+    arrays = result, _array(features), weights, transposed, *rows_of(pairs)
+    share(_apply, _apply_on_threads, pairs.starts[-1] * weights[0].size, arrays)
     return torch.from_numpy(result)
 
 
@@ -51,8 +50,8 @@ def kernel_gradient(
     features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
 ) -> torch.Tensor:
     result = _recycled((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]))
-    arrays = result, _array(features), _array(gradient), *_rows(pairs)
-    _share(
+    arrays = result, _array(features), _array(gradient), *rows_of(pairs)
+    share(
         _correlate,
         _correlate_on_threads,
         (len(pairs.inputs) + len(result)) * result[0].size,
@@ -79,11 +78,11 @@ def _array(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
-def _rows(pairs: KernelMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def rows_of(pairs: KernelMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return pairs.inputs.numpy(), pairs.outputs.numpy(), pairs.starts
 
 
-def _share(
+def share(
     alone: Callable[..., None], together: Callable[..., None], work: int, arrays: tuple[Any, ...]
 ) -> None:
     threads = min(torch.get_num_threads(), 1 + work // SMALL_WORK)
@@ -108,9 +107,10 @@ def _apply(
     starts: np.ndarray,
 ) -> None:
     depth, width = features.shape[1], result.shape[1]
-    first_row, last_row, first, last = _part_of(len(result), width, part, parts)
+    first_row, last_row, first, last = part_of(len(result), width, part, parts)
     panels = _empty_panels(last - first, depth)
     target, left, columns = result.ravel()[first:], features.ravel(), last - first
+    flat = weights.ravel()
     for offset in range(len(weights)):
         own = outputs[starts[offset] : starts[offset + 1]]
         start = starts[offset] + np.searchsorted(own, first_row)
@@ -118,19 +118,33 @@ def _apply(
         if start == stop:
             continue
         sources, targets = inputs[start:stop] * depth, outputs[start:stop] * width
-        # Few pairs are bound by reading the weights, so those pass once, in the order of memory.
-        slab = min(depth, SLAB) if len(own) <= FEW_PAIRS and not transposed else depth
-        for k in range(0, depth, slab):
-            count = min(slab, depth - k)
+        if len(own) > FEW_PAIRS:
             if transposed:
-                _pack_transposed(panels, weights[offset, first:last])
+                _pack_transposed(panels, flat[(offset * width + first) * depth :], columns, depth)
             else:
-                for row in range(count):
-                    begin = (offset * depth + k + row) * width + first
-                    _pack_row(panels, row, weights, begin, columns)
+                for k in range(depth):
+                    _pack_row(panels, k, flat, (offset * depth + k) * width + first, columns)
             for block in range(0, stop - start, BLOCK):
                 rows = slice(block, block + BLOCK)
-                _multiply(target, targets[rows], columns, left[k:], sources[rows], 1, panels, count)
+                _multiply(
+                    target, targets[rows], columns, left, sources[rows], np.intp(1), panels, depth
+                )
+            continue
+        # Few pairs are bound by reading the weights. Those pass once, in the order of memory, and
+        # the next are fetched while these are in use.
+        slab, step = (depth, PANEL) if transposed else (SLAB, width)
+        for k in range(0, depth, slab):
+            for column in range(0, columns, PANEL):
+                wide, deep = min(PANEL, columns - column), min(slab, depth - k)
+                if transposed:
+                    chunk = flat[(offset * width + first + column) * depth :]
+                    _pack_transposed(panels, chunk, wide, depth)
+                    right, ahead = panels.ravel(), chunk[PANEL * depth :]
+                else:
+                    right = flat[(offset * depth + k) * width + first + column :]
+                    ahead = right[slab * width :]
+                out, terms = target[column:], left[k:]
+                _panel(out, targets, wide, terms, sources, np.intp(1), right, step, deep, ahead)
 
 
 @_compiled
@@ -145,7 +159,7 @@ def _correlate(
     starts: np.ndarray,
 ) -> None:
     _, channels, width = result.shape
-    first_row, last_row, first, last = _part_of(channels, width, part, parts)
+    first_row, last_row, first, last = part_of(channels, width, part, parts)
     panels = _empty_panels(last - first, BLOCK)
     step = channels + LANES  # rows a power of two apart would evict one another
     gathered = np.empty((BLOCK, step), np.float32)
@@ -169,36 +183,19 @@ def _correlate(
 
 
 @numba.njit(cache=True, parallel=True)
-def _apply_on_threads(
-    parts: int,
-    result: np.ndarray,
-    features: np.ndarray,
-    weights: np.ndarray,
-    transposed: bool,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-    starts: np.ndarray,
-) -> None:
+def _apply_on_threads(parts: int, *arrays: Any) -> None:
     for part in numba.prange(parts):
-        _apply(np.intp(part), parts, result, features, weights, transposed, inputs, outputs, starts)
+        _apply(np.intp(part), parts, *arrays)
 
 
 @numba.njit(cache=True, parallel=True)
-def _correlate_on_threads(
-    parts: int,
-    result: np.ndarray,
-    features: np.ndarray,
-    gradient: np.ndarray,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-    starts: np.ndarray,
-) -> None:
+def _correlate_on_threads(parts: int, *arrays: Any) -> None:
     for part in numba.prange(parts):
-        _correlate(np.intp(part), parts, result, features, gradient, inputs, outputs, starts)
+        _correlate(np.intp(part), parts, *arrays)
 
 
 @_compiled
-def _part_of(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, int, int]:
+def part_of(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, int, int]:
     """A thread's rows and columns. Sharing out columns spares each the others' weights."""
     if columns % (parts * PANEL) == 0:
         return 0, rows, columns * part // parts, columns * (part + 1) // parts
@@ -216,31 +213,41 @@ def _multiply(
     panels: np.ndarray,
     depth: int,
 ) -> None:
-    """`add_tile` for any number of rows and columns."""
-    column = 0
-    while column < columns:
-        out, right = target[column:], panels[column // PANEL].ravel()[column % PANEL :]
-        vectors = min((columns - column) // LANES, MOST_VECTORS)
-        vectors -= vectors == 3
-        for row in range(0, len(targets), ROWS):
-            to, of = targets[row : row + ROWS], sources[row : row + ROWS]
-            if vectors == 4:
-                add_tile(4, out, to, left, of, left_step, right, PANEL, depth)
-            elif vectors == 2:
-                add_tile(2, out, to, left, of, left_step, right, PANEL, depth)
-            else:
-                add_tile(1, out, to, left, of, left_step, right, PANEL, depth)
-        column += vectors * LANES
+    """`add_products` for any number of columns."""
+    for column in range(0, columns, PANEL):
+        wide, right = min(PANEL, columns - column), panels[column // PANEL].ravel()
+        _panel(
+            target[column:],
+            targets,
+            wide,
+            left,
+            sources,
+            left_step,
+            right,
+            np.intp(PANEL),
+            depth,
+            right,
+        )
+
+
+@_compiled
+def _panel(*operands: Any) -> None:
+    """So that the tiles are compiled once."""
+    add_products(*operands)
 
 
 @_compiled
 def _empty_panels(columns: int, depth: int) -> np.ndarray:
-    """(panels, depth, PANEL), starting on a cache line."""
     shape = (-(-columns // PANEL), depth, PANEL)
-    size = shape[0] * depth * PANEL
+    return aligned(shape[0] * depth * PANEL).reshape(shape)
+
+
+@_compiled
+def aligned(size: int) -> np.ndarray:
+    """Uninitialised float32, starting on a cache line."""
     memory = np.empty(size + LANES, np.float32)
     skipped = -np.intp(memory.ctypes.data // 4) % LANES
-    return memory[skipped : skipped + size].reshape(shape)
+    return memory[skipped : skipped + size]
 
 
 @numba.njit(cache=True, inline="always")
@@ -252,9 +259,8 @@ def _pack_row(panels: np.ndarray, k: int, source: np.ndarray, start: int, column
 
 
 @_compiled
-def _pack_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
-    depth, source = matrix.shape[1], matrix.ravel()
-    for first in range(0, len(matrix), LANES):
+def _pack_transposed(panels: np.ndarray, source: np.ndarray, columns: int, depth: int) -> None:
+    for first in range(0, columns, LANES):
         target = panels[first // PANEL].ravel()[first % PANEL :]
         for k in range(0, depth, LANES):
             transpose_square(target[k * PANEL :], PANEL, source[first * depth + k :], depth)

@@ -8,9 +8,11 @@ import numba
 import numpy as np
 import torch
 
+from recolab.sparse.builtin import cpu_bytes
 from recolab.sparse.builtin.convolution import Pairs, convolve, suits_triton
 from recolab.sparse.builtin.pooling import pool, sum_rows
 from recolab.sparse.builtin.sites import MAX_EVENTS, KernelMap, Sites, pack
+from recolab.sparse.rounding import RoundedKernel
 from recolab.sparse.tensor import (
     MAX_COORDINATE,
     NOT_VOXELS,
@@ -30,12 +32,21 @@ class TorchTensor(SparseTensor):
     sites: Sites
 
     def convolve(
-        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+        self,
+        kernel: torch.Tensor,
+        size: int,
+        stride: int,
+        read_by: Window | None = None,
+        rounded: RoundedKernel | None = None,
     ) -> Self:
         sites, pairs = self.sites.strided(stride), self._pairs(kernel, size, stride)
         if read_by is not None and self.features.is_cpu:  # a GPU would have to wait for the count
             pairs = cast(KernelMap, pairs).leading_to(sites.kernel_map(*read_by).inputs)
-        return replace(self, features=convolve(self.features, kernel, pairs), sites=sites)
+        if rounded and cpu_bytes.handles(self.features):
+            features = cpu_bytes.apply_kernel(self.features, rounded, cast(KernelMap, pairs))
+        else:
+            features = convolve(self.features, kernel, pairs)
+        return replace(self, features=features, sites=sites)
 
     def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
         self._check_same_sites(replace(onto, sites=onto.sites.strided(stride)))

@@ -11,6 +11,8 @@ from recolab.sparse.tensor import Reduction
 def pool(features: torch.Tensor, pairs: KernelMap, reduction: Reduction) -> torch.Tensor:
     """An output row that no input reaches is zero."""
     wide = widened(features)  # before gathering, whose gradient is a sum too
+    if reduction == "max" and features.is_cpu and not features.requires_grad:
+        return _scanned(wide, pairs, name_winners=False)[0].to(features.dtype)
     if reduction == "max" and len(pairs.inputs):
         find_winners = winners_by_scanning if features.is_cpu else winners_by_scattering
         winners = find_winners(wide.detach(), pairs)
@@ -53,22 +55,40 @@ def winners_by_scattering(features: torch.Tensor, pairs: KernelMap) -> torch.Ten
 
 def winners_by_scanning(features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
     """The same rows, in one pass on the CPU."""
-    arrays = features.contiguous().numpy(), pairs.inputs.numpy(), pairs.outputs.numpy()
-    return torch.from_numpy(_scan(*arrays, pairs.output_count))
+    return _scanned(features, pairs, name_winners=True)[1]
+
+
+def _scanned(features: torch.Tensor, pairs: KernelMap, name_winners: bool) -> list[torch.Tensor]:
+    best = np.zeros((pairs.output_count, features.shape[1]), features.numpy().dtype)
+    winners = np.full((len(best) * name_winners, best.shape[1]), -1)
+    _scan(features.contiguous().numpy(), pairs.inputs.numpy(), pairs.outputs.numpy(), best, winners)
+    return [torch.from_numpy(best), torch.from_numpy(winners)]
 
 
 @numba.njit(cache=True, nogil=True)
 def _scan(
-    features: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, output_count: int
-) -> np.ndarray:
-    best = np.empty((output_count, features.shape[1]), features.dtype)
-    winners = np.full(best.shape, -1, np.int64)
+    features: np.ndarray,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    best: np.ndarray,
+    winners: np.ndarray,
+) -> None:
+    """`winners` may have no rows."""
+    is_reached = np.zeros(len(best), np.bool_)
     for pair, row in enumerate(inputs):
-        values, leading, rows = features[row], best[outputs[pair]], winners[outputs[pair]]
-        first = rows[0] < 0
+        output = outputs[pair]
+        values, leading, first = features[row], best[output], not is_reached[output]
+        is_reached[output] = True
+        if len(winners):
+            rows = winners[output]
+            for channel in range(len(values)):
+                wins = _wins(values[channel], leading[channel], first)
+                rows[channel] = row if wins else rows[channel]
         for channel in range(len(values)):
-            value = values[channel]
-            wins = first | (value > leading[channel]) | np.isnan(value)  # NaN must not be hidden
-            leading[channel] = value if wins else leading[channel]
-            rows[channel] = row if wins else rows[channel]
-    return winners
+            wins = _wins(values[channel], leading[channel], first)
+            leading[channel] = values[channel] if wins else leading[channel]
+
+
+@numba.njit(cache=True, inline="always")
+def _wins(value: float, leading: float, first: bool) -> bool:
+    return first | (value > leading) | (value != value)  # NaN must not be hidden

@@ -1,8 +1,10 @@
 """Occupied voxels as sorted 64-bit keys, and which of them each kernel offset connects."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -15,6 +17,7 @@ from recolab.sparse.tensor import kernel_offsets
 BITS = 16
 BIAS = 1 << (BITS - 1)
 BIASES = BIAS << 2 * BITS | BIAS << BITS | BIAS
+COORDINATES = (1 << 3 * BITS) - 1
 MAX_EVENTS = 1 << 15
 
 
@@ -112,10 +115,12 @@ class Sites:
         if stride == 1:
             return self
         if stride not in self._coarser:
-            keys = _scaled(self.keys, torch.floor_divide, stride)
-            if keys.is_cpu:  # NumPy sorts several times faster
-                keys = torch.from_numpy(np.sort(keys.numpy())).unique_consecutive()
-            self._coarser[stride] = Sites(keys if keys.is_cpu else keys.unique(), self.event_count)
+            keys = _scaled(self.keys, operator.floordiv, stride)
+            if self.keys.is_cpu:  # NumPy sorts several times faster
+                keys = torch.from_numpy(np.sort(keys)).unique_consecutive()
+            else:
+                keys = keys.unique()
+            self._coarser[stride] = Sites(keys, self.event_count)
         return self._coarser[stride]
 
     def kernel_map(self, size: int, stride: int) -> KernelMap:
@@ -135,7 +140,9 @@ class Sites:
 
     def _origins(self, stride: int) -> torch.Tensor:
         """The keys of `self.strided(stride)`, at this resolution."""
-        return self.keys if stride == 1 else _scaled(self.strided(stride).keys, torch.mul, stride)
+        if stride == 1:
+            return self.keys
+        return torch.as_tensor(_scaled(self.strided(stride).keys, operator.mul, stride))
 
     def event_map(self) -> KernelMap:
         """From each site to its event, as if by one offset. Here output rows do repeat."""
@@ -147,15 +154,11 @@ class Sites:
         return Sites(pack(events, events.new_zeros(self.event_count, 3)), self.event_count)
 
 
-def _scaled(keys: torch.Tensor, scale: Callable[..., torch.Tensor], stride: int) -> torch.Tensor:
-    """The keys with `scale(c, stride)` for each coordinate."""
-    fields = (keys ^ BIASES).view(torch.int16).view(-1, 4)  # x, y, z, event
-    return scale(fields, _factors_on(keys.device, stride)).view(-1).view(torch.int64) ^ BIASES
-
-
-@cache
-def _factors_on(device: torch.device, stride: int) -> torch.Tensor:
-    return torch.tensor([stride, stride, stride, 1], dtype=torch.int16, device=device)
+def _scaled(keys: torch.Tensor, scale: Callable[[Any, int], Any], stride: int) -> Any:
+    """The keys with `scale(c, stride)` for each coordinate; on the CPU in NumPy, for speed."""
+    xp, values = cast(tuple[Any, Any], (np, keys.numpy()) if keys.is_cpu else (torch, keys))
+    scaled = scale((values ^ BIASES).view(xp.int16), stride).view(xp.int64) ^ BIASES
+    return scaled & COORDINATES | values & ~COORDINATES
 
 
 @cache

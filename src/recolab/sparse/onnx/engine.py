@@ -1,12 +1,13 @@
 """An engine that computes nothing: passing its tensor through a network writes the ONNX graph."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 
-from recolab.sparse.onnx.graph import FLOAT, INT64, Value
+from recolab.sparse.onnx.graph import FLOAT, INT64, UINT8, Value
 from recolab.sparse.onnx.sites import OnnxKernelMap, OnnxSites, place_values_for
+from recolab.sparse.rounding import LEVELS, RoundedKernel
 from recolab.sparse.tensor import (
     MAX_COORDINATE,
     NOT_VOXELS,
@@ -18,6 +19,9 @@ from recolab.sparse.tensor import (
     Window,
 )
 
+# Weights of an offset. With fewer, rounding the features costs more than 8 bits gain.
+LEAST_FOR_BYTES = 256 * 256
+
 
 @dataclass(frozen=True, eq=False)
 class OnnxTensor(SparseTensor):
@@ -25,50 +29,71 @@ class OnnxTensor(SparseTensor):
     sites: OnnxSites
 
     def convolve(
-        self, kernel: torch.Tensor, size: int, stride: int, read_by: Window | None = None
+        self,
+        kernel: torch.Tensor,
+        size: int,
+        stride: int,
+        read_by: Window | None = None,
+        rounded: RoundedKernel | None = None,
     ) -> Self:
         graph = self.features.graph
-        if size == stride == 1:
-            return replace(self, features=graph.op("MatMul", self.features, kernel[0]))
+        in_bytes = rounded is not None and kernel[0].numel() >= LEAST_FOR_BYTES
+        weights: Any = kernel
+        if rounded and not in_bytes:  # the runtime widens them once, when it opens the file
+            weights = [graph.op("Cast", one, to=FLOAT) * rounded.scales for one in rounded.whole]
+        if size == stride == 1 and not in_bytes:
+            return replace(self, features=graph.op("MatMul", self.features, weights[0]))
         sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
         result, centre = graph.full([sites.cells.length(), [kernel.shape[2]]], 0.0), None
         if read_by is not None:
             pairs = pairs.leading_to(sites.kernel_map(*read_by).inputs, sites.cells.length())
-        elif stride == 1 and size % 2:  # the centre joins each row to itself, and needs no copies
+        elif stride == 1 and size % 2 and not in_bytes:
+            # The centre joins each row to itself, and needs no copies.
             centre = len(kernel) // 2
-            result = graph.op("MatMul", self.features, kernel[centre])
+            result = graph.op("MatMul", self.features, weights[centre])
             pairs = pairs.where(graph.op("Not", graph.op("Equal", pairs.offsets, centre)))
-        return replace(self, features=self._added(result, kernel, pairs, centre), sites=sites)
+        if rounded and in_bytes:
+            result = _scattered(result, self._byte_products(rounded, pairs), pairs, kernel)
+            return replace(self, features=result * rounded.scales, sites=sites)
+        products = self._products(weights, pairs, centre)
+        return replace(self, features=_scattered(result, products, pairs, kernel), sites=sites)
 
     def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
         down = onto.sites.kernel_map(size, stride)
         pairs = OnnxKernelMap(down.outputs, down.inputs, down.offsets)
         zeros = self.features.graph.full([onto.sites.cells.length(), [kernel.shape[2]]], 0.0)
-        return replace(onto, features=self._added(zeros, kernel, pairs))
+        return replace(
+            onto, features=_scattered(zeros, self._products(kernel, pairs), pairs, kernel)
+        )
 
     def at_points(self) -> Value:
         if self.sites.of_points is None:
             raise ValueError(NOT_VOXELS)
         return self.features[self.sites.of_points]
 
-    def _added(
-        self, result: Value, kernel: torch.Tensor, pairs: OnnxKernelMap, centre: int | None = None
-    ) -> Value:
-        """`result` plus each pair's product. `centre` is an offset that it already holds."""
-        graph, counts = result.graph, pairs.counts(len(kernel))
-        gathered, rows = (
-            graph.op_with_outputs(len(kernel), "Split", by_pair, counts)
-            for by_pair in (self.features[pairs.inputs], pairs.outputs.unsqueeze(1))
-        )
-        # Told that the shapes are equal, the runtime scatters in place instead of into copies.
-        shape = (f"rows_of_{result.name}", kernel.shape[2])
-        graph.declare(result, shape)
-        # One scatter an offset: ONNX Runtime's ScatterND races on a row that repeats.
-        for offset in (offset for offset in range(len(kernel)) if offset != centre):
-            product = graph.op("MatMul", gathered[offset], kernel[offset])
-            result = graph.op("ScatterND", result, rows[offset], product, reduction="add")
-            graph.declare(result, shape)
-        return result
+    def _products(
+        self, kernel: Any, pairs: OnnxKernelMap, centre: int | None = None
+    ) -> dict[int, Value]:
+        """Each offset's, with a row a pair. `centre` is an offset to leave out."""
+        gathered = pairs.by_offset(self.features[pairs.inputs], len(kernel))
+        return {
+            offset: rows.graph.op("MatMul", rows, kernel[offset])
+            for offset, rows in enumerate(gathered)
+            if offset != centre
+        }
+
+    def _byte_products(self, kernel: RoundedKernel, pairs: OnnxKernelMap) -> dict[int, Value]:
+        """The same in 8 bits, but for the kernel's scales."""
+        op, offsets = self.features.graph.op, len(kernel.whole)
+        lowest, highest = (self.features.reduce(kind, 1).unsqueeze(1) for kind in ("Min", "Max"))
+        factor = op("Div", float(LEVELS), op("Max", highest - lowest, 1e-30))
+        rounded = op("Round", (self.features - lowest) * factor).to(UINT8)
+        gathered = pairs.by_offset(rounded[pairs.inputs], offsets)
+        sums = (op("MatMulInteger", *each) for each in zip(gathered, kernel.whole, strict=True))
+        steps = ((highest - lowest) / float(LEVELS))[pairs.inputs]
+        floors = op("Gather", kernel.totals, pairs.offsets) * lowest[pairs.inputs]
+        products = op("Concat", *sums, axis=0).to(FLOAT) * steps + floors
+        return dict(enumerate(pairs.by_offset(products, offsets)))
 
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
         sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
@@ -99,6 +124,21 @@ class OnnxTensor(SparseTensor):
     def concatenate(self, *others: Self) -> Self:
         parts = [x.features for x in (self, *others)]
         return replace(self, features=self.features.graph.op("Concat", *parts, axis=1))
+
+
+def _scattered(
+    result: Value, products: dict[int, Value], pairs: OnnxKernelMap, kernel: torch.Tensor
+) -> Value:
+    """`result` plus each pair's product."""
+    graph, rows = result.graph, pairs.by_offset(pairs.outputs.unsqueeze(1), len(kernel))
+    # Told that the shapes are equal, the runtime scatters in place instead of into copies.
+    shape = (f"rows_of_{result.name}", kernel.shape[2])
+    graph.declare(result, shape)
+    # One scatter an offset: ONNX Runtime's ScatterND races on a row that repeats.
+    for offset, product in products.items():
+        result = graph.op("ScatterND", result, rows[offset], product, reduction="add")
+        graph.declare(result, shape)
+    return result
 
 
 def voxelize(

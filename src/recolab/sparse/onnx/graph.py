@@ -21,7 +21,7 @@ else:
 OPSET = 18  # the first whose scatters can take a maximum
 IR_VERSION = 8
 
-FLOAT, DOUBLE, INT64 = 1, 11, 7  # of onnx.TensorProto
+FLOAT, DOUBLE, INT64, UINT8 = 1, 11, 7, 2  # of onnx.TensorProto
 
 
 @dataclass(frozen=True)

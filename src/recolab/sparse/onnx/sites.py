@@ -60,11 +60,12 @@ class OnnxKernelMap:
     outputs: Value
     offsets: Value
 
-    def counts(self, offset_count: int) -> Value:
-        """The number of pairs of each offset."""
+    def by_offset(self, values: Value, offset_count: int) -> list[Value]:
+        """`values`, which have a row a pair, cut where the offset changes."""
         graph = self.offsets.graph
         zeros, ones = graph.full([[offset_count]], 0), graph.full([self.offsets.length()], 1)
-        return graph.op("ScatterElements", zeros, self.offsets, ones, reduction="add")
+        counts = graph.op("ScatterElements", zeros, self.offsets, ones, reduction="add")
+        return graph.op_with_outputs(offset_count, "Split", values, counts)
 
     def leading_to(self, outputs: Value, output_count: Value) -> "OnnxKernelMap":
         """Only the pairs with one of these output rows."""

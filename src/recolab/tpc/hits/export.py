@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from recolab.runs.onnx_export import Case, OnnxExport, write_exports
+from recolab.runs.onnx_export import Case, OnnxExport, is_rounded, write_exports
 from recolab.runs.results import Results
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Events
@@ -24,7 +24,7 @@ def export_finder(finder: TrackFinder, events: Events, file: str | Path = "model
         Path(file).expanduser(),
         _with_cases(finder, events, events.detector or finder.detector),
     )
-    return write_exports([replace(graph, file_names=[file.name])], file.parent)
+    return write_exports([replace(graph, file_names=[file.name])], file.parent, is_rounded(finder))
 
 
 def export(finder: TrackFinder, data: TrackData) -> list[OnnxExport]:
