@@ -28,7 +28,7 @@ def measure() -> dict[str, float]:
             BATCHES, ("inference", "step"), ("float32", "bfloat16")
         ):
             work = _work(network, events[:batch], kind == "step", precision)
-            in_pytorch = mock.patch.object(engine, "suits_triton", lambda _: False)(work)
+            in_pytorch = mock.patch.object(engine, "suits_triton", lambda *_: False)(work)
             plain, ours = in_turns(in_pytorch, work, seconds=0.5)
             name = f"gpu/{kind}/{experiment}/{detector}/{batch}/{precision}"
             ratios[name] = plain.median / ours.median

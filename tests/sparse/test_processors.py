@@ -9,7 +9,10 @@ AVX2 = "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+avx,+avx2,+fma"
 
 
 def test_avx2():
-    tests = "test_products.py::test_small_events", "test_rounding.py"
+    tests = (
+        "test_products.py::test_small_events",
+        "test_rounding.py::test_the_products_are_those_of_the_rounded_numbers",
+    )
     older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2}
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *(str(Path(__file__).parent / t) for t in tests)],

@@ -67,7 +67,8 @@ def test_triton(size, stride, lengths, depth, width, dtype, error):
 
 
 @pytest.mark.parametrize("width", [48, 256])
-def test_many_blocks_give_the_same_bits_on_any_number_of_threads(width):
+def test_many_blocks_give_the_same_bits_on_any_number_of_threads(width, monkeypatch):
+    monkeypatch.setattr(cpu_products, "SHORT_JOB", 0)
     pairs = voxelize(*random_cloud([900, 500], seed=0, reach=6.0)).sites.kernel_map(3, 1)
     before, results = torch.get_num_threads(), []
     try:

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recolab.sparse import Convolution, round_to_int8, voxelize
+from recolab.sparse.builtin import cpu_products
 from recolab.sparse.builtin.cpu_tile import MULTIPLIES_BYTES
 from recolab.sparse.onnx import engine as onnx_engine
 from recolab.sparse.onnx.graph import Graph
@@ -45,6 +46,18 @@ def test_the_products_are_those_of_the_rounded_numbers(cloud, depth, width, size
         for each in (layer, exact)
     )
     torch.testing.assert_close(actual, expected.float(), rtol=1e-4, atol=1e-3)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("width", [48, 128])
+def test_threads_change_no_bit(width, monkeypatch):
+    monkeypatch.setattr(cpu_products, "SHORT_JOB", 0)
+    layer, cloud = rounded_layer(64, width), random_cloud([900], seed=0)
+    x, results = voxelize(cloud.positions, torch.randn(900, 64), *cloud[2:]), []
+    for threads in (1, 2):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        results.append(layer(x).features)
+    assert torch.equal(*results)
 
 
 @torch.no_grad()

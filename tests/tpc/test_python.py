@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -13,6 +14,7 @@ import torch
 import recolab as library
 from recolab import InputError, load, save, tpc
 from recolab.configs import options, read_config, target
+from recolab.sparse.builtin.cpu_tile import MULTIPLIES_BYTES
 from runs.folders import metrics
 from tpc import samples
 
@@ -172,3 +174,44 @@ def test_the_commands_move_the_model_to_the_chosen_device(recolab, run, monkeypa
         with pytest.raises(SystemExit, match="far enough"):
             recolab(command, *ENCODER, f"data.path={run}/events.h5", *settings)
     assert devices == [("meta", "meta")] * 2
+
+
+@pytest.mark.skipif(not MULTIPLIES_BYTES, reason="needs AVX2")
+def test_int8_is_near_float32_in_python_in_predict_and_in_the_export(recolab, run, events):
+    exact, rounded = (
+        load("tpc_encoder", "cpu", precision=name).embed(events) for name in ("float32", "int8")
+    )
+    errors = np.linalg.norm(rounded - exact, axis=1) / np.linalg.norm(exact, axis=1)
+    assert 1e-4 < errors.max() < 0.03
+    settings = *ENCODER, f"data.path={run}/events.h5", "precision=int8", "trainer.accelerator=cpu"
+    samples.assert_close(np.load(recolab("predict", *settings) / "embeddings.npy"), rounded, 1e-4)
+    session = onnxruntime.InferenceSession(recolab("export", *settings) / "model.onnx")
+    assert session.get_modelmeta().custom_metadata_map["precision"] == "int8"
+    (exported,) = session.run(["embedding"], {"points": events.points, "lengths": events.lengths})
+    assert 1e-4 < np.linalg.norm(exported - exact) / np.linalg.norm(exact) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("model", "precision", "message"),
+    [("tracks", "int8", "has no effect"), ("tpc_encoder", "bf16", "float32, int8")],
+)
+def test_a_precision_that_would_not_act_is_refused(model, precision, message):
+    with pytest.raises(InputError, match=message):
+        load(model, "cpu", precision=precision)
+
+
+def test_batches_on_several_threads_keep_their_order_and_their_errors(events, monkeypatch):
+    monkeypatch.setattr("recolab.tpc.networks.base.BATCH_EVENTS", 16)
+    encoder, before = load("tpc_encoder", "cpu"), torch.get_num_threads()
+    far = replace(events, points=events.points.copy())
+    far.points[-1, 2] = 1e7
+    try:
+        torch.set_num_threads(1)
+        alone = encoder.embed(events)
+        torch.set_num_threads(3)
+        assert np.array_equal(encoder.embed(events), alone)
+        with pytest.raises(InputError, match=f"event {events.numbers[-1]} .*too far"):
+            encoder.embed(far)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)

@@ -76,8 +76,8 @@ def _ready(model: torch.nn.Module, device: torch.device, precision: Precision) -
         engines = {getattr(part, "engine", "builtin") for part in model.modules()}
         if engines != {"builtin"} or not round_to_int8(model):
             raise InputError(
-                "precision=int8 has no effect here: it rounds sparse convolutions of 32 channels or "
-                "more, on the built-in engine. Leave it out."
+                "precision=int8 has no effect here: it rounds sparse convolutions of 32 channels "
+                "or more, on the built-in engine. Leave it out."
             )
     return model.to(device).eval()
 

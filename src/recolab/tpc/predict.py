@@ -15,8 +15,8 @@ from recolab.runs.results import Results
 from recolab.tpc.data.module import TpcData
 from recolab.tpc.evaluation.displays import labels_table
 from recolab.tpc.evaluation.run_summary import RunSummary
-from recolab.tpc.events import TAGS
-from recolab.tpc.networks.base import TOO_FAR, EventNetwork
+from recolab.tpc.events import TAGS, Events
+from recolab.tpc.networks.base import TOO_FAR, EventNetwork, Inferred
 
 log = logging.getLogger(__name__)
 
@@ -33,22 +33,27 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
         )
     labels = data.streamed_labels() if data.has_labels else None  # a fault shows before the work
     table, summary = GrowingTable(folder / "events.csv"), RunSummary(network)
-    used, known, done = [], [], 0
-    with _growing_npy(folder / "embeddings.npy", network.width) as matrix:
+    used, known = list[np.ndarray](), list[pd.DataFrame]()
+
+    def usable() -> Iterator[Events]:
+        done = 0
         for chunk in progress(data.stream(), "Predicting"):
             used.append(~network.too_far(chunk))
             rows = slice(done, done := done + len(chunk))
-            known.append(
-                labels_table(
-                    chunk, labels[rows] if data.given_labels and labels is not None else None
-                )
-            )
+            given = labels[rows] if data.given_labels and labels is not None else None
+            known.append(labels_table(chunk, given))
             if len(events := chunk.without(~used[-1], TOO_FAR)):
-                inferred = network.infer(events)
-                described = network.describe(events, inferred, data.range_estimator)
-                matrix.write(inferred.embeddings.astype("<f4").tobytes())
-                table.append(described)
-                summary.add(events, inferred, described)
+                yield events
+
+    def work(events: Events) -> tuple[Events, Inferred, pd.DataFrame]:
+        inferred = network.infer(events)
+        return events, inferred, network.describe(events, inferred, data.range_estimator)
+
+    with _growing_npy(folder / "embeddings.npy", network.width) as matrix:
+        for events, inferred, described in network.side_by_side(work, usable()):
+            matrix.write(inferred.embeddings.astype("<f4").tobytes())
+            table.append(described)
+            summary.add(events, inferred, described)
     if not (count := sum(int(mask.sum()) for mask in used)):
         raise data.read_log.nothing_usable(data.path)
     if labels is not None:

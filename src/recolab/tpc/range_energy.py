@@ -3,10 +3,10 @@
 from dataclasses import astuple, replace
 from typing import Literal, get_args
 
-import numba
 import numpy as np
 import pandas as pd
 
+from recolab.compiling import compiled, inner
 from recolab.settings import check_choice
 from recolab.tpc.calibration import AS_READ, Calibration
 from recolab.tpc.events import Events
@@ -60,7 +60,11 @@ def measured(
 def main_clusters(events: Events) -> Events:
     """Of each event, the connected hits with the most charge, which leaves out stray ones."""
     scaled = events.points / (LINK_ACROSS, LINK_ACROSS, LINK_ALONG_Z, 1)
-    kept = _in_main_cluster(scaled, events.starts)
+    order = np.lexsort([scaled[:, 0], np.arange(len(events)).repeat(events.lengths)])
+    parents, charges = np.arange(len(order)), np.zeros(len(order))
+    kept, is_main = np.empty((2, len(order)), bool)
+    _mark_main_clusters(scaled[order], events.starts, parents, charges, is_main)
+    kept[order] = is_main
     return replace(
         events, points=events.points[kept], lengths=sum_by_event(events, kept).astype(np.int64)
     )
@@ -69,9 +73,14 @@ def main_clusters(events: Events) -> Events:
 def moments(events: Events, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each hit's x, y, z from its event's mean, and each event's (3, 3) covariance."""
     shares = weights / sum_by_event(events, weights).repeat(events.lengths)
-    means = sum_by_event(events, shares[:, None] * events.points[:, :3])
-    centred = events.points[:, :3] - means.repeat(events.lengths, axis=0)
-    return centred, sum_by_event(events, np.einsum("h,hi,hj->hij", shares, centred, centred))
+    axes = events.points[:, :3].T.astype(float, order="C")  # long rows are the fast ones
+    axes -= [sum_by_event(events, shares * axis).repeat(events.lengths) for axis in axes]
+    covariances = np.empty((len(events), 3, 3))
+    for i, j in zip(*np.triu_indices(3), strict=True):
+        covariances[:, i, j] = covariances[:, j, i] = sum_by_event(
+            events, shares * axes[i] * axes[j]
+        )
+    return axes.T, covariances
 
 
 def sum_by_event(events: Events, values: np.ndarray) -> np.ndarray:
@@ -81,7 +90,7 @@ def sum_by_event(events: Events, values: np.ndarray) -> np.ndarray:
     return totals
 
 
-@numba.njit(cache=True)
+@compiled
 def largest_distance(positions: np.ndarray) -> float:
     largest = 0.0
     for i in range(len(positions)):
@@ -90,31 +99,32 @@ def largest_distance(positions: np.ndarray) -> float:
     return np.sqrt(largest)
 
 
-@numba.njit(cache=True, nogil=True)
-def _in_main_cluster(hits: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Links have length 1 at most. Dense events have too many to list, so a sweep joins them."""
-    kept = np.zeros(len(hits), np.bool_)
+@compiled
+def _mark_main_clusters(
+    hits: np.ndarray, starts: np.ndarray, parents: np.ndarray, charges: np.ndarray, kept: np.ndarray
+) -> None:
+    """Links have length 1 at most. Dense events have too many to list, so a sweep joins them.
+
+    Each event's hits come in the order of x. Each starts as its own parent, with no charge.
+    """
     for event in range(len(starts) - 1):
-        order = starts[event] + np.argsort(hits[starts[event] : starts[event + 1], 0])
-        cloud, parents, charges = hits[order], np.arange(len(order)), np.zeros(len(order))
-        for hit in range(len(cloud)):
+        first, last, main = starts[event], starts[event + 1], -1
+        for hit in range(first, last):
             other = hit - 1
-            while other >= 0 and cloud[hit, 0] - cloud[other, 0] <= 1:
-                if _squared_distance(cloud, hit, other) <= 1:
+            while other >= first and hits[hit, 0] - hits[other, 0] <= 1:
+                if _squared_distance(hits, hit, other) <= 1:
                     parents[_root(parents, other)] = hit
                 other -= 1
-        for hit in range(len(cloud)):
-            charges[_root(parents, hit)] += cloud[hit, 3]
-        main = -1
-        for hit in range(len(cloud)):
+        for hit in range(first, last):
+            charges[_root(parents, hit)] += hits[hit, 3]
+        for hit in range(first, last):
             if parents[hit] == hit and (main < 0 or charges[hit] > charges[main]):
                 main = hit
-        for hit in range(len(cloud)):
-            kept[order[hit]] = _root(parents, hit) == main
-    return kept
+        for hit in range(first, last):
+            kept[hit] = _root(parents, hit) == main
 
 
-@numba.njit(cache=True, inline="always")
+@inner
 def _root(parents: np.ndarray, hit: int) -> int:
     while parents[hit] != hit:
         parents[hit] = parents[parents[hit]]
@@ -122,9 +132,10 @@ def _root(parents: np.ndarray, hit: int) -> int:
     return hit
 
 
-@numba.njit(cache=True, inline="always")
+@inner
 def _squared_distance(positions: np.ndarray, i: int, j: int) -> float:
     total = 0.0
     for axis in range(3):
-        total += (positions[i, axis] - positions[j, axis]) ** 2
+        apart = positions[i, axis] - positions[j, axis]
+        total += apart * apart
     return total

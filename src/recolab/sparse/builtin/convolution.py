@@ -13,6 +13,7 @@ from recolab.sparse.builtin.pooling import widened
 from recolab.sparse.builtin.sites import KernelMap, Neighbours
 
 Pairs = KernelMap | Neighbours
+MOST_FOR_TRITON = 7e9, 2e11  # multiplications in float32, and in half precision
 
 
 class Products(Protocol):
@@ -40,8 +41,12 @@ def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs) -> torc
     return _Convolution.apply(features, kernel, pairs)
 
 
-def suits_triton(kernel: torch.Tensor) -> bool:
-    return kernel.is_cuda and kernel.dtype != torch.float64 and _has_triton(kernel.device)
+def suits_triton(kernel: torch.Tensor, sites: int) -> bool:
+    """It also multiplies the zeros of absent neighbours, which large work does not repay."""
+    if not kernel.is_cuda or kernel.dtype == torch.float64:
+        return False
+    is_half = torch.is_autocast_enabled("cuda") or kernel.element_size() == 2
+    return sites * kernel.numel() <= MOST_FOR_TRITON[is_half] and _has_triton(kernel.device)
 
 
 @cache

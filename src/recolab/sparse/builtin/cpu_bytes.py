@@ -4,7 +4,16 @@ import numba
 import numpy as np
 import torch
 
-from recolab.sparse.builtin.cpu_products import BLOCK, aligned, part_of, rows_of, share
+from recolab.compiling import compiled
+from recolab.sparse.builtin.cpu_products import (
+    BLOCK,
+    aligned,
+    pairs_of,
+    part_of,
+    rows_of,
+    share,
+    times,
+)
 from recolab.sparse.builtin.cpu_tile import MULTIPLIES_BYTES, PANEL, add_byte_products
 from recolab.sparse.builtin.sites import KernelMap
 from recolab.sparse.rounding import LEVELS, RoundedKernel
@@ -42,7 +51,7 @@ def _panels(whole: np.ndarray) -> np.ndarray:
     return panels.view(np.int32)[..., 0]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _round(features: np.ndarray, heads: np.ndarray, body: np.ndarray) -> None:
     """`heads` and `body` are the same memory."""
     extremes = np.empty(2, np.int32)
@@ -68,7 +77,7 @@ def _rank(bits: np.int32) -> np.int32:
     return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _apply(
     part: int,
     parts: int,
@@ -83,14 +92,13 @@ def _apply(
 ) -> None:
     (_, across, depth, _), width = panels.shape, result.shape[1]
     first_row, last_row, first, last = part_of(len(result), width, part, parts)
-    target, left, flat = result.ravel(), rounded.ravel(), panels.ravel()
+    target, left, flat = result.ravel(), rounded.ravel()[HEAD:], panels.ravel()
     for offset in range(len(panels)):
-        own = outputs[starts[offset] : starts[offset + 1]]
-        start = starts[offset] + np.searchsorted(own, first_row)
-        stop = starts[offset] + np.searchsorted(own, last_row)
+        start, stop = pairs_of(offset, first_row, last_row, outputs, starts)
         for block in range(start, stop, BLOCK):
-            rows = slice(block, min(block + BLOCK, stop))
-            sources, targets = inputs[rows] * rounded.shape[1] + HEAD, outputs[rows] * width
+            end = min(block + BLOCK, stop)
+            sources = times(inputs, block, end, rounded.shape[1])
+            targets = times(outputs, block, end, width)
             for column in range(first, last, PANEL):
                 right = flat[(offset * across + column // PANEL) * depth * PANEL :]
                 add_byte_products(

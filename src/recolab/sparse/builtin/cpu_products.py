@@ -12,6 +12,7 @@ import numba
 import numpy as np
 import torch
 
+from recolab.compiling import compiled, inner
 from recolab.sparse.builtin.cpu_tile import (
     LANES,
     PANEL,
@@ -26,8 +27,9 @@ BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
 FEW_PAIRS = 16 * ROWS
 SLAB = 8 * ROWS  # rows of a kernel, or of its gradient, that are in use at once
 SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
+SHORT_JOB = 5_000_000_000  # nor, in a whole process, compiling the loops for several
 
-_compiled: Any = numba.njit(cache=True, nogil=True)
+_work_done = 0
 _spare: defaultdict[tuple[int, ...], list[np.ndarray]] = defaultdict(list)
 
 
@@ -85,8 +87,9 @@ def rows_of(pairs: KernelMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def share(
     alone: Callable[..., None], together: Callable[..., None], work: int, arrays: tuple[Any, ...]
 ) -> None:
-    threads = min(torch.get_num_threads(), 1 + work // SMALL_WORK)
-    if threads == 1:
+    global _work_done
+    threads, _work_done = min(torch.get_num_threads(), 1 + work // SMALL_WORK), _work_done + work
+    if threads == 1 or _work_done < SHORT_JOB:
         alone(0, 1, *arrays)
     else:
         most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -94,7 +97,7 @@ def share(
         together(threads, *arrays)
 
 
-@_compiled
+@compiled
 def _apply(
     part: int,
     parts: int,
@@ -112,13 +115,11 @@ def _apply(
     target, left, columns = result.ravel()[first:], features.ravel(), last - first
     flat = weights.ravel()
     for offset in range(len(weights)):
-        own = outputs[starts[offset] : starts[offset + 1]]
-        start = starts[offset] + np.searchsorted(own, first_row)
-        stop = starts[offset] + np.searchsorted(own, last_row)
+        start, stop = pairs_of(offset, first_row, last_row, outputs, starts)
         if start == stop:
             continue
-        sources, targets = inputs[start:stop] * depth, outputs[start:stop] * width
-        if len(own) > FEW_PAIRS:
+        sources, targets = times(inputs, start, stop, depth), times(outputs, start, stop, width)
+        if starts[offset + 1] - starts[offset] > FEW_PAIRS:
             if transposed:
                 _pack_transposed(panels, flat[(offset * width + first) * depth :], columns, depth)
             else:
@@ -147,7 +148,7 @@ def _apply(
                 _panel(out, targets, wide, terms, sources, np.intp(1), right, step, deep, ahead)
 
 
-@_compiled
+@compiled
 def _correlate(
     part: int,
     parts: int,
@@ -194,7 +195,7 @@ def _correlate_on_threads(parts: int, *arrays: Any) -> None:
         _correlate(np.intp(part), parts, *arrays)
 
 
-@_compiled
+@inner
 def part_of(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, int, int]:
     """A thread's rows and columns. Sharing out columns spares each the others' weights."""
     if columns % (parts * PANEL) == 0:
@@ -202,7 +203,29 @@ def part_of(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, i
     return rows * part // parts, rows * (part + 1) // parts, 0, columns
 
 
-@_compiled
+@inner
+def pairs_of(
+    offset: int, first_row: int, last_row: int, outputs: np.ndarray, starts: np.ndarray
+) -> tuple[int, int]:
+    """Where the offset's pairs with these output rows start and stop."""
+    start, stop = starts[offset], starts[offset + 1]
+    while start < stop and outputs[start] < first_row:
+        start += 1
+    while start < stop and outputs[stop - 1] >= last_row:
+        stop -= 1
+    return start, stop
+
+
+@inner
+def times(rows: np.ndarray, start: int, stop: int, factor: int) -> np.ndarray:
+    """rows[start:stop] * factor, which as an array expression takes long to compile."""
+    products = np.empty(stop - start, np.int64)
+    for index in range(len(products)):
+        products[index] = rows[start + index] * factor
+    return products
+
+
+@inner
 def _multiply(
     target: np.ndarray,
     targets: np.ndarray,
@@ -230,19 +253,19 @@ def _multiply(
         )
 
 
-@_compiled
+@inner
 def _panel(*operands: Any) -> None:
     """So that the tiles are compiled once."""
     add_products(*operands)
 
 
-@_compiled
+@inner
 def _empty_panels(columns: int, depth: int) -> np.ndarray:
     shape = (-(-columns // PANEL), depth, PANEL)
     return aligned(shape[0] * depth * PANEL).reshape(shape)
 
 
-@_compiled
+@compiled
 def aligned(size: int) -> np.ndarray:
     """Uninitialised float32, starting on a cache line."""
     memory = np.empty(size + LANES, np.float32)
@@ -258,7 +281,7 @@ def _pack_row(panels: np.ndarray, k: int, source: np.ndarray, start: int, column
         copy_vector(panels, place, source, start + column)
 
 
-@_compiled
+@inner
 def _pack_transposed(panels: np.ndarray, source: np.ndarray, columns: int, depth: int) -> None:
     for first in range(0, columns, LANES):
         target = panels[first // PANEL].ravel()[first % PANEL :]

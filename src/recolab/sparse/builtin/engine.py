@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
-import numba
 import numpy as np
 import torch
 
+from recolab.compiling import compiled
 from recolab.sparse.builtin import cpu_bytes
 from recolab.sparse.builtin.convolution import Pairs, convolve, suits_triton
 from recolab.sparse.builtin.pooling import pool, sum_rows
@@ -54,8 +54,9 @@ class TorchTensor(SparseTensor):
         return replace(onto, features=convolve(self.features, kernel, pairs))
 
     def _pairs(self, kernel: torch.Tensor, size: int, stride: int) -> Pairs:
-        find = self.sites.neighbours if suits_triton(kernel) else self.sites.kernel_map
-        return find(size, stride)
+        if suits_triton(kernel, len(self.sites.strided(stride))):
+            return self.sites.neighbours(size, stride)
+        return self.sites.kernel_map(size, stride)
 
     def at_points(self) -> torch.Tensor:
         if self.sites.of_points is None:
@@ -81,15 +82,16 @@ class TorchTensor(SparseTensor):
         if norm.bn.training or torch.is_grad_enabled() or not x.is_cpu or x.dtype != torch.float32:
             return replace(self, features=norm.compute_with(x, added, rectify))
         bn = norm.bn
-        statistics = tuple(
+        weight, bias, mean, variance = (
             cast(torch.Tensor, t).numpy(force=True)
             for t in (bn.weight, bn.bias, bn.running_mean, bn.running_var)
         )
+        scale = weight / np.sqrt(variance + bn.eps)
         others = (x[:0] if added is None else added.contiguous()).numpy()
         if bn.num_features != x.shape[1] or others.shape[1] != x.shape[1]:
             raise ValueError("The norm and the shortcut must have the convolution's channels.")
         least = np.float32(0 if rectify else -np.inf)
-        _normalise_in_place(x.numpy(), statistics, np.float32(bn.eps), others, least)
+        _normalise_in_place(x.numpy(), scale, bias - mean * scale, others, least)
         return self
 
     def __add__(self, other: Self) -> Self:
@@ -106,22 +108,21 @@ class TorchTensor(SparseTensor):
             raise ValueError("The two sparse tensors are on different sites.")
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _normalise_in_place(
     x: np.ndarray,
-    statistics: tuple[np.ndarray, ...],
-    epsilon: np.float32,
+    scale: np.ndarray,
+    shift: np.ndarray,
     added: np.ndarray,
     least: np.float32,
 ) -> None:
     """`BatchNorm.compute_with` for inference, in one pass. `added` may have no rows."""
-    weight, bias, mean, variance = statistics
-    scale = weight / np.sqrt(variance + epsilon)
-    shift, nothing = bias - mean * scale, np.zeros_like(bias)
+    adds = len(added) > 0
     for index in range(len(x)):
-        row, other = x[index], added[index] if len(added) else nothing
+        row, other = x[index], added[index] if adds else shift
         for channel in range(len(row)):
-            value = row[channel] * scale[channel] + shift[channel] + other[channel]
+            value = row[channel] * scale[channel] + shift[channel]
+            value = value + other[channel] if adds else value
             row[channel] = least if value < least else value  # keeps NaN
 
 

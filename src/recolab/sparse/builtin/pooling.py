@@ -4,6 +4,7 @@ import numba
 import numpy as np
 import torch
 
+from recolab.compiling import compiled
 from recolab.sparse.builtin.sites import KernelMap
 from recolab.sparse.tensor import Reduction
 
@@ -61,20 +62,21 @@ def winners_by_scanning(features: torch.Tensor, pairs: KernelMap) -> torch.Tenso
 def _scanned(features: torch.Tensor, pairs: KernelMap, name_winners: bool) -> list[torch.Tensor]:
     best = np.zeros((pairs.output_count, features.shape[1]), features.numpy().dtype)
     winners = np.full((len(best) * name_winners, best.shape[1]), -1)
-    _scan(features.contiguous().numpy(), pairs.inputs.numpy(), pairs.outputs.numpy(), best, winners)
+    given = features.contiguous().numpy(), pairs.inputs.numpy(), pairs.outputs.numpy()
+    _scan(*given, best, winners, np.zeros(len(best), bool))
     return [torch.from_numpy(best), torch.from_numpy(winners)]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _scan(
     features: np.ndarray,
     inputs: np.ndarray,
     outputs: np.ndarray,
     best: np.ndarray,
     winners: np.ndarray,
+    is_reached: np.ndarray,
 ) -> None:
     """`winners` may have no rows."""
-    is_reached = np.zeros(len(best), np.bool_)
     for pair, row in enumerate(inputs):
         output = outputs[pair]
         values, leading, first = features[row], best[output], not is_reached[output]

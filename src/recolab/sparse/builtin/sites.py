@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, cast
 
-import numba
 import numpy as np
 import torch
 
+from recolab.compiling import compiled
 from recolab.sparse.tensor import kernel_offsets
 
 # A key is (event, z, y, x), 16 bits each. Coordinates are biased to be positive, and stop short of
@@ -168,22 +168,28 @@ def _shifts_on(device: torch.device, size: int) -> torch.Tensor:
 
 def _merged(keys: torch.Tensor, origins: torch.Tensor, size: int) -> KernelMap:
     """The pairs of `Neighbours.search` on the CPU, in linear time: both lists are sorted."""
-    inputs, outputs, starts = _merge(keys.numpy(), origins.numpy(), key_shifts(size))
-    return KernelMap(
-        torch.from_numpy(inputs), torch.from_numpy(outputs), starts, len(keys), len(origins)
-    )
+    shifts, ended = key_shifts(size), np.append(keys.numpy(), np.iinfo(np.int64).max)
+    rows = np.empty((2, len(shifts) * len(origins) + 1), np.int64)
+    starts, nearest = np.zeros(len(shifts) + 1, np.int64), np.empty(len(origins), np.uint64)
+    _merge(ended, origins.numpy(), shifts, *rows, starts, nearest)
+    inputs, outputs = (torch.from_numpy(row[: starts[-1]].copy()) for row in rows)
+    return KernelMap(inputs, outputs, starts, len(keys), len(origins))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _merge(
-    keys: np.ndarray, origins: np.ndarray, shifts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The loops have no branches, since whether two keys match cannot be predicted."""
-    keys = np.append(keys, np.iinfo(np.int64).max)
-    inputs = np.empty(len(shifts) * len(origins) + 1, np.int64)
-    outputs = np.empty_like(inputs)
-    starts = np.zeros(len(shifts) + 1, np.int64)
-    nearest = np.empty(len(origins), np.uint64)  # the first key that is not below the wanted one
+    keys: np.ndarray,
+    origins: np.ndarray,
+    shifts: np.ndarray,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    starts: np.ndarray,
+    nearest: np.ndarray,
+) -> None:
+    """The loops have no branches, since whether two keys match cannot be predicted.
+
+    `nearest` is for each origin's first key that is not below the wanted one.
+    """
     pairs = np.uint64(0)
     for offset, shift in enumerate(shifts):
         # An offset one further along x wants the same key or the next, and needs no merge.
@@ -200,4 +206,3 @@ def _merge(
             nearest[output] += found
             pairs += found
         starts[offset + 1] = pairs
-    return inputs[:pairs].copy(), outputs[:pairs].copy(), starts

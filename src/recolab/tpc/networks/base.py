@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args
@@ -14,6 +14,7 @@ import torch
 
 from recolab.errors import InputError
 from recolab.runs.model import Model
+from recolab.runs.threads import on_threads
 from recolab.settings import check_choice, check_number
 from recolab.sparse import MAX_COORDINATE, CoordinateRangeError, Linear, SparseTensor, TorchTensor
 from recolab.sparse.onnx.graph import FLOAT, INT64, Graph, Value
@@ -138,19 +139,27 @@ class EventNetwork(Model):
 
     def _infer(self, events: Events) -> Inferred:
         """In batches, on the network's own device, and in evaluation mode whatever its own."""
+
+        def infer(batch: Events) -> list[np.ndarray]:
+            try:
+                return [part.float().numpy(force=True) for part in self(*self._tensors(batch))]
+            except CoordinateRangeError as error:
+                raise InputError(f"{batch.name(error.event)} {TOO_FAR}.") from error
+
         (embeddings, logits, reasons), done = self._empty(len(events)), 0
         with self.inferring():
-            for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
-                try:
-                    output = self(*self._tensors(batch))
-                except CoordinateRangeError as error:
-                    raise InputError(f"{batch.name(error.event)} {TOO_FAR}.") from error
-                rows = slice(done, done := done + len(batch))
-                embeddings[rows], logits[rows] = (part.float().cpu() for part in output)
+            for output in self.side_by_side(infer, events.batches(BATCH_EVENTS, BATCH_HITS)):
+                rows = slice(done, done := done + len(output[0]))
+                embeddings[rows], logits[rows] = output
         if self.doubt:
             logits *= self.doubt.sharpness
             reasons = self.doubt.reasons(embeddings, logits, events.lengths, self.confidence)
         return Inferred(embeddings, logits, reasons)
+
+    def side_by_side(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """`map`, on all of PyTorch's threads where this network can use them so."""
+        is_shared = self.device.type == "cpu" and self.engine == "builtin"
+        return on_threads(work, items) if is_shared else map(work, items)
 
     def _empty(self, count: int) -> Inferred:
         arrays = (np.empty((count, size), np.float32) for size in (self.width, len(self.classes)))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import h5py
@@ -78,9 +79,9 @@ def read_event(
     group: h5py.Group, name: str, number: int, to_hits: Callable[[np.ndarray], np.ndarray]
 ) -> Cloud | BadEvent:
     try:
-        # The low-level calls take a third of the time of `group[name][()]`.
+        # The low-level calls are several times faster than `group[name][()]`.
         dataset = h5py.h5d.open(group.id, name.encode())
-        shape, dtype = dataset.shape, dataset.dtype
+        shape, (dtype, in_memory) = dataset.shape, _types(dataset.get_type().encode())
         if shape[0] > MAX_HITS or math.prod(shape) * dtype.itemsize > MAX_BYTES:
             return BadEvent(
                 number, f"has the shape {shape}; the limit is {MAX_HITS} rows or 256 MB"
@@ -88,12 +89,19 @@ def read_event(
         if not shape[0]:
             return Cloud(number, np.empty((0, 4)))
         stored = np.empty(shape, dtype)
-        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, stored)
+        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, stored, in_memory)
         return Cloud(number, to_hits(stored))
     except SettingError:
         raise
     except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
         return BadEvent(number, f"cannot be read ({error})")
+
+
+@lru_cache(64)
+def _types(stored: bytes) -> tuple[np.dtype, h5py.h5t.TypeID]:
+    """To translate a record's type takes three times as long as to read an event."""
+    dtype = h5py.h5t.decode(stored).dtype
+    return dtype, h5py.h5t.py_create(dtype)
 
 
 def pick_columns(stored: np.ndarray, width: int, columns: list[int]) -> np.ndarray:

@@ -1,0 +1,44 @@
+"""Inference on all cores. A batch for each thread is faster than all threads on each small step."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` without gradients. The caller's thread makes the next items while the others work.
+
+    Results keep their order, and at most two items for each thread are held.
+    """
+    threads, autocasts = torch.get_num_threads(), torch.is_autocast_enabled("cpu")
+    alone = torch.inference_mode()(work)
+    if threads == 1 or autocasts:  # which holds only in its own thread
+        yield from map(alone, items)
+        return
+    items = iter(items)
+    first = list(itertools.islice(items, 2))
+    if len(first) < 2:
+        yield from map(alone, first)
+        return
+    pool = ThreadPoolExecutor(threads, initializer=_use_one_thread)
+    try:
+        futures = (pool.submit(alone, item) for item in itertools.chain(first, items))
+        waiting = deque(itertools.islice(futures, 2 * threads - 1))
+        while waiting:
+            waiting.extend(itertools.islice(futures, 1))
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)  # which later threads start with
+
+
+def _use_one_thread() -> None:
+    torch.get_num_threads()  # a thread's first call would undo the next line
+    torch.set_num_threads(1)
