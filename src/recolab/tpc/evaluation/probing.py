@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score, f1_score
+from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
+from recolab.runs.threads import on_threads
 from recolab.tpc.events import Events
 
 FOLDS = 5
@@ -66,29 +69,26 @@ def predict_trial(
     if standardise:
         scaler = StandardScaler().fit(train)
         train, test = scaler.transform(train), scaler.transform(test)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        # The linear kernel, from BLAS: several times faster than libsvm's own.
-        svm = SVC(C=1, kernel="precomputed", max_iter=MAX_ITERATIONS).fit(train @ train.T, known)
+    # The linear kernel, from BLAS: several times faster than libsvm's own.
+    svm = SVC(C=1, kernel="precomputed", max_iter=MAX_ITERATIONS).fit(train @ train.T, known)
     return names[svm.predict(test @ train.T)]
 
 
 def score_trials(
     features: np.ndarray | None, classes: np.ndarray, trials: Sequence[Trial], standardise: bool
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row of scores a trial, and each event's prediction by the fold that tested it."""
+    """A row of scores a trial, with F1 for the folds; and each event's prediction by its fold."""
     _, codes = np.unique(classes, return_inverse=True)
     rows, out_of_fold = [], np.empty_like(codes)
-    for trial in trials:
-        truth, predicted = codes[trial.test], predict_trial(features, codes, trial, standardise)
+    predict = partial(predict_trial, features, codes, standardise=standardise)
+    with warnings.catch_warnings(), threadpool_limits(1, "blas"):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        predictions = list(on_threads(predict, trials))
+    for trial, predicted in zip(trials, predictions, strict=True):
+        truth = codes[trial.test]
+        rows.append({"labels": trial.labels, "accuracy": np.mean(truth == predicted)})
         if not trial.labels:
             out_of_fold[trial.test] = predicted
-        rows.append(
-            {
-                "labels": trial.labels,
-                "accuracy": accuracy_score(truth, predicted),
-                "macro_f1": f1_score(truth, predicted, average="macro"),
-                "weighted_f1": f1_score(truth, predicted, average="weighted"),
-            }
-        )
+            for average in ("macro", "weighted"):
+                rows[-1][f"{average}_f1"] = f1_score(truth, predicted, average=average)
     return pd.DataFrame(rows), np.unique(classes)[out_of_fold]

@@ -25,4 +25,6 @@ class PointNet(EventNetwork):
         self.pool = GlobalPool("max")
 
     def encode(self, x: SparseTensor) -> SparseTensor:
-        return self.pool(self.layers(x))
+        for linear, norm in zip(self.layers[::3], self.layers[1::3], strict=True):
+            x = linear(x).normalise(norm, None, rectify=True)  # and its ReLU, in one pass
+        return self.pool(x)
