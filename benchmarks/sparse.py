@@ -4,6 +4,7 @@ Both start from the same voxels and weights, build their own kernel maps, and us
 """
 
 import copy
+import fnmatch
 import itertools
 import multiprocessing
 import os
@@ -23,7 +24,7 @@ import torch
 from benchmarks import configs
 from benchmarks.floors import Machine
 from benchmarks.timing import in_turns
-from recolab.sparse import TorchTensor
+from recolab.sparse import TorchTensor, round_to_int8
 from recolab.sparse.builtin.sites import Sites
 from recolab.tpc.events import Events
 from recolab.tpc.networks.base import EventNetwork
@@ -33,6 +34,14 @@ ONNX_EVENTS = 8
 ENGINES = ("minkowski", "builtin")
 VOXELS = {"paper": "tpc_paper", "default": "tpc"}
 CASES = list(itertools.product(VOXELS, ("gadget2", "attpc")))
+# Each is the lowest of these ratios.
+HEADLINES = {
+    "inference": "sparse/inference/paper/*/1_threads",
+    "step": "sparse/step/paper/*/1_threads",
+    "inference_default": "sparse/inference/default/*/1_threads",
+    "step_default": "sparse/step/default/*/1_threads",
+    "inference_reduced": "sparse/int8/paper/*/1_threads",
+}
 
 
 def measure() -> dict[str, float]:
@@ -44,9 +53,8 @@ def measure() -> dict[str, float]:
         print(f"peak memory, {voxels} voxels, {detector}: ME {theirs:.0f} MB, ours {ours:.0f} MB")
         ratios[f"sparse/memory/{voxels}/{detector}"] = theirs / ours
     _in_new_process(2, _growth)
-    for kind in ("inference", "step"):
-        cases = (r for name, r in ratios.items() if name.startswith(f"sparse/{kind}/paper/"))
-        ratios[f"sparse/{kind}"] = min(cases)
+    for key, pattern in HEADLINES.items():
+        ratios[f"sparse/{key}"] = min(ratios[name] for name in fnmatch.filter(ratios, pattern))
     return dict(sorted(ratios.items()))
 
 
@@ -73,13 +81,15 @@ def _speeds(threads: int) -> dict[str, float]:
         networks = [_network(voxels, detector, engine) for engine in ENGINES]
         x = _voxels(networks[1], events)
         floors = machine.floors(networks[1], x)
+        round_to_int8(rounded := copy.deepcopy(networks[1]))
         rivals = {
             "inference": [partial(_inference, network, x) for network in networks],
+            "int8": [partial(_inference, network, x) for network in (networks[0], rounded)],
             "onnx": _one_by_one(*networks, events[events.lengths > 0][:ONNX_EVENTS], threads),
             "step": [_stepper(network, x) for network in networks],
         }
         for kind, pair in rivals.items():
-            theirs, ours = in_turns(*pair, fewest=5)
+            theirs, ours = in_turns(*pair, seconds=2, fewest=5 if threads == 1 else 2)
             name = f"sparse/{kind}/{voxels}/{detector}/{threads}_threads"
             ratios[name] = theirs.median / ours.median
             floor = f", floor {1e3 * floors[kind]:.3g} ms" if kind in floors else ""
