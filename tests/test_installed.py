@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from runs.folders import metrics, wandb_summary
 from tpc.samples import QUICK_PROBES, SMALL
+from tracking.samples import write_events
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,6 +22,25 @@ def test_help_lists_the_experiments_without_importing_torch():
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         assert all(name in done.stdout for name in ("tpc_paper", "tpc_encoder", "seeds", "jets"))
         assert " hydra" in done.stderr and " torch" not in done.stderr
+
+
+@pytest.mark.parametrize("field", ["tpc", "tracks", "jets"])
+def test_predict_imports_no_slow_library_that_it_can_do_without(field, recolab, shell, tmp_path):
+    if field == "tracks":
+        settings = "experiment=tracks", f"data.path={write_events(tmp_path, 1)}"
+    elif field == "jets":
+        pytest.importorskip("awkward")
+        particles = {"event": 0, "px": [30.0, 20.0], "py": 1.0, "pz": 0.0, "E": [31.0, 21.0]}
+        pd.DataFrame(particles).to_parquet(tmp_path / "particles.parquet")
+        settings = "experiment=jets", f"data.path={tmp_path}/particles.parquet"
+    else:
+        sample = recolab("simulate", "data.simulation.events=20")
+        settings = "experiment=tpc_encoder", f"data.path={sample}/events.h5"
+    verbose = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    lines = shell("predict", *settings, environment=verbose).stderr.splitlines()
+    imported = {line.split("|")[-1].strip().partition(".")[0] for line in lines}
+    assert "hydra" in imported
+    assert not imported & {"pytorch_lightning", "torchmetrics", "sklearn", "onnx", "sympy"}
 
 
 def test_telemetry_is_off_in_the_libraries_own_settings():
