@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recolab.sparse import Convolution, Window, voxelize
-from recolab.sparse.builtin import cpu_products
+from recolab.sparse.builtin import convolution, cpu_products
 from recolab.sparse.builtin.convolution import PlainProducts
 from recolab.sparse.builtin.sites import Neighbours
 from sparse.clouds import clouds, random_cloud
@@ -64,6 +64,18 @@ def test_triton(size, stride, lengths, depth, width, dtype, error):
         for ours, exact in zip(actual, expected, strict=True):
             assert ours.dtype == dtype
             assert (ours.cpu() - exact).norm() <= error * exact.norm()
+
+
+@pytest.mark.cuda
+def test_large_work_on_a_gpu_goes_offset_by_offset_with_the_same_result(monkeypatch):
+    cloud, layer = random_cloud([500], seed=0, dtype=torch.float32), Convolution(3, 32, 3).cuda()
+    results = []
+    for most in (1e9, 1e3):
+        monkeypatch.setattr(convolution, "MOST_FOR_TRITON", (most, most))
+        x = voxelize(*(part.cuda() for part in cloud[:3]), 1)
+        results.append(layer(x).features)
+        assert bool(x.sites._maps) == (most == 1e3)
+    torch.testing.assert_close(*results)
 
 
 @pytest.mark.parametrize("width", [48, 256])

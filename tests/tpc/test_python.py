@@ -153,10 +153,10 @@ def test_a_stray_hit_does_not_change_the_scale_of_a_display(events):
 def test_inference_and_probes_run_on_the_gpu(recolab, run, events, evaluated):
     on_gpu, on_cpu = load(evaluated), load(evaluated, "cpu")
     assert on_gpu.device.type == on_gpu.untrained(0).device.type == "cuda"
-    samples.assert_close(on_gpu.embed(events), on_cpu.embed(events), 1e-2)
+    samples.assert_close(on_gpu.embed(events), on_cpu.embed(events), 1e-4)
     settings = f"checkpoint={evaluated}", f"data.path={run}/events.h5", "trainer.accelerator=gpu"
     samples.assert_close(
-        np.load(recolab("predict", *settings) / "embeddings.npy"), on_cpu.embed(events), 1e-2
+        np.load(recolab("predict", *settings) / "embeddings.npy"), on_cpu.embed(events), 1e-4
     )
 
 
@@ -215,3 +215,20 @@ def test_batches_on_several_threads_keep_their_order_and_their_errors(events, mo
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_a_training_on_the_gpu_learns_and_exports(recolab, precision):
+    settings = "data.simulation.events=1500", "trainer.max_epochs=5", "data.batch_size=64"
+    on_gpu = "trainer.accelerator=gpu", f"trainer.precision={precision}", "optimizer.fused=false"
+    folder = recolab("train", *settings, *on_gpu, "evaluator=[tpc_classification]")
+    assert metrics(folder)["test/forced_accuracy"] > 0.93
+    assert (folder / "model.onnx").exists()
+
+
+@pytest.mark.cuda
+def test_the_track_finder_agrees_on_the_gpu():
+    events = tpc.TrackData(detector="attpc", simulation=20).events
+    on_gpu, on_cpu = (load("tpc_tracks", device).find(events) for device in ("cuda", "cpu"))
+    assert (on_gpu.labels == on_cpu.labels).mean() > 0.99

@@ -117,7 +117,8 @@ class Sites:
         if stride not in self._coarser:
             keys = _scaled(self.keys, operator.floordiv, stride)
             if self.keys.is_cpu:  # NumPy sorts several times faster
-                keys = torch.from_numpy(np.sort(keys)).unique_consecutive()
+                keys.sort()
+                keys = torch.from_numpy(keys[np.diff(keys, prepend=-1) != 0])
             else:
                 keys = keys.unique()
             self._coarser[stride] = Sites(keys, self.event_count)
