@@ -222,3 +222,13 @@ def test_an_older_particle_file_is_unpacked_and_cut_to_the_tracks_range(tmp_path
     file.write_text("\n".join(["particle_id,px,py,pz,q", *rows, ""]))
     particles = read_particles(file, min_pt=1, max_eta=3)
     assert particles.among(["200|3|77|1|5", "0|0|0|0|7"]).tolist() == [True, False]
+
+
+def test_particle_ids_may_have_a_point_but_no_cell_may_be_empty(tmp_path):
+    file = tmp_path / "event000000000-particles_selected.csv"
+    ids = ",".join(f"particle_id_{part}" for part in ("pv", "sv", "part", "gen", "subpart"))
+    file.write_text(f"{ids},px,py,pz,q\n1.0,0.0,20.0,0.0,0.0,2,0,1,-1\n")
+    assert read_particles(file).ids == [(1, 0, 20, 0, 0)]
+    file.write_text(f"{ids},px,py,pz,q\n1,0,20,0,0,2,0,1,-1\n1,0,21,0,0,2,0,,\n")
+    with pytest.raises(InputError, match="line 3: pz is empty"):
+        read_particles(file)

@@ -101,14 +101,14 @@ def read_rows(source: Rows, key: str, columns: Sequence[Column]) -> pd.DataFrame
     ties depend. A DataFrame's keep their order. `attrs["source"]` names them in errors.
     """
     if isinstance(source, pd.DataFrame):
-        return _checked(read_table(source, columns), "<DataFrame>, row")
+        return full_rows(read_table(source, columns), "<DataFrame>, row")
     file = Path(source).expanduser()
     start = head(file)[:64]
     for signature, kind in _SIGNATURES.items():
         if re.match(signature, start):
             raise InputError(f"{file} is {kind}. {_WRITE_CSV}")
     try:
-        rows = _checked(read_table(file, [Column(key), *columns]), f"{file}, line")
+        rows = full_rows(read_table(file, [Column(key), *columns]), f"{file}, line")
     except InputError as error:
         if file.read_bytes().endswith((b"\n", b"\r")):
             raise
@@ -164,7 +164,8 @@ def head(file: Path) -> bytes:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from error
 
 
-def _checked(rows: pd.DataFrame, source: str) -> pd.DataFrame:
+def full_rows(rows: pd.DataFrame, source: str) -> pd.DataFrame:
+    """`rows`, unless a cell is empty. `source` comes before a row's index in errors."""
     empty = rows.isna()
     for name in rows.select_dtypes(exclude="number"):
         empty[name] |= rows[name] == ""

@@ -35,16 +35,18 @@ def read_particles(file: Path, min_pt: float = 0.0, max_eta: float = np.inf) -> 
     is_packed = b"subpart" not in files.head(file).lower()
     names = ["particle_id"] if is_packed else [f"particle_id_{part}" for part in _ID_BITS]
     columns = [*(Column(name, numeric=False) for name in names), *map(Column, (*_MOMENTUM, "q"))]
-    rows = read_table(file, columns)
+    rows = files.full_rows(read_table(file, columns), f"{file}, line")
     px, py, pz = rows[list(_MOMENTUM)].to_numpy(float).T
     pt = np.hypot(px, py)
     eta = np.arcsinh(pz / np.maximum(pt, 1e-9))
     wanted = rows["q"].to_numpy() != 0
     if not file.stem.endswith(SELECTED):
         wanted &= (pt >= min_pt) & (np.abs(eta) <= max_eta)
+    # As text, since a float cannot hold 64 bits. pandas may have saved 7 as 7.0.
+    cells = rows.loc[wanted, names].to_numpy()
     try:
-        ids = [tuple(map(int, row)) for row in rows[names].to_numpy()[wanted]]
-    except (ValueError, TypeError) as error:
+        ids = [tuple(int(cell.removesuffix(".0")) for cell in row) for row in cells]
+    except ValueError as error:
         raise InputError(f"{file} has a particle id that is no whole number.") from error
     return Particles([_unpack(*row) for row in ids] if is_packed else ids, eta[wanted], pt[wanted])
 
