@@ -73,7 +73,7 @@ def test_the_dashboard_shows_only_what_a_run_logs(recolab, trained, name):
 def test_the_ready_sweep_varies_width_and_margin(recolab, events, tmp_path):
     fewer = "model.hidden=[4],[6,6]", "task.margin=0.2", "seed=0", "trainer.max_epochs=1"
     places = f"data.path={events}", f"hydra.sweep.dir={tmp_path}"
-    recolab("train", "+sweep=ranker", *BRIEF, *fewer, *places)
+    recolab("train", "+sweep=ranker", *BRIEF, *fewer, *places, "exporter=null")
     table = pd.read_csv(recolab("compare", f"runs={tmp_path}") / "tables/all_metrics.csv")
     best = table[table["metric"] == "tracks/model/best"]["mean"]
     assert best.tolist() == [metrics(tmp_path / job)["tracks/model/best"] for job in "01"]

@@ -59,7 +59,7 @@ def test_the_groups_are_those_of_the_hit_ids(reference_data):
     lines = sorted(file.read_text().splitlines()[1:], key=lambda line: int(line.split(",")[0]))
     hits = [line.partition("[")[2].split(",")[:3] for line in lines]
     keys = [key for b, m, t in hits for key in (b, m, t, f"{b} {m}", f"{m} {t}")]
-    ids = find_groups(torch.tensor(read_seeds(file).features)).ids.tolist()
+    ids = find_groups(torch.tensor(read_seeds(file).features)).ids.t().flatten().tolist()
     assert len(set(keys)) == len(set(ids)) == len(set(zip(keys, ids, strict=True)))
 
 

@@ -56,8 +56,8 @@ def test_the_solver_beats_greedy_and_the_hand_rule(measured):
 
 
 def test_the_filter_keeps_a_small_share_of_the_seeds(measured):
-    assert measured["seeds/model/kept_at_99.4"] < 0.15
-    assert measured["seeds/model/kept_at_99"] < 0.1
+    assert measured["seeds/model/kept_at_99.4"] < 0.13
+    assert measured["seeds/model/kept_at_99"] < 0.09
     assert measured["seeds/model/surviving"] > 0.993
     assert measured["seeds/unjudged"] == measured["tracks/unjudged"] == 0
 
@@ -81,6 +81,15 @@ def test_the_cleaner_halves_the_fakes_of_loose_track_finding(reference_data):
     after = event.labels[model.select(event.tracks)] == Label.FAKE
     assert 2 * after.sum() <= before.sum() > 0
     assert (~after).sum() >= 0.999 * (~before).sum()
+
+
+def test_the_solver_judges_other_chains_and_loses_no_particle(reference_data):
+    model = load_solver()
+    for file in (reference_data / "faults/acts").glob("[fl]*/*ckf.csv"):
+        event = read_labelled_tracks(file)
+        verdict = model.judge(event.tracks, Stopwatch())
+        assert not verdict.unjudged
+        assert set(event.particles[event.findable]) <= set(event.particles[verdict.kept])
 
 
 def test_the_filter_does_not_depend_on_the_order_of_the_seeds(reference_data):

@@ -7,17 +7,21 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.functional import binary_cross_entropy_with_logits
 
+from recolab.tracking import BestFirstFilter, UsefulSeedTask
 from recolab.tracking.data.examples import UNLABELLED, ExampleFile, Examples
+from recolab.tracking.data.seeds import read_labelled_seeds
 from recolab.tracking.tracks.candidates import Label
 from recolab.tracking.training.losses import (
-    PARTICLE_WEIGHT,
     choice_loss,
     cover_loss,
     margin_ranking_loss,
+    useful_loss,
 )
 from recolab.tracking.training.seeds import allowed_losses, efficient_cut
 from recolab.tracking.training.tracks import cleaning_cut
+from tracking.samples import toy_event, write_event
 
 
 def scored_event(seed):
@@ -70,8 +74,29 @@ def test_the_cover_loss_wants_one_good_seed_of_each_particle():
     odds = np.exp(logits)
     missed = np.log(1 + 1 / (odds[0] + odds[1])) + np.log(1 + 1 / odds[2])
     wasted = np.log(1 + odds[1]) + np.log(1 + odds[3])
-    expected = (PARTICLE_WEIGHT * missed + wasted) / 5
-    assert cover_loss(batch.rows, batch).item() == pytest.approx(expected)
+    good = batch.labels == Label.GOOD
+    assert cover_loss(batch.rows, batch, [(good, 9)]).item() == pytest.approx(
+        (9 * missed + wasted) / 5
+    )
+    # A second demand, which only the second seed meets, makes that one needed too.
+    demands = [(good, 9), (torch.arange(5) == 1, 4)]
+    expected = 9 * missed + 4 * np.log(1 + 1 / odds[1]) + np.log(1 + odds[3])
+    assert cover_loss(batch.rows, batch, demands).item() == pytest.approx(expected / 5)
+    expected = np.log(1 + 1 / odds[:3]) @ [9 / 2, 9 / 2 + 4, 9] + np.log(1 + odds[3])
+    assert useful_loss(batch.rows, batch, demands).item() == pytest.approx(expected / 5)
+
+
+def test_a_filter_without_rounds_has_the_loss_that_format_1_runs_compare_epochs_by(tmp_path):
+    tracks, seeds = toy_event(0, particles=2)
+    tracks = tracks[tracks.seed_id != 1]  # the first particle then has one good seed
+    write_event(tmp_path, 0, tracks.assign(track_id=range(len(tracks))), seeds)
+    event = read_labelled_seeds(tmp_path / "event000000000-seed.csv", ["tracks_ckf"])
+    task = UsefulSeedTask(BestFirstFilter(rounds=0))
+    logits = task.model.network.logits(torch.tensor(event.features))[:, 0]
+    useful, weights = torch.tensor([[1.0, 0, 1, 1, 0, 0, 0, 0], [1.5, 1, 0.75, 0.75, 1, 1, 1, 1]])
+    expected = binary_cross_entropy_with_logits(logits, useful, weights).item()
+    loss = task.loss(ExampleFile([task.examples(event)], 99).batch([0]))
+    assert loss.item() == pytest.approx(expected, rel=1e-5)
 
 
 def test_a_batch_of_neighbours_is_one_unbroken_run_of_one_event():

@@ -82,14 +82,15 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
         kept = acts.SeedContainer()
         kept.assignSpacePointContainer(points)
         if len(indices):
-            positions = np.column_stack([points.x, points.y, points.z])[indices].reshape(-1, 9)
-            features = np.column_stack([*_kinematics(estimates), positions, vertex_z, quality])
-            verdict = self.model.judge(features, Stopwatch())
+            positions = np.column_stack([points.x, points.y, points.z]).take(indices, axis=0)
+            columns = [*_kinematics(estimates), positions.reshape(-1, 9), vertex_z, quality]
+            verdict = self.model.judge(np.column_stack(columns), Stopwatch())
             self.unjudged += verdict.unjudged_count
-            for index in verdict.kept.tolist():
+            chosen = (column[verdict.kept].tolist() for column in (indices, vertex_z, quality))
+            for triplet, *values in zip(*chosen, strict=True):
                 seed = kept.createSeed()
-                seed.assignSpacePointIndices(indices[index].tolist())
-                seed.vertexZ, seed.quality = vertex_z[index], quality[index]
+                seed.assignSpacePointIndices(triplet)
+                seed.vertexZ, seed.quality = values
         self._output(context, kept)
         return examples.ProcessCode.SUCCESS
 
@@ -138,17 +139,17 @@ def track_arrays(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return features, np.array(hits), np.array(lengths)
 
 
-def _seed_columns(seeds: Any) -> tuple[np.ndarray, list[float], list[float]]:
-    """In flat lists: an object for each seed would set off Python's garbage collector."""
-    indices, vertex_z, quality = [], [], []
-    for seed in seeds:
-        triplet = seed.spacePointIndices
-        if len(triplet) != 3:
-            raise InputError(f"The filter needs seeds of three space points, not {len(triplet)}.")
-        indices.extend(triplet)
-        vertex_z.append(seed.vertexZ)
-        quality.append(seed.quality)
-    return np.array(indices, np.int64).reshape(-1, 3), vertex_z, quality
+def _seed_columns(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The space points' indices (seeds, 3), `vertexZ` and `quality`. ACTS has no view of these."""
+    seeds = list(map(container.__getitem__, range(container.size)))
+    triplets = [seed.spacePointIndices for seed in seeds]
+    if others := set(map(len, triplets)) - {3}:
+        raise InputError(f"The filter needs seeds of three space points, not {others.pop()}.")
+    return (
+        np.concatenate([np.zeros(0, np.uint32), *triplets]).reshape(-1, 3),
+        np.array([seed.vertexZ for seed in seeds], np.float32),
+        np.array([seed.quality for seed in seeds], np.float32),
+    )
 
 
 def _kinematics(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

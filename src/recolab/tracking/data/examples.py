@@ -10,13 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recolab.tracking.seeds.candidates import LabelledSeeds, transverse_points
+from recolab.tracking.seeds.candidates import INPUTS, LabelledSeeds, transverse_points
 from recolab.tracking.seeds.coverage import have_labels
 from recolab.tracking.tracks.candidates import Label, LabelledTracks
 from recolab.tracking.tracks.coverage import check_event
 from recolab.tracking.tracks.rivals import describe_rivals
 
 UNLABELLED = -1  # a seed that is only there as a rival
+# A seed's row goes on, after its inputs, with the lowest wanted track pT, the pT of the track that
+# it led to (both in GeV; 0 for none), and whether it is real: pure, or the start of a real track.
+WANTED_PT, LEAD_PT, REAL = range(len(INPUTS), len(INPUTS) + 3)
 
 
 class Batch(NamedTuple):
@@ -126,5 +129,8 @@ def useful_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
     labels[~have_labels(event, min_pt)] = UNLABELLED
     middle = transverse_points(event.features)[1]
     phi = np.arctan2(np.bincount(particles, middle.imag), np.bincount(particles, middle.real))
-    rows = event.seeds.with_threshold(event.edge.lowest)
+    lead_pt = np.zeros(len(labels), np.float32)
+    lead_pt[seeds[order]] = event.lead_pt[order]
+    inputs = event.seeds.with_threshold(event.edge.lowest)
+    rows = np.column_stack([inputs, lead_pt, event.pure | (lead_pt > 0)])
     return Examples.group(phi.argsort().argsort()[particles], rows, labels, neighbours=True)

@@ -60,12 +60,16 @@ def read_labelled_seeds(file: Path, track_stems: Sequence[str]) -> LabelledSeeds
     number = pd.Index(event.particles[findable]).get_indexer(pd.Index(event.particles))
     real = (event.labels != Label.FAKE) & (number >= 0)
     particles = pd.factorize(rows[files.PARTICLE.name])[0]
+    written = files.parse_labels(rows)
+    leads = pd.Series(event.pt[real]).groupby([origins[real], number[real]]).max()
     return LabelledSeeds(
         features,
         event.edge,
-        match_labels(files.parse_labels(rows), particles, origins[findable]),
+        match_labels(written, particles, origins[findable]),
         particles,
-        np.unique(np.column_stack([origins[real], number[real]]), axis=0),
+        written != Label.FAKE,
+        leads.index.to_frame().to_numpy(np.int64),
+        leads.to_numpy(),
         event.tracks.features[findable, ETA],
         event.pt[findable],
         event.names[event.particles[findable]],

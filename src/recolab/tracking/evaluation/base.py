@@ -40,6 +40,7 @@ class Comparison(ABC):
         self.methods = {name: method for name, (_, method) in methods.items()}
         self.board = Scoreboard({"model": "this model"} | {n: t for n, (t, _) in methods.items()})
         self.scores = exhibits.ScoreHistogram()
+        self.latest_scores = np.zeros(0)  # the model's, for the event that was measured last
         self._stopwatches: dict[str, Stopwatch] = defaultdict(Stopwatch)
         self._events = self._particles = self._unjudged = 0
         self._writer_cut = np.inf
@@ -134,7 +135,8 @@ class Comparison(ABC):
         self._particles += len(self.findable_eta(event))
         for name, method in self.methods.items():
             self.add(self.board.rates[name], event, method(event, self._stopwatches[name]))
-        self.scores.add_event(self.model.scores(candidates), event.labels)
+        self.latest_scores = self.model.scores_behind(verdict, candidates)
+        self.scores.add_event(self.latest_scores, event.labels)
         self._events += 1
         self._unjudged += verdict.unjudged_count
         if event.edge.is_writers:

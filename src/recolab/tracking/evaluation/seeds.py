@@ -15,6 +15,7 @@ from recolab.tracking.evaluation.base import IN_ACTS, Comparison, Method, recipe
 from recolab.tracking.evaluation.rates import Rate, Scoreboard
 from recolab.tracking.loading import load_filter
 from recolab.tracking.models.filters import ActsFilter, SeedFilter
+from recolab.tracking.models.selector import Stopwatch
 from recolab.tracking.seeds.candidates import ETA, PT, LabelledSeeds
 
 CUTS = np.geomspace(1e-6, 100, 4000)  # serves for scores, and for pT in GeV
@@ -79,10 +80,22 @@ class SeedEvaluator:
 
     def __call__(self, model: SeedFilter, data: SeedData) -> Results:
         in_acts = ActsFilter.around(model.ranker_for_acts(), min_score=model.min_score)
-        filters = {"model": model, "model_in_acts": in_acts, "recipe": self.recipe}
+        cuts: dict[str, np.ndarray] = {}  # by method, each seed's passing cut in the latest event
+
+        def method(name: str, chosen: SeedFilter) -> Method:
+            def choose(event: LabelledSeeds, watch: Stopwatch) -> np.ndarray:
+                with watch("rank"):
+                    scores = chosen.scores(event.seeds)
+                with watch("select"):
+                    none = np.zeros(len(scores), bool)
+                    cuts[name] = chosen.passing_cuts(event.features, scores, none)
+                return np.flatnonzero(cuts[name] >= np.float32(chosen.min_score))
+
+            return choose
+
         methods: dict[str, tuple[str, Method]] = {
-            "model_in_acts": (IN_ACTS, lambda event, watch: in_acts.choose(event.seeds, watch)),
-            "recipe": (self.recipe_title, lambda e, watch: self.recipe.choose(e.seeds, watch)),
+            "model_in_acts": (IN_ACTS, method("model_in_acts", in_acts)),
+            "recipe": (self.recipe_title, method("recipe", self.recipe)),
             "pt_cut": (
                 f"pT above {self.pt_cut:g} GeV",
                 lambda event, _: np.flatnonzero(event.features[:, PT] >= self.pt_cut),
@@ -96,11 +109,9 @@ class SeedEvaluator:
         comparison, curves = SeedComparison(model, methods), defaultdict[str, Curve](Curve)
         for _, event in comparison.measure(data):
             seeds, unjudged = event.features, model.unjudged(event.seeds)[0]
-            for name, chosen in filters.items():
-                scores = chosen.scores(event.seeds)
-                cuts = chosen.passing_cuts(seeds, scores, unjudged & (chosen is model))
-                curves[name].add_event(event, cuts)
-            curves["pt_cut"].add_event(event, seeds[:, PT])
+            own = model.passing_cuts(seeds, comparison.latest_scores, unjudged)
+            for name, passing in {"model": own, **cuts, "pt_cut": seeds[:, PT]}.items():
+                curves[name].add_event(event, passing)
 
         board = comparison.board
         points, metrics = _working_points(board, curves)

@@ -1,6 +1,5 @@
 """The networks as ONNX files that ACTS's C++ can load, and the whole track solver as one."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -22,8 +21,7 @@ def export_ranker(model: Selector, data: object) -> list[OnnxExport]:
     ranker = model.ranker_for_acts()
     network = ranker if isinstance(ranker, RowNetwork) else model.network  # which refuses
     export = _export(network, model.INPUTS, ["model.onnx", model.ACTS_FILE_NAME])
-    record = {"trained_on": json.dumps(model.arguments["trained_on"])}  # for `from_onnx`
-    return [replace(export, metadata={**export.metadata, **record})]
+    return [replace(export, metadata={**export.metadata, **model.notes()})]
 
 
 def export_all_stages(model: BestFirstSolver, data: object) -> list[OnnxExport]:

@@ -1,15 +1,15 @@
 """From PyTorch to ONNX, and from ONNX graphs that call networks to plain ones."""
 
-import logging
 import warnings
 from collections.abc import Mapping
+from io import BytesIO
 from typing import Any
 
 import onnx
 import onnx.inliner
 import torch
 from onnx import helper
-from onnxscript import FLOAT, opset18, optimizer, script, values
+from onnxscript import FLOAT, optimizer, script, values
 from onnxscript import opset17 as op
 
 from recolab.tracking.models.networks import RowNetwork
@@ -21,27 +21,27 @@ networks: Any = values.Opset("recolab", 1)
 
 
 def trace(network: RowNetwork) -> onnx.ModelProto:
-    for name in ("torch.onnx", "onnxscript"):  # advice about torchvision, and notes on the opset
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
+    """With the TorchScript exporter: it takes a second for the seed graph, and the newer one 20."""
+    file = BytesIO()
+    torch.onnx.register_custom_op_symbolic("aten::sort", _sort, OPSET)
+    # It warns that it is the older one, and of each constant and each check of a shape.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
             network.eval(),
             (torch.ones(2, network.width),),
+            file,  # type: ignore[arg-type]
             input_names=["x"],
             output_names=["y"],
-            dynamic_shapes=({0: "batch"},),
-            opset_version=OPSET + 1,  # its oldest; it converts only before it simplifies, and fails
-            verbose=False,
-            custom_translation_table={torch.ops.aten.sort.stable: _stable_sort},
+            dynamic_axes={"x": {0: "batch"}, "y": {0: "batch"}},
+            opset_version=OPSET,
+            dynamo=False,
         )
-    assert program is not None
-    model = onnx.version_converter.convert_version(program.model_proto, OPSET)
-    return _without_notes(model)
+    return onnx.load_from_string(file.getvalue())
 
 
-def _stable_sort(values: Any, stable: bool, dim: int = -1, descending: bool = False) -> Any:
-    """Of a vector. ONNX's TopK puts the lower index first on a tie."""
-    return opset18.TopK(values, opset18.Shape(values), largest=int(descending))
+def _sort(graph: Any, values: Any, *options: Any) -> Any:
+    """Of a vector, ascending. ONNX's TopK is stable: it puts the lower index first on a tie."""
+    return graph.op("TopK", values, graph.op("Shape", values), largest_i=0, outputs=2)
 
 
 def assemble(graph: Any, parts: Mapping[str, onnx.ModelProto]) -> onnx.ModelProto:
@@ -62,7 +62,7 @@ def assemble(graph: Any, parts: Mapping[str, onnx.ModelProto]) -> onnx.ModelProt
     # ONNX Runtime would warn of each cast of a constant.
     optimizer.fold_constants(model, onnx_shape_inference=True)
     optimizer.remove_unused_nodes(model)
-    return _without_notes(model)
+    return model
 
 
 @script()
@@ -72,19 +72,3 @@ def allowing_no_seeds(x: FLOAT["batch", 14]) -> FLOAT["batch", 1]:
     rows = op.Slice(op.Pad(x, [0, 0, 1, 0]), [0], op.Max(count, 1))
     y = op.Slice(networks.Ranker(rows), [0], count)
     return y
-
-
-def _without_notes(model: onnx.ModelProto) -> onnx.ModelProto:
-    """They hold source paths, in a field that IR 8 lacks."""
-
-    def clear(graph: onnx.GraphProto) -> None:
-        values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
-        for part in (graph, *graph.node, *values):
-            del part.metadata_props[:]
-        for attribute in (attribute for node in graph.node for attribute in node.attribute):
-            if attribute.HasField("g"):
-                clear(attribute.g)
-
-    clear(model.graph)
-    model.ir_version = IR_VERSION
-    return model

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ from recolab.tracking.seeds.selection import dbscan_clusters, suppress_neighbour
 from recolab.tracking.tracks.selection import best_of_each
 
 ALWAYS = 1e6  # a cut above any score or logit
+# In phi, eta, z0 (mm) and log pT. From its second round a network drops duplicates by itself,
+# and the wide reach would only lose particles.
+WIDE_REACH, NARROW_REACH = (0.01, 0.005, 0.9, 0.08), (0.001, 0.0005, 0.09, 0.008)
 
 
 class SeedFilter(Selector[Seeds]):
@@ -83,15 +86,13 @@ class SeedFilter(Selector[Seeds]):
         return self.ranker.score(self.rows(candidates))
 
     def choose(self, candidates: Seeds, stopwatch: Stopwatch) -> np.ndarray:
-        return self._choose_among(candidates, np.arange(len(candidates)), stopwatch)
+        return self._verdict(candidates, np.zeros(len(candidates), bool), {}, stopwatch).kept
 
     def judge(self, candidates: Seeds | np.ndarray, stopwatch: Stopwatch) -> Verdict:
         seeds = candidates if isinstance(candidates, Seeds) else Seeds.from_array(candidates)
         with stopwatch("check"):
-            kept, unjudged = self.unjudged(seeds)
-        if not kept.all():
-            kept[self._choose_among(seeds, np.flatnonzero(~kept), stopwatch)] = True
-        return Verdict(np.flatnonzero(kept), unjudged)
+            doubts = self.unjudged(seeds)
+        return self._verdict(seeds, *doubts, stopwatch)
 
     def unjudged(self, seeds: Seeds) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Which seeds are unlike the training, and their positions by their first cause."""
@@ -128,11 +129,18 @@ class SeedFilter(Selector[Seeds]):
             return self.ranker
         return SeedGraph(self.ranker, self.coverage, self.min_pt)
 
-    def _choose_among(self, seeds: Seeds, chosen: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
+    def _verdict(
+        self, seeds: Seeds, kept: np.ndarray, causes: dict[str, np.ndarray], stopwatch: Stopwatch
+    ) -> Verdict:
+        """Adds the seeds that pass to the mask of those that are `kept` in any case."""
+        if kept.all():
+            return Verdict(np.arange(len(seeds)), causes)
         with stopwatch("rank"):
             scores = self.scores(seeds)  # of all, since a seed's depends on its rivals
         with stopwatch("select"):
-            return chosen[self.thin(seeds.features[chosen], scores[chosen], self.min_score)]
+            rest = np.flatnonzero(~kept)
+            kept[rest[self.thin(seeds.features[rest], scores[rest], self.min_score)]] = True
+        return Verdict(np.flatnonzero(kept), causes, scores)
 
 
 def _tensor(seeds: Seeds) -> torch.Tensor:
@@ -169,10 +177,12 @@ class BestFirstFilter(SeedFilter):
     In each of its `rounds`, the network compares the seeds that share space points.
     """
 
+    NOTED: ClassVar[Mapping[str, Any]] = {**SeedFilter.NOTED, "reach": WIDE_REACH}
+
     def __init__(
         self,
         hidden: Sequence[int] = (64, 40),
-        reach: Sequence[float] = (0.01, 0.005, 0.9, 0.08),
+        reach: Sequence[float] | None = None,
         min_score: float = MIN_SEED_SCORE,
         seen_events: SeenEvents | None = None,
         min_pt: float | None = None,
@@ -182,13 +192,15 @@ class BestFirstFilter(SeedFilter):
         check_count("model.rounds", rounds, least=0)
         if rounds and not hidden:
             raise InputError("model.hidden needs a layer, whose width the rounds take.")
+        if reach is None:
+            reach = NARROW_REACH if rounds > 1 else WIDE_REACH
         if len(reach) != 4 or min(reach) <= 0:
             raise InputError(
                 f"model.reach needs four positive sizes (phi, eta, z0, log pT), not {reach}."
             )
         ranker = ContextRanker(hidden, rounds) if rounds else SeedRanker(hidden)
         super().__init__(ranker, min_score, min_pt, seen_events, trained_on)
-        self.reach = reach
+        self.reach = self.arguments["reach"] = list(reach)
 
     def thin(self, features: np.ndarray, scores: np.ndarray, cut: float) -> np.ndarray:
         passing = np.flatnonzero(scores >= cut)

@@ -2,10 +2,11 @@
 
 ACTS passes a whole event as one batch, and a shared point has the same coordinates in each of its
 seeds. So the rivals can be found inside the graph, with operators that ONNX has had for years.
+The seeds run along each tensor's last axis, which is several times as fast as along the first.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,39 +17,74 @@ from recolab.tracking.seeds.candidates import INPUTS, POINTS, PT
 
 GROUPS = 5  # of each seed: its three points, and its two pairs of neighbouring points
 _MESSAGE = 4
-_OF_CHAIN, _OF_GROUP = 6, _MESSAGE + 6
-_KEY = (1.0, 2011.3137084989848, 4045387.639320225)  # folds x, y and z into one number
+_OF_CHAIN = 6
+# A seed with a lower logit after the first round keeps it, and sits the other rounds out.
+HOPELESS = -4.5
+_KEY = (1e6, 2011313708.4989848, 4045387639320.225)  # folds x, y and z into one number
 # Differences in 1/pT (1/GeV at 2 T), eta and z0 (mm) that are usual among one particle's seeds.
 _ALIKE = (0.02, 0.002, 0.2)
 
 
 class Groups(NamedTuple):
-    """The 5 N memberships of N seeds. Sorted by group, those of one lie from `first` on."""
+    """Each is (5, seeds). With all memberships sorted by group, one's lie from `first` on."""
 
     ids: Tensor
     first: Tensor
     sizes: Tensor
+    total: Any  # above any id
 
 
 def find_groups(rows: Tensor) -> Groups:
-    x, y, z = rows[:, POINTS].double().reshape(-1, 3).unbind(1)
-    points = _number(x * _KEY[0] + y * _KEY[1] + z * _KEY[2]).reshape(-1, 3)
-    count = points.numel()
-    pairs = _number((points[:, :2] * count + points[:, 1:]).flatten()).reshape(-1, 2)
-    ids = torch.cat([points, pairs + count], dim=1).flatten()
-    sizes = torch.zeros_like(ids).scatter_add(0, ids, torch.ones_like(ids))
-    return Groups(ids, (sizes.cumsum(0) - sizes).gather(0, ids), sizes.gather(0, ids))
+    x, y, z = rows[:, POINTS].t().double().reshape(3, 3, -1).unbind(1)
+    # Whole numbers sort twice as fast.
+    points, count = _number((x * _KEY[0] + y * _KEY[1] + z * _KEY[2]).long())
+    pairs, pair_count = _number(points[:2] * count + points[1:])
+    return _count(torch.cat([points, pairs + count]), count + pair_count)
 
 
-def _number(keys: Tensor) -> Tensor:
-    """From 0, the same for equal keys."""
-    ascending, order = keys.sort()
+def _count(ids: Tensor, total: Any) -> Groups:
+    flat = ids.flatten()
+    sizes = flat.new_zeros(total).scatter_add_(0, flat, torch.ones_like(flat))
+    return Groups(ids, _pick(sizes.cumsum(0) - sizes, ids), _pick(sizes, ids), total)
+
+
+def _number(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """From 0, the same for equal keys; and how many different keys there are."""
+    ascending, order = keys.flatten().sort()
     is_new = ascending != torch.cat([ascending[:1], ascending])[:-1]
-    return torch.zeros_like(order).scatter(0, order, is_new.long().cumsum(0))
+    numbers = is_new.long().cumsum(0)
+    return _unsort(numbers, order).reshape_as(keys), numbers[-1] + 1
 
 
-def _places(order: Tensor) -> Tensor:
-    return torch.zeros_like(order).scatter(0, order, torch.ones_like(order).cumsum(0) - 1)
+def _unsort(values: Tensor, order: Tensor) -> Tensor:
+    return torch.zeros_like(values).scatter(0, order, values)
+
+
+def _pick(values: Tensor, places: Tensor) -> Tensor:
+    """`values[..., places]`, for (5, seeds) places."""
+    others = values.shape[:-1]
+    return values.gather(-1, places.flatten().expand(*others, -1)).reshape(*others, GROUPS, -1)
+
+
+def _linear(layer: Any, inputs: Tensor) -> Tensor:
+    return torch.addmm(layer.bias[:, None], layer.weight, inputs)
+
+
+def _standing(logits: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+    """In each group of each seed: the summed chances of the better seeds, and the best other one.
+
+    A seed that is alone meets itself.
+    """
+    ids, first, sizes, _ = groups
+    seeds, best_first = logits.shape[0], (-logits).sort(stable=True)[1]
+    slots = torch.arange(GROUPS * seeds, device=ids.device)
+    order = (ids * seeds + _unsort(slots[:seeds], best_first)).flatten().sort()[1]
+    places = _unsort(slots, order).reshape(GROUPS, -1)
+    members = torch.cat([slots[:seeds]] * GROUPS).gather(0, order)
+    sums = logits.sigmoid().double().gather(0, members).cumsum(0)
+    sums = torch.cat([sums.new_zeros(1), sums])
+    ahead = (_pick(sums, places) - _pick(sums, first)).float()
+    return ahead, _pick(members, first + ((places == first) & (sizes > 1)).long())
 
 
 class Round(nn.Module):
@@ -58,38 +94,35 @@ class Round(nn.Module):
         super().__init__()
         self.message = nn.Linear(width, _MESSAGE)
         self.own = nn.Linear(width, width)
-        self.heard = nn.Linear(GROUPS * _OF_GROUP, width, bias=False)
+        self.heard = nn.Linear(GROUPS * (_MESSAGE + 6), width, bias=False)
         self.update = nn.Sequential(nn.ReLU(), nn.Linear(width, width))
         self.output = nn.Sequential(nn.ReLU(), nn.Linear(width, 1))
 
     def forward(
         self, state: Tensor, logits: Tensor, paths: Tensor, groups: Groups
     ) -> tuple[Tensor, Tensor]:
-        seeds, (ids, first, sizes) = state.shape[0], groups
         with torch.no_grad():
             chances = logits.sigmoid()
-            ranks = _places(logits[:, 0].sort(descending=True, stable=True)[1])
-            order = (ids.reshape(-1, GROUPS) * seeds + ranks[:, None]).flatten().sort()[1]
-            places, members = _places(order), order // GROUPS
-            ahead = chances[:, 0].double().gather(0, members).cumsum(0)
-            ahead = torch.cat([ahead.new_zeros(1), ahead])
-            ahead = (ahead.gather(0, places) - ahead.gather(0, first)).float()
-            # The best other member; a seed that is alone meets itself.
-            rivals = members.gather(0, first + ((places == first) & (sizes > 1)).long())
-            traits = torch.cat([logits, paths], dim=1)
-            gaps = traits.index_select(0, rivals).reshape(-1, GROUPS, 4) - traits[:, None]
-            lead = gaps[:, :, :1] / (0.3 + gaps[:, :, :1].abs())
-            distances = gaps[:, :, 1:].abs()
-            distances = distances / (4 + distances)
-        sent = torch.cat([chances, chances * self.message(state)], dim=1)[:, None]
-        spread = sent.expand(-1, GROUPS, -1).reshape(-1, 1 + _MESSAGE)
-        sums = torch.zeros_like(spread).scatter_add(0, ids[:, None].expand_as(spread), spread)
-        others = sums.index_select(0, ids).reshape(-1, GROUPS, 1 + _MESSAGE) - sent
-        others = others / (1 + others[:, :, :1].detach())
-        ahead = (ahead / (0.5 + ahead)).reshape(-1, GROUPS, 1)
-        heard = torch.cat([others, ahead, lead, distances], dim=2).flatten(1)
-        state = state + self.update(self.own(state) + self.heard(3 * heard))
-        return state, self.output(state)
+            ahead, rivals = _standing(logits[0], groups)
+            lead = _pick(logits, rivals).sub_(logits)
+            distances = _pick(paths, rivals).sub_(paths[:, None]).abs_()
+            standing = [
+                (ahead / (0.5 + ahead))[None],
+                lead / (0.3 + lead.abs()),
+                distances.div_(4 + distances),
+            ]
+        sent = torch.cat([chances, chances * _linear(self.message, state)])
+        spread, ids = torch.cat([sent] * GROUPS, dim=1), groups.ids.flatten()
+        sums = sent.new_zeros(1 + _MESSAGE, groups.total)
+        sums = sums.scatter_add_(1, ids.expand_as(spread), spread)
+        others = _pick(sums, groups.ids).sub_(sent[:, None])
+        heard = [others.div_(1 + others[:1].detach()), *standing]
+
+        mixed = _linear(self.own, state)
+        weights = 3 * self.heard.weight.reshape(-1, GROUPS, _MESSAGE + 6).transpose(1, 2)
+        mixed = mixed.addmm_(weights.flatten(1), torch.cat(heard).flatten(0, 1))
+        state = _linear(self.update[1], mixed.relu_()).add_(state)
+        return state, _linear(self.output[1], state.relu())
 
 
 class ContextRanker(SeedRanker):
@@ -116,21 +149,35 @@ class ContextRanker(SeedRanker):
         features, (field, curvatures, eta, z0) = measure(rows)
         groups = find_groups(rows)
         wanted = rows[:, len(INPUTS)].clamp(self.thresholds[0], self.thresholds[1])
-        estimates = [
-            rows[:, PT].clamp(min=1e-2),
-            *(0.5 * field / (curvatures.abs() + 1e-2)).unbind(1),
+        estimates = torch.cat(
+            [rows[None, :, PT].clamp(min=1e-2), 0.5 * field / (curvatures.abs() + 1e-2)]
+        )
+        inputs = [
+            features.sub_(self.mean[:, None]).div_(self.spread[:, None]),
+            torch.stack([wanted.log(), (field / 2).log().expand_as(wanted)]),
+            (3 * (estimates / wanted).log()).clamp(-3, 3),
+            groups.sizes.float().log(),
         ]
-        chain = [wanted.log(), (field / 2).log().expand_as(wanted)]
-        chain += [(3 * (pt / wanted).log()).clamp(-3, 3) for pt in estimates]
-        sizes = groups.sizes.reshape(-1, GROUPS).float().log()
-        inputs = [(features - self.mean) / self.spread, torch.stack(chain, dim=1), sizes]
-        state = self.layers[:-2](torch.cat(inputs, dim=1))
-        paths = torch.stack([curvatures[:, 0], eta, z0], dim=1) / rows.new_tensor(_ALIKE)
-        stages = [self.layers[-2:](state)]
-        for step in self.rounds:
-            state, logits = step(state, stages[-1], paths, groups)
-            stages.append(logits)
-        return stages
+        state = torch.cat(inputs)
+        *early, last, output = list(self.layers)[::2]
+        for layer in early:
+            state = _linear(layer, state).relu_()
+        state = _linear(last, state)
+        logits = [_linear(output, state.relu())]
+        paths = torch.stack([curvatures[0], eta, z0]) / rows.new_tensor(_ALIKE)[:, None]
+        state, latest = self.rounds[0](state, logits[0], paths, groups)
+        logits.append(latest)
+        # The best seed goes on in any case, so that no tensor is empty.
+        hopeful = (latest[0] >= latest.max().clamp(max=HOPELESS)).nonzero()[:, 0]
+        state, latest, paths, ids = (
+            whole.gather(1, hopeful.expand(whole.shape[0], -1))
+            for whole in (state, latest, paths, groups.ids)
+        )
+        groups = _count(ids, groups.total)
+        for step in self.rounds[1:]:
+            state, latest = step(state, latest, paths, groups)
+            logits.append(logits[1].scatter(1, hopeful[None], latest))
+        return [stage.reshape(-1, 1) for stage in logits]
 
     def logits(self, rows: Tensor) -> Tensor:
         return self.stages(rows)[-1] if rows.shape[0] else rows[:, :1]

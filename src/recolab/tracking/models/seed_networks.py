@@ -24,12 +24,12 @@ class SeedRanker(RowNetwork):
         super().__init__(len(INPUTS), _FEATURES, perceptron([_FEATURES, *hidden], nn.SiLU))
 
     def derive(self, rows: Tensor) -> Tensor:
-        return measure(rows)[0]
+        return measure(rows)[0].t()
 
 
 class Paths(NamedTuple):
     field: Tensor  # T, one number for all the seeds
-    # (seeds, 3), signed, as 1/pT in 1/GeV at 2 T: through the beam line and the bottom and top
+    # (3, seeds), signed, as 1/pT in 1/GeV at 2 T: through the beam line and the bottom and top
     # points, the inner two, and the outer two.
     curvatures: Tensor
     eta: Tensor
@@ -37,12 +37,16 @@ class Paths(NamedTuple):
 
 
 def measure(rows: Tensor) -> tuple[Tensor, Paths]:
-    """The features (seeds, 22) that a network sees, and where each seed points."""
-    points = rows[:, POINTS].reshape(-1, 3, 3)
-    eta = rows[:, ETA].abs().clamp(max=10.0)
-    side = torch.where(rows[:, ETA] < 0, -1.0, 1.0)
-    z = points[:, :, 2] * side[:, None]
-    bottom, middle, top = points[:, 0, :2], points[:, 1, :2], points[:, 2, :2]
+    """The features (22, seeds) that a network sees, and where each seed points.
+
+    The seeds run along the last axis, where each step works on whole vectors.
+    """
+    columns = rows.t().contiguous()
+    points = columns[POINTS].reshape(3, 3, -1)
+    eta = columns[ETA].abs().clamp(max=10.0)
+    side = torch.where(columns[ETA] < 0, -1.0, 1.0)
+    z = points[:, 2] * side
+    bottom, middle, top = points[:, :2].unbind()
     radii = [_length(point) for point in (bottom, middle, top)]
     inner, outer, span = _length(middle - bottom), _length(top - middle), _length(top - bottom)
 
@@ -55,41 +59,45 @@ def measure(rows: Tensor) -> tuple[Tensor, Paths]:
 
     # Scattering bends a real track in r-z by an angle that falls with its momentum.
     # A difference of arctangents would be mostly rounding, which differs between runtimes.
-    first = torch.stack([inner, z[:, 1] - z[:, 0]], dim=1)
-    second = torch.stack([outer, z[:, 2] - z[:, 1]], dim=1)
+    first, second = torch.stack([inner, z[1] - z[0]]), torch.stack([outer, z[2] - z[1]])
     sine = _cross(first, second).abs() / (_length(first) * _length(second))
     kink = sine / _TYPICAL_KINK
     momentum = 0.5 * (eta.exp() + (-eta).exp()) / (beam_span.abs() + 0.05)
-    z0 = z[:, 0] - radii[0] * (z[:, 2] - z[:, 0]) / (inner + outer)
+    z0 = z[0] - radii[0] * (z[2] - z[0]) / (inner + outer)
 
-    lengths = [rows[:, PT].clamp(min=1e-2), *radii, inner, outer]
+    lengths = [columns[PT].clamp(min=1e-2), *radii, inner, outer]
     wide_ranging = [
-        *(z[:, point] / 100 for point in range(3)),
+        *(z / 100).unbind(),
         *(charge * curvature for curvature in (own, beam_outer, beam_span, beam_inner)),
         10 * (beam_outer - beam_inner).abs(),
         10 * (own - beam_span).abs(),
         kink,
         kink * momentum,
-        rows[:, QUALITY],
+        columns[QUALITY],
     ]
-    plain = [eta, rows[:, VERTEX_Z].abs(), z0, rows[:, QUALITY]]
+    plain = [eta, columns[VERTEX_Z].abs(), z0, columns[QUALITY]]
     features = torch.cat(
         [
-            torch.stack(lengths, dim=1).log(),
-            torch.stack(wide_ranging, dim=1).asinh(),
-            torch.stack(plain, dim=1).clamp(-1e3, 1e3),
-        ],
-        dim=1,
+            torch.stack(lengths).log(),
+            _asinh(torch.stack(wide_ranging)),
+            torch.stack(plain).clamp(-1e3, 1e3),
+        ]
     )
     # ACTS's pT is the field over this curvature. The sums give the surest, slow seeds most weight.
     bends, slowness = own.abs().clamp(max=20.0).sum(), (1 / lengths[0]).sum()
     field = (2 * bends / (slowness + 1e-9)).clamp(min=1e-3)
-    curvatures = torch.stack([beam_span, beam_inner, beam_outer], dim=1)
-    return features, Paths(field, curvatures, rows[:, ETA], z0 * side)
+    curvatures = torch.stack([beam_span, beam_inner, beam_outer])
+    return features, Paths(field, curvatures, columns[ETA], z0 * side)
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """Several times as fast as PyTorch's and ONNX Runtime's own, which are not vectorised."""
+    sizes = values.abs().clamp(max=1e18)
+    return values.sign() * (sizes + (sizes * sizes + 1).sqrt()).log()
 
 
 def _length(vectors: Tensor) -> Tensor:
-    x, y = vectors[:, 0], vectors[:, 1]
+    x, y = vectors[0], vectors[1]
     return (x * x + y * y).sqrt() + _TINY
 
 
@@ -99,4 +107,4 @@ def _curvature(side: Tensor, next_side: Tensor, product_of_sides: Tensor) -> Ten
 
 
 def _cross(first: Tensor, second: Tensor) -> Tensor:
-    return first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]
+    return first[0] * second[1] - first[1] * second[0]

@@ -47,6 +47,7 @@ class Verdict:
     kept: np.ndarray
     # By cause, the kept ones that were unlike the training, and so had no network's word.
     unjudged: dict[str, np.ndarray] = field(default_factory=dict)
+    scores: np.ndarray | None = None  # the ranker's, of all candidates, if the selection had them
 
     @property
     def unjudged_count(self) -> int:
@@ -67,6 +68,8 @@ class Selector(Model, ABC, Generic[Candidates]):
     OUTPUT_STEM: ClassVar[str]
     COVERAGE: ClassVar[Any]
     OF_SELECTION: ClassVar[Sequence[str]] = ()  # the settings that no ONNX file holds
+    # The arguments that an ONNX file's metadata has, and their values for a file without.
+    NOTED: ClassVar[Mapping[str, Any]] = {"trained_on": None}
 
     def __init__(
         self,
@@ -114,6 +117,9 @@ class Selector(Model, ABC, Generic[Candidates]):
         """The ranker's, for one event."""
         return self.ranker.score(candidates.features)
 
+    def scores_behind(self, verdict: Verdict, candidates: Any) -> np.ndarray:
+        return self.scores(candidates) if verdict.scores is None else verdict.scores
+
     def select(self, candidates: Any, stopwatch: Stopwatch | None = None) -> np.ndarray:
         """The positions of one event's kept candidates, ascending."""
         if isinstance(candidates, str | Path | pd.DataFrame):
@@ -159,9 +165,13 @@ class Selector(Model, ABC, Generic[Candidates]):
     def from_onnx(cls, file: Path, arguments: Mapping[str, Any]) -> Self:
         ranker = OnnxNetwork(file, len(cls.INPUTS))
         notes = ranker.session.get_modelmeta().custom_metadata_map
-        return cls.around(
-            ranker, trained_on=json.loads(notes.get("trained_on", "null")), **arguments
-        )
+        noted = {n: json.loads(notes[n]) if n in notes else old for n, old in cls.NOTED.items()}
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return cls.around(ranker, **noted | given)
+
+    def notes(self) -> dict[str, str]:
+        """For `from_onnx`, as an ONNX file's metadata."""
+        return {name: json.dumps(self.arguments[name]) for name in self.NOTED}
 
     @property
     def network(self) -> RowNetwork:
@@ -213,4 +223,5 @@ class Selector(Model, ABC, Generic[Candidates]):
         kept[verdict.kept] = True
         for cause, positions in verdict.unjudged.items():
             causes[positions] = cause
-        return pd.DataFrame({"score": self.scores(candidates), "kept": kept, "unjudged": causes})
+        scores = self.scores_behind(verdict, candidates)
+        return pd.DataFrame({"score": scores, "kept": kept, "unjudged": causes})

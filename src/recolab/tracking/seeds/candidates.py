@@ -45,8 +45,10 @@ class LabelledSeeds:
     edge: PtEdge
     labels: np.ndarray
     particles: np.ndarray  # the particle with the most hits on each seed, numbered from 0
+    pure: np.ndarray  # whether all of a seed's hits are that particle's
     # (pairs, 2): a seed, and a findable particle to one of whose real tracks it led
     leads: np.ndarray
+    lead_pt: np.ndarray  # GeV, of each pair's fastest track
     findable_eta: np.ndarray
     findable_pt: np.ndarray
     findable_names: np.ndarray  # their particleId

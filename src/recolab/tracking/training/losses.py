@@ -1,5 +1,7 @@
 """Losses that compare each particle's candidates with one another."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
@@ -7,7 +9,9 @@ from torch.nn.functional import softplus
 from recolab.tracking.data.examples import UNLABELLED, Batch
 from recolab.tracking.tracks.candidates import Label
 
-PARTICLE_WEIGHT = 16.0  # of a particle's good seeds together, where each other seed has 1
+# Each has which seeds serve their particle, and what a particle costs that none of those serves.
+# A wasted seed costs 1.
+Demands = Sequence[tuple[Tensor, float]]
 
 
 def margin_ranking_loss(
@@ -38,25 +42,29 @@ def choice_loss(logits: Tensor, batch: Batch) -> Tensor:
     return surprise[batch.labels == Label.GOOD].sum() / len(batch.sizes)
 
 
-def useful_loss(logits: Tensor, batch: Batch) -> Tensor:
+def useful_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
     """Cross entropy of whether a seed leads to a real track, a mean over seeds.
 
     A particle's good seeds share one weight, because a particle with few is the one at risk.
     """
-    missed = (softplus(-logits) / batch.sizes[batch.particles])[batch.labels == Label.GOOD]
-    wasted = softplus(logits)[batch.labels == Label.FAKE]
-    return (PARTICLE_WEIGHT * missed.sum() + wasted.sum()) / len(logits)
+    weights = torch.zeros_like(logits)
+    for good, weight in demands:
+        counts = torch.bincount(batch.particles[good], minlength=len(batch.sizes))
+        weights += weight * good / counts.clamp(min=1)[batch.particles]
+    wasted = (weights == 0) & (batch.labels != UNLABELLED)
+    return (softplus(-logits) * weights + softplus(logits) * wasted).mean()
 
 
-def cover_loss(logits: Tensor, batch: Batch) -> Tensor:
+def cover_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
     """As `useful_loss`, but a particle needs one seed: its best-scored. The others are waste."""
-    good = batch.labels == Label.GOOD
-    found, particles = batch.particles[good].unique(return_inverse=True)
-    missed = softplus(-_log_sum_exp(logits[good], particles, len(found)))
-    needed = good.clone()
-    needed[good] = logits[good] == _largest(logits[good], particles, len(found), 0.0)[particles]
-    wasted = softplus(logits)[~needed & (batch.labels != UNLABELLED)]
-    return (PARTICLE_WEIGHT * missed.sum() + wasted.sum()) / len(logits)
+    missed, wasted = logits.new_zeros(()), batch.labels != UNLABELLED
+    for good, weight in demands:
+        (seeds,) = good.nonzero(as_tuple=True)
+        found, particles = batch.particles[seeds].unique_consecutive(return_inverse=True)
+        own = logits[seeds]
+        missed = missed + weight * softplus(-_log_sum_exp(own, particles, len(found))).sum()
+        wasted[seeds[own == _largest(own.detach(), particles, len(found), 0.0)[particles]]] = False
+    return (missed + (softplus(logits) * wasted).sum()) / len(logits)
 
 
 def _log_sum_exp(logits: Tensor, particles: Tensor, count: int) -> Tensor:

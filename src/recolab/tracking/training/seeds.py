@@ -4,22 +4,39 @@ import logging
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.stats import binom
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recolab.errors import InputError
 from recolab.runs.loading import load, shipped_models
-from recolab.tracking.data.examples import Batch, Examples, matched_seeds, useful_seeds
+from recolab.tracking.data.examples import (
+    LEAD_PT,
+    REAL,
+    WANTED_PT,
+    Batch,
+    Examples,
+    matched_seeds,
+    useful_seeds,
+)
 from recolab.tracking.models.filters import ALWAYS, ActsFilter, SeedFilter
 from recolab.tracking.models.seed_context import ContextRanker
 from recolab.tracking.models.seed_graph import MIN_SEED_SCORE
 from recolab.tracking.seeds.candidates import LabelledSeeds
+from recolab.tracking.tracks.candidates import Label
 from recolab.tracking.training.losses import cover_loss, margin_ranking_loss, useful_loss
 from recolab.tracking.training.task import RankingTask
 
 log = logging.getLogger(__name__)
 
 EARLY_STAGE_WEIGHT = 0.3
+# What a lost particle costs, where a wasted seed costs 1. A filter that is not told the CKF's cut
+# serves slow particles, and must still serve a CKF that counts only the tracks above `FAST_PT`.
+SLOW_WEIGHT, FAST_WEIGHT = 10.0, 40.0
+FAST_PT = 1.0  # GeV, the cut of ACTS's ODD example
+RAISED_SHARE = 0.5  # of the batches, which are trained with a higher cut than their event's
+_BEYOND = 1.3 * FAST_PT  # so that many of the raised cuts stop at `FAST_PT` itself
 
 
 class SeedTask(RankingTask):
@@ -34,7 +51,7 @@ class SeedTask(RankingTask):
         self,
         model: SeedFilter,
         efficiency: float,
-        confidence: float | None = 0.99,
+        confidence: float | None = 0.95,
         **settings: Any,
     ) -> None:
         if not 0 < efficiency <= 1:
@@ -139,13 +156,33 @@ class UsefulSeedTask(SeedTask):
     def examples(self, event: LabelledSeeds) -> Examples:
         return useful_seeds(event, self.model.min_pt)
 
+    def training_step(self, batch: Batch) -> Tensor:
+        """A CKF's pT cut only drops tracks, so an event also stands for those of higher cuts."""
+        highest, wanted = min(self.model.coverage.highest_pt, FAST_PT), batch.rows[:, WANTED_PT]
+        lowest, chance = float(wanted[0]), float(torch.rand(()))
+        is_told = isinstance(self.model.network, ContextRanker)  # no other reads the cut
+        if is_told and lowest < highest and chance < RAISED_SHARE:
+            wanted.fill_(min(lowest * (_BEYOND / lowest) ** (chance / RAISED_SHARE), highest))
+        return super().training_step(batch)
+
     def loss(self, batch: Batch) -> Tensor:
-        """The first two stages learn which seeds are useful, and later ones which are needed."""
-        *early, last = (
-            (useful_loss if stage < 2 else cover_loss)(logits[:, 0], batch)
-            for stage, logits in enumerate(self.model.network.stages(batch.rows))
-        )
-        return last + EARLY_STAGE_WEIGHT * sum(early)
+        """The stages learn which seeds are real, then which are useful, then which are needed.
+
+        A real seed need not be wanted, but it shows whose its points are, and so exposes fakes.
+        """
+        *early, last = stages = [stage[:, 0] for stage in self.model.network.stages(batch.rows)]
+        pt, wanted = batch.rows[:, LEAD_PT], batch.rows[:, WANTED_PT]
+        good = (batch.labels == Label.GOOD) & (pt >= wanted)
+        if not early:  # it keeps all of a particle's seeds, so on average each weighs as a fake
+            found = len(batch.particles[good].unique())
+            return useful_loss(last, batch, [(good, int(good.sum()) / max(found, 1))])
+        demands = [(good, SLOW_WEIGHT), (good & (pt >= FAST_PT), FAST_WEIGHT - SLOW_WEIGHT)]
+        losses = [
+            binary_cross_entropy_with_logits(stages[0], batch.rows[:, REAL]),
+            useful_loss(stages[1], batch, demands),
+            *(cover_loss(logits, batch, demands) for logits in stages[2:]),
+        ]
+        return losses[-1] + EARLY_STAGE_WEIGHT * sum(losses[:-1])
 
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:
