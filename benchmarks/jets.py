@@ -1,6 +1,6 @@
-"""Spectral clustering beside FastJet's anti-kT, on simulated H(125) -> h(40) h(40) events.
+"""Spectral jets beside FastJet's anti-kT and Variable-R, on simulated events.
 
-python benchmarks/jets.py           the ratios, on events of about 100 particles
+python benchmarks/jets.py           time at 130 and 2,000 particles, and the lead in bosons
 python benchmarks/jets.py growth    time against particles, and the gain from all cores
 """
 
@@ -14,67 +14,94 @@ import fastjet
 import joblib
 import numpy as np
 
-from recolab.jets import ClusterSequence, SpectralDefinition
+from recolab.jets import Baseline, ClusterSequence, SpectralDefinition, VariableR
 from recolab.jets.arrays import as_records, flatten_momenta
+from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
+from recolab.jets.evaluation.tags import Tags
+from recolab.jets.models.baselines import Algorithm
 from recolab.jets.models.spectral import Definition
+from recolab.runs.reporting.estimates import Estimate
 
-ROUNDS = 7
+ROUNDS = 5
 MIN_PT = 15.0
-FASTJET_PARTICLES = 100_000  # a call, so that its fixed cost does not flatter us
+PARTICLES = 100_000  # a call, so that fixed costs flatter neither
 ANTI_KT = fastjet.JetDefinition(fastjet.antikt_algorithm, 0.8)
-FORMS = {"default": SpectralDefinition(), "published": SpectralDefinition.published()}
+DEFAULT = SpectralDefinition()
+DATA = JetData(processes=["light_higgs", "heavy_higgs", "top"], events=1000)
+PILEUP_EVENTS = 300
 
 
 def measure() -> dict[str, float]:
     """FastJet's CPU time over ours, on one core: medians of rounds in which the two alternate."""
-    particles = _events()
-    particles = particles[abs(ak.num(particles) - 100) <= 20]
+    light, _, top = (as_records(sample.momenta, sample.counts) for sample in DATA.samples)
+    races = {
+        "default": (top[abs(ak.num(top) - 130) <= 40], DEFAULT),
+        "default_2000": (_crowded(2000, 50), DEFAULT),
+        "published": (light[abs(ak.num(light) - 100) <= 20][:20], SpectralDefinition.published()),
+    }
     ratios = {}
-    for name, count in (("default", 300), ("published", 50)):
-        events = particles[:count]
-        theirs, ours = _race(events, FORMS[name], ROUNDS)
+    for name, (events, definition) in races.items():
+        theirs, ours = _race(events, definition, ROUNDS)
         ratios[f"jets/{name}"] = float(np.median(theirs / ours))
         print(
             f"jets/{name}: {len(events)} events of {ak.mean(ak.num(events)):.0f} particles, "
-            f"{1e3 * np.median(ours):.2f} ms an event against {1e3 * np.median(theirs):.4f}: "
-            f"{np.median(ours / theirs):.0f} times as long "
-            f"({min(ours / theirs):.0f} to {max(ours / theirs):.0f})"
+            f"{1e3 * np.median(ours):.2f} ms an event against {1e3 * np.median(theirs):.3f}: "
+            f"{np.median(ours / theirs):.1f} times as long "
+            f"({min(ours / theirs):.1f} to {max(ours / theirs):.1f})"
         )
+    leads()
     return ratios
 
 
-def growth() -> None:
-    """Larger events are cut from consecutive ones laid over each other."""
-    particles = _events()
-    flat = ak.flatten(particles)
-    print("particles  form       ms an event  FastJet  times as long")
-    for size in (50, 100, 200, 500, 1000, 2000):
-        for name, pairs in (("default", 2e6), ("published", 2e5)):
-            if name == "published" and size > 500:  # too slow to wait for
-                continue
-            count = math.ceil(pairs / size**2)
-            events = ak.unflatten(flat[: count * size], np.full(count, size))
-            slow = name == "published" and size == 500
-            theirs, ours = 1e3 * np.median(_race(events, FORMS[name], 1 if slow else 3), axis=1)
-            print(f"{size:9}  {name:9}  {ours:11.1f}  {theirs:7.3f}  {ours / theirs:13.0f}")
+def leads() -> None:
+    """A quick form of docs/jets-results.md, which has ten times the events and more rivals."""
+    print("Bosons in the mass window, in percent, and our lead with its paired error:")
+    found = [_lead(sample.name, sample, VariableR()) for sample in DATA.samples]
+    mean, error = np.mean([each.value for each in found]), math.hypot(*(x.error for x in found)) / 3
+    print(f"  mean lead over Variable-R: {100 * mean:+.1f} ± {100 * error:.1f}")
+    crowded = DATA.add_pileup("light_higgs", DATA.raw["light_higgs"][:PILEUP_EVENTS], 50)
+    for methods in (["area"], ["chs", "area"]):
+        sample = DATA.prepare("light_higgs", crowded, methods)
+        for rival in (Baseline("anti-kT", 0.4), VariableR(rho=17, min_radius=0.4, max_radius=0.6)):
+            _lead(f"50 collisions, {' + '.join(methods)}", sample, rival)
 
-    many = ak.concatenate([particles] * 5)
+
+def growth() -> None:
+    print("particles  ms an event  FastJet  times as long")
+    for size in (200, 500, 2000, 10_000, 50_000):
+        events = _crowded(size, math.ceil(PARTICLES / size))
+        theirs, ours = 1e3 * np.median(_race(events, DEFAULT, 3), axis=1)
+        print(f"{size:9}  {ours:11.1f}  {theirs:7.2f}  {ours / theirs:13.1f}")
+
+    many = ak.concatenate([as_records(each.momenta, each.counts) for each in DATA.samples] * 5)
     for workers in (1, joblib.cpu_count()):
-        ClusterSequence(particles, FORMS["default"], workers).inclusive_jets()  # starts the workers
+        ClusterSequence(many, DEFAULT, workers).inclusive_jets()  # starts the workers
         start = time.perf_counter()
-        ClusterSequence(many, FORMS["default"], workers).inclusive_jets(MIN_PT)
+        ClusterSequence(many, DEFAULT, workers).inclusive_jets(MIN_PT)
         print(f"{workers} workers: {len(many) / (time.perf_counter() - start):.0f} events a second")
 
 
-def _events() -> ak.Array:
-    (sample,) = JetData(processes=["light_higgs"], events=1000).samples
-    return as_records(sample.momenta, sample.counts)
+def _lead(name: str, sample: Sample, rival: Algorithm) -> Estimate:
+    ours, theirs = (Tags(sample, sample.jets(each)).bosons.share() for each in (DEFAULT, rival))
+    lead = ours - theirs
+    print(
+        f"  {name}: {100 * ours.value:.1f} against {100 * theirs.value:.1f} of {rival}: "
+        f"{100 * lead.value:+.1f} ± {100 * lead.error:.1f}"
+    )
+    return lead
+
+
+def _crowded(size: int, count: int) -> ak.Array:
+    """Light-Higgs events, filled up to `size` particles with pile-up."""
+    events = DATA.add_pileup("light_higgs", DATA.raw["light_higgs"][:count], size / 12)
+    particles = DATA.prepare("light_higgs", events, []).events.particles
+    return as_records(*flatten_momenta(particles[:, :size]))
 
 
 def _race(events: ak.Array, definition: Definition, rounds: int) -> np.ndarray:
     """CPU seconds an event, (FastJet and ours, rounds), from awkward arrays to inclusive jets."""
-    copies = math.ceil(FASTJET_PARTICLES / ak.sum(ak.num(events)))
+    copies = math.ceil(PARTICLES / ak.sum(ak.num(events)))
     repeated = as_records(*flatten_momenta(ak.concatenate([events] * copies)))
 
     def theirs(events: ak.Array) -> ak.Array:

@@ -16,7 +16,7 @@ rivals:
   radii: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0] # of anti-kT
   other_radii: [0.4, 0.8] # kT and Cambridge/Aachen
   drawn_radii: [0.4, 0.8] # anti-kT in the figures, shapes, safety and pile-up
-  plane: true # the model's own merging, with rapidity-azimuth distances for the eigenspace
+  plane: true # for a model with an eigensolver, its merging with rapidity-azimuth distances instead
 
 predictor:
   _target_: recolab.jets.outputs.write_jets

@@ -1,5 +1,6 @@
 # @package _global_
 # recolab evaluate +sweep=jets
+# The default has one setting to tune; `recolab train experiment=jets_affinity` learns the rest.
 defaults:
   - jets_base
   - _self_
@@ -7,8 +8,4 @@ defaults:
 hydra:
   sweeper:
     params:
-      model.width: interval(0.35, 0.55)
-      model.steps: interval(1.5, 2.5)
-      model.cutoff: interval(0.40, 0.52)
-      model.soft_gain: interval(2.5, 5.0)
-      model.soft_pt: interval(12.0, 17.0)
+      model.cutoff: interval(0.38, 0.58)

@@ -52,6 +52,8 @@ def test_the_configs_are_the_definitions():
 
     assert settings("spectral") == asdict(SpectralDefinition())
     assert settings("spectral") | settings("spectral_talk") == asdict(SpectralDefinition.talk())
+    diffusion = SpectralDefinition(embedding="diffusion")
+    assert settings("spectral") | settings("spectral_diffusion") == asdict(diffusion)
     assert settings("variable_r") == asdict(VariableR())
     assert settings("anti_kt") == asdict(Baseline())
     assert settings("spectral_paper") == asdict(SpectralDefinition.published())
@@ -126,7 +128,7 @@ def test_evaluate_scores_the_window(evaluation, light_higgs):
     variable_r = metrics["bosons/light_higgs/variable_r/in_window"]
     assert metrics["peaks/objective"] == pytest.approx(ours - max(theirs, variable_r))
     assert ours > theirs > 0.1
-    for rival in ("plane", "tuned_plane", "kT_0.6", "CA_0.6"):
+    for rival in ("tuned_plane", "kT_0.6", "CA_0.6"):
         assert 0 < metrics[f"bosons/light_higgs/{rival}/lead_error"] < 0.03
     assert 100 < metrics["cascades/light_higgs/spectral/median"] < 170
 
@@ -140,7 +142,7 @@ def test_python_gives_the_commands_results(evaluation):
     assert {"peaks/objective", "safety/rotated/spectral"} < results.metrics.keys()
     assert results.metrics == pytest.approx({name: metrics[name] for name in results.metrics})
 
-    shares = {k.split("/")[2]: v for k, v in metrics.items() if re.match("bosons/.*window$", k)}
+    shares = {k.split("/")[2]: v for k, v in metrics.items() if re.match("bosons/.*/in_window$", k)}
     window, ours = results.headlines[0], shares.pop("spectral")
     assert window.value.startswith(f"{100 * ours:.1f} ± ")
     assert shares[window.baseline.replace(" ", "_")] == max(shares.values())
@@ -221,7 +223,7 @@ def test_bad_events_are_listed_and_the_rest_is_kept(recolab, tmp_path):
     arguments = ["experiment=jets", f"data.path={tmp_path}", QUIET]
     with pytest.raises(SystemExit, match=r"data\.reader\.skip_bad_events=true"):
         recolab("predict", *arguments)
-    with pytest.raises(InputError, match=r"run 3, event 7 has 4,002 particles.*skip_bad_events"):
+    with pytest.raises(InputError, match=r"run 3, event 7 has 50,002 particles.*skip_bad_events"):
         predict(table[2:])
 
     arguments.append("data.reader.skip_bad_events=true")
@@ -230,7 +232,7 @@ def test_bad_events_are_listed_and_the_rest_is_kept(recolab, tmp_path):
     assert written.run.tolist() == [1, 4]
     assert ak.flatten(written.jets.pt).tolist() == pytest.approx([80, 160])
     problems = pd.read_csv(folder / "tables/skipped_events.csv")["problem"]
-    assert all(map(re.search, ["cut off", "NaN", "limit is 4,000"], problems))
+    assert all(map(re.search, ["cut off", "NaN", "limit is 50,000"], problems))
     slow = [f"evaluator.{name}=null" for name in ("shapes", "safety", "display")]
     metrics = metrics_in(recolab("evaluate", *arguments, *FEW_RIVALS, *slow))
     assert (metrics["data/skipped_events"], len(problems)) == (3, 3)
@@ -278,7 +280,8 @@ def test_refusals_name_the_cause(recolab, arguments, message):
     [
         ("predict data.path=FILE", "data.events=5"),
         ("predict data.path=FILE", "data.min_leading_jet_pt=50"),
-        ("predict data.path=FILE", "model.eigenvectors=3"),
+        ("predict data.path=FILE model=spectral_diffusion", "model.subtract=false"),
+        ("predict data.path=FILE model=spectral_diffusion", "model.eigenvectors=3"),
         ("predict data.path=FILE model=plane", "model.width=0.3"),
         ("evaluate data.path=FILE", "data.pileup=5"),
         ("evaluate data.path=FILE", "evaluator.scan.events=5"),

@@ -98,8 +98,9 @@ def test_nested_lists_are_clustered_one_by_one(definition):
     ]
     assert nested.constituent_index().tolist() == expected
     assert nested.inclusive_jets().pt.ndim == 3
+    signs = (ak.local_index(members) == 0) * np.array([0, 0, -2, 0]) + 1
     with pytest.raises(InputError, match="Event 2 has a negative energy"):
-        ClusterSequence(ak.with_field(members, members.E * [1, 1, -1, 1], "E"), definition)
+        ClusterSequence(ak.with_field(members, members.E * signs, "E"), definition)
 
 
 def test_substructure_is_fastjets():

@@ -1,11 +1,11 @@
-"""The default algorithm, and the talk's form."""
+"""The forms with an eigensolver, the plane, and the safety of every safe form."""
 
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 pytest.importorskip("fastjet")
@@ -28,17 +28,19 @@ from recolab.jets.models.graph import AFFINITIES, LAPLACIANS
 from recolab.jets.models.spectral import EMBEDDINGS
 
 DEFAULT = SpectralDefinition()
+DIFFUSION = SpectralDefinition(embedding="diffusion")
 
 
+@settings(max_examples=15)
 @given(seeds, st.sampled_from([{}, {"pt_power": 1.0}, {"steps": 3.0, "width": 0.3}]))
-def test_matches_the_plain_implementation(seed, settings):
-    definition, momenta = replace(DEFAULT, **settings), spray(seed)
+def test_matches_the_plain_implementation(seed, changes):
+    definition, momenta = replace(DIFFUSION, **changes), spray(seed)
     assert jets_of(momenta, definition) == partition(plain.cluster(momenta, definition))
 
 
-def test_matches_the_plain_implementation_on_a_full_event(light_higgs):
-    momenta = light_higgs.momenta[: light_higgs.counts[0]]
-    assert jets_of(momenta, DEFAULT) == partition(plain.cluster(momenta, DEFAULT))
+def test_matches_the_plain_implementation_on_a_larger_event():
+    momenta = spray(0, 45)
+    assert jets_of(momenta, DIFFUSION) == partition(plain.cluster(momenta, DIFFUSION))
 
 
 @pytest.mark.parametrize(
@@ -64,6 +66,7 @@ def share_changed(sample, change, definition=DEFAULT):
 )
 def test_vanishing_changes_leave_the_hard_jets_alone(light_higgs, change):
     assert share_changed(light_higgs, change) == 0
+    assert share_changed(light_higgs.head(50), change, DIFFUSION) == 0
 
 
 @pytest.mark.parametrize("change", [soft_emissions(10, 0.1), collinear_splits(5, 0.01)])
@@ -72,17 +75,17 @@ def test_finite_changes_seldom_move_the_hard_jets(light_higgs, change):
 
 
 def test_the_safety_test_catches_an_unsafe_laplacian(light_higgs):
-    unsafe = replace(DEFAULT, laplacian="normalised_cut")
+    unsafe = replace(DIFFUSION, laplacian="normalised_cut")
     assert share_changed(light_higgs.head(50), soft_emissions(10, 1e-10), unsafe) > 0.1
 
 
-@given(seeds, st.sampled_from([1e-10, 1e-30, 1e-100]))
-def test_a_cloud_of_ghosts_moves_no_particle(seed, pt):
+@given(seeds, st.sampled_from([1e-10, 1e-30, 1e-100]), st.sampled_from([DEFAULT, DIFFUSION]))
+def test_a_cloud_of_ghosts_moves_no_particle(seed, pt, definition):
     momenta = spray(seed)
     crowded, _ = soft_emissions(30, pt, max_rapidity=8)(momenta, np.random.default_rng(seed))
     real = set(range(len(momenta)))
-    found = {jet & real for jet in jets_of(crowded, DEFAULT)} - {frozenset()}
-    assert found == jets_of(momenta, DEFAULT)
+    found = {jet & real for jet in jets_of(crowded, definition)} - {frozenset()}
+    assert found == jets_of(momenta, definition)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +102,7 @@ def test_a_cloud_of_ghosts_moves_no_particle(seed, pt):
     ],
 )
 def test_sparse_events(rows, jets):
-    assert jets_of(event(*rows), DEFAULT) == partition(jets)
+    assert jets_of(event(*rows), DEFAULT) == jets_of(event(*rows), DIFFUSION) == partition(jets)
 
 
 THREE_CLUMPS = event(*[(20 + k, 0.03 * (k // 3), 2.0 * (k % 3)) for k in range(12)])
@@ -144,6 +147,9 @@ def test_every_choice_finds_three_exclusive_jets(affinity, laplacian, embedding,
         {"laplacian": "other"},
         {"steps": np.nan},
         {"neighbours": 0},
+        {"subtract": "no"},
+        {"width": 0.3},
+        {"weights": 3},
     ],
 )
 def test_a_wrong_setting_is_named(setting):

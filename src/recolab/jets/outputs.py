@@ -89,7 +89,7 @@ def _jet_tables(model: Algorithm, data: JetData, particles: bool) -> Iterator[pa
             f"The mitigation {AREA} has no effect on spectral jets. It is for model=anti_kt and "
             "model=variable_r."
         )
-    for sample in progress(data.stream(), "Finding jets"):
+    for sample in progress(data.stream(model), "Finding jets"):
         yield _jet_table(model, sample, particles)
 
 

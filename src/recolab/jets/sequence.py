@@ -23,7 +23,7 @@ from recolab.jets.arrays import (
 from recolab.jets.data.events import Events
 from recolab.jets.data.reading import read
 from recolab.jets.kinematics import COMPONENTS, along_beam
-from recolab.jets.models.baselines import Algorithm, Standard, find_jets
+from recolab.jets.models.baselines import Algorithm, Standard, find_jets, for_partial_events
 from recolab.jets.models.clustering import Jets, cluster_events, count_workers, size_faults
 from recolab.jets.models.merging import Merges
 from recolab.settings import check_count
@@ -55,10 +55,11 @@ class ClusterSequence:
             check_order(wrong, self._counts, "these events")
             check_unit(self._momenta, self._counts, "these events")
         faults = first_faults(wrong, self._counts, "particle", self._in_event)
-        if faults := faults or size_faults(self._counts):
+        if faults := faults or size_faults(self._counts, definition):
             name = self._nesting.name if events is None else events.name_event
             raise InputError(f"{name(min(faults))} {faults[min(faults)]}.")
-        self._definition = definition
+        whole = not self._nesting.is_deep and (events is None or events.whole)
+        self._definition = definition if whole else for_partial_events(definition)
         self._workers = count_workers(workers)
         self._histories: dict[int | None, list[Merges]] = {}
 

@@ -10,7 +10,7 @@ from recolab.jets.arrays import column, flatten_momenta
 from recolab.jets.data.events import Events
 from recolab.jets.data.record import is_coloured
 from recolab.jets.models.areas import subtracted_jets
-from recolab.jets.models.baselines import Algorithm, Standard, find_jets
+from recolab.jets.models.baselines import Algorithm, Standard, find_jets, for_partial_events
 from recolab.jets.models.clustering import Jets
 from recolab.runs.reporting.estimates import Estimate
 from recolab.settings import check_number
@@ -87,6 +87,7 @@ class Sample:
         """Of other particles, in the way that this sample's are found."""
         if self.by_area and isinstance(algorithm, Standard):
             return subtracted_jets(momenta, counts, algorithm, self.cuts.max_eta)
+        algorithm = algorithm if self.events.whole else for_partial_events(algorithm)
         return find_jets(momenta, counts, algorithm, self.workers)
 
     def mean(self, values: np.ndarray, event: np.ndarray | None = None) -> Estimate:

@@ -139,11 +139,11 @@ class JetData:
         """Each sample's events, before any mitigation or cut."""
         return {name: events for name, (events, _) in self._usable.items()}
 
-    def stream(self) -> Iterator[Sample]:
-        """The user's events without their truth, a chunk at a time."""
+    def stream(self, algorithm: object = None) -> Iterator[Sample]:
+        """The user's events that `algorithm` can take, without their truth, a chunk at a time."""
         assert self.path is not None
         parts = self.reader.stream(self.path, self.read_log, self.max_events, self.workers, False)
-        samples = filter(len, (self._within_limit(FILES, events)[1] for events in parts))
+        samples = filter(len, (self._within_limit(FILES, each, algorithm)[1] for each in parts))
         if (first := next(samples, None)) is None:
             raise self.read_log.nothing_usable(name_of(self.path))
         yield first
@@ -184,9 +184,11 @@ class JetData:
             raise self.read_log.nothing_usable(name_of(self.path))
         return {FILES: (events, sample)}
 
-    def _within_limit(self, name: str, events: Events) -> tuple[Events, Sample]:
+    def _within_limit(
+        self, name: str, events: Events, algorithm: object = None
+    ) -> tuple[Events, Sample]:
         sample = self.prepare(name, events, self.mitigation)
-        if not (faults := size_faults(sample.counts)):
+        if not (faults := size_faults(sample.counts, algorithm)):
             return events, sample
         if self.path is None:
             raise InputError(f"{events.name_event(min(faults))} {faults[min(faults)]}.")

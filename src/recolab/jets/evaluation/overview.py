@@ -72,8 +72,8 @@ class Overview(Study):
                     scores[measure] = sample.mean(values[passing], jets.event[passing])
                 board.add((sample.name, name), scores)
         caption = (
-            "Means over the jets that pass the cuts and have two constituents or more. `plane` is "
-            "the same merging with rapidity-azimuth distances in place of the eigenspace."
+            "Means over the jets that pass the cuts and have two constituents or more. `plane` and "
+            "`tuned_plane` merge by rapidity-azimuth distances, with no graph."
         )
         headline = not any("bosons" in sample.truth for sample in samples)
         section.show(board.table("jets", caption, headline))

@@ -1,5 +1,6 @@
 """What the evaluators share: their skeleton, their tables of scores, and their figures."""
 
+import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,9 +15,12 @@ from matplotlib.figure import Figure
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.models.baselines import Algorithm, Rivals
+from recolab.jets.models.clustering import size_faults
 from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
+
+log = logging.getLogger(__name__)
 
 PANEL = (3.3, 2.9)  # inches
 LEAST_WIDTH = 5.0  # inches, for the legend
@@ -41,6 +45,10 @@ class Study(ABC):
     def __call__(self, model: Algorithm, data: JetData) -> Results | None:
         samples = [s.head(self.events) for s in data.samples if self.needs in {"", *s.truth}]
         algorithms = self.rivals.with_model(model)
+        for name in list(algorithms)[1:]:
+            if any(size_faults(sample.counts, algorithms[name]) for sample in samples):
+                log.warning("The rival %s is left out: these events are too large for it.", name)
+                del algorithms[name]
         drawn = {next(iter(algorithms)): model} | self.rivals.drawn()
         section = Section(model, data, samples, algorithms, drawn)
         if not samples or (summary := self.fill(section)) is None:

@@ -9,7 +9,7 @@ import numpy as np
 from recolab.errors import InputError
 from recolab.jets.arrays import as_records
 from recolab.jets.models.clustering import Jets, cluster_events
-from recolab.jets.models.spectral import Definition, SpectralDefinition
+from recolab.jets.models.spectral import LEARNT, Definition, SpectralDefinition
 from recolab.jets.models.variable_r import VariableR
 from recolab.settings import check_choice, check_number
 
@@ -74,7 +74,11 @@ class Rivals:
     def with_model(self, model: Algorithm) -> dict[str, Algorithm]:
         """By name, the model first."""
         named: dict[str, Algorithm] = {"model" if isinstance(model, Standard) else SPECTRAL: model}
-        if self.plane and isinstance(model, SpectralDefinition) and model.embedding != PLANE:
+        if (
+            self.plane
+            and isinstance(model, SpectralDefinition)
+            and model.embedding not in (PLANE, LEARNT)
+        ):
             named[PLANE] = replace(model, embedding=PLANE)
         named |= {name: each for name, each in self.definitions.items() if each is not None}
         named |= anti_kt(self.radii) | anti_kt(self.drawn_radii)
@@ -101,6 +105,13 @@ def _named(algorithm: str, radii: Sequence[float]) -> dict[str, Algorithm]:
         raise InputError(f"Radii must be a list such as [0.4,0.8], not {radii!r}.")
     baselines = [Baseline(algorithm, radius) for radius in radii]
     return {str(baseline): baseline for baseline in baselines}
+
+
+def for_partial_events(algorithm: Algorithm) -> Algorithm:
+    """For particles that are not a whole event, and so do not show its diffuse flow."""
+    if isinstance(algorithm, SpectralDefinition):
+        return replace(algorithm, subtract=False)
+    return algorithm
 
 
 def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int) -> Jets:

@@ -9,17 +9,20 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from recolab.cores import usable_cores
+from recolab.errors import InputError
 from recolab.jets.arrays import event_of_each, split_events, sum_by
 from recolab.jets.kinematics import along_beam, azimuth, rapidity, transverse_momentum
 from recolab.jets.models.merging import Merges
 from recolab.jets.models.published import PublishedDefinition
-from recolab.jets.models.spectral import Definition
+from recolab.jets.models.spectral import LEARNT, Definition
 from recolab.progress import progress
 from recolab.settings import check_count
 
-MAX_PARTICLES = 4000  # time grows as the cube of the count, and memory as its square
+MAX_PARTICLES = 50_000
+MAX_DENSE = 4000  # for the forms that hold all pairs, whose time grows as the cube of the count
 TASKS_PER_WORKER = 8
 PAIRS_WORTH_A_POOL = 1e7  # about two seconds of work, which is what starting the workers costs
+PAIRS_A_PARTICLE = 15  # what the default's time for a particle would buy the other forms
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,11 @@ class Jets:
     def from_merges(
         cls, momenta: np.ndarray, counts: np.ndarray, histories: Sequence[Merges]
     ) -> "Jets":
-        labels = [np.empty(0, np.int64)]
-        for start, count, merges in zip(np.cumsum(counts) - counts, counts, histories, strict=True):
-            labels.append(2 * start + final_ids(count, merges))  # an event has under 2N ids
-        return cls.from_labels(momenta, counts, np.concatenate(labels))
+        starts, kept = np.cumsum(counts) - counts, np.ones(len(momenta))
+        for start, merges in zip(starts, histories, strict=True):
+            if merges.kept is not None:
+                kept[start : start + len(merges.kept)] = merges.kept
+        return cls.from_labels(momenta, counts, final_ids(counts, histories), kept)
 
     @property
     def pt(self) -> np.ndarray:
@@ -78,21 +82,32 @@ class Jets:
         return order[wanted[self.of_particle[order]]]
 
 
-def final_ids(count: int, merges: Merges) -> np.ndarray:
-    """The id of the object in which each of `count` particles ends."""
-    child = np.arange(count + len(merges.pairs))
-    child[merges.pairs] = np.arange(count, len(child))[:, None]
+def final_ids(counts: np.ndarray, histories: Sequence[Merges]) -> np.ndarray:
+    """The object in which each particle ends. Each event's ids follow those of the one before."""
+    steps = np.array([len(merges.pairs) for merges in histories], np.int64)
+    pairs = np.concatenate([np.empty((0, 2), np.int64), *(merges.pairs for merges in histories)])
+    is_made = np.repeat(np.tile([False, True], len(counts)), np.stack([counts, steps], 1).ravel())
+    child, starts = np.arange(len(is_made)), np.cumsum(counts + steps) - counts - steps
+    child[pairs + np.repeat(starts, steps)[:, None]] = np.flatnonzero(is_made)[:, None]
     while not np.array_equal(grandchild := child[child], child):
         child = grandchild
-    return child[:count]
+    return child[~is_made]
 
 
-def size_faults(counts: np.ndarray) -> dict[int, str]:
-    """By the position of each event over `MAX_PARTICLES`, words that follow its name."""
+def is_dense(algorithm: object) -> bool:
+    """Whether it holds all pairs of particles."""
+    return isinstance(algorithm, Definition) and getattr(algorithm, "embedding", None) != LEARNT
+
+
+def size_faults(counts: np.ndarray, algorithm: object = None) -> dict[int, str]:
+    """By the position of each event over the algorithm's limit, words that follow its name."""
+    limit, other = MAX_PARTICLES, ""
+    if is_dense(algorithm):
+        limit, other = MAX_DENSE, f" for this form ({MAX_PARTICLES:,} for the default)"
     return {
-        position: f"has {counts[position]:,} particles, and the limit is {MAX_PARTICLES:,}. Raise "
+        position: f"has {counts[position]:,} particles, and the limit is {limit:,}{other}. Raise "
         "the cut on particle pT, or remove pile-up first"
-        for position in np.flatnonzero(counts > MAX_PARTICLES).tolist()
+        for position in np.flatnonzero(counts > limit).tolist()
     }
 
 
@@ -112,9 +127,12 @@ def cluster_events(
     workers: int = 1,
 ) -> list[Merges]:
     """Each event's history. Enough work is shared among `workers` processes."""
+    if faults := size_faults(counts, definition):
+        raise InputError(f"An event {faults[min(faults)]}.")
     events = split_events(momenta, counts)
+    pairs = counts**2.0 if is_dense(definition) else counts * PAIRS_A_PARTICLE
     embeddings = counts / 4 if isinstance(definition, PublishedDefinition) else 1
-    if (embeddings * counts**2.0).sum() < PAIRS_WORTH_A_POOL:
+    if (embeddings * pairs).sum() < PAIRS_WORTH_A_POOL:
         return _cluster_batch(events, definition, n_jets)
     size = -(-len(events) // (TASKS_PER_WORKER * workers))
     tasks = [
@@ -125,24 +143,34 @@ def cluster_events(
     return [merges for batch in progress(batches, "Clustering", len(tasks)) for merges in batch]
 
 
-def cluster_event(momenta: np.ndarray, definition: Definition, n_jets: int | None = None) -> Merges:
-    """One event's history. Particles along the beam take no part."""
-    # A fixed order settles even exact ties the same way, whatever the order of the input.
-    order = np.lexsort((azimuth(momenta), rapidity(momenta), -transverse_momentum(momenta)))
-    order = order[~along_beam(momenta[order])]
-    if len(order) <= (n_jets or 1):
-        return Merges(np.empty((0, 2), np.int64), np.empty(0))
-    pairs, distances = definition.merges(momenta[order], n_jets)
-    original_id = np.concatenate([order, len(momenta) + np.arange(len(pairs))])
-    return Merges(np.sort(original_id[pairs]), distances)
-
-
 def _cluster_batch(
     events: Sequence[np.ndarray], definition: Definition, n_jets: int | None
 ) -> list[Merges]:
+    momenta = np.concatenate([np.empty((0, 4)), *events])
+    # A fixed order settles even exact ties the same way, whatever the order of the input.
+    keys = azimuth(momenta), rapidity(momenta), -transverse_momentum(momenta), along_beam(momenta)
+    by_event = split_events(np.stack(keys, 1), np.array([len(each) for each in events], np.int64))
     # Threads only slow down matrices of this size, and would make rounding depend on their number.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return [cluster_event(event, definition, n_jets) for event in events]
+        return [
+            _cluster_event(event, key, definition, n_jets)
+            for event, key in zip(events, by_event, strict=True)
+        ]
+
+
+def _cluster_event(
+    momenta: np.ndarray, keys: np.ndarray, definition: Definition, n_jets: int | None
+) -> Merges:
+    """Particles along the beam, which the last of the `keys` marks, take no part."""
+    order = np.lexsort(keys.T)[: len(keys) - np.count_nonzero(keys[:, -1])]
+    if len(order) <= (n_jets or 1):
+        return Merges(np.empty((0, 2), np.int64), np.empty(0))
+    pairs, distances, kept = definition.merges(momenta[order], n_jets)
+    original_id = np.concatenate([order, np.arange(len(momenta), len(momenta) + len(pairs))])
+    if kept is not None:
+        shares, kept = kept, np.ones(len(momenta))
+        kept[order] = shares
+    return Merges(np.sort(original_id[pairs]), distances, kept)
 
 
 @cache

@@ -15,6 +15,7 @@ AFFINITIES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "gaussian": lambda squared: np.exp(-np.minimum(squared / 2, 80)),
     "exponential": lambda squared: np.exp(-np.sqrt(squared)),
     "inverse_square": lambda squared: 1 / (1 + squared),
+    "compact": lambda squared: np.maximum(1 - squared, 0) ** 2,
 }
 LEAST_SURVIVAL = 1e-10  # modes that one step of the walk damps more than this are rounding noise
 

@@ -33,6 +33,7 @@ class Merges(NamedTuple):
 
     pairs: np.ndarray
     distances: np.ndarray
+    kept: np.ndarray | None = None  # (N,): what subtraction leaves of each particle; None is all
 
 
 class _Objects(NamedTuple):

@@ -1,0 +1,7 @@
+_target_: recolab.runs.reporting.dashboard.Dashboard
+_convert_: all
+title: Affinities for jets
+scores: [peaks/mean/lead, peaks/mean/scaled_lead]
+curves: [train/loss, val/loss]
+figures: [bosons]
+tables: [window, scaled_window]

@@ -1,0 +1,173 @@
+"""Cambridge/Aachen and kT merging in the plane, with memory in proportion to the particles.
+
+Objects stand in a list that is sorted by a key which changes no faster than their distance. The
+search for a partner walks along that list, and ends where the key alone rules out a better one.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from recolab.jets.kinematics import position
+from recolab.jets.models.merging import Merges
+
+CELL_RADIUS = 0.08  # under a calorimeter tower's side, so that a grid of them brings no ties
+CELL_AREA = np.pi * CELL_RADIUS**2
+PT, Y, PHI, KEY, RANK = range(5)  # the columns of a place
+
+
+class Cells(NamedTuple):
+    """What is left after the merging."""
+
+    momenta: np.ndarray  # (cells, 4)
+    places: np.ndarray  # (3, cells): pT, rapidity and azimuth
+    ids: np.ndarray  # (cells,): in `merges`
+    of_particle: np.ndarray  # (particles,)
+    merges: Merges
+
+
+def find_cells(momenta: np.ndarray) -> Cells:
+    """Cambridge/Aachen jets, in the order of their rapidity."""
+    return _recombined(momenta, 0.0, CELL_RADIUS**2, 1)
+
+
+def exclusive_kt(momenta: np.ndarray, n_jets: int) -> Merges:
+    """Merge in kT's order, with no beam, until `n_jets` remain."""
+    return _recombined(momenta, 2.0, np.inf, n_jets).merges
+
+
+def _recombined(momenta: np.ndarray, power: float, limit: float, least: int) -> Cells:
+    """Merge by min(pT)^power times the squared distance, while that is under `limit`."""
+    count = len(momenta)
+    places = np.empty((count, 5))
+    _locate_all(momenta, places, power)
+    order = places[:, KEY].argsort(kind="stable")
+    momenta, places, ids = momenta[order], places[order], order.copy()
+    pairs, distances, owner = np.empty((count, 2), np.int64), np.empty(count), np.arange(count)
+    done = _recombine(momenta, places, ids, owner, power, limit, count - least, pairs, distances)
+    left = (ids >= 0).nonzero()[0]
+    left = left[places[left, Y].argsort(kind="stable")]
+    cell, of_particle = np.empty((2, count), np.int64)
+    cell[left] = np.arange(len(left))
+    of_particle[order] = cell[owner]
+    merges = Merges(pairs[:done], distances[:done])
+    return Cells(momenta[left], places[left, :KEY].T.copy(), ids[left], of_particle, merges)
+
+
+@numba.njit(cache=True)
+def _locate(momenta: np.ndarray, places: np.ndarray, i: int, power: float) -> None:
+    pt, y, phi = position(momenta[i])
+    places[i, PT], places[i, Y], places[i, PHI] = pt, y, phi
+    # With the azimuth in it, a ring of towers at one rapidity does not share one key.
+    places[i, KEY], places[i, RANK] = 0.8 * y + 0.6 * momenta[i, 1] / pt, pt**power
+
+
+@numba.njit(cache=True)
+def _locate_all(momenta: np.ndarray, places: np.ndarray, power: float) -> None:
+    for i in range(len(momenta)):
+        _locate(momenta, places, i, power)
+
+
+@numba.njit(cache=True)
+def _recombine(
+    momenta: np.ndarray,
+    places: np.ndarray,
+    ids: np.ndarray,
+    owner: np.ndarray,
+    power: float,
+    limit: float,
+    most: int,
+    pairs: np.ndarray,
+    distances: np.ndarray,
+) -> int:
+    """Returns the number of merges. A row that is merged away gets the id -1, and its `owner`."""
+    count, least_rank = len(ids), np.inf
+    links = np.empty((count, 2), np.int64)  # the rows before and after in the list, or -1
+    partners = np.empty((count, 2), np.int64)  # the nearest's row, and its id when it was found
+    gaps = np.empty(count)
+    winners = np.empty(2 * count, np.int64)  # a tournament of the gaps, won at index 1
+    for i in range(count):
+        links[i, 0], links[i, 1] = i - 1, i + 1 if i + 1 < count else -1
+        least_rank, winners[count + i] = min(least_rank, places[i, RANK]), i
+    for i in range(count):
+        _seek(i, places, links, ids, least_rank, limit, partners, gaps)
+    for node in range(count - 1, 0, -1):
+        _play(node, winners, gaps)
+
+    done, absorbed = 0, np.empty(count, np.int64)
+    while done < most and gaps[winners[1]] < limit:
+        i = winners[1]
+        j = partners[i, 0]
+        if ids[j] == partners[i, 1]:  # else the partner has changed, and is only sought again
+            pairs[done, 0], pairs[done, 1], distances[done] = ids[i], ids[j], gaps[i]
+            ids[i], ids[j], owner[j], gaps[j], absorbed[done] = count + done, -1, i, np.inf, j
+            done += 1
+            for k in range(4):
+                momenta[i, k] += momenta[j, k]
+            _locate(momenta, places, i, power)
+            least_rank = min(least_rank, places[i, RANK])
+            _relink(i, j, places, links)
+            _replay(j, winners, gaps)
+        _seek(i, places, links, ids, least_rank, limit, partners, gaps)
+        _replay(i, winners, gaps)
+    for step in range(done - 1, -1, -1):
+        owner[absorbed[step]] = owner[owner[absorbed[step]]]
+    return done
+
+
+@numba.njit(cache=True)
+def _seek(
+    i: int,
+    places: np.ndarray,
+    links: np.ndarray,
+    ids: np.ndarray,
+    least_rank: float,
+    limit: float,
+    partners: np.ndarray,
+    gaps: np.ndarray,
+) -> None:
+    best, nearest = limit, i
+    y, phi, key, rank = places[i, Y], places[i, PHI], places[i, KEY], places[i, RANK]
+    for side in range(2):
+        j = links[i, side]
+        while j >= 0 and least_rank * (places[j, KEY] - key) ** 2 < best:
+            across = abs(places[j, PHI] - phi)
+            squared = (places[j, Y] - y) ** 2 + min(across, 2 * np.pi - across) ** 2
+            gap = min(rank, places[j, RANK]) * squared
+            if gap < best:
+                best, nearest = gap, j
+            j = links[j, side]
+    gaps[i], partners[i, 0], partners[i, 1] = best, nearest, ids[nearest]
+
+
+@numba.njit(cache=True)
+def _relink(i: int, j: int, places: np.ndarray, links: np.ndarray) -> None:
+    """Take j out of the list, and move i to where its new key belongs."""
+    for gone in (j, i):
+        for side in range(2):
+            if links[gone, side] >= 0:
+                links[links[gone, side], 1 - side] = links[gone, 1 - side]
+    before, after = links[i, 0], links[i, 1]
+    while before >= 0 and places[before, KEY] > places[i, KEY]:
+        before, after = links[before, 0], before
+    while after >= 0 and places[after, KEY] < places[i, KEY]:
+        before, after = after, links[after, 1]
+    links[i, 0], links[i, 1] = before, after
+    for side in range(2):
+        if links[i, side] >= 0:
+            links[links[i, side], 1 - side] = i
+
+
+@numba.njit(cache=True)
+def _play(node: int, winners: np.ndarray, gaps: np.ndarray) -> None:
+    first, second = winners[2 * node], winners[2 * node + 1]
+    winners[node] = first if gaps[first] <= gaps[second] else second
+
+
+@numba.njit(cache=True)
+def _replay(i: int, winners: np.ndarray, gaps: np.ndarray) -> None:
+    node = (len(gaps) + i) // 2
+    while node:
+        _play(node, winners, gaps)
+        node //= 2

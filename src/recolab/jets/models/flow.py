@@ -1,0 +1,176 @@
+"""An event's cells as a graph: the flow of pT round each, the seeds, and the edges to those.
+
+Every quantity is a sum over cells in proportion to their pT, or belongs to one cell, and a seed
+must itself be hard. So no soft particle and no collinear split can change any of them.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from recolab.jets.models.seeds import NEAR, SEED_FLOW, affinity, find_seeds, flow_at, turn
+
+MIDDLE, WIDE = 0.7, 1.1  # further ranges of `affinity`; the walk has the middle one
+NEAR_PULL, FAR_PULL = 1.5, 3.0  # ranges over which seeds are felt
+REACH = 1.3  # the longest edge
+DENSEST = 150.0  # GeV a unit of area; the momenta of a denser event are scaled down to it
+HARDEST = 300.0  # GeV; a harder flow counts as this much
+
+FEATURES = (
+    "role",  # 1 if the cell is another seed, and -1 if it is this one
+    "diffuse",
+    *(f"{whose}_{flow}" for whose in ("cell", "seed") for flow in ("pt", "near", "middle", "wide")),
+    "cosine",  # between the two in the walk's embedding
+    *(f"{whose}_{pull}_pull" for whose in ("cell", "seed") for pull in ("near", "far")),
+    "along_pull",  # the edge's direction, against that of the far pull on the seed
+    "along_flow",  # against that of the seed's wide flow
+    "along_beam",
+)
+
+
+class Graph(NamedTuple):
+    """Edges lead from a cell to a seed that it may join. A seed's lead to itself or harder ones."""
+
+    seeds: np.ndarray  # cells, from the hardest down
+    edges: np.ndarray  # (edges, 2): cell and seed, seed by seed
+    lengths: np.ndarray  # (edges,): to the seed's axis
+    features: np.ndarray  # (edges, FEATURES)
+
+
+def build_graph(places: np.ndarray, diffuse: np.ndarray, reach: float = REACH) -> Graph:
+    """`places` are the cells' rows of pT, rising rapidity, and azimuth."""
+    pt, y, _ = places
+    seeds, spots = find_seeds(places, diffuse)
+    ranks, flows, pulls = np.full(len(pt), len(pt)), np.empty((7, len(pt))), np.zeros((5, len(pt)))
+    ranks[seeds] = np.arange(len(seeds))
+    starts, ends = y.searchsorted(spots[1] + [[-WIDE], [WIDE]])
+    _survey(places, spots, diffuse, starts, ends, flows)
+    _add_pulls(spots, diffuse, flows, seeds, pulls)
+    most = len(seeds) * len(pt)  # memory that is never written to costs nothing
+    edges, features = np.empty((most, 2), np.int64), np.empty((most, len(FEATURES)))
+    graph = Graph(seeds, edges, np.empty(most), features)
+    count = _describe(places, spots, diffuse, flows, pulls, ranks, reach, *graph)
+    return Graph(seeds, edges[:count], graph.lengths[:count], features[:count])
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _pulls(hardness: float, diffuse: float, squared: float) -> tuple[float, float]:
+    """A seed's near and far one. Soft seeds, which come and go, hardly count."""
+    pt, near = max(hardness - SEED_FLOW, 0.0), affinity(squared, NEAR_PULL)
+    sure = pt * pt * pt / (pt * pt + 9 + 2 * diffuse)
+    return sure * near * near, sure * affinity(squared, FAR_PULL)
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _squash(pt: float, diffuse: float) -> float:
+    """About the logarithm of a flow in GeV; flat near 0, and past what training has seen."""
+    pt = min(pt * DENSEST / max(diffuse, DENSEST), HARDEST)
+    return np.copysign(np.log(1 + abs(pt) / 3), pt) / 2
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _survey(
+    places: np.ndarray,
+    spots: np.ndarray,
+    diffuse: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    flows: np.ndarray,
+) -> None:
+    """Rows 0 to 2 of `flows` are the pT over the diffuse flow in the three ranges, and 3 and 4 the
+    offset of the widest. With affinities K and densities d = K pT, the walk's embedding after two
+    steps has the rows K sqrt(pT / d): row 5 is pT / d, and row 6 their squared length."""
+    for i in range(len(diffuse)):
+        span, even = slice(starts[i], ends[i]), diffuse[i] * np.pi / 3
+        pt, y, phi = places[0][span], places[1][span], places[2][span]
+        near = flow_at(pt, y, phi, spots[1, i], spots[2, i], NEAR)[0]
+        density = flow_at(pt, y, phi, spots[1, i], spots[2, i], MIDDLE)[0]
+        wide, flows[3, i], flows[4, i] = flow_at(pt, y, phi, spots[1, i], spots[2, i], WIDE)
+        flows[0, i], flows[1, i] = near - even * NEAR**2, density - even * MIDDLE**2
+        # With 1 GeV more in the density, a soft cell has no weight even where it lies alone.
+        flows[2, i], flows[5, i] = wide - even * WIDE**2, places[0, i] / (density + 1)
+    for i in range(len(diffuse)):
+        span = slice(starts[i], ends[i])
+        weights, y, phi, length = flows[5][span], places[1][span], places[2][span], 0.01
+        for j in range(len(y)):
+            dy, dphi = y[j] - spots[1, i], turn(phi[j] - spots[2, i])
+            step = affinity(dy * dy + dphi * dphi, MIDDLE)
+            length += weights[j] * step * step
+        flows[6, i] = length
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _add_pulls(
+    spots: np.ndarray, diffuse: np.ndarray, flows: np.ndarray, seeds: np.ndarray, pulls: np.ndarray
+) -> None:
+    """Rows: the two strongest near pulls of other seeds; the sum of far ones, and its direction."""
+    for s in seeds:
+        y, phi, hardness, even = spots[1, s], spots[2, s], flows[0, s], diffuse[s]
+        for i in range(len(diffuse)):
+            dy, dphi = y - spots[1, i], turn(phi - spots[2, i])
+            near, far = _pulls(hardness * (i != s), even, dy * dy + dphi * dphi)
+            pulls[1, i] = max(pulls[1, i], min(pulls[0, i], near))
+            pulls[0, i] = max(pulls[0, i], near)
+            pulls[2, i] += far
+            pulls[3, i] += far * dy
+            pulls[4, i] += far * dphi
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _describe(
+    places: np.ndarray,
+    spots: np.ndarray,
+    diffuse: np.ndarray,
+    flows: np.ndarray,
+    pulls: np.ndarray,
+    ranks: np.ndarray,
+    reach: float,
+    seeds: np.ndarray,
+    edges: np.ndarray,
+    lengths: np.ndarray,
+    features: np.ndarray,
+) -> int:
+    """Fill the graph's edges, and return how many there are."""
+    cells, count = len(diffuse), 0
+    own = np.empty((cells, 5))
+    for i in range(cells):
+        for k in range(5):
+            own[i, k] = _squash(
+                flows[k - 2, i] if k > 1 else spots[0, i] if k else diffuse[i], diffuse[i]
+            )
+    walked = np.empty((3, cells))  # the weight of each step from a seed, and where it leads
+    for rank in range(len(seeds)):
+        s, steps = seeds[rank], 0
+        for i in range(cells):
+            dy, dphi = places[1, i] - spots[1, s], turn(places[2, i] - spots[2, s])
+            walked[0, steps] = flows[5, i] * affinity(dy * dy + dphi * dphi, MIDDLE)
+            walked[1, steps], walked[2, steps] = dy, dphi
+            steps += dy * dy + dphi * dphi < MIDDLE**2
+        weights, y, phi = walked[0][:steps], walked[1][:steps], walked[2][:steps]
+        near_seed, far_seed = _squash(pulls[0, s], diffuse[s]), _squash(pulls[2, s], diffuse[s])
+        for i in range(cells):
+            dy, dphi = spots[1, i] - spots[1, s], turn(spots[2, i] - spots[2, s])
+            squared = dy * dy + dphi * dphi
+            if ranks[i] < rank or squared > reach * reach:
+                continue
+            edges[count, 0], edges[count, 1], lengths[count] = i, s, np.sqrt(squared)
+            features[count, 0] = (ranks[i] < cells) - 2 * (i == s)
+            for k in range(5):
+                features[count, 1 + k] = own[i, k]
+            for k in range(4):
+                features[count, 6 + k] = own[s, 1 + k]
+            overlap = flow_at(weights, y, phi, dy, dphi, MIDDLE)[0]
+            features[count, 10] = 2 * overlap / np.sqrt(flows[6, i] * flows[6, s])
+            near, far = _pulls(flows[0, s] * (i != s), diffuse[s], squared)
+            # The two strongest, less this seed's own if it is the first of them.
+            rival = pulls[0, i] + pulls[1, i] - max(near, pulls[1, i])
+            features[count, 11] = _squash(rival, diffuse[i])
+            features[count, 12] = _squash(pulls[2, i] - far, diffuse[i])
+            features[count, 13], features[count, 14] = near_seed, far_seed
+            dy, dphi = dy / (lengths[count] + 0.1), dphi / (lengths[count] + 0.1)
+            features[count, 15] = (dy * pulls[3, s] + dphi * pulls[4, s]) / (pulls[2, s] + 5)
+            features[count, 16] = 8 * (dy * flows[3, s] + dphi * flows[4, s])
+            features[count, 17] = 2 * abs(dy)
+            count += 1
+    return count

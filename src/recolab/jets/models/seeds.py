@@ -1,0 +1,104 @@
+"""The cells from which a jet may grow, and their axes."""
+
+import numba
+import numpy as np
+
+from recolab.jets.models.cells import CELL_AREA
+
+NEAR = 0.32  # a range of `affinity`
+SEED_SPACING = 0.29
+SEED_PT, SEED_FLOW = 1.0, 3.0  # GeV: the least in a seed's cell, and in its NEAR range
+AXIS_SHIFTS = 2
+
+
+def find_seeds(places: np.ndarray, diffuse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The seeds from the hardest down, and `places` less the diffuse flow. In those, a seed lies on
+    its axis, and has the pT that it claims."""
+    spots = places.copy()
+    spots[0] -= diffuse * (CELL_AREA / 2)
+    seeds = (-places[0]).argsort(kind="stable")
+    claims = np.empty(len(seeds))
+    seeds = seeds[: _choose(places, spots[0], diffuse, seeds, claims)]
+    for _ in range(AXIS_SHIFTS):
+        _shift(places, spots, diffuse, seeds, claims, np.full(len(diffuse), 1e-200))
+    return seeds, spots
+
+
+@numba.njit(cache=True, fastmath=True)
+def turn(angle: float) -> float:
+    """A difference of azimuths, between -pi and pi."""
+    return angle - 2 * np.pi * np.rint(angle * (0.5 / np.pi))
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def affinity(squared: float, extent: float) -> float:
+    """It falls smoothly to 0 at the distance `extent`, and covers the area pi extent^2 / 3."""
+    root = max(1 - squared / (extent * extent), 0.0)
+    return root * root
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def flow_at(
+    pt: np.ndarray, y: np.ndarray, phi: np.ndarray, at_y: float, at_phi: float, extent: float
+) -> tuple[float, float, float]:
+    """The sum of pT times affinity, and the offset of its mean place."""
+    total, along, across = 1e-300, 0.0, 0.0
+    for j in range(len(pt)):
+        dy, dphi = y[j] - at_y, turn(phi[j] - at_phi)
+        weight = pt[j] * affinity(dy * dy + dphi * dphi, extent)
+        total, along, across = total + weight, along + weight * dy, across + weight * dphi
+    return total, along / total, across / total
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _choose(
+    places: np.ndarray, own: np.ndarray, diffuse: np.ndarray, order: np.ndarray, claims: np.ndarray
+) -> int:
+    """Move the seeds to the front of `order`, give each its claim, and return their number."""
+    count, (pt, y, phi) = 0, (places[0], places[1], places[2])
+    for i in order:
+        free = own[i] > SEED_PT
+        for k in range(count if free else 0):
+            dy, dphi = y[i] - y[order[k]], turn(phi[i] - phi[order[k]])
+            free &= dy * dy + dphi * dphi > SEED_SPACING**2
+        if free:
+            near = flow_at(pt, y, phi, y[i], phi[i], NEAR)[0] - diffuse[i] * np.pi / 3 * NEAR**2
+            # The diffuse flow's fluctuations grow as its square root.
+            surplus = near - np.sqrt(SEED_FLOW**2 + 0.4 * diffuse[i])
+            if surplus > 0:
+                order[count], claims[count], count = i, surplus * np.sqrt(surplus) + 1e-3, count + 1
+    return count
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _shift(
+    places: np.ndarray,
+    spots: np.ndarray,
+    diffuse: np.ndarray,
+    seeds: np.ndarray,
+    claims: np.ndarray,
+    claimed: np.ndarray,
+) -> None:
+    """Seeds share out the cells by claim and nearness, and each moves to the mean of its part.
+
+    An axis thus follows its whole jet, which is steadier than a core, but not a jet beside it.
+    """
+    pt, y, phi = places[0], places[1], places[2]
+    for moving in range(2):
+        for rank in range(len(seeds)):
+            s, claim = seeds[rank], claims[rank]
+            at_y, at_phi = spots[1, s], spots[2, s]
+            extent = 0.4 + 0.55 / (1 + (diffuse[s] / 15) ** 2)  # pile-up would drown a wide one
+            total, part, along, across = 0.0, 1e-200, 0.0, 0.0
+            for i in range(len(pt)):
+                dy, dphi = y[i] - at_y, turn(phi[i] - at_phi)
+                squared = dy * dy + dphi * dphi
+                nearness = affinity(squared, extent)
+                bid = claim * nearness / ((squared + 0.02) * (squared + 0.02))
+                claimed[i] += bid * (1 - moving)
+                weight = pt[i] * nearness * bid / claimed[i]
+                total, part = total + pt[i] * nearness, part + weight
+                along, across = along + weight * dy, across + weight * dphi
+            if moving:
+                spots[0, s] = part * (1 - diffuse[s] * np.pi / 3 * extent**2 / (total + 1e-9))
+                spots[1, s], spots[2, s] = at_y + along / part, at_phi + across / part

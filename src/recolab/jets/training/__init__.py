@@ -1,0 +1,1 @@
+"""Learning the default algorithm's affinity from simulated bosons."""
