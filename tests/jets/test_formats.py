@@ -14,7 +14,7 @@ import uproot
 
 from jets.toys import event, records, spray
 from recolab.errors import InputError
-from recolab.jets import Baseline, Rivals, VariableR, evaluate, predict, read
+from recolab.jets import Baseline, ClusterSequence, Rivals, VariableR, evaluate, predict, read
 from recolab.jets.arrays import flatten_momenta
 from recolab.jets.data import columns
 from recolab.jets.data.source import JetData
@@ -158,7 +158,7 @@ def test_weights_and_ids_in_tables():
     table = pd.DataFrame(flatten_momenta(EVENTS)[0], columns=["px", "py", "pz", "E"])
     table = table.assign(event=np.repeat([4, 5, 6], 8), genWeight=np.repeat(WEIGHTS, 8))
     assert predict(table).weight.tolist() == WEIGHTS
-    assert "weight" not in read(table.assign(weight=np.arange(24))).labels
+    assert "weight" not in read(table.assign(genWeight=np.arange(24))).labels
     assert_same(read(table.assign(pdgId=[22, -14] * 12)).particles, EVENTS[:, ::2])
     for other in ({"pid": np.arange(24)}, {"pdg_id": "pion"}, {"pdg_id": 22, "status": 23}):
         assert_same(read(table.assign(**other)).particles)
@@ -283,3 +283,63 @@ def test_a_file_of_empty_events_has_no_jets(tmp_path):
             [],
             [],
         ]
+
+
+def table(**columns):
+    return ak.zip(columns, depth_limit=1)
+
+
+def test_a_vertex_beside_a_rapidity_is_no_momentum():
+    vertex = dict.fromkeys("xyz", 0.01 + 0 * EVENTS.pt)
+    given = {"pt": EVENTS.pt, "rapidity": EVENTS.rapidity, "phi": EVENTS.phi, "E": EVENTS.E}
+    found, _ = flatten_momenta(ak.zip(given | vertex))
+    np.testing.assert_allclose(found, flatten_momenta(EVENTS)[0], atol=1e-9)
+
+
+def test_jets_are_not_taken_for_particles_that_lack_a_column():
+    jets = {f"jet_{name}": values[:, :2] for name, values in POLAR.items()}
+    particles = {f"part_{name}": POLAR[name] for name in ("pt", "eta", "phi")}
+    with pytest.raises(InputError, match="part_pt, part_eta, part_phi make no four-momenta"):
+        read(table(**jets, **particles))
+    assert ak.all(ak.num(read(table(**jets, **particles), collection="jet").particles) == 2)
+
+
+def test_particles_weights_do_not_hide_the_events():
+    assert read(table(**POLAR, weight=EVENTS.pt, genWeight=WEIGHTS)).weights.tolist() == WEIGHTS
+    rows = ak.to_dataframe(table(**POLAR, weight=EVENTS.pt, genWeight=WEIGHTS, event=[0, 1, 2]))
+    assert read(rows.reset_index(drop=True)).weights.tolist() == WEIGHTS
+
+
+def test_one_choice_of_weight_holds_for_a_whole_file(tmp_path):
+    numbers = np.arange(240_000) // 40
+    rows = pd.DataFrame(
+        {"event": numbers, "pt": 1.0, "eta": 0.0, "phi": 0.0, "m": 0.0, "weight": 2.5}
+    )
+    rows.loc[len(rows) - 50, "weight"], rows.loc[len(rows) - 1, "weight"] = 2.5000002, 7
+    rows.to_parquet(tmp_path / "rows.parquet")
+    with pytest.raises(InputError, match=r"event 5999 .*differ in weight"):
+        read(tmp_path / "rows.parquet")
+    weights = read(tmp_path / "rows.parquet", skip_bad_events=True).weights
+    np.testing.assert_allclose(weights, np.full(5999, 2.5), rtol=1e-6)
+
+
+def test_weights_that_cancel_but_for_rounding_are_refused():
+    with pytest.raises(InputError, match="add up to zero"):
+        evaluate(
+            table(**POLAR, weight=[0.1, 0.2, -0.3]), Baseline("anti-kT", 0.4), rivals=NO_RIVALS
+        )
+
+
+def test_padding_is_no_particle_and_deeper_lists_are_refused():
+    plain, padded = (
+        predict(each, Baseline("anti-kT", 0.4)).jets for each in (EVENTS, ak.pad_none(EVENTS, 40))
+    )
+    assert padded.tolist() == plain.tolist()
+    with pytest.raises(InputError, match="nested more deeply"):
+        predict(EVENTS[:, None], Baseline("anti-kT", 0.4))
+
+
+def test_substructure_has_its_fields_where_no_jet_passes():
+    sequence = ClusterSequence(EVENTS, Baseline("anti-kT", 0.4))
+    assert sequence.soft_drop(1e4).msoftdrop.tolist() == [[]] * 3
+    assert sequence.lund_declusterings(1e4).kt.tolist() == [[]] * 3

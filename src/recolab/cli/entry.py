@@ -75,8 +75,8 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
         print(command_help(command, overrides, folders))
         return
     sys.argv = [f"recolab {command}", *overrides, *flags]
-    may_sweep = own.config_dir or re.search("sweep|hydra.mode", " ".join(overrides))
     # Hydra composes the whole config once more, only to ask whether it sets hydra.mode.
+    may_sweep = flags or any(re.match(r"\W*(sweep|hydra(?!\.run\.dir=))", o) for o in overrides)
     mode = nullcontext() if may_sweep else _replaced(Hydra, "get_mode", lambda *_, **__: None)
     with mode, _errors_passed_on():
         hydra.main(str(CONFIG_FOLDER), "config", version_base="1.3")(job)()

@@ -19,19 +19,19 @@ RIGHT_ORDER = "Give px, py, pz and E in that order, or columns named pt, eta, ph
 # Each coordinate's spellings in lower case; the later ones are those of the `vector` package.
 CARTESIAN = {"px": ("px",), "py": ("py",), "pz": ("pz",)}
 POLAR = {"pt": ("pt", "rho"), "eta": ("eta",), "phi": ("phi",)}
-RAPIDITY = {"pt": ("pt",), "rapidity": ("rapidity", "rap", "y"), "phi": ("phi",)}
+RAPIDITY = {"pt": ("pt",), "rapidity": ("rapidity", "rap"), "phi": ("phi",)}
 GEOMETRIC = {"px": ("x",), "py": ("y",), "pz": ("z",)}
 ENERGY = {"E": ("e", "energy")}
 MASS = {"mass": ("mass", "m")}
 LAYOUTS = [
     *(CARTESIAN | last for last in (ENERGY, MASS)),
-    *(POLAR | last for last in (MASS, ENERGY)),
+    *(direction | last for direction in (POLAR, RAPIDITY) for last in (MASS, ENERGY)),
     *(
         direction | last
         for direction in (POLAR, GEOMETRIC)
         for last in ({"E": ("t",)}, {"mass": ("tau",)}, ENERGY, MASS)
     ),
-    *(RAPIDITY | last for last in (MASS, ENERGY)),
+    *(RAPIDITY | {"rapidity": ("y",)} | last for last in (MASS, ENERGY)),
 ]
 
 

@@ -114,11 +114,12 @@ class ClusterSequence:
         rows = jets.members(wanted)
         rows = rows[(jets.kept[rows] > 0) & ~along_beam(self._momenta[rows])]
         sizes = np.bincount(jets.of_particle[rows], minlength=len(wanted))[wanted]
-        values = ak.Array([])
-        if len(rows):
-            members = as_records(self._momenta[rows] * jets.kept[rows, None], sizes[sizes > 0])
-            whole = fastjet.JetDefinition(fastjet.cambridge_algorithm, 1000.0)  # its largest radius
-            values = measure(fastjet.ClusterSequence(members, whole))
+        momenta, counts = self._momenta[rows] * jets.kept[rows, None], sizes[sizes > 0]
+        if not len(rows):  # a stand-in jet, so that the empty result has the usual fields
+            momenta, counts = np.array([[1.0, 0, 0, 1], [0, 1, 0, 1]]), np.array([2])
+        whole = fastjet.JetDefinition(fastjet.cambridge_algorithm, 1000.0)  # its largest radius
+        values = measure(fastjet.ClusterSequence(as_records(momenta, counts), whole))
+        values = values[: np.count_nonzero(sizes)]
         return self._by_jet(_with_gaps(values, sizes > 0), jets, wanted)
 
     def soft_drop(self, min_pt: float = 0.0, **settings: Any) -> ak.Array:

@@ -67,12 +67,15 @@ def _ready(model: torch.nn.Module, device: torch.device, precision: Precision) -
     check_choice("precision", precision, get_args(Precision))
     if precision == "int8":
         from recolab.sparse import round_to_int8
+        from recolab.sparse.builtin.cpu_tile import MULTIPLIES_BYTES
 
         if device.type != "cpu":
             raise InputError(
                 "precision=int8 is for a CPU. Leave it out, or add trainer.accelerator=cpu (in "
                 'Python, device="cpu").'
             )
+        if not MULTIPLIES_BYTES:
+            raise InputError("precision=int8 needs an x86 processor with AVX2. Leave it out.")
         engines = {getattr(part, "engine", "builtin") for part in model.modules()}
         if engines != {"builtin"} or not round_to_int8(model):
             raise InputError(

@@ -85,14 +85,14 @@ def _parse(text: str, file: Path, intake: Intake) -> tuple[float, np.ndarray]:
     """The event's weight, and a row for each particle."""
     if "</event>" not in text:
         raise _DamagedError("is cut off before its closing tag")
-    numbers = text.partition("<")[0].lower().replace("d", "e")  # Fortran writes 1.0D+02
+    numbers = _plain(text.partition("<")[0])
     rows = [words for line in numbers.splitlines() if (words := line.partition("#")[0].split())]
     named = dict(NAMED_WEIGHT.findall(text)) if intake.settings.weight not in (AUTO, None) else None
     if named is not None and str(intake.settings.weight) not in named:
         raise intake.no_such_weight(file, list(named))
     try:
         count = int(rows[0][0])
-        weight = float(rows[0][2] if named is None else named[str(intake.settings.weight)])
+        weight = float(rows[0][2] if named is None else _plain(named[str(intake.settings.weight)]))
         entries = np.array(rows[1 : count + 1], float).reshape(count, WORDS)
     except (IndexError, ValueError) as error:
         raise _DamagedError(
@@ -101,3 +101,7 @@ def _parse(text: str, file: Path, intake: Intake) -> tuple[float, np.ndarray]:
     if not (np.abs(entries[:, :4]) < 2**31).all():
         raise _DamagedError("has an id, a status or a mother that is no whole number")
     return weight, entries
+
+
+def _plain(numbers: str) -> str:
+    return numbers.lower().replace("d", "e")  # Fortran writes 1.0D+02

@@ -30,7 +30,7 @@ LIKE_PARTICLES = re.compile(r"(?i)(part|particles?|pf|pfcands?|cands?|const|cons
 
 
 def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
-    source, wanted = columns.source, _particle_columns(columns, intake.settings.collection)
+    source, wanted = columns.source, _particle_columns(columns, intake)
     identity, weight = identity_headings(columns.names), find_weight(columns, intake)
     done = 0
     batches = columns.batches(list({*wanted.values(), *identity.values(), *weight}))
@@ -40,12 +40,16 @@ def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
     by_particle = all(first[name].ndim == 1 for name in wanted.values())
     if by_particle and "event" not in identity:
         raise InputError(f"{source} has one row a particle, so it needs a column 'event'.")
+    if intake.settings.weight == AUTO:
+        weight = [
+            name for name in weight if _weighs_events(first, name, by_particle, source, intake)
+        ]
     batches = itertools.chain([first], batches)
     for batch in _whole_events(columns, batches) if by_particle else batches:
         values = {field: _numeric(batch[name], name, source) for field, name in wanted.items()}
         labels = labels_of(batch, source, weight, intake)
         if by_particle:
-            (labels, particles), faults = _group(labels, values, source, intake), None
+            labels, particles, faults = _group(labels, values, source, intake)
         else:
             if "event" not in labels:
                 labels["event"] = done + np.arange(len(labels))
@@ -57,11 +61,11 @@ def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
 
 
 def find_weight(columns: Columns, intake: Intake, usual: Sequence[str] = WEIGHTS) -> list[str]:
-    """The column of the events' weights, if there is one."""
+    """The columns that may hold the events' weights, the likeliest first."""
     chosen = intake.settings.weight
     if chosen == AUTO:
         spelt = {plain_heading(name): name for name in columns.names}
-        return [spelt[name] for name in usual if name in spelt][:1]
+        return [spelt[name] for name in usual if name in spelt]
     if chosen is not None and chosen not in columns.names:
         raise intake.no_such_weight(columns.source, columns.names)
     return [chosen] if chosen else []
@@ -70,14 +74,32 @@ def find_weight(columns: Columns, intake: Intake, usual: Sequence[str] = WEIGHTS
 def labels_of(batch: Batch, source: str, weight: Sequence[str], intake: Intake) -> pd.DataFrame:
     """Each row's `file`, by default `source`, and any `run`, `lumi`, `event` and `weight`."""
     labels = _identities(batch, source)
-    for name in weight:
+    for name in weight[:1]:
         values = _numeric(batch[name], name, source)
-        if values.ndim > 1 and intake.settings.weight == AUTO:
-            intake.log.remark(source, f"has lists in {name}, which are not taken as event weights")
-        else:
-            values = ak.firsts(values) if values.ndim > 1 else values
-            labels["weight"] = ak.to_numpy(ak.fill_none(values, np.nan)).astype(float)
+        if values.ndim > 1:
+            intake.log.remark(source, f"has lists in {name}, whose first entries are the weights")
+            values = ak.firsts(values)
+        labels["weight"] = ak.to_numpy(ak.fill_none(values, np.nan)).astype(float)
     return labels
+
+
+def _weighs_events(first: Batch, name: str, by_particle: bool, source: str, intake: Intake) -> bool:
+    """Judged once for a file, by its first rows: some columns of these names weigh particles."""
+    if first[name].ndim > 1:
+        intake.log.remark(source, f"has lists in {name}, which are not taken as event weights")
+        return False
+    if by_particle:
+        labels = labels_of(first, source, [name], intake)
+        if _varies(labels.pop("weight"), group_rows(labels)[0]).any():
+            intake.log.remark(source, f"has weights in {name} that vary within events: not used")
+            return False
+    return True
+
+
+def _varies(weights: pd.Series, event: np.ndarray) -> np.ndarray:
+    """For each event, by more than float32's rounding."""
+    low, high = weights.groupby(event).agg(["min", "max"]).to_numpy().T
+    return high - low > 1e-6 * abs(high)
 
 
 def _identities(batch: Batch, source: str) -> pd.DataFrame:
@@ -104,14 +126,17 @@ def _identities(batch: Batch, source: str) -> pd.DataFrame:
     return labels
 
 
-def _particle_columns(columns: Columns, collection: str | None) -> dict[str, str]:
+def _particle_columns(columns: Columns, intake: Intake) -> dict[str, str]:
     """From each field of a particle to its column. The columns share a prefix, which may be ""."""
-    names, found = columns.names, {}
+    names, collection, found = columns.names, intake.settings.collection, {}
+    partial: list[str] = []
     for prefix in {match[1] for name in names if (match := FIRST_COORDINATE.fullmatch(name))}:
         fields = {name.removeprefix(prefix): name for name in names if name.startswith(prefix)}
         if coordinates := momentum_fields(list(fields)):
             named = {coordinate: fields[field] for coordinate, field in coordinates.items()}
             found[prefix.rstrip("._")] = named | _extras(fields)
+        elif LIKE_PARTICLES.fullmatch(prefix):
+            partial += fields.values()
     if "p4" in names:
         found["p4"] = {"p4": "p4"} | _extras({name: name for name in names})
     if not found:
@@ -128,6 +153,14 @@ def _particle_columns(columns: Columns, collection: str | None) -> dict[str, str
             f"{columns.source} has the four-momenta {', '.join(sorted(filter(None, found)))}. "
             "Name the particles as data.reader.collection."
         )
+    if not collection and chosen[0] not in ("", "p4", *likely):
+        if partial:
+            raise SettingError(
+                f"In {columns.source}, the columns {', '.join(partial[:12])} make no four-momenta: "
+                "those need px, py, pz and E, or pt, eta, phi and mass. To cluster the "
+                f"collection {chosen[0]} instead, name it as data.reader.collection."
+            )
+        intake.log.remark(columns.source, f"has only {chosen[0]} to take as its particles")
     return found[chosen[0]]
 
 
@@ -178,7 +211,7 @@ def _starts(labels: pd.DataFrame) -> np.ndarray:
 
 def _group(
     labels: pd.DataFrame, values: Batch, source: str, intake: Intake
-) -> tuple[pd.DataFrame, ak.Array]:
+) -> tuple[pd.DataFrame, ak.Array, dict[int, str]]:
     """From a row a particle to a row an event."""
     keys = labels.drop(columns="weight", errors="ignore")
     starts = np.flatnonzero(_starts(keys))
@@ -192,15 +225,14 @@ def _group(
             "runs, add a column 'run'",
         )
         rows = rows[np.argsort(event, kind="stable")]
+    faults: dict[int, str] = {}
     if "weight" in labels:
-        weights = labels["weight"].groupby(event)
-        if not (weights.max() > weights.min()).any():
-            events["weight"] = weights.max().to_numpy()
-        elif intake.settings.weight == AUTO:
-            intake.log.remark(source, "has weights that vary within events, and are not used")
-        else:
+        events["weight"] = labels["weight"].groupby(event).max().to_numpy()
+        uneven = np.flatnonzero(_varies(labels["weight"], event)).tolist()
+        if uneven and intake.settings.weight != AUTO:
             raise SettingError(f"In {source}, {intake.settings.weight} varies within events.")
-    return events, ak.unflatten(rows, np.bincount(event))
+        faults = dict.fromkeys(uneven, "has rows that differ in weight, unlike the first events")
+    return events, ak.unflatten(rows, np.bincount(event)), faults
 
 
 def _zip_lists(columns: Batch) -> tuple[ak.Array, dict[int, str]]:
@@ -210,14 +242,29 @@ def _zip_lists(columns: Batch) -> tuple[ak.Array, dict[int, str]]:
             raise InputError("The column p4 must hold, for each event, rows of px, py, pz and E.")
         rows = ak.pad_none(columns.pop("p4"), 4, axis=2)
         columns |= {component: rows[:, :, k] for k, component in enumerate(COMPONENTS)}
+    if any(values.ndim > 2 for values in columns.values()):
+        raise InputError(
+            "The particles are nested more deeply than a list for each event. ClusterSequence "
+            "takes such arrays."
+        )
     lists = {k: ak.fill_none(v, [], axis=0) for k, v in columns.items() if v.ndim > 1}
     uneven = np.ptp([ak.to_numpy(ak.num(values)) for values in lists.values()], axis=0) > 0
     if uneven.any():
         lists = {k: ak.fill_none(ak.mask(v, ~uneven), [], axis=0) for k, v in lists.items()}
     faults = dict.fromkeys(np.flatnonzero(uneven).tolist(), "has lists that differ in length")
+    if all(ak.any(ak.is_none(values, axis=1)) for values in lists.values()):
+        lists = _without_padding(lists)
     # One id or status for a whole event is not that of its particles.
     scalars = {k: v for k, v in columns.items() if k not in ("pdg_id", "status")}
     return ak.zip(scalars | lists), faults
+
+
+def _without_padding(lists: Batch) -> Batch:
+    """Less the entries at each event's end that are missing in every list."""
+    is_there = sum(~ak.is_none(values, axis=1) for values in lists.values()) > 0
+    places = ak.local_index(is_there)
+    kept = places <= ak.fill_none(ak.max(places[is_there], axis=1), -1)
+    return {name: values[kept] for name, values in lists.items()}
 
 
 def _check_not_polar(particles: ak.Array, name: str) -> None:

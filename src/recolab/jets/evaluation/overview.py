@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from recolab.errors import InputError
 from recolab.jets.arrays import flatten_momenta
 from recolab.jets.data.sample import Sample
 from recolab.jets.evaluation.study import (
@@ -41,11 +40,6 @@ class Overview(Study):
         board, samples = section.board("jets"), section.samples
         lines = [section.data.origin, samples[0].cuts.describe_particles()]
         for sample in samples:
-            if not sample.weights.sum():
-                raise InputError(
-                    "The events' weights add up to zero, so they have no means. To ignore the "
-                    "weights, add data.reader.weight=null."
-                )
             section.metrics[f"data/{sample.name}/events"] = len(sample)
             section.metrics[f"data/{sample.name}/particles"] = size = sample.mean(
                 sample.counts

@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from recolab.errors import InputError
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.models.baselines import Algorithm, Rivals
@@ -44,6 +45,11 @@ class Study(ABC):
 
     def __call__(self, model: Algorithm, data: JetData) -> Results | None:
         samples = [s.head(self.events) for s in data.samples if self.needs in {"", *s.truth}]
+        if any(abs(s.weights.sum()) <= 1e-6 * abs(s.weights).sum() for s in samples):
+            raise InputError(
+                "The events' weights add up to zero, so they have no means. To ignore the "
+                "weights, add data.reader.weight=null."
+            )
         algorithms = self.rivals.with_model(model)
         for name in list(algorithms)[1:]:
             if any(size_faults(sample.counts, algorithms[name]) for sample in samples):

@@ -13,7 +13,8 @@ from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
 # Of the processor that Numba compiles for, which NUMBA_CPU_FEATURES can make an older one.
-_FEATURES = (vars(config)["CPU_FEATURES"] or codegen.get_host_cpu_features()).split(",")
+_CHOSEN = vars(config)["CPU_FEATURES"]
+_FEATURES = (codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
 _IS_WIDE = "+avx512bw" in _FEATURES
 _HAS_VNNI = "+avx512vnni" in _FEATURES or "+avxvnni" in _FEATURES
 MULTIPLIES_BYTES = "+avx2" in _FEATURES

@@ -25,6 +25,7 @@ class PointNet(EventNetwork):
         self.pool = GlobalPool("max")
 
     def encode(self, x: SparseTensor) -> SparseTensor:
-        for linear, norm in zip(self.layers[::3], self.layers[1::3], strict=True):
+        layers: list[Any] = list(self.layers)
+        for linear, norm in zip(layers[::3], layers[1::3], strict=True):
             x = linear(x).normalise(norm, None, rectify=True)  # and its ReLU, in one pass
         return self.pool(x)
