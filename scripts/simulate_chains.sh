@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Simulate the shipped rankers' training events into $1/<track finding>/s<seed>/events.
-# Needs the acts extra, and about 12 minutes of one core. Finished chains are not simulated again.
+# Needs the acts extra, and about 13 minutes of one core. Finished chains are not simulated again.
 set -euo pipefail
 folder=${1:?Give a folder}
 

@@ -20,6 +20,7 @@ from recolab.tracking.seeds.candidates import ETA, PT, LabelledSeeds
 
 CUTS = np.geomspace(1e-6, 100, 4000)  # serves for scores, and for pT in GeV
 WORKING_POINTS = (0.99, 0.994, 0.998)
+_SCORES = "Scores by ACTS's label. A particle needs any one of its seeds, so 'good' may be dropped."
 
 
 class Curve:
@@ -131,7 +132,7 @@ class SeedEvaluator:
                 _curve_plot(board, curves),
                 points,
                 exhibits.binned_plot("seeds", board),
-                comparison.scores.plot("seeds_scores", "Scores by label.", model.min_score),
+                comparison.scores.plot("seeds_scores", _SCORES, model.min_score),
             ],
             metrics,
         )
