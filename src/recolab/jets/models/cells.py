@@ -43,16 +43,18 @@ def _recombined(momenta: np.ndarray, power: float, limit: float, least: int) -> 
     places = np.empty((count, 5))
     _locate_all(momenta, places, power)
     order = places[:, KEY].argsort(kind="stable")
-    momenta, places, ids = momenta[order], places[order], order.copy()
+    momenta, places, ids = momenta.take(order, 0), places.take(order, 0), order.copy()
     pairs, distances, owner = np.empty((count, 2), np.int64), np.empty(count), np.arange(count)
     done = _recombine(momenta, places, ids, owner, power, limit, count - least, pairs, distances)
     left = (ids >= 0).nonzero()[0]
-    left = left[places[left, Y].argsort(kind="stable")]
-    cell, of_particle = np.empty((2, count), np.int64)
+    left = left[places[:, Y][left].argsort(kind="stable")]
+    cell, of_particle = np.empty(count, np.int64), np.empty(count, np.int64)
     cell[left] = np.arange(len(left))
     of_particle[order] = cell[owner]
     merges = Merges(pairs[:done], distances[:done])
-    return Cells(momenta[left], places[left, :KEY].T.copy(), ids[left], of_particle, merges)
+    return Cells(
+        momenta.take(left, 0), places.T[:KEY].take(left, 1), ids[left], of_particle, merges
+    )
 
 
 @numba.njit(cache=True)
@@ -60,7 +62,10 @@ def _locate(momenta: np.ndarray, places: np.ndarray, i: int, power: float) -> No
     pt, y, phi = position(momenta[i])
     places[i, PT], places[i, Y], places[i, PHI] = pt, y, phi
     # With the azimuth in it, a ring of towers at one rapidity does not share one key.
-    places[i, KEY], places[i, RANK] = 0.8 * y + 0.6 * momenta[i, 1] / pt, pt**power
+    places[i, KEY], places[i, RANK] = (
+        0.8 * y + 0.6 * momenta[i, 1] / pt,
+        pt**power if power else 1.0,
+    )
 
 
 @numba.njit(cache=True)

@@ -165,12 +165,14 @@ def _cluster_event(
     order = np.lexsort(keys.T)[: len(keys) - np.count_nonzero(keys[:, -1])]
     if len(order) <= (n_jets or 1):
         return Merges(np.empty((0, 2), np.int64), np.empty(0))
-    pairs, distances, kept = definition.merges(momenta[order], n_jets)
+    pairs, distances, kept = definition.merges(momenta.take(order, 0), n_jets)
     original_id = np.concatenate([order, np.arange(len(momenta), len(momenta) + len(pairs))])
     if kept is not None:
         shares, kept = kept, np.ones(len(momenta))
         kept[order] = shares
-    return Merges(np.sort(original_id[pairs]), distances, kept)
+    first, second = (pairs := original_id[pairs]).T
+    pairs[:, 0], pairs[:, 1] = np.minimum(first, second), np.maximum(first, second)
+    return Merges(pairs, distances, kept)
 
 
 @cache

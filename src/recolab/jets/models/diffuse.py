@@ -5,7 +5,7 @@ import numpy as np
 
 PATCHES = 16  # round the azimuth
 SIDE = 2 * np.pi / PATCHES
-QUIET = slice(3, 9)  # the patches that count, from a ring's lowest up
+QUIET = (3, 9)  # the range of patches that count, from a ring's lowest up
 BAND = 5  # rings on either side that have a say at one rapidity
 
 
@@ -16,32 +16,38 @@ def diffuse_flow(places: np.ndarray) -> np.ndarray:
     azimuth is filled. Empty rings, as beyond the acceptance, have no say. The patches are laid
     from the hardest cell, so that they turn and boost with the event.
     """
-    pt, y, phi = places
-    hardest = pt.argmax()
-    rings = (y - y[hardest]) / SIDE
-    rings -= np.floor(rings[0])
-    patches, diffuse = np.zeros((int(rings[-1]) + 2, PATCHES)), np.empty(len(pt))
-    _deposit(pt, rings, (phi - phi[hardest]) / SIDE + PATCHES, patches)
+    rings, patches = _deposit(places, places[0].argmax())
     patches.sort()
-    _smooth(patches[:, QUIET].sum(axis=1) / (QUIET.stop - QUIET.start), rings, diffuse)
-    return diffuse
+    return _smooth(rings, patches)
 
 
 @numba.njit(cache=True)
-def _deposit(pt: np.ndarray, rings: np.ndarray, turns: np.ndarray, patches: np.ndarray) -> None:
-    """Share each cell among its four nearest patches, so that nothing jumps as it moves."""
+def _deposit(places: np.ndarray, hardest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place among the rings, and the flow in each patch. A cell is shared among its
+    four nearest patches, so that nothing jumps as it moves."""
+    pt, y, phi, rings = places[0], places[1], places[2], np.empty(places.shape[1])
     for i in range(len(pt)):
+        rings[i] = (y[i] - y[hardest]) / SIDE - np.floor((y[0] - y[hardest]) / SIDE)
+    patches = np.zeros((int(rings[-1]) + 2, PATCHES))
+    for i in range(len(pt)):
+        turn = (phi[i] - phi[hardest]) / SIDE + PATCHES
         for ring in range(int(rings[i]), int(rings[i]) + 2):
-            for patch in range(int(turns[i]), int(turns[i]) + 2):
-                share = (1 - abs(rings[i] - ring)) * (1 - abs(turns[i] - patch))
+            for patch in range(int(turn), int(turn) + 2):
+                share = (1 - abs(rings[i] - ring)) * (1 - abs(turn - patch))
                 patches[ring, patch % PATCHES] += share * pt[i] / SIDE**2
+    return rings, patches
 
 
-@numba.njit(cache=True)
-def _smooth(levels: np.ndarray, rings: np.ndarray, diffuse: np.ndarray) -> None:
+@numba.njit(cache=True, error_model="numpy")
+def _smooth(rings: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    levels, diffuse = np.zeros(len(patches)), np.empty(len(rings))
+    for ring in range(len(patches)):
+        for patch in range(*QUIET):
+            levels[ring] += patches[ring, patch] / (QUIET[1] - QUIET[0])
     for i in range(len(rings)):
         total, weights, below = 0.0, 0.1, int(rings[i])
         for ring in range(max(below - BAND + 1, 0), min(below + BAND + 1, len(levels))):
             weight = (1 - abs(rings[i] - ring) / BAND) * levels[ring] / (levels[ring] + 0.5)
             total, weights = total + weight * levels[ring], weights + weight
         diffuse[i] = total / weights
+    return diffuse

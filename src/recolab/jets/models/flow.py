@@ -40,18 +40,10 @@ class Graph(NamedTuple):
 
 def build_graph(places: np.ndarray, diffuse: np.ndarray, reach: float = REACH) -> Graph:
     """`places` are the cells' rows of pT, rising rapidity, and azimuth."""
-    pt, y, _ = places
-    seeds, spots = find_seeds(places, diffuse)
-    ranks, flows, pulls = np.full(len(pt), len(pt)), np.empty((7, len(pt))), np.zeros((5, len(pt)))
-    ranks[seeds] = np.arange(len(seeds))
-    starts, ends = y.searchsorted(spots[1] + [[-WIDE], [WIDE]])
-    _survey(places, spots, diffuse, starts, ends, flows)
-    _add_pulls(spots, diffuse, flows, seeds, pulls)
-    most = len(seeds) * len(pt)  # memory that is never written to costs nothing
-    edges, features = np.empty((most, 2), np.int64), np.empty((most, len(FEATURES)))
-    graph = Graph(seeds, edges, np.empty(most), features)
-    count = _describe(places, spots, diffuse, flows, pulls, ranks, reach, *graph)
-    return Graph(seeds, edges[:count], graph.lengths[:count], features[:count])
+    seeds, spots = find_seeds(places, diffuse, (-places[0]).argsort(kind="stable"))
+    flows = _survey(places, spots, diffuse)
+    pulls = _sum_pulls(spots, diffuse, flows, seeds)
+    return Graph(seeds, *_describe(places, spots, diffuse, flows, pulls, seeds, reach))
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -70,18 +62,17 @@ def _squash(pt: float, diffuse: float) -> float:
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _survey(
-    places: np.ndarray,
-    spots: np.ndarray,
-    diffuse: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    flows: np.ndarray,
-) -> None:
+def _survey(places: np.ndarray, spots: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
     """Rows 0 to 2 of `flows` are the pT over the diffuse flow in the three ranges, and 3 and 4 the
     offset of the widest. With affinities K and densities d = K pT, the walk's embedding after two
     steps has the rows K sqrt(pT / d): row 5 is pT / d, and row 6 their squared length."""
+    flows = np.empty((7, len(diffuse)))
+    starts, ends = np.empty(len(diffuse), np.int64), np.empty(len(diffuse), np.int64)
     for i in range(len(diffuse)):
+        starts[i], ends[i] = (
+            _below(places[1], spots[1, i] - WIDE),
+            _below(places[1], spots[1, i] + WIDE),
+        )
         span, even = slice(starts[i], ends[i]), diffuse[i] * np.pi / 3
         pt, y, phi = places[0][span], places[1][span], places[2][span]
         near = flow_at(pt, y, phi, spots[1, i], spots[2, i], NEAR)[0]
@@ -98,13 +89,25 @@ def _survey(
             step = affinity(dy * dy + dphi * dphi, MIDDLE)
             length += weights[j] * step * step
         flows[6, i] = length
+    return flows
+
+
+@numba.njit(cache=True)
+def _below(rising: np.ndarray, limit: float) -> int:
+    """How many are under `limit`. It compiles far faster than `searchsorted`."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rising[middle] < limit else (low, middle)
+    return low
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _add_pulls(
-    spots: np.ndarray, diffuse: np.ndarray, flows: np.ndarray, seeds: np.ndarray, pulls: np.ndarray
-) -> None:
+def _sum_pulls(
+    spots: np.ndarray, diffuse: np.ndarray, flows: np.ndarray, seeds: np.ndarray
+) -> np.ndarray:
     """Rows: the two strongest near pulls of other seeds; the sum of far ones, and its direction."""
+    pulls = np.zeros((5, len(diffuse)))
     for s in seeds:
         y, phi, hardness, even = spots[1, s], spots[2, s], flows[0, s], diffuse[s]
         for i in range(len(diffuse)):
@@ -115,6 +118,7 @@ def _add_pulls(
             pulls[2, i] += far
             pulls[3, i] += far * dy
             pulls[4, i] += far * dphi
+    return pulls
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -124,15 +128,22 @@ def _describe(
     diffuse: np.ndarray,
     flows: np.ndarray,
     pulls: np.ndarray,
-    ranks: np.ndarray,
-    reach: float,
     seeds: np.ndarray,
-    edges: np.ndarray,
-    lengths: np.ndarray,
-    features: np.ndarray,
-) -> int:
-    """Fill the graph's edges, and return how many there are."""
+    reach: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The graph's edges, their lengths and their features."""
     cells, count = len(diffuse), 0
+    ranks, most = np.zeros(cells, np.int64), 0  # a seed's rank is below 0, and the hardest's lowest
+    for rank in range(len(seeds)):
+        ranks[seeds[rank]], y = rank - len(seeds), spots[1, seeds[rank]]
+        most += (
+            _below(places[1], y + 1.01 * reach)
+            - _below(places[1], y - 1.01 * reach)
+            + len(seeds)
+            - rank
+        )
+    edges, lengths = np.empty((most, 2), np.int64), np.empty(most)
+    features = np.empty((most, len(FEATURES)))
     own = np.empty((cells, 5))
     for i in range(cells):
         for k in range(5):
@@ -152,10 +163,10 @@ def _describe(
         for i in range(cells):
             dy, dphi = spots[1, i] - spots[1, s], turn(spots[2, i] - spots[2, s])
             squared = dy * dy + dphi * dphi
-            if ranks[i] < rank or squared > reach * reach:
+            if ranks[i] < ranks[s] or squared > reach * reach:
                 continue
             edges[count, 0], edges[count, 1], lengths[count] = i, s, np.sqrt(squared)
-            features[count, 0] = (ranks[i] < cells) - 2 * (i == s)
+            features[count, 0] = (ranks[i] < 0) - 2 * (i == s)
             for k in range(5):
                 features[count, 1 + k] = own[i, k]
             for k in range(4):
@@ -173,4 +184,4 @@ def _describe(
             features[count, 16] = 8 * (dy * flows[3, s] + dphi * flows[4, s])
             features[count, 17] = 2 * abs(dy)
             count += 1
-    return count
+    return edges[:count], lengths[:count], features[:count]

@@ -11,16 +11,18 @@ SEED_PT, SEED_FLOW = 1.0, 3.0  # GeV: the least in a seed's cell, and in its NEA
 AXIS_SHIFTS = 2
 
 
-def find_seeds(places: np.ndarray, diffuse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The seeds from the hardest down, and `places` less the diffuse flow. In those, a seed lies on
-    its axis, and has the pT that it claims."""
-    spots = places.copy()
-    spots[0] -= diffuse * (CELL_AREA / 2)
-    seeds = (-places[0]).argsort(kind="stable")
-    claims = np.empty(len(seeds))
-    seeds = seeds[: _choose(places, spots[0], diffuse, seeds, claims)]
+@numba.njit(cache=True)
+def find_seeds(
+    places: np.ndarray, diffuse: np.ndarray, order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The seeds, from cells in the `order` of falling pT; and `places` less the diffuse flow. In
+    those, a seed lies on its axis, and has the pT that it claims."""
+    spots, claims = places.copy(), np.empty(len(order))
+    for i in range(len(order)):
+        spots[0, i] -= diffuse[i] * CELL_AREA / 2
+    seeds = order[: _choose(places, spots[0], diffuse, order, claims)]
     for _ in range(AXIS_SHIFTS):
-        _shift(places, spots, diffuse, seeds, claims, np.full(len(diffuse), 1e-200))
+        _shift(places, spots, diffuse, seeds, claims, np.zeros(len(order)))
     return seeds, spots
 
 
@@ -96,7 +98,7 @@ def _shift(
                 nearness = affinity(squared, extent)
                 bid = claim * nearness / ((squared + 0.02) * (squared + 0.02))
                 claimed[i] += bid * (1 - moving)
-                weight = pt[i] * nearness * bid / claimed[i]
+                weight = pt[i] * nearness * bid / max(claimed[i], 1e-200)
                 total, part = total + pt[i] * nearness, part + weight
                 along, across = along + weight * dy, across + weight * dphi
             if moving:

@@ -31,11 +31,13 @@ def judge_edges(layers: Layers, lengths: Any, features: Any) -> tuple[Any, Any]:
     """Each edge's log-affinity, which is 0 to stay; and its doubt, for `kept_share`."""
     values = features - 0.7
     for weights, biases in layers[:-1]:
-        values = (values @ weights + biases).clip(min=0)
-    size, doubt, weight = (values @ layers[-1][0] + layers[-1][1]).clip(-4, 4).T
-    least = LEAST_REACH * (features[:, SEED_NEAR] ** 2).clip(0.1, 1)
+        values = values @ weights
+        values += biases
+        values = values.clip(0.0, math.inf)
+    size, doubt, weight = (layers[-1][0].T @ values.T + layers[-1][1][:, None]).clip(-4.0, 4.0)
+    least = LEAST_REACH * (features[:, SEED_NEAR] ** 2).clip(0.1, 1.0)
     reach = least + (REACH - least) / (1 + math.e ** (-3 * size))
-    affinity = (1 - lengths / reach) * 3 ** weight.clip(-1.5, 1) * (features[:, ROLE] >= 0)
+    affinity = (1 - lengths / reach) * 3.0 ** weight.clip(-1.5, 1.0) * (features[:, ROLE] >= 0)
     return affinity, 2 * doubt + 0.5
 
 
@@ -54,16 +56,13 @@ def walk(momenta: np.ndarray, layers: Layers, stretch: float, subtract: bool) ->
     _, edges, lengths, features = build_graph(cells.places, diffuse, REACH * stretch)
     affinities, doubts = judge_edges(layers, lengths / stretch, features)
 
-    target, strongest, doubt = np.arange(count), np.zeros(count), np.full(count, STRAY)
-    _step(edges, affinities, doubts, target, strongest, doubt)
-    movers = (-strongest).argsort(kind="stable")[: np.count_nonzero(strongest)]
-    pairs = _join(movers, target, cells.ids, len(momenta) + len(cells.merges.pairs))
-
-    kept = None
-    if diffuse.max() > NO_SUBTRACTION:
-        kept = kept_share(cells.places[0], diffuse, doubt)[cells.of_particle]
-    distances = np.concatenate([cells.merges.distances, np.exp(-strongest[movers])])
-    return Merges(np.concatenate([cells.merges.pairs, pairs]), distances, kept)
+    target, strongest, doubt = _step(count, edges, affinities, doubts)
+    order = (-strongest).argsort(kind="stable")
+    earlier, gaps, _ = cells.merges
+    pairs, distances = _join(order, target, strongest, cells.ids, earlier, gaps)
+    if diffuse.max() <= NO_SUBTRACTION:
+        return Merges(pairs, distances)
+    return Merges(pairs, distances, kept_share(cells.places[0], diffuse, doubt)[cells.of_particle])
 
 
 def read_layers(source: Any) -> Layers:
@@ -91,30 +90,41 @@ def _as_arrays(layers: Layers) -> Layers:
 
 @numba.njit(cache=True)
 def _step(
-    edges: np.ndarray,
-    affinities: np.ndarray,
-    doubts: np.ndarray,
-    target: np.ndarray,
-    strongest: np.ndarray,
-    doubt: np.ndarray,
-) -> None:
-    """Each cell takes its strongest edge, or else stays."""
+    count: int, edges: np.ndarray, affinities: np.ndarray, doubts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The end, log-affinity and doubt of each cell's strongest edge. With none, a cell stays."""
+    target, strongest, doubt = np.empty(count, np.int64), np.zeros(count), np.empty(count)
+    for cell in range(count):
+        target[cell], doubt[cell] = cell, STRAY
     for e in range(len(edges)):
         cell, seed = edges[e, 0], edges[e, 1]
         if cell == seed:
             doubt[cell] = doubts[e] if target[cell] == cell else doubt[cell]
         elif affinities[e] > strongest[cell]:
             strongest[cell], target[cell], doubt[cell] = affinities[e], seed, doubts[e]
+    return target, strongest, doubt
 
 
 @numba.njit(cache=True)
-def _join(movers: np.ndarray, target: np.ndarray, ids: np.ndarray, next_id: int) -> np.ndarray:
-    """The pairs of ids that the steps merge. A seed that has moved on has the id -1."""
-    pairs = np.empty((len(movers), 2), np.int64)
-    for step in range(len(movers)):
-        cell, seed = movers[step], target[movers[step]]
-        while ids[seed] < 0:
-            seed = target[seed]
-        pairs[step, 0], pairs[step, 1] = ids[seed], ids[cell]
-        ids[seed], ids[cell] = next_id + step, -1
-    return pairs
+def _join(
+    order: np.ndarray,
+    target: np.ndarray,
+    strongest: np.ndarray,
+    ids: np.ndarray,
+    earlier: np.ndarray,
+    gaps: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `earlier` pairs of ids and their `gaps`, followed by those of the steps."""
+    done, particles = len(earlier), len(earlier) + len(ids)
+    pairs, distances = np.empty((particles, 2), np.int64), np.empty(particles)
+    for k in range(done):
+        pairs[k, 0], pairs[k, 1], distances[k] = earlier[k, 0], earlier[k, 1], gaps[k]
+    for cell in order:
+        seed = target[cell]
+        if seed != cell:
+            while ids[seed] < 0:  # it has moved on
+                seed = target[seed]
+            pairs[done, 0], pairs[done, 1] = ids[seed], ids[cell]
+            distances[done], ids[seed], ids[cell] = np.exp(-strongest[cell]), particles + done, -1
+            done += 1
+    return pairs[:done], distances[:done]
