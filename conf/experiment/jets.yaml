@@ -10,6 +10,7 @@ defaults:
 
 field: jets
 objective: peaks/objective
+trained_by: jets_affinity # the experiment that learns model.weights
 
 rivals:
   _target_: recolab.jets.models.baselines.Rivals

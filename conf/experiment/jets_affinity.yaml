@@ -13,7 +13,7 @@ objective: val/loss
 
 optimizer: {lr: 1.0e-2, weight_decay: 0.05}
 trainer:
-  max_epochs: 15
+  max_epochs: 32
   limit_train_batches: 90 # at most in an epoch, so that the learning rate falls in finer steps
 
 evaluator:

@@ -4,6 +4,8 @@ defaults:
   - jets
   - override /model: spectral_paper
 
+trained_by: null
+
 data:
   events: 200
 

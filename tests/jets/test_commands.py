@@ -263,7 +263,7 @@ def test_puppi_recovers_the_true_jets_of_a_cms_file(recolab, reference_data):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train"], "nothing to train"),
+        (["train"], "nothing to train.*experiment=jets_affinity"),
         (["evaluate", "data.processes=[zz]"], "no process 'zz'"),
         (["evaluate", "model.cutoff=-1"], "cutoff must be"),
         (["evaluate", "rivals.radii=0.4"], "must be a list"),

@@ -120,9 +120,11 @@ def announce(sections: list[Results], folder: Path) -> None:
 def train(job: Job, output: Output) -> Iterator[Results]:
     config = job.config
     if config.task is None:
+        teacher = config.get("trained_by")
         raise InputError(
             f"The experiment {config.name} has nothing to train. Use `recolab evaluate "
             f"experiment={config.name}`, or tune its settings with a sweep (-m)."
+            + (f" `recolab train experiment={teacher}` learns its weights." if teacher else "")
         )
     from recolab.runs.training.fitting import learning_curves
 
