@@ -55,7 +55,7 @@ def measure() -> dict[str, float]:
 
 
 def leads() -> None:
-    """A quick form of docs/jets-results.md, which has ten times the events and more rivals."""
+    """A quick form of docs/jets-results.md, which has five times the events and more rivals."""
     print("Bosons in the mass window, in percent, and our lead with its paired error:")
     found = [_lead(sample.name, sample, VariableR()) for sample in DATA.samples]
     mean, error = np.mean([each.value for each in found]), math.hypot(*(x.error for x in found)) / 3
