@@ -39,6 +39,11 @@ class Task(LightningModule):
         self.pretrained = pretrained
         self._random_states: list[list[torch.Tensor]] = []
 
+    def slow_if_pretrained(self, factor: float) -> None:
+        """The rate that trains from nothing would undo what is learnt."""
+        if self.pretrained:
+            self.make_optimizer = partial(_slowed, self.make_optimizer, factor)
+
     def log_epoch(self, values: Mapping[str, Any], batch_size: int) -> None:
         """Log each value's mean over the epoch and over all processes."""
         by_epoch: Any = {"on_step": False, "on_epoch": True, "sync_dist": True}
@@ -104,3 +109,10 @@ class Task(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._random_states = checkpoint.get("random_states", [])
+
+
+def _slowed(make: Any, factor: float, parameters: Any) -> torch.optim.Optimizer:
+    optimizer = make(parameters)
+    for group in optimizer.param_groups:
+        group["lr"] *= factor
+    return optimizer

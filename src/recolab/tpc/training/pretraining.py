@@ -2,7 +2,6 @@
 
 import copy
 import math
-from functools import partial
 from typing import Any
 
 import torch
@@ -42,8 +41,7 @@ class Pretraining(Task):
         self.temperature = temperature
         self.amount_weight = amount_weight
         self.anchor_weight = anchor_weight
-        if self.pretrained:  # the rate that trains from nothing would undo what is learnt
-            self.make_optimizer = partial(_slowed, self.make_optimizer, continuing_rate)
+        self.slow_if_pretrained(continuing_rate)
         self.counts = nn.Linear(model.width, len(COUNTS) * (MOST_COUNTED + 1))
         self.amounts = nn.Linear(model.width, len(AMOUNTS))
         self.projection = nn.Linear(model.width, model.width)
@@ -117,10 +115,3 @@ class Pretraining(Task):
             second @ first.T / self.temperature, targets, reduction="sum"
         )
         return total / max(len(twinned), 1)
-
-
-def _slowed(make: Any, factor: float, parameters: Any) -> torch.optim.Optimizer:
-    optimizer = make(parameters)
-    for group in optimizer.param_groups:
-        group["lr"] *= factor
-    return optimizer
