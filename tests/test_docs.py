@@ -59,6 +59,15 @@ def smaller_tpc(command, text):
     return settings + (["seed=0", "model.inputs.voxel=1,2"] if "+sweep" in text else [])
 
 
+def smaller_hits(command, text):
+    if command == "train":
+        sizes = [] if "data.path" in text else ["data.mixture_events=10", "model.widths=[8,8]"]
+        return [*sizes, "trainer.max_epochs=1", "evaluator=[]", "exporter=null"]
+    if probe := re.search("evaluator=tpc_(regression|hit_probe)", text):
+        return [f"evaluator.{probe[1]}.label_budgets=[]"]
+    return ["data.simulation.events=12"] if command == "simulate" else []
+
+
 def smaller_tracking(command, text):
     settings = (
         [] if "data.path" in text else ["data.simulation.events=2", "data.simulation.pileup=0"]
@@ -79,6 +88,12 @@ def test_the_tpc_and_general_pages(page, run_commands):
     run_commands(page, smaller_tpc)
     for example in blocks(page, "python"):
         exec(example, {})
+
+
+def test_the_page_on_tracks_in_a_tpc(run_commands):
+    run_commands("docs/tpc-tracks.md", smaller_hits)
+    for example in blocks("docs/tpc-tracks.md", "python"):
+        exec(example.replace("events[:8]", "events[:1]"), {})
 
 
 def test_the_tracking_page(run_commands, reference_data, tmp_path):

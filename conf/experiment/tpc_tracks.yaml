@@ -6,7 +6,7 @@ defaults:
   - /dashboard: tpc_tracks
   - override /data: attpc
   - override /model: track_finder
-  - override /optimizer: adamw
+  - override /optimizer: muon
   - override /sampler: shuffled
   - override /evaluator: [tpc_tracks]
   - _self_
@@ -18,13 +18,13 @@ start_from_shipped: with_files
 
 data:
   _target_: recolab.tpc.hits.data.TrackData
-  batch_size: 16
+  batch_size: 32
   validation_share: 0.01
-  mixture_events: 27000 # simulated for training, in all
+  mixture_events: 24000 # simulated for training, in all
   mixture: # each with its detector, share, and changes to that detector's simulation; null trains on data.simulation
     clean: # a simulation to train on, with low gain, thin tracks and no halo
       detector: attpc
-      share: 0.54
+      share: 0.47
       simulation:
         seed: 21
         source:
@@ -50,7 +50,7 @@ data:
           patch_radius: [5.0, 20.0]
     rough: # wide tracks, halos, the beam, and the junk of real runs
       detector: attpc
-      share: 0.14
+      share: 0.27
       simulation:
         seed: 22
         beam_share: 0.4
@@ -60,22 +60,28 @@ data:
           beam_width: [3.0, 9.0]
         readout: &rough
           packets: 12
-          gain: [12000.0, 60000.0]
-          threshold: [20.0, 150.0]
-          z_noise: [2.0, 12.0]
+          spread: [0.8, 5.5]
+          peak_gap: [40.0, 200.0]
+          gain: [12000.0, 70000.0]
+          gain_scatter: 0.2
+          threshold: [20.0, 200.0]
+          z_noise: [1.0, 10.0]
+          z_wander: [0.0, 1.0]
           blind_radius: [0.0, 25.0]
-          halo_share: [0.0, 0.1]
+          halo_share: [0.0, 0.06]
           halo_width: [10.0, 30.0]
           noise_amplitude: [10.0, 80.0]
           hot_share: 0.1
           spark_share: 0.01
           spark_radius: [10.0, 40.0]
-          patch_share: 0.4
+          patch_share: 0.3
           patch_radius: [5.0, 25.0]
           echo_share: 0.5
-          ghost_share: 0.7
           burst_share: 0.4
           junk_hits: [5.0, 150.0]
+          ghost_share: 0.8
+          quiet_share: 0.5
+          one_peak_share: 0.75
     spirals: # the same in deuterium, with light nuclei at all angles
       detector: attpc
       share: 0.1
@@ -85,15 +91,15 @@ data:
         source:
           shares: {beam: 0.0, elastic: 0.2, alpha_carbon: 0.0, proton: 0.0, four_alpha: 0.0, any: 0.8}
         chamber: {gas: {atoms: [[1, 1]], density: 0.066}, step: 1.5, radius: 300.0}
-        readout: {<<: *rough, gain: [30000.0, 120000.0], halo_share: [0.0, 0.04]}
+        readout: {<<: *rough, spread: [0.8, 3.5], gain: [30000.0, 140000.0], halo_share: [0.0, 0.03]}
     decays: # of one or two particles, in GADGET II
       detector: gadget2
-      share: 0.22
+      share: 0.12
       simulation:
         seed: 24
         pileup_share: 0.05
         false_share: 0.03
-        source:
+        source: &decays
           branches:
             - {label: proton, share: 0.35, particles: [[proton, [0.3, 2.0]]]}
             - {label: alpha, share: 0.3, particles: [[alpha, [0.5, 6.5]]]}
@@ -109,13 +115,28 @@ data:
           noise_hits: [0.5, 12.0]
           hot_share: 0.2
           hot_hits: [0.5, 3.5]
+    wide_decays: # the same, with wide tracks, rough times and dead pads
+      detector: gadget2
+      share: 0.04
+      simulation:
+        seed: 25
+        source: *decays
+        readout:
+          spread: [1.0, 3.0]
+          gain: [30000.0, 120000.0]
+          gain_scatter: 0.25
+          z_scale: [0.8, 2.0]
+          z_noise: [1.0, 8.0]
+          z_wander: [0.0, 1.0]
+          dead_share: [0.0, 0.2]
+          hot_share: 0.5
 
 optimizer:
   lr: 4.0e-3
   weight_decay: 0.02
 trainer:
-  max_epochs: 18
-  limit_train_batches: 450 # at most in an epoch, so that the learning rate falls in finer steps
+  max_epochs: 11
+  limit_train_batches: 200 # at most in an epoch, so that the learning rate falls in finer steps
 
 predictor: {_target_: recolab.tpc.hits.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.hits.export.export, _partial_: true}

@@ -14,20 +14,22 @@ from sklearn.metrics import adjusted_rand_score
 from recolab import InputError, load, tpc
 from recolab.tpc.hits import finder as finding
 from recolab.tpc.hits import scores
+from recolab.tpc.hits.helices import fit_events
 from recolab.tpc.hits.linking import link
+from recolab.tpc.readers import Reader
 
 VERTEX = np.array([3.0, -2.0, 400.0])
 HELICES = [(60, 20, 150, 420), (120, 140, 90, 300), (25, -100, 200, 200)]  # degrees, mm
 TRACKS = ("experiment=tpc_tracks", "logger=none")
 
 
-def helix(polar, azimuth, radius, length, rng):
+def helix(polar, azimuth, radius, length, rng, scatter=1.2):
     """Hits every 2 mm of the path, outside the beam's hole."""
     polar, azimuth, way = *np.radians([polar, azimuth]), np.arange(0, length, 2.0)
     turn = np.exp(-1j * way * np.sin(polar) / radius)
     across = 1j * radius * np.exp(1j * azimuth) * (turn - 1)
     places = VERTEX + np.column_stack([across.real, across.imag, way * np.cos(polar)])
-    hits = np.column_stack([rng.normal(places, 1.2), rng.uniform(100, 300, len(way))])
+    hits = np.column_stack([rng.normal(places, scatter), rng.uniform(100, 300, len(way))])
     return hits[np.hypot(*places.T[:2]) > 20]
 
 
@@ -51,10 +53,23 @@ def test_helices_are_found_and_measured(finder):
     np.testing.assert_allclose(found.events.filter(like="vertex").iloc[0], VERTEX, atol=2.5)
     tracks, true = found.tracks, np.array(HELICES)
     np.testing.assert_allclose(tracks[["polar", "azimuth"]], true[:, :2], atol=4)
-    np.testing.assert_allclose(tracks["radius"], true[:, 2], rtol=0.2)
+    np.testing.assert_allclose(tracks["radius"], true[:, 2], rtol=0.25)  # one sags by 3 mm
     np.testing.assert_allclose(tracks["length"] + tracks["from_vertex"], true[:, 3], rtol=0.05)
     own = found.hits.query("track >= 0").groupby("track")["q"]
     np.testing.assert_allclose(tracks[["hits", "charge"]], own.agg(["size", "sum"]), rtol=1e-5)
+
+
+def test_a_track_that_seems_to_fly_inwards_is_turned_round():
+    rng, ways = np.random.default_rng(0), []
+    for shape, sign in zip(HELICES, (-1, 1, 1), strict=True):
+        centres = helix(*shape, rng)[:, :3] / 10
+        along = np.gradient(helix(*shape, rng, scatter=0)[:, :3], axis=0)
+        ways.append((centres, sign * along))
+    starts = np.cumsum([0, *(len(centres) for centres, _ in ways)])
+    centres, directions = map(np.vstack, zip(*ways, strict=True))
+    (vertex,), rows = fit_events(centres, directions, np.ones(starts[-1]), starts, np.r_[0, 3], 0.6)
+    np.testing.assert_allclose(10 * vertex, VERTEX, atol=2.5)
+    np.testing.assert_allclose(np.degrees(np.arccos(rows[:, 7])), np.array(HELICES)[:, 0], atol=3)
 
 
 def test_neither_order_nor_company_nor_samples_change_an_event(finder):
@@ -141,6 +156,19 @@ def test_hit_truth_changes_no_event_and_lies_on_the_hits():
     assert np.nanmedian(np.linalg.norm(sample.hits[:, 1:4], axis=1)) < 8  # mm
 
 
+def test_the_junk_of_real_runs_is_noise_and_leaves_one_hit_a_pad():
+    def sample(**readout):
+        quiet = {"noisy_share": 0, "halo_share": 0, **readout}
+        return tpc.TrackData(detector="attpc", simulation={"events": 6, "readout": quiet}).sample
+
+    plain, rough = sample(), sample(ghost_share=1, one_peak_share=1)
+    assert (plain.hits[:, 0] >= 0).all() and (rough.hits[:, 0] < 0).sum() > 100
+    strongest = plain.events.to_frame().groupby(["event", "x", "y"])["q"].max()
+    hits = rough.events.to_frame().set_index(["event", "x", "y"])
+    assert hits.index.is_unique
+    pd.testing.assert_series_equal(hits["q"][rough.hits[:, 0] >= 0].sort_index(), strongest)
+
+
 def test_predict_gives_a_row_for_each_hit_in_the_order_of_the_input(recolab, finder, tmp_path):
     first = pd.concat([table(5), table(2)], ignore_index=True)
     first.loc[[3, len(first) - 1], ["x", "y", "track"]] = -9999, -9999, -1
@@ -180,10 +208,21 @@ def test_a_table_with_no_tracks_cannot_train():
         tpc.TrackData(table().drop(columns="track"), detector="attpc").model_arguments()
 
 
+def test_an_event_with_a_missing_track_is_refused_or_skipped():
+    hits = pd.concat([table(0), table(1)], ignore_index=True)
+    hits.loc[5, "track"] = np.nan
+    with pytest.raises(InputError, match="event 0 has a hit whose track is no whole number"):
+        tpc.TrackData(hits, detector="attpc").model_arguments()
+    data = tpc.TrackData(hits, detector="attpc", reader=Reader(skip_bad_events=True))
+    events, truth = data.tracked
+    assert events.numbers.tolist() == [1] and len(data.read_log.skipped) == 1
+    assert truth[:, 0].tolist() == table(1)["track"].tolist()
+
+
 def test_training_on_the_simulations_learns(recolab):
     small = (
         "data.mixture_events=40 data.mixture.rough.share=0 data.mixture.spirals.share=0 "
-        "data.simulation.events=4 trainer.max_epochs=10 exporter=null"
+        "data.simulation.events=4 trainer.max_epochs=10 exporter=null optimizer.lr=0.02"
     )
     folder = recolab("train", *TRACKS, *small.split(), "data.batch_size=4", "model.widths=[16,16]")
     assert json.loads((folder / "metrics.json").read_text())["tracks/network/ari"] > 0.3

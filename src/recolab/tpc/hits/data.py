@@ -25,6 +25,8 @@ from recolab.tpc.simulation import Sample
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH
 
 DEFAULTS = read_config("experiment", "tpc_tracks")["data"]
+# In training, this share of events get a factor from each range, as other groups' units give them.
+ODD_SHARE, ODD_GAINS, ODD_Z_SCALES = 0.25, (0.03, 100.0), (0.6, 1.9)
 
 
 class Batch(NamedTuple):
@@ -32,7 +34,7 @@ class Batch(NamedTuple):
 
     points: np.ndarray  # (hits, 4)
     lengths: np.ndarray
-    truth: np.ndarray  # (hits, 7), as HIT_TRUTH; NaN where the path is not known
+    truth: np.ndarray  # (hits, HIT_TRUTH); NaN where the path is not known
     detector: Detector
 
 
@@ -54,19 +56,44 @@ class _Part:
         events, truth = self.events[rows], self.truth[rows].points
         points, owners = events.points, np.arange(len(rows)).repeat(events.lengths)
         if rng is not None:
-            # Square pads stay on their grid. No sign of the field or of z is preferred.
-            turns = rng.uniform(0, 4, len(rows))
-            angles = np.pi / 2 * (turns if self.detector.beam_width else turns.round())
-            mirrors, flips = rng.choice([-1, 1], (2, len(rows)))[:, owners]
-            turn = np.exp(1j * angles)[owners]
-            for vectors in (points, truth[:, 1:4], truth[:, 4:]):
-                across = (vectors[:, 0] + 1j * mirrors * vectors[:, 1]) * turn
-                vectors[:, 0], vectors[:, 1] = across.real, across.imag
-                vectors[:, 2] *= flips
-            points[:, 2] += rng.uniform(0, 100 * self.detector.cell, len(rows))[owners]
-            points[:, 3] *= rng.lognormal(0, 0.3, len(rows))[owners]
-        order = np.lexsort([points[:, 2], owners])
+            self._vary(points, truth, owners, len(rows), rng)
+        order = np.argsort(owners * 1e6 + points[:, 2])  # by event, then by z
         return Batch(points[order], events.lengths, truth[order], self.detector)
+
+    def _vary(
+        self,
+        points: np.ndarray,
+        truth: np.ndarray,
+        owners: np.ndarray,
+        count: int,
+        rng: np.random.Generator,
+    ) -> None:
+        """In place. No sign of the field or of z is preferred, and square pads keep their grid."""
+
+        def now_and_then(low: float, high: float) -> np.ndarray:
+            return (low * (high / low) ** rng.random(count)) ** (rng.random(count) < ODD_SHARE)
+
+        turns = rng.uniform(0, 4, count)
+        turn = np.exp(0.5j * np.pi * (turns if self.detector.beam_width else turns.round()))
+        mirrors, flips = rng.choice([-1, 1], (2, count))
+        cos, sin, mirror, stretch, shift, gain = np.array(
+            [
+                turn.real,
+                turn.imag,
+                mirrors,
+                flips * now_and_then(*ODD_Z_SCALES),
+                rng.uniform(0, 100 * self.detector.cell, count),
+                rng.lognormal(0, 0.3, count) * now_and_then(*ODD_GAINS),
+            ],
+            np.float32,
+        )[:, owners]
+        for vectors in (points, truth[:, 1:4], truth[:, 4:7]):
+            x, y = vectors[:, 0], vectors[:, 1] * mirror
+            vectors[:, 0], vectors[:, 1] = x * cos - y * sin, x * sin + y * cos
+            vectors[:, 2] *= stretch
+        truth[:, 4:7] /= np.linalg.norm(truth[:, 4:7], axis=1, keepdims=True)
+        points[:, 2] += shift
+        points[:, 3] *= gain
 
 
 class TrackData(TpcData):
@@ -119,28 +146,32 @@ class TrackData(TpcData):
         return replace(self.simulation, per_hit=True).cached()
 
     @cached_property
-    def truth(self) -> np.ndarray:
-        """(hits, 7) for `events`, as HIT_TRUTH."""
+    def tracked(self) -> tuple[Events, np.ndarray]:
+        """The events whose tracks are known, and their hits' HIT_TRUTH."""
         if self.source is None:
-            return self.sample.hits
-        truth = np.full((len(self.events.points), len(HIT_TRUTH)), np.nan, np.float32)
-        truth[:, 0] = read_tracks(self.source, self.reader, self.events)
-        return truth
+            return self.events, self.sample.hits
+        events, tracks = read_tracks(self.source, self.reader, self.events)
+        if not len(tracks):
+            raise self.read_log.nothing_usable(self.path)
+        truth = np.full((len(tracks), len(HIT_TRUTH)), np.nan, np.float32)
+        truth[:, 0] = tracks
+        return events, truth
 
     def unseen(self, seen: np.ndarray, most: int) -> tuple[np.ndarray, Events, np.ndarray]:
         """The rows, events and true tracks of the first that have none of these fingerprints."""
-        is_new = ~np.isin(self.events.fingerprints(), seen) & (self.events.lengths > 0)
+        events, truth = self.tracked
+        is_new = ~np.isin(events.fingerprints(), seen) & (events.lengths > 0)
         if not len(rows := np.flatnonzero(is_new)[:most]):
             raise InputError(
                 "The finder was trained on all of these events. Give others, or train with a "
                 "larger data.test_share."
             )
-        return rows, self.events[rows], replace(self.events, points=self.truth)[rows].points[:, 0]
+        return rows, events[rows], replace(events, points=truth[:, 0])[rows].points
 
     def model_arguments(self) -> dict[str, Any]:
         seen = np.empty(0, np.int64)
         if not self.mixture:
-            seen = self.events[np.concatenate(self._rows)].fingerprints()
+            seen = self.tracked[0][np.concatenate(self._rows)].fingerprints()
         return {"detector": asdict(self.detector), "seen": torch.tensor(seen)}
 
     def train_dataloader(self) -> DataLoader[Any]:
@@ -155,17 +186,22 @@ class TrackData(TpcData):
     @cached_property
     def _parts(self) -> Sequence[_Part]:
         if not self.mixture:
-            return [_Part.of(self.events, self.truth, self.detector)]
-        parts = []
+            return [_Part.of(*self.tracked, self.detector)]
+        samples: dict[Detector, list[Sample]] = {}
         for entry in self.mixture.values():
             if count := round(entry["share"] * self.mixture_events):
                 changes = {**entry.get("simulation", {}), "events": count, "per_hit": True}
                 detector = Detector.of(entry.get("detector", self.detector))
-                sample = with_defaults(detector.name, {"simulation": changes})[
-                    "simulation"
-                ].cached()
-                parts.append(_Part.of(sample.events, sample.hits, detector))
-        return parts
+                simulator = with_defaults(detector.name, {"simulation": changes})["simulation"]
+                samples.setdefault(detector, []).append(simulator.cached())
+        return [
+            _Part.of(
+                Events.concatenate([sample.events for sample in own]),
+                np.concatenate([sample.hits for sample in own]),
+                detector,
+            )
+            for detector, own in samples.items()
+        ]
 
     @cached_property
     def _rows(self) -> tuple[np.ndarray, np.ndarray]:

@@ -38,7 +38,7 @@ def _with_cases(finder: TrackFinder, events: Events, detector: Detector) -> Onnx
     for clouds in edge_batches(sample):
         points, lengths, *_ = peaks_of(Events.from_clouds(clouds), detector.cell)
         places = points[:, :3] / np.float32(detector.cell)
-        pairs = choose_pairs(places, np.append(0, lengths.cumsum()), 0)
+        pairs = choose_pairs(places, np.append(0, lengths.cumsum()))
         with finder.inferring():
             (hits,) = finder.read_together([(points, lengths, detector)])
             verdicts = finder.judge(hits, *torch.from_numpy(pairs).to(finder.device), detector)

@@ -30,8 +30,11 @@ JUDGED_AT_ONCE = 16_384  # pairs; more would not fit the processor's cache
 MOST_PEAKS = 20_000  # in an event; the time for one grows with their square
 TOO_MANY = f"has more than {MOST_PEAKS:,} peaks, the limit for finding tracks"
 SURE = 4.0  # log-odds beyond which a verdict counts for no more
-LENIENCE = 0.3  # log-odds added to each verdict: splitting a track is the commoner mistake
+CAUTION = 0.4  # log-odds taken from each verdict: two tracks can look like one at the vertex
 TRACK_ODDS = 2.0  # the mean log-odds against noise that the hits of a track must reach
+# Their sum must have so much to spare in an event with this many peaks on tracks, and less in a
+# smaller one: the clumps of noise beside heavy tracks look like small tracks.
+EVIDENCE, CROWD = 6.0, 300
 Part = tuple[np.ndarray, np.ndarray, Detector]  # points and lengths
 
 
@@ -114,13 +117,14 @@ class TrackFinder(Model):
         kept = np.flatnonzero(odds > 0)
         ends = np.append(0, peaks.lengths.cumsum())
         starts = kept.searchsorted(ends)
-        pairs = choose_pairs(peaks.points[kept, :3] / np.float32(detector.cell), starts, 0)
+        pairs = choose_pairs(peaks.points[kept, :3] / np.float32(detector.cell), starts)
         chunks = self._tensor(kept[pairs]).split(JUDGED_AT_ONCE, dim=1)
         verdicts = torch.cat([self.judge(hits, *chunk, detector)[:, 0] for chunk in chunks])
-        groups = link(pairs, ((verdicts + LENIENCE) / SURE).tanh().numpy(force=True), starts)
+        groups = link(pairs, ((verdicts - CAUTION) / SURE).tanh().numpy(force=True), starts)
 
         sizes = np.bincount(groups, minlength=len(kept))
-        is_sure = np.bincount(groups, odds[kept], len(kept)) >= TRACK_ODDS * sizes
+        spare = EVIDENCE * (np.diff(starts) / CROWD).clip(max=1).repeat(np.diff(starts))
+        is_sure = np.bincount(groups, odds[kept], len(kept)) >= TRACK_ODDS * sizes + spare
         roots = np.flatnonzero((sizes >= self.min_hits) & is_sure)
         owners = starts.searchsorted(roots, "right") - 1
         roots = roots[np.lexsort([-sizes[roots], owners])]
@@ -143,7 +147,8 @@ class TrackFinder(Model):
 
     def embed_hits(self, events: Events) -> np.ndarray:
         """(hits, features), row for row with `events.points`: what the network's head reads."""
-        detector, parts = events.detector or self.detector, []
+        detector = events.detector or self.detector
+        parts = [np.empty((0, self.reader.features), np.float32)]
         with self.inferring():
             for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
                 peaks = peaks_of(batch, detector.cell)

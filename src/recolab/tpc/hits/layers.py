@@ -77,7 +77,8 @@ class HitReader(nn.Module):
             Convolution(HIT_FEATURES + 1, widths[0], 3), BatchNorm(widths[0]), ReLU()
         )
         self.steps = nn.ModuleList(itertools.starmap(Step, itertools.pairwise(widths)))
-        self.head = _perceptron(widths[0] + HIT_FEATURES, hidden, 13 + TRAITS)
+        self.features = widths[0] + HIT_FEATURES
+        self.head = _perceptron(self.features, hidden, 13 + TRAITS)
 
     def prepare(
         self, points: Matrix, events: Matrix, count: Any, detector: Detector

@@ -12,11 +12,14 @@ _SHELL_OF = _EDGES[:-1].searchsorted((np.arange(_BINS + 1) + 0.5) * _REACH / _BI
 
 
 @numba.njit(cache=True, nogil=True)
-def choose_pairs(places: np.ndarray, starts: np.ndarray, salt: int) -> np.ndarray:
+def choose_pairs(
+    places: np.ndarray, starts: np.ndarray, salt: int = 0, every: int = 1
+) -> np.ndarray:
     """(2, pairs): rows of one event, the lower first, event after event.
 
     `places` is in cells, by rising z within each event. Near pairs hold a track together; far ones
-    bridge its gaps and keep tracks that touch apart. `salt` changes which far ones are taken.
+    bridge its gaps and keep tracks that touch apart. `salt` changes which far ones are taken, and
+    only one hit in `every` takes any.
     """
     pairs, count = np.empty((2, len(places) * (NEAREST + SHELLS)), np.int64), 0
     for event in range(len(starts) - 1):
@@ -25,7 +28,7 @@ def choose_pairs(places: np.ndarray, starts: np.ndarray, salt: int) -> np.ndarra
         x, y, z = across[0], across[1], across[2]
         squares = np.empty(size, np.float32)
         chosen = np.full((size, NEAREST + SHELLS), -1)
-        for i in range(size):
+        for i in range(salt % every, size, every):
             for j in range(size):
                 squares[j] = (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2
             squares[i] = np.inf

@@ -1,8 +1,8 @@
 """Hits as the track finder reads them: one for each peak on a pad, by rising z."""
 
+import itertools
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from recolab.tpc.events import Events
@@ -20,35 +20,31 @@ def peaks_of(events: Events, gap: float) -> Peaks:
 
     The result does not depend on the order of an event's hits.
     """
-    return Peaks(*_peaks(events.points, events.starts, gap))
+    x, y, z, charge = events.points.astype(np.float64).T
+    owners = np.arange(len(events)).repeat(events.lengths)
+    # One number that orders by pad, to 0.05 mm, and then by z, which is within 10 m.
+    keys = (np.rint(x * 20) * 1e5 + np.rint(y * 20)) * 1e5 + z
+    order = _by_event(keys, events.starts)
+    is_first = np.diff(keys[order], prepend=-np.inf) > gap
+    is_first[events.starts[:-1][events.lengths > 0]] = True
+    firsts, own = np.flatnonzero(is_first), is_first.cumsum() - 1
+    charge = charge[order]
+    weights = charge.clip(1e-6)
+    heights = (np.bincount(own, weights * z[order]) / np.bincount(own, weights)).astype(np.float32)
+    leading = np.flatnonzero(charge == np.maximum.reduceat(charge, firsts)[own])
+    strongest = order[leading[np.diff(own[leading], prepend=-1) > 0]]
+
+    lengths = np.bincount(owners[strongest], minlength=len(events))
+    rising = _by_event(heights, np.append(0, lengths.cumsum()))
+    points = events.points[strongest[rising]]
+    points[:, 2] = heights[rising]
+    ranks, of_hits = np.empty_like(rising), np.empty_like(order)
+    ranks[rising] = np.arange(len(rising))
+    of_hits[order] = ranks[own]
+    return Peaks(points, lengths, of_hits, strongest[rising])
 
 
-@numba.njit(cache=True, nogil=True)
-def _peaks(
-    points: np.ndarray, starts: np.ndarray, gap: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    merged, strongest = np.empty_like(points), np.empty(len(points), np.int64)
-    of_hits, lengths = np.empty(len(points), np.int64), np.zeros(len(starts) - 1, np.int64)
-    done = 0
-    for event in range(len(lengths)):
-        hits = points[starts[event] : starts[event + 1]].astype(np.float64)
-        # One number that orders by pad, to 0.05 mm, and then by z, which is within 10 m.
-        keys = (np.rint(hits[:, 0] * 20) * 1e5 + np.rint(hits[:, 1] * 20)) * 1e5 + hits[:, 2]
-        sums, best = np.zeros((len(hits), 2)), np.empty(len(hits), np.int64)
-        own, count, last = np.empty(len(hits), np.int64), 0, -np.inf
-        for row in np.argsort(keys):
-            if keys[row] - last > gap:
-                best[count], count = row, count + 1
-            own[row], last, weight = count - 1, keys[row], max(hits[row, 3], 1e-6)
-            sums[count - 1, 0] += weight * hits[row, 2]
-            sums[count - 1, 1] += weight
-            if hits[row, 3] > hits[best[count - 1], 3]:
-                best[count - 1] = row
-        z, rank = (sums[:count, 0] / sums[:count, 1]).astype(np.float32), np.empty(count, np.int64)
-        for place, peak in enumerate(np.argsort(z)):
-            rank[peak], strongest[done + place] = done + place, starts[event] + best[peak]
-            for column in range(4):
-                merged[done + place, column] = z[peak] if column == 2 else hits[best[peak], column]
-        of_hits[starts[event] : starts[event + 1]] = rank[own]
-        lengths[event], done = count, done + count
-    return merged[:done], lengths, of_hits, strongest[:done]
+def _by_event(keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The order that sorts each event's keys."""
+    orders = (first + keys[first:end].argsort() for first, end in itertools.pairwise(starts))
+    return np.concatenate([np.empty(0, np.int64), *orders])

@@ -116,7 +116,8 @@ def _write_parquet(parts: Iterator[pd.DataFrame], path: Path) -> None:
 
 def write_sample(data: TrackData, folder: Path) -> Results:
     """`hits.parquet` with each hit's true track, and `truth.csv` with each event's truth."""
-    hits = data.events.to_frame().drop(columns="file").assign(track=data.truth[:, 0].astype(int))
+    tracks = data.sample.hits[:, 0].astype(int)
+    hits = data.events.to_frame().drop(columns="file").assign(track=tracks)
     hits.to_parquet(folder / "hits.parquet", index=False)
     truth = data.sample.truth[data.events.lengths > 0]  # a table cannot hold an empty event
     truth.rename_axis("event").to_csv(folder / "truth.csv")

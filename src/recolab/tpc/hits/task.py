@@ -20,6 +20,10 @@ class TrackFinding(Task):
 
     model: TrackFinder
 
+    def __init__(self, model: TrackFinder, continuing_rate: float = 0.1, **recipe: Any) -> None:
+        super().__init__(model, **recipe)
+        self.slow_if_pretrained(continuing_rate)
+
     def training_step(self, batches: list[Batch], index: int) -> torch.Tensor:
         return self._step("train", batches, int(torch.randint(1 << 20, ())))
 
@@ -58,14 +62,14 @@ class TrackFinding(Task):
         places = batch.points[kept, :3] / np.float32(cell)
         starts = events[kept].searchsorted(np.arange(len(batch.lengths) + 1))
         owners = nearest_track(places, starts, tracks[kept], HALO)
-        pairs = choose_pairs(places, starts, salt)[:, salt % 3 :: 3]  # a third teach as much
+        pairs = choose_pairs(places, starts, salt, 4)  # a quarter teach as much
         same = (owners[pairs[0]] == owners[pairs[1]]) & (owners[pairs[0]] >= 0)
         first, second = tensor(kept[pairs])
         verdicts = self.model.judge(hits, first, second, batch.detector)[:, 0].float()
         links = _weighted(verdicts, tensor(same), tensor(weights[kept[pairs]].prod(axis=0) ** 0.5))
 
         known = np.flatnonzero(np.isfinite(batch.truth[:, 1]))
-        path, rows = tensor(batch.truth[known, 1:]), tensor(known)
+        path, rows = tensor(batch.truth[known, 1:7]), tensor(known)
         miss = (hits.centre[rows] - tensor(batch.points[known, :3]) - path[:, :3]) / cell
         true = path[:, 3:]
         tilt = hits.axis[rows] - true[:, [0, 1, 2, 0, 0, 1]] * true[:, [0, 1, 2, 1, 2, 2]]

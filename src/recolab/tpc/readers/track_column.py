@@ -19,8 +19,8 @@ NEEDED = (
 )
 
 
-def read_tracks(source: EventSource, reader: Reader, events: Events) -> np.ndarray:
-    """(hits,) for the `events` that `reader` gave: from 0 in each event, and -1 for noise."""
+def read_tracks(source: EventSource, reader: Reader, events: Events) -> tuple[Events, np.ndarray]:
+    """Those of `reader`'s `events` whose tracks are readable, and each hit's: from 0, or -1."""
     tables: list[Table] = [source] if isinstance(source, pd.DataFrame) else []
     if paths := paths_in(source):
         for file in reader.files(paths, reader.new_log()):
@@ -31,16 +31,17 @@ def read_tracks(source: EventSource, reader: Reader, events: Events) -> np.ndarr
     known: dict[bytes, np.ndarray] = {}
     for table in tables:
         known |= _tracks_by_hits(table)
-    tracks = [np.empty(0, np.int64)]
+    tracks, is_bad = [np.empty(0, np.int64)], np.zeros(len(events), bool)
     for row in np.flatnonzero(events.lengths).tolist():
         if (own := known.get(events[row].tobytes())) is None:
             raise InputError(
                 f"{source_name(source)} does not say which track a hit is on. {NEEDED}"
             )
-        if not (np.isfinite(own) & (own == own.round())).all():
-            raise InputError(f"{events.name(row)} has a track that is no whole number. {NEEDED}")
-        tracks.append(np.where(own < 0, -1, np.unique(own[own >= 0]).searchsorted(own)))
-    return np.concatenate(tracks)
+        is_bad[row] = not (np.isfinite(own) & (own == own.round())).all()
+        if not is_bad[row]:
+            tracks.append(np.where(own < 0, -1, np.unique(own[own >= 0]).searchsorted(own)))
+    problem = "has a hit whose track is no whole number; noise is -1"
+    return events.without(is_bad, problem), np.concatenate(tracks)
 
 
 def _tracks_by_hits(table: Table) -> dict[bytes, np.ndarray]:

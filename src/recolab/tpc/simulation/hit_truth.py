@@ -23,7 +23,7 @@ def hit_truth(tracks: Sequence[Track], reading: Reading) -> np.ndarray:
         own = np.flatnonzero(reading.owners == number)
         if len(own) and len(track.positions) > 1:
             path, places = _as_read(track.positions, reading), reading.hits[own, :3]
-            _, nearest = scipy.spatial.KDTree(path, leafsize=32, balanced_tree=False).query(places)
+            nearest = scipy.spatial.distance.cdist(places, path, "sqeuclidean").argmin(axis=1)
             along = np.gradient(path, axis=0)[nearest]
             truth[own, 1:4] = path[nearest] - places
             truth[own, 4:] = along / np.linalg.norm(along, axis=1, keepdims=True)

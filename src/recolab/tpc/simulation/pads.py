@@ -1,7 +1,7 @@
 """Pad planes."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import scipy
@@ -24,14 +24,28 @@ class PadPlane:
         return self.pitch / RASTER_CELLS
 
     @cached_property
+    def radii(self) -> np.ndarray:
+        return np.hypot(*self.centres.T)
+
+    @property
     def raster(self) -> np.ndarray:
         """The pad under each cell of a fine grid that is centred on the axis; -1 off the plane."""
-        half = int(self.radius / self.raster_step) + RASTER_CELLS
-        ticks = (np.arange(-half, half) + 0.5) * self.raster_step
-        cells = np.stack(np.meshgrid(ticks, ticks, indexing="ij"), axis=-1)
-        _, pads = scipy.spatial.KDTree(self.centres).query(cells)
-        on_plane = np.linalg.norm(cells, axis=-1) <= self.radius + self.pitch / 2
-        return np.where(on_plane, pads, -1).astype(np.int32)
+        return _raster(self)
+
+    def under(self, places: np.ndarray) -> np.ndarray:
+        """The pad, or -1, at each x + iy."""
+        cells = np.floor(np.array([places.real, places.imag]) / self.raster_step).astype(int)
+        return self.raster[*(cells + len(self.raster) // 2).clip(0, len(self.raster) - 1)]
+
+
+@cache  # by value: a worker gets a new copy of the plane with each block of events
+def _raster(plane: PadPlane) -> np.ndarray:
+    half = int(plane.radius / plane.raster_step) + RASTER_CELLS
+    ticks = (np.arange(-half, half) + 0.5) * plane.raster_step
+    cells = np.stack(np.meshgrid(ticks, ticks, indexing="ij"), axis=-1)
+    _, pads = scipy.spatial.KDTree(plane.centres).query(cells)
+    on_plane = np.linalg.norm(cells, axis=-1) <= plane.radius + plane.pitch / 2
+    return np.where(on_plane, pads, -1).astype(np.int32)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numba
 import numpy as np
 
+from recolab.tpc.simulation import artefacts
 from recolab.tpc.simulation.pads import PadPlane
 from recolab.tpc.simulation.transport import Track
 
@@ -68,17 +69,25 @@ class Readout:
     patch_radius: Span = 15.0
     echo_share: float = 0.0  # of events whose strong hits make other pads fire at the same time
     burst_share: float = 0.0  # of events with a band of noise at one time
-    ghost_share: float = 0.0  # of events with ragged, faint copies of their strongest stretches
-    junk_hits: Span = 60.0  # of such echoes or copies, or in such a band
+    junk_hits: Span = 60.0  # of such echoes, or in such a band
+    ghost_share: float = 0.0  # of events with clumps of hits beside their strongest stretches
+    quiet_share: float = 0.0  # of events whose inner pads have a lower gain
+    one_peak_share: float = 0.0  # of events that keep only each pad's strongest hit
+    z_wander: Span = 0.0  # the error of a hit's z, over the spread in z of its charge
 
     def read(self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator) -> Reading:
         """`drift_to` is the z of the pad plane."""
         gain, threshold, pedestal, z_scale = (
             draw(span, rng) for span in (self.gain, self.threshold, self.pedestal, self.z_scale)
         )
-        pads, z, shares = self._peaks(tracks, drift_to, rng)
+        pads, z, durations, shares = self._peaks(tracks, drift_to, rng)
         smear = rng.lognormal(0, self.resolution / np.sqrt(max(shares.sum(), 0.1)))
         signal = gain * smear * shares.sum(axis=1) * rng.lognormal(0, self.gain_scatter, len(pads))
+        if happens(self.quiet_share, rng):
+            is_inner = self.pads.radii[pads] < self.pads.radius * rng.uniform(0.07, 0.5)
+            signal[is_inner] *= 10 ** rng.uniform(-1, 0)
+        if wander := draw(self.z_wander, rng):
+            z = rng.normal(z, wander * durations)
         alive = self._live_pads(rng)
         fired = (signal > threshold) & alive[pads]
         if happens(self.patch_share, rng) and fired.any():
@@ -108,22 +117,32 @@ class Readout:
         hits = np.column_stack([pads, z, amplitude])
 
         middle = float(np.median(z if len(z) else self.noise_z))
+        least = threshold + pedestal
         if happens(self.hot_share, rng):
-            hits = np.vstack([hits, self._hot_hits(middle, saturation, rng)])
+            count = round(draw(self.hot_hits, rng))
+            hot = artefacts.hot_hits(self.pads, count, middle, self.noise_z, saturation, rng)
+            hits = np.vstack([hits, hot])
         if happens(self.echo_share, rng) and len(signal):
             times = rng.choice(z[: len(signal)], 200, p=signal**2 / (signal**2).sum())
-            hits = np.vstack([hits, self._junk(times, threshold + pedestal, rng)])
+            hits = np.vstack([hits, self._band(times, least, rng)])
         if happens(self.burst_share, rng):
             times = rng.normal(draw(self.noise_z, rng), rng.uniform(2, 60), 200)
-            hits = np.vstack([hits, self._junk(times, threshold + pedestal, rng)])
+            hits = np.vstack([hits, self._band(times, least, rng)])
         if happens(self.ghost_share, rng) and len(signal):
-            hits = np.vstack([hits, self._ghosts(hits[: len(signal)], threshold + pedestal, rng)])
+            hits = np.vstack([hits, artefacts.ghosts(self.pads, hits[: len(signal)], least, rng)])
         owners = np.pad(owners, (0, len(hits) - len(owners)), constant_values=-1)
         if sparked := happens(self.spark_share, rng):
-            spark = self._spark(middle, saturation, rng)
+            spark = artefacts.spark(
+                self.pads, draw(self.spark_radius, rng), middle, saturation, rng
+            )
             spared = ~np.isin(hits[:, 0], spark[:, 0])
             hits = np.vstack([hits[spared], spark])
             owners = np.pad(owners[spared], (0, len(spark)), constant_values=-1)
+        if happens(self.one_peak_share, rng):
+            falling = np.argsort(-hits[:, 2])
+            strongest = falling[np.unique(hits[falling, 0], return_index=True)[1]]
+            hits, owners = hits[strongest], owners[strongest]
+            pads_fired = np.bincount(owners[owners >= 0], minlength=len(tracks))
         pads = hits[:, 0].astype(int)
         hits = np.column_stack(
             [self.pads.centres[pads], hits[:, 1], hits[:, 2].clip(1, saturation)]
@@ -140,54 +159,13 @@ class Readout:
         hits, amplitude = 60 ** rng.random(), draw(self.saturation, rng) / 100 ** rng.random()
         return replace(self, noisy_share=1, noise_hits=hits, noise_amplitude=amplitude / 2)
 
-    def _hot_hits(self, middle: float, saturation: float, rng: np.random.Generator) -> np.ndarray:
-        """Rows of pad, z and amplitude. Half of them fire with the trigger."""
-        count = round(draw(self.hot_hits, rng))
-        anywhere = rng.uniform(self.noise_z[0], self.noise_z[1], count)
-        z = np.where(rng.random(count) < 0.5, rng.normal(middle, 8, count), anywhere)
-        pads = rng.integers(len(self.pads.centres), size=count)
-        return np.column_stack([pads, z, saturation * rng.uniform(0.8, 1.1, count)])
-
-    def _junk(self, times: np.ndarray, least: float, rng: np.random.Generator) -> np.ndarray:
-        """Likewise: faint hits at some of these z, on pads that crowd towards the axis."""
-        count = round(draw(self.junk_hits, rng))
-        width = self.pads.radius * rng.uniform(0.15, 0.8)
-        chances = np.exp(-0.5 * (np.hypot(*self.pads.centres.T) / width) ** 2)
-        pads = rng.choice(len(chances), count, p=chances / chances.sum())
-        z = rng.choice(times, count) + rng.normal(0, rng.uniform(2, 25), count)
-        return np.column_stack([pads, z, least * (1 + rng.exponential(0.5, count))])
-
-    def _ghosts(self, hits: np.ndarray, least: float, rng: np.random.Generator) -> np.ndarray:
-        """Likewise: clumps beside the strongest `hits`, on pads that have not fired."""
-        pads, z, amplitudes = hits[:, 0].astype(int), hits[:, 1], hits[:, 2]
-        chances, pitch, clumps = amplitudes**2 + 1e-9, self.pads.pitch, []
-        for middle in rng.choice(z, rng.integers(1, 7), p=chances / chances.sum()):
-            near = chances * (abs(z - middle) <= pitch * rng.uniform(4, 40))
-            rows = rng.choice(len(z), round(draw(self.junk_hits, rng) / 2), p=near / near.sum())
-            scatter = rng.normal(0, pitch * rng.uniform(0.8, 3), (len(rows), 2))
-            places = self.pads.centres[pads[rows]] + rng.normal(0, 6 * pitch, 2) + scatter
-            cells = np.floor(places / self.pads.raster_step) + len(self.pads.raster) // 2
-            own = self.pads.raster[*cells.clip(0, len(self.pads.raster) - 1).astype(int).T]
-            times = rng.normal(z[rows], pitch * rng.uniform(0.5, 5))
-            strength = rng.exponential(rng.uniform(0.3, 3), len(rows))
-            clumps.append(np.column_stack([own, times, least * (1 + strength)]))
-        ghosts = np.vstack(clumps)
-        ghosts = ghosts[np.unique(ghosts[:, 0], return_index=True)[1]]
-        return ghosts[(ghosts[:, 0] >= 0) & ~np.isin(ghosts[:, 0], pads)]
-
-    def _spark(self, middle: float, saturation: float, rng: np.random.Generator) -> np.ndarray:
-        """Likewise: all pads round a point fire at once, most strongly at its centre."""
-        centres, radius = self.pads.centres, draw(self.spark_radius, rng)
-        distances = np.hypot(*(centres - rng.choice(centres)).T) / radius
-        pads = np.flatnonzero(distances < 1)
-        z = rng.normal(middle, rng.uniform(0.1, 2), len(pads))
-        peak = saturation * np.exp(rng.uniform(-0.5, 4))
-        return np.column_stack([pads, z, peak * np.exp(-2 * distances[pads] ** 2)])
+    def _band(self, times: np.ndarray, least: float, rng: np.random.Generator) -> np.ndarray:
+        return artefacts.band(self.pads, round(draw(self.junk_hits, rng)), times, least, rng)
 
     def _peaks(
         self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each peak's pad, its z, and its energy from each track and, last, from the halo."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each peak's pad, z and spread in z; and its energy from each track and from the halo."""
         steps = np.concatenate(
             [np.empty((0, 5))]
             + [
@@ -213,7 +191,7 @@ class Readout:
         )
 
     def _live_pads(self, rng: np.random.Generator) -> np.ndarray:
-        alive = np.hypot(*self.pads.centres.T) >= draw(self.blind_radius, rng)
+        alive = self.pads.radii >= draw(self.blind_radius, rng)
         alive[rng.integers(len(alive), size=round(draw(self.dead_share, rng) * len(alive)))] = False
         return alive
 
@@ -231,9 +209,9 @@ def _collect(
     raster_step: float,
     pad_count: int,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     most = len(steps) * packets
-    pads, moments = np.empty(most, np.int64), np.empty(most)
+    pads, moments = np.empty(most, np.int64), np.empty((most, 2))
     shares = np.empty((most, track_count + 1))
     open_peak, last_z = np.empty(pad_count, np.int64), np.full(pad_count, -np.inf)
     count, half = 0, len(raster) // 2
@@ -253,5 +231,8 @@ def _collect(
                 count += 1
             last_z[pad] = z
             shares[open_peak[pad], track_count if in_halo else int(track)] += energy / packets
-            moments[open_peak[pad]] += z * energy / packets
-    return pads[:count], moments[:count] / shares[:count].sum(axis=1), shares[:count]
+            moments[open_peak[pad], 0] += z * energy / packets
+            moments[open_peak[pad], 1] += z * z * energy / packets
+    totals = shares[:count].sum(axis=1)
+    means, squares = moments[:count, 0] / totals, moments[:count, 1] / totals
+    return pads[:count], means, np.sqrt(np.abs(squares - means**2)), shares[:count]
