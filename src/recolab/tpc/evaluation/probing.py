@@ -77,7 +77,7 @@ def predict_trial(
 def score_trials(
     features: np.ndarray | None, classes: np.ndarray, trials: Sequence[Trial], standardise: bool
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row of scores a trial, with F1 for the folds; and each event's prediction by its fold."""
+    """A row of scores a trial, and each event's prediction by its fold."""
     _, codes = np.unique(classes, return_inverse=True)
     rows, out_of_fold = [], np.empty_like(codes)
     predict = partial(predict_trial, features, codes, standardise=standardise)
@@ -87,8 +87,8 @@ def score_trials(
     for trial, predicted in zip(trials, predictions, strict=True):
         truth = codes[trial.test]
         rows.append({"labels": trial.labels, "accuracy": np.mean(truth == predicted)})
+        for average in ("macro", "weighted"):
+            rows[-1][f"{average}_f1"] = f1_score(truth, predicted, average=average)
         if not trial.labels:
             out_of_fold[trial.test] = predicted
-            for average in ("macro", "weighted"):
-                rows[-1][f"{average}_f1"] = f1_score(truth, predicted, average=average)
     return pd.DataFrame(rows), np.unique(classes)[out_of_fold]
