@@ -43,6 +43,8 @@ def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = No
             title = f"{PurePath(events.files[row]).stem[:14]}:{title}"
         for (name, labels), views in zip(labellings.items(), panels[row], strict=True):
             own = labels[events.starts[row] : events.starts[row + 1]].astype(int)
+            by_size = (-np.bincount(own + 1)[1:]).argsort(kind="stable").argsort()
+            own = np.append(by_size, -1)[own]  # so that a track has one colour in all labellings
             order = own.argsort(kind="stable")
             colours = COLOURS[np.where(own < 0, -1, own % (len(COLOURS) - 1))][order]
             for axes, axis in zip(views, (0, 2), strict=True):
