@@ -40,7 +40,7 @@ class Graph(NamedTuple):
 
 def build_graph(places: np.ndarray, diffuse: np.ndarray, reach: float = REACH) -> Graph:
     """`places` are the cells' rows of pT, rising rapidity, and azimuth."""
-    seeds, spots = find_seeds(places, diffuse, (-places[0]).argsort(kind="stable"))
+    seeds, spots = find_seeds(places, diffuse)
     flows = _survey(places, spots, diffuse)
     pulls = _sum_pulls(spots, diffuse, flows, seeds)
     return Graph(seeds, *_describe(places, spots, diffuse, flows, pulls, seeds, reach))

@@ -11,15 +11,12 @@ SEED_PT, SEED_FLOW = 1.0, 3.0  # GeV: the least in a seed's cell, and in its NEA
 AXIS_SHIFTS = 2
 
 
-@numba.njit(cache=True)
-def find_seeds(
-    places: np.ndarray, diffuse: np.ndarray, order: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The seeds, from cells in the `order` of falling pT; and `places` less the diffuse flow. In
-    those, a seed lies on its axis, and has the pT that it claims."""
-    spots, claims = places.copy(), np.empty(len(order))
-    for i in range(len(order)):
-        spots[0, i] -= diffuse[i] * CELL_AREA / 2
+def find_seeds(places: np.ndarray, diffuse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The seeds from the hardest down, and `places` less the diffuse flow. In those, a seed lies on
+    its axis, and has the pT that it claims."""
+    spots, order = places.copy(), (-places[0]).argsort(kind="stable")
+    spots[0] -= diffuse * (CELL_AREA / 2)
+    claims = np.empty(len(order))
     seeds = order[: _choose(places, spots[0], diffuse, order, claims)]
     for _ in range(AXIS_SHIFTS):
         _shift(places, spots, diffuse, seeds, claims, np.zeros(len(order)))
