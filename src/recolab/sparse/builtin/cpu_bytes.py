@@ -19,6 +19,7 @@ from recolab.sparse.builtin.sites import KernelMap
 from recolab.sparse.rounding import LEVELS, RoundedKernel
 
 HEAD = 2  # float32 before each row of bytes: its step and its lowest value
+BAND = 512  # output rows that stay in the cache while all offsets pass; bytes multiply that fast
 
 
 def handles(features: torch.Tensor) -> bool:
@@ -93,8 +94,15 @@ def _apply(
     (_, across, depth, _), width = panels.shape, result.shape[1]
     first_row, last_row, first, last = part_of(len(result), width, part, parts)
     target, left, flat = result.ravel(), rounded.ravel()[HEAD:], panels.ravel()
+    done = np.empty(len(panels), np.int64)  # of each offset's pairs
     for offset in range(len(panels)):
-        start, stop = pairs_of(offset, first_row, last_row, outputs, starts)
+        done[offset] = pairs_of(offset, first_row, last_row, outputs, starts)[0]
+    for step in range(len(panels) * -((first_row - last_row) // BAND)):
+        band, offset = divmod(step, len(panels))
+        start, limit = done[offset], min(first_row + (band + 1) * BAND, last_row)
+        while done[offset] < starts[offset + 1] and outputs[done[offset]] < limit:
+            done[offset] += 1
+        stop = done[offset]
         for block in range(start, stop, BLOCK):
             end = min(block + BLOCK, stop)
             sources = times(inputs, block, end, rounded.shape[1])

@@ -4,6 +4,7 @@ They are written in LLVM's vector types, which compile to AVX-512, AVX2 or NEON.
 lie anywhere in their matrices, so that gathering and scattering cost no copy.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -142,6 +143,9 @@ class _Tiles:
             [cgutils.alloca_once_value(builder, self.kind(None)) for _ in range(vectors)]
             for _ in starts
         ]
+        targets = [row_start(self.target, self.target_rows, row) for row in range(height)]
+        for start, vector in itertools.product(targets, range(vectors)):
+            self.prefetch(self.vector_at(start, vector))
         with cgutils.for_range(builder, self.depth) as loop:
             across, along = (builder.mul(loop.index, s) for s in (self.right_step, self.left_step))
             right, ahead = (builder.gep(matrix, [across]) for matrix in (self.right, self.ahead))
@@ -155,9 +159,8 @@ class _Tiles:
 
         for row, row_sums in enumerate(sums):
             with builder.if_then(present[row]):
-                start = row_start(self.target, self.target_rows, row)
                 for vector, total in enumerate(row_sums):
-                    place = self.vector_at(start, vector)
+                    place = self.vector_at(targets[row], vector)
                     before, gain = builder.load(place, align=4), builder.load(total)
                     builder.store(self.added(before, gain, starts[row], vector), place, align=4)
 
