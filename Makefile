@@ -6,7 +6,8 @@ WHEELS_ONLY := --only-binary fastjet,pyacts,pyhepmc,pythia8mc,triplclust-py
 PINS := --constraint requirements.txt --constraint requirements-extras.txt
 
 # These start several interpreters each, and take minutes. CI runs them too.
-PROCESS_TESTS := tests/sparse/test_processors.py tests/runs/test_processes.py tests/test_installed.py
+PROCESS_TESTS := tests/runs/test_long_runs.py tests/runs/test_processes.py \
+	tests/sparse/test_processors.py tests/test_installed.py
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 .PHONY: demo install test test-processes lint bench gpu

@@ -89,7 +89,7 @@ def _speeds(threads: int) -> dict[str, float]:
             "step": [_stepper(network, x) for network in networks],
         }
         for kind, pair in rivals.items():
-            theirs, ours = in_turns(*pair, seconds=2, fewest=5 if threads == 1 else 2)
+            theirs, ours = in_turns(*pair, seconds=2, fewest=3 if threads == 1 else 2)
             name = f"sparse/{kind}/{voxels}/{detector}/{threads}_threads"
             ratios[name] = theirs.median / ours.median
             floor = f", floor {1e3 * floors[kind]:.3g} ms" if kind in floors else ""
