@@ -2,25 +2,34 @@
 
 python benchmarks/jets.py           time at 130 and 2,000 particles, and the lead in bosons
 python benchmarks/jets.py growth    time against particles, and the gain from all cores
+python benchmarks/jets.py areas     time with area subtraction
 """
 
 import math
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import awkward as ak
 import fastjet
 import joblib
 import numpy as np
 
-from recolab.jets import Baseline, ClusterSequence, SpectralDefinition, VariableR
-from recolab.jets.arrays import as_records, flatten_momenta
+from recolab.jets import (
+    Baseline,
+    ClusterSequence,
+    LearntDefinition,
+    SpectralDefinition,
+    VariableR,
+    predict,
+)
+from recolab.jets.arrays import as_records, flatten_momenta, split_events
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluation.tags import Tags
 from recolab.jets.models.baselines import Algorithm
-from recolab.jets.models.spectral import Definition
+from recolab.jets.models.clustering import Definition
 from recolab.runs.reporting.estimates import Estimate
 
 ROUNDS = 5
@@ -28,6 +37,7 @@ MIN_PT = 15.0
 PARTICLES = 100_000  # a call, so that fixed costs flatter neither
 ANTI_KT = fastjet.JetDefinition(fastjet.antikt_algorithm, 0.8)
 DEFAULT = SpectralDefinition()
+MODELS: dict[str, Definition] = {"default": DEFAULT, "learnt": LearntDefinition()}
 DATA = JetData(processes=["light_higgs", "heavy_higgs", "top"], events=1000)
 PILEUP_EVENTS = 300
 
@@ -35,9 +45,10 @@ PILEUP_EVENTS = 300
 def measure() -> dict[str, float]:
     """FastJet's CPU time over ours, on one core: medians of rounds in which the two alternate."""
     light, _, top = (as_records(sample.momenta, sample.counts) for sample in DATA.samples)
+    usual, crowded = top[abs(ak.num(top) - 130) <= 40], _crowded(2000, 50)
     races = {
-        "default": (top[abs(ak.num(top) - 130) <= 40], DEFAULT),
-        "default_2000": (_crowded(2000, 50), DEFAULT),
+        **{name: (usual, model) for name, model in MODELS.items()},
+        **{f"{name}_2000": (crowded, model) for name, model in MODELS.items()},
         "published": (light[abs(ak.num(light) - 100) <= 20][:20], SpectralDefinition.published()),
     }
     ratios = {}
@@ -50,29 +61,33 @@ def measure() -> dict[str, float]:
             f"{np.median(ours / theirs):.1f} times as long "
             f"({min(ours / theirs):.1f} to {max(ours / theirs):.1f})"
         )
-    leads()
+    for name, model in MODELS.items():
+        leads(name, model)
     return ratios
 
 
-def leads() -> None:
+def leads(name: str, model: Definition) -> None:
     """A quick form of docs/jets-results.md, which has five times the events and more rivals."""
-    print("Bosons in the mass window, in percent, and our lead with its paired error:")
-    found = [_lead(sample.name, sample, VariableR()) for sample in DATA.samples]
+    print(
+        f"Bosons in the mass window, in percent, and the {name} jets' lead with its paired error:"
+    )
+    found = [_lead(sample.name, sample, model, VariableR()) for sample in DATA.samples]
     mean, error = np.mean([each.value for each in found]), math.hypot(*(x.error for x in found)) / 3
     print(f"  mean lead over Variable-R: {100 * mean:+.1f} ± {100 * error:.1f}")
     crowded = DATA.add_pileup("light_higgs", DATA.raw["light_higgs"][:PILEUP_EVENTS], 50)
     for methods in (["area"], ["chs", "area"]):
         sample = DATA.prepare("light_higgs", crowded, methods)
         for rival in (Baseline("anti-kT", 0.4), VariableR(rho=17, min_radius=0.4, max_radius=0.6)):
-            _lead(f"50 collisions, {' + '.join(methods)}", sample, rival)
+            _lead(f"50 collisions, {' + '.join(methods)}", sample, model, rival)
 
 
 def growth() -> None:
-    print("particles  ms an event  FastJet  times as long")
+    print("model    particles  ms an event  FastJet  times as long")
     for size in (200, 500, 2000, 10_000, 50_000):
         events = _crowded(size, math.ceil(PARTICLES / size))
-        theirs, ours = 1e3 * np.median(_race(events, DEFAULT, 3), axis=1)
-        print(f"{size:9}  {ours:11.1f}  {theirs:7.2f}  {ours / theirs:13.1f}")
+        for name, model in MODELS.items():
+            theirs, ours = 1e3 * np.median(_race(events, model, 3), axis=1)
+            print(f"{name:7}  {size:9}  {ours:11.1f}  {theirs:7.2f}  {ours / theirs:13.1f}")
 
     many = ak.concatenate([as_records(each.momenta, each.counts) for each in DATA.samples] * 5)
     for workers in (1, joblib.cpu_count()):
@@ -82,8 +97,35 @@ def growth() -> None:
         print(f"{workers} workers: {len(many) / (time.perf_counter() - start):.0f} events a second")
 
 
-def _lead(name: str, sample: Sample, rival: Algorithm) -> Estimate:
-    ours, theirs = (Tags(sample, sample.jets(each)).bosons.share() for each in (DEFAULT, rival))
+def areas() -> None:
+    """Area subtraction, from awkward arrays to jets, beside FastJet's own classes on anti-kT."""
+    print("model    particles  ms an event  FastJet  times as long")
+    for size in (130, 2000):
+        events = _crowded(size, 100)
+        theirs = 1e3 * _seconds(_subtracted_by_fastjet, events)
+        for name, model in MODELS.items():
+            ours = partial(predict, definition=model, mitigation="area", workers=1)
+            ours(events[:1])
+            taken = 1e3 * _seconds(ours, events)
+            print(f"{name:7}  {size:9}  {taken:11.1f}  {theirs:7.2f}  {taken / theirs:13.1f}")
+
+
+def _subtracted_by_fastjet(events: ak.Array) -> list[list[fastjet.PseudoJet]]:
+    area = fastjet.AreaDefinition(fastjet.active_area, fastjet.GhostedAreaSpec(2.5, 1, 0.01))
+    estimator, found = fastjet.GridMedianBackgroundEstimator(2.5, 0.55), []
+    subtractor = fastjet.Subtractor(estimator)
+    subtractor.set_use_rho_m(True)
+    subtractor.set_safe_mass(True)
+    for momenta in split_events(*flatten_momenta(events)):
+        particles = [fastjet.PseudoJet(*row) for row in momenta.tolist()]
+        estimator.set_particles(particles)
+        sequence = fastjet.ClusterSequenceArea(particles, ANTI_KT, area)
+        found.append(list(map(subtractor, sequence.inclusive_jets(MIN_PT))))
+    return found
+
+
+def _lead(name: str, sample: Sample, model: Definition, rival: Algorithm) -> Estimate:
+    ours, theirs = (Tags(sample, sample.jets(each)).bosons.share() for each in (model, rival))
     lead = ours - theirs
     print(
         f"  {name}: {100 * ours.value:.1f} against {100 * theirs.value:.1f} of {rival}: "
@@ -124,7 +166,4 @@ def _seconds(cluster: Callable[[ak.Array], ak.Array], events: ak.Array) -> float
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["growth"]:
-        growth()
-    else:
-        measure()
+    {"growth": growth, "areas": areas, "": measure}["".join(sys.argv[1:])]()

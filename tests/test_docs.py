@@ -18,7 +18,10 @@ TPC_PAGES = ("README.md", "docs/tpc.md", "docs/runs.md", "docs/export.md", "docs
 CORPUS = tuple(
     f"data.corpus.{name}.simulation.events=8" for name in ("gadget2", "attpc", "attpc_clean")
 )
-JET_STUDIES = ("matching", "scan", "shapes", "safety", "pileup", "display")
+JET_STUDIES = (
+    *("thresholds", "inclusive", "radius", "fakes", "response", "extremes"),
+    *("matching", "scan", "shapes", "safety", "pileup", "display"),
+)
 
 
 def blocks(page, language):

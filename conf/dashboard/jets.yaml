@@ -9,6 +9,8 @@ scores:
   - peaks/top/lead
   - safety/10_particles_of_0.1_GeV/spectral
   - safety/5_splits_of_0.01_rad/spectral
+  - fakes/spectral/fakes
+  - response/50_collisions_area/spectral/shift
 curves: []
-figures: [bosons, purity, scan, safety, event_light_higgs]
-tables: [window, scaled_window, safety, pileup]
+figures: [bosons, inclusive, radius, response, thresholds, purity, scan, safety, event_light_higgs]
+tables: [window, scaled_window, fakes, shifts, safety, pileup]

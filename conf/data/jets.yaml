@@ -23,7 +23,7 @@ seed: ${seed} # of the simulation
 pythia: [] # further settings, such as "PartonLevel:MPI = off"
 pileup: 0 # the mean number of further collisions in a simulated event
 
-mitigation: [] # any of chs, puppi and softkiller, in the order given; and area, for anti-kT and Variable-R
+mitigation: [] # any of chs, puppi and softkiller, in the order given; and area, which acts last, on the jets
 
 min_particle_pt: 0.5 # GeV
 max_eta: 2.5 # of a particle

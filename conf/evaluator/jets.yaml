@@ -8,6 +8,48 @@ peaks:
   goals: {} # by sample, the lead (a fraction) that peaks/objective counts as zero
   mean_goal: 0.0 # the same for the mean lead over all samples
 
+thresholds:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.thresholds.Thresholds
+  factors: [0.333, 0.667, 1.0, 1.333, 2.0] # times each sample's cuts on jet pT
+
+inclusive:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.inclusive.Inclusive
+  reference_radius: 0.6 # of the anti-kT jets by whose spectrum the others are divided
+
+radius:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.inclusive.Radius
+  events: 50 # the first so many of each sample
+
+fakes:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.fakes.Fakes
+  events: 200 # of pure pile-up; at most as many as the first sample has
+  collisions: 50 # in each, on average
+  seed: ${seed} # of the particles that are put in
+
+response:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.response.Response
+  events: 25 # the first so many of each sample
+  collisions: [50, 140] # added in turn to simulated events
+
+extremes:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.fakes.Extremes
+  events: 100 # sprays of soft particles
+  seed: ${seed} # of the made-up events
+
+safety:
+  <<: *beside_rivals
+  _target_: recolab.jets.evaluation.safety.Safety
+  events: 300 # the first so many of the first sample
+  soft_pts: [1.0e-6, 1.0e-3, 0.01, 0.1, 0.3] # of the ten added particles, in GeV
+  angles: [1.0e-6, 1.0e-3, 0.01, 0.03, 0.1] # of the five splits, in rad
+  seed: ${seed} # of the changes
+
 matching:
   <<: *beside_rivals
   _target_: recolab.jets.evaluation.matching.Matching
@@ -29,14 +71,6 @@ shapes:
   <<: *beside_rivals
   _target_: recolab.jets.evaluation.shapes.Shapes
   events: 500 # the first so many of each sample
-
-safety:
-  <<: *beside_rivals
-  _target_: recolab.jets.evaluation.safety.Safety
-  events: 300 # the first so many of the first sample
-  soft_pts: [1.0e-6, 1.0e-3, 0.01, 0.1, 0.3] # of the ten added particles, in GeV
-  angles: [1.0e-6, 1.0e-3, 0.01, 0.03, 0.1] # of the five splits, in rad
-  seed: ${seed} # of the changes
 
 pileup:
   <<: *beside_rivals

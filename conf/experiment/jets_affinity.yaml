@@ -1,5 +1,5 @@
 # @package _global_
-# Learns the affinity of the default jets. Cluster with it by experiment=jets model.weights=FOLDER.
+# Learns the network of model=learnt. Use it with experiment=jets model=learnt model.weights=FOLDER.
 defaults:
   - /task: jets_affinity
   - /dashboard: jets_affinity
@@ -10,6 +10,7 @@ defaults:
 
 field: jets_affinity
 objective: val/loss
+shipped_checkpoint: jets_affinity
 
 optimizer: {lr: 1.0e-2, weight_decay: 0.05}
 trainer:
@@ -18,3 +19,4 @@ trainer:
 
 evaluator:
   peaks: {_target_: recolab.jets.training.task.test, _partial_: true}
+exporter: {_target_: recolab.jets.export.export, _partial_: true}

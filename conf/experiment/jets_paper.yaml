@@ -5,6 +5,7 @@ defaults:
   - override /model: spectral_paper
 
 trained_by: null
+exporter: null
 
 data:
   events: 200
@@ -17,4 +18,11 @@ evaluator:
     events: 50
     soft_pts: [0.1]
     angles: [0.01]
-  pileup: null # left out: events with pile-up would take hours
+  radius:
+    events: 20
+  fakes:
+    events: 20
+  # Left out: their events of a thousand particles would take hours.
+  response: null
+  extremes: null
+  pileup: null

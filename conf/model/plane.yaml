@@ -1,9 +1,10 @@
-# No eigenspace: the same merging with rapidity-azimuth distances, tuned apart.
+# The default's growth by affinities alone, tuned apart. It shows what the spectrum brings.
 defaults:
   - spectral
   - _self_
 
-embedding: plane
-cutoff: 0.567
-soft_gain: 3.68
-soft_pt: 16.8
+width: 3.14
+second_step: 0.0
+cutoff: 0.4
+soft_radius: 0.34
+soft_pt: 34.0

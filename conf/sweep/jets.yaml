@@ -1,6 +1,6 @@
 # @package _global_
 # recolab evaluate +sweep=jets
-# The default has one setting to tune; `recolab train experiment=jets_affinity` learns the rest.
+# It counts bosons alone, so evaluate the best settings afterwards: wider soft jets make more fakes.
 defaults:
   - jets_base
   - _self_
@@ -8,4 +8,7 @@ defaults:
 hydra:
   sweeper:
     params:
-      model.cutoff: interval(0.38, 0.58)
+      model.second_step: tag(log, interval(40, 300))
+      model.cutoff: interval(0.08, 0.2)
+      model.soft_radius: interval(0.4, 0.7)
+      model.soft_pt: interval(24.0, 34.0)

@@ -14,7 +14,6 @@ rivals:
   radii: [0.5, 0.6, 0.7] # the three processes' best
   other_radii: []
   drawn_radii: []
-  plane: false
   definitions:
     tuned_plane: null
 
@@ -22,6 +21,12 @@ evaluator:
   peaks:
     mean_goal: 0.02
   overview: null
+  thresholds: null
+  inclusive: null
+  radius: null
+  fakes: null
+  response: null
+  extremes: null
   matching: null
   scan: null
   dijets: null

@@ -1,6 +1,6 @@
 # @package _global_
 # recolab evaluate +sweep=jets_plane
-# The same search for the merging without the eigenspace, which has no width and no steps.
+# The same search for the growth by affinities alone.
 defaults:
   - jets_base
   - _self_
@@ -9,6 +9,6 @@ defaults:
 hydra:
   sweeper:
     params:
-      model.cutoff: interval(0.45, 0.65)
-      model.soft_gain: interval(2.5, 5.0)
-      model.soft_pt: interval(12.0, 20.0)
+      model.cutoff: interval(0.35, 0.6)
+      model.soft_radius: interval(0.25, 0.7)
+      model.soft_pt: interval(24.0, 42.0)

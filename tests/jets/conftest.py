@@ -2,8 +2,13 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def light_higgs():
-    """300 simulated H(125) -> h(40) h(40) events. The commands' tests share their cache entry."""
+def simulated():
+    """300 H(125) -> h(40) h(40) events. The commands' tests share their cache entry."""
     from recolab.jets.data.source import JetData
 
-    return JetData(processes=["light_higgs"], events=300, workers=1).samples[0]
+    return JetData(processes=["light_higgs"], events=300, workers=1)
+
+
+@pytest.fixture(scope="session")
+def light_higgs(simulated):
+    return simulated.samples[0]

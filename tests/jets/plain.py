@@ -1,62 +1,77 @@
 """The algorithms written to be read, with none of the fast ones' code or short cuts."""
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import scipy.linalg
 
 
-@dataclass(eq=False)
-class Cluster:
-    members: list[int]
-    momentum: np.ndarray
-    point: np.ndarray  # the sum of its particles' unit vectors in the eigenspace, each times pT
-
-    @property
-    def pt(self):
-        return np.hypot(*self.momentum[:2])
-
-
-def embed(momenta, width, steps):
+def coordinates(momenta):
+    """pT, and the places as rapidity + i azimuth."""
     px, py, pz, energy = momenta.T
-    pt, y, phi = np.hypot(px, py), np.arctanh(pz / energy), np.arctan2(py, px)
-    across = (phi[:, None] - phi + np.pi) % (2 * np.pi) - np.pi
-    affinity = np.exp(-((y[:, None] - y) ** 2 + across**2) / (2 * width**2))
-
-    edges = np.outer(pt, pt) * affinity
-    degree = edges.sum(axis=1)
-    laplacian = np.eye(len(pt)) - edges / np.sqrt(np.outer(degree, degree))
-    eigenvalues, eigenvectors = np.linalg.eigh(laplacian)
-    points = eigenvectors * np.maximum(1 - eigenvalues, 0) ** (steps / 2)
-    return points / np.linalg.norm(points, axis=1, keepdims=True)
+    return np.hypot(px, py), np.arctanh(pz / energy) + 1j * np.arctan2(py, px)
 
 
-def cluster(momenta, rule):
-    """The particles of each jet. `rule` has the attributes of a `SpectralDefinition`."""
+def spectral_embedding(cells, rule):
+    """Each cell's unit vector in the Laplacian's eigenspace, its mass, and the diffuse flow."""
+    pt, places = coordinates(cells)
+    offset, rho = offsets(places, places), diffuse_flow(pt, places.real, places.imag)
+    core = kernel(offset, 0.18) @ pt
+    masses = pt * (1 - (4.9 + rho * np.pi * 0.18**2 / 3) / core).clip(1e-9)
+    affinity = (1 - abs(offset) / rule.width).clip(0) ** 4
+    weights = masses / (affinity @ masses + 105)
+    laplacian = np.eye(len(pt)) - np.sqrt(np.outer(weights, weights)) * affinity
+
+    # Of L - 1, which has the same eigenvectors, and keeps the digits of eigenvalues near 1.
+    np.fill_diagonal(laplacian, -weights)
+    shifted, eigenvectors = scipy.linalg.eigh(laplacian)
+    points = eigenvectors * np.sqrt((-shifted + rule.second_step * shifted**2).clip(0))
+    return points / np.linalg.norm(points, axis=1, keepdims=True), masses, rho
+
+
+def spectral_jets(cells, rule):
+    """The cells of each jet. `rule` has the attributes of a `SpectralDefinition`."""
+    (pt, places), (points, masses, rho) = coordinates(cells), spectral_embedding(cells, rule)
+    free, jets = np.ones(len(pt), bool), []
+    while free.any():
+        first = (pt * free).argmax()
+        busy = rho[first] ** 3 / (rho[first] ** 3 + 6**3)
+        bonus = 0.09 * busy / (1 + rho[first] / 33) * (pt - masses) / (pt + 1)
+        near = free & (abs(offsets(places[first], places)[0]) < 1.2)
+        jet = np.arange(len(pt)) == first
+        for share in (0.2, 0.4, 0.6, 0.8, 1, 1):
+            point = pt[jet] @ points[jet]
+            cosines = (points @ point / np.linalg.norm(point)).clip(0)
+            soft = rule.soft_radius * (1 - 0.2 * busy) / (1 + (pt[jet].sum() / rule.soft_pt) ** 5.5)
+            jet |= near & (rule.width * (1 - cosines**0.25) < share * (rule.cutoff + soft + bonus))
+        jets.append(np.flatnonzero(jet))
+        free &= ~jet
+    return jets
+
+
+def talk_jets(momenta, rule):
+    """The particles of each jet. `rule` is a `TalkDefinition` with its usual graph."""
+    pt, places = coordinates(momenta)
+    affinity = np.exp(-(abs(offsets(places, places)) ** 2) / (2 * rule.width**2))
+    _, eigenvectors = np.linalg.eigh(np.diag(affinity.sum(axis=1)) - affinity)
+    points = eigenvectors[:, : rule.eigenvectors + 1]
+
+    def beam_distance(rows):
+        return coordinates(momenta[rows].sum(axis=0))[0] ** (2 * rule.pt_power)
 
     def distance(pair):
-        first, second = (each.point / np.linalg.norm(each.point) for each in pair)
-        squared = -2 * rule.steps * rule.width**2 * np.log(max(first @ second, 1e-300))
-        harder = max(each.pt for each in pair)
-        reach = rule.cutoff**2 * (1 + rule.soft_gain / (1 + (harder / rule.soft_pt) ** 3))
-        return min(beam_distance(each) for each in pair) * squared / reach
+        first, second = (np.average(points[rows], 0, pt[rows]) for rows in pair)
+        return min(map(beam_distance, pair)) * ((first - second) ** 2).sum() / rule.cutoff**2
 
-    def beam_distance(each):
-        return each.pt ** (2 * rule.pt_power)
-
-    points = embed(momenta, rule.width, rule.steps)
-    left = [Cluster([i], p, points[i] * np.hypot(*p[:2])) for i, p in enumerate(momenta)]
-    jets = []
+    left, jets = [[i] for i in range(len(pt))], []
     while left:
         pair = min(combinations(left, 2), key=distance, default=None)
         single = min(left, key=beam_distance)
         if pair is None or beam_distance(single) <= distance(pair):
             left.remove(single)
-            jets.append(single.members)
+            jets.append(single)
         else:
-            a, b = pair
-            left = [each for each in left if each not in pair]
-            left.append(Cluster(a.members + b.members, a.momentum + b.momentum, a.point + b.point))
+            left = [*(rows for rows in left if rows not in pair), pair[0] + pair[1]]
     return jets
 
 
@@ -81,10 +96,10 @@ def kernel(offset, extent):
 
 
 def walk(cells, layers):
-    """From the four-momenta of cells: the cell at which each ends, and the share that is kept."""
-    px, py, pz, energy = cells.T
-    pt, places = np.hypot(px, py), np.arctanh(pz / energy) + 1j * np.arctan2(py, px)
+    """From the four-momenta of cells: the seed at which each ends, or -1 if none takes it."""
+    pt, places = coordinates(cells)
     rho, spots, seeds = diffuse_flow(pt, places.real, places.imag), places.copy(), []
+    rho *= rho**4 / (rho**4 + 6**4)
 
     def excess(extent):
         return kernel(offsets(spots, places), extent) @ pt - rho * np.pi * extent**2 / 3
@@ -117,7 +132,7 @@ def walk(cells, layers):
         return np.sign(value) * np.log1p(abs(min(value * 150 / max(rho[i], 150), 300)) / 3) / 2
 
     def judge(i, s):
-        """The edge's log-affinity, its seed, and its doubt."""
+        """The edge's log-affinity, and its seed."""
         role, heading = -1 if i == s else i in seeds, offset[s, i] / (abs(offset[s, i]) + 0.1)
         features = [
             role,
@@ -135,19 +150,18 @@ def walk(cells, layers):
         values = np.array(features) - 0.7
         for depth, (weights, biases) in enumerate(layers):
             values = (np.maximum(values, 0) if depth else values) @ weights + biases
-        size, doubt, weight = values.clip(-4, 4)
+        size, weight = values.clip(-4, 4)
         least = 0.3 * np.clip(features[7] ** 2, 0.1, 1)
         reach = least + (1.3 - least) / (1 + np.exp(-3 * size))
         strength = (1 - abs(offset[s, i]) / reach) * 3 ** weight.clip(-1.5, 1)
-        return 0 if i == s else strength, s, 2 * doubt + 0.5
+        return 0 if i == s else strength, s
 
     steps = []
     for i in range(len(pt)):
         allowed = seeds[: seeds.index(i) + 1] if i in seeds else seeds
         options = [judge(i, s) for s in allowed if abs(offset[s, i]) <= 1.3]
-        steps.append(max(options if i in seeds else [*options, (0, i, 2.0)]))
-    _, targets, doubts = map(np.array, zip(*steps, strict=True))
+        steps.append(max(options if i in seeds else [*options, (0, -1)]))
+    targets = np.array([target for _, target in steps] + [-1])
     for _ in seeds:
         targets = targets[targets]
-    level = (rho * np.pi * 0.08**2 * np.exp(doubts)) ** 2
-    return targets, 1 - np.clip((rho - 8) / 4, 0, 0.999) * level / (level + pt**2)
+    return targets[:-1]

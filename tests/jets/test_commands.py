@@ -3,7 +3,6 @@
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -22,6 +21,7 @@ from recolab.jets import (
     MAX_PARTICLES,
     Baseline,
     ClusterSequence,
+    LearntDefinition,
     Rivals,
     SpectralDefinition,
     VariableR,
@@ -51,9 +51,8 @@ def test_the_configs_are_the_definitions():
         return {key: value for key, value in content.items() if key not in ("_target_", "defaults")}
 
     assert settings("spectral") == asdict(SpectralDefinition())
-    assert settings("spectral") | settings("spectral_talk") == asdict(SpectralDefinition.talk())
-    diffusion = SpectralDefinition(embedding="diffusion")
-    assert settings("spectral") | settings("spectral_diffusion") == asdict(diffusion)
+    assert settings("spectral_talk") == asdict(SpectralDefinition.talk())
+    assert settings("learnt") == asdict(LearntDefinition())
     assert settings("variable_r") == asdict(VariableR())
     assert settings("anti_kt") == asdict(Baseline())
     assert settings("spectral_paper") == asdict(SpectralDefinition.published())
@@ -79,12 +78,11 @@ def test_the_configs_are_the_defaults_in_python():
 @pytest.fixture(scope="module")
 def evaluation(recolab):
     short = [f"evaluator.{name}.events=30" for name in ("shapes", "safety")]
+    short += [f"evaluator.{name}.events=10" for name in ("radius", "fakes", "response")]
+    short += ["evaluator.response.collisions=[50]"]
     short += ["evaluator.scan.events=100", "evaluator.pileup.events=8"]
     short += ["evaluator.pileup.collisions=20", "evaluator.pileup.radii=[]", "logger=wandb"]
-    with mock.patch("recolab.jets.data.source.BLOCK", 100):  # collisions in the pool of pile-up
-        return recolab(
-            "evaluate", "experiment=jets", *LIGHT_HIGGS, *FEW_RIVALS, *SHORT_SAFETY, *short
-        )
+    return recolab("evaluate", "experiment=jets", *LIGHT_HIGGS, *FEW_RIVALS, *SHORT_SAFETY, *short)
 
 
 def share_in_window(sequence, partons):
@@ -159,6 +157,12 @@ def test_evaluate_reports_every_study(evaluation):
     bias = [abs(metrics[f"pileup/anti-kT_0.6/{way}/response"] - 1) for way in ("none", "chs")]
     assert bias[0] > bias[1] > 0
     assert abs(metrics["pileup/anti-kT_0.6/area/response"] - 1) < bias[0] / 2
+    assert metrics["radius/20_to_30/anti-kT_0.6"] == pytest.approx(0.6, abs=0.04)
+    at_the_cut = metrics["thresholds/light_higgs/15/lead_over_variable_r"]
+    assert at_the_cut == pytest.approx(metrics["peaks/light_higgs/lead_over_variable_r"])
+    assert (
+        metrics["thresholds/light_higgs/30/in_window"] < metrics["peaks/light_higgs/spectral"] / 2
+    )
     figures = {file.stem for file in (evaluation / "figures").iterdir()}
     assert figures >= {"bosons", "purity", "scan", "event_light_higgs", "eigenspace_light_higgs"}
 
@@ -280,9 +284,9 @@ def test_refusals_name_the_cause(recolab, arguments, message):
     [
         ("predict data.path=FILE", "data.events=5"),
         ("predict data.path=FILE", "data.min_leading_jet_pt=50"),
-        ("predict data.path=FILE model=spectral_diffusion", "model.subtract=false"),
-        ("predict data.path=FILE model=spectral_diffusion", "model.eigenvectors=3"),
-        ("predict data.path=FILE model=plane", "model.width=0.3"),
+        ("predict data.path=FILE model.soft_radius=0", "model.soft_pt=29.0"),
+        ("evaluate data.path=FILE", "evaluator.fakes.events=5"),
+        ("evaluate data.path=FILE", "evaluator.response.events=5"),
         ("evaluate data.path=FILE", "data.pileup=5"),
         ("evaluate data.path=FILE", "evaluator.scan.events=5"),
         ("evaluate data.path=FILE", "evaluator.pileup.events=5"),

@@ -23,7 +23,7 @@ from recolab.jets.outputs import write_jets
 EVENTS = records(*(spray(seed, 8) for seed in range(3)))
 POLAR = {"pt": EVENTS.pt, "eta": EVENTS.eta, "phi": EVENTS.phi, "mass": 0 * EVENTS.pt}
 WEIGHTS = [2.0, -0.5, 1e-6]
-NO_RIVALS = Rivals(radii=[], other_radii=[], drawn_radii=[], plane=False, definitions={})
+NO_RIVALS = Rivals(radii=[], other_radii=[], drawn_radii=[], definitions={})
 LHE_EVENT = """<event npLO=" -1 ">
  6 1 {weight} 100 0.007 0.1
   2 -1 0 0 501   0   0  0  90  90  0 0 9

@@ -1,5 +1,6 @@
 """Scores, on configurations whose answers are known."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,7 +13,8 @@ pytest.importorskip("fastjet")
 
 import awkward as ak
 
-from jets.toys import event, records, seeds
+from jets.toys import event, records, seeds, spray
+from recolab.jets import Rivals, evaluate, read
 from recolab.jets.arrays import as_records, split_events
 from recolab.jets.data.events import Events
 from recolab.jets.data.intake import Intake
@@ -21,6 +23,7 @@ from recolab.jets.data.source import JetData
 from recolab.jets.evaluation.dijets import _bump
 from recolab.jets.evaluation.shapes import SHAPES, event_shapes, spherocity, thrust
 from recolab.jets.evaluation.tags import Resonances, Tags
+from recolab.jets.evaluation.thresholds import _cut_for_equal_rate
 from recolab.jets.kinematics import mass, squared_separation
 from recolab.jets.models.baselines import Baseline
 from recolab.runs.reporting.estimates import Estimate, median_and_width
@@ -189,3 +192,39 @@ def test_a_bosons_descendants_carry_its_mass():
     total = np.stack([ak.sum(descendants[k], axis=1) for k in ("px", "py", "pz", "E")], axis=1)
     expected = ak.nanmax(events.partons.boson_mass, axis=1).tolist()
     np.testing.assert_allclose(mass(np.asarray(total)), expected, rtol=1e-3)
+
+
+def test_the_cut_for_an_equal_rate_undoes_a_scale():
+    """Jets that are 10% harder in every event need a cut that is 10% higher, and gain nothing."""
+    events = records(*(spray(seed, 40) for seed in range(300)))
+    sample = Sample("qcd", read(events), Cuts(0.5, 2.5, 15, 0))
+    model, rival = Baseline("anti-kT", 0.5), Baseline("anti-kT", 0.6)
+    sample._jets[model] = replace(sample.jets(rival), momenta=1.1 * sample.jets(rival).momenta)
+    cut = _cut_for_equal_rate(sample, model, rival, 30.0)
+    assert cut.value == pytest.approx(33, abs=0.2)
+    assert 0 < cut.error < 0.3
+
+
+def test_a_hole_in_the_spectrum_is_seen_and_a_falling_one_passes():
+    def largest_rise(pts):
+        events = records(*(event((pt, 0, 0)) for pt in pts))
+        results = evaluate(
+            events, Baseline(), evaluators="inclusive", rivals=Rivals(drawn_radii=[])
+        )
+        return results.metrics["inclusive/files/model/largest_rise"]
+
+    pts = 1 + np.random.default_rng(0).exponential(6, 1500)
+    assert largest_rise(pts) < 2
+    assert largest_rise(pts[abs(pts - 4.5) > 0.4]) > 5
+
+
+def test_the_shift_under_pile_up_is_that_of_the_matched_jets():
+    # Pile-up that the median cannot see: 3 GeV in the first jet, and nothing in the second.
+    hard = [event((30 + k, 0, 0), (45, 1, 3), (90, -1, -2)) for k in range(6)]
+    crowded = read(records(*(np.vstack([each, event((3, 0.1, 0))]) for each in hard)))
+    events = replace(crowded, without_pileup=read(records(*hard)).particles)
+    metrics = evaluate(events, Baseline(), evaluators="response").metrics
+    assert metrics["response/as_read_area/model/shift"] == pytest.approx(1.5)
+    assert metrics["response/as_read_area/model/40_to_60/response"] == pytest.approx(1)
+    expected = np.mean(1 + 3 / np.arange(31, 36))  # a bin does not hold its lower edge
+    assert metrics["response/as_read_area/model/30_to_40/response"] == pytest.approx(expected, 0.01)

@@ -14,12 +14,19 @@ import pandas as pd
 
 from jets.toys import event, jets_of, partition, records, seeds, spray
 from recolab.errors import InputError
-from recolab.jets import MAX_PARTICLES, ClusterSequence, SpectralDefinition, VariableR, read
+from recolab.jets import (
+    MAX_PARTICLES,
+    ClusterSequence,
+    LearntDefinition,
+    SpectralDefinition,
+    VariableR,
+    read,
+)
 from recolab.jets.models import clustering
 from recolab.jets.models.clustering import count_workers
 
 DEFAULT = SpectralDefinition()
-FORMS = [DEFAULT, SpectralDefinition.talk(), SpectralDefinition.published()]
+FORMS = [DEFAULT, LearntDefinition(), SpectralDefinition.talk(), SpectralDefinition.published()]
 EVENTS = records(spray(1, 30), event(), spray(2, 12), spray(3, 1))
 
 

@@ -233,6 +233,8 @@ def _export(
     from recolab.runs.onnx_export import is_rounded, write_exports
 
     log.info("Exporting to ONNX")
+    if job.config.task is None:  # an algorithm, which holds any network on the CPU
+        return write_exports(exporter(model, job.data), output.draft)
     # On the CPU, where ONNX Runtime checks it: a GPU may round more coarsely.
     return write_exports(exporter(model.cpu(), job.data), output.draft, is_rounded(model))
 

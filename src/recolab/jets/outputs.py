@@ -13,18 +13,18 @@ import pyarrow.parquet as pq
 
 from recolab.errors import InputError
 from recolab.jets import kinematics
-from recolab.jets.arrays import column, plain_records
+from recolab.jets.arrays import column, plain_records, sum_by
 from recolab.jets.data.hepmc import write_hepmc
-from recolab.jets.data.pileup import AREA
 from recolab.jets.data.reading import Source
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import FILES, JetData
-from recolab.jets.models.baselines import Algorithm, Standard
+from recolab.jets.models.areas import median_densities
+from recolab.jets.models.baselines import Algorithm
 from recolab.jets.models.spectral import SpectralDefinition
 from recolab.progress import progress
 from recolab.runs.results import Results, Table
 
-COLUMNS = ("file", "run", "lumi", "event", "weight", "jets")
+COLUMNS = ("file", "run", "lumi", "event", "weight", "rho", "jets")
 ROW_GROUP = 2**23  # bytes
 
 
@@ -84,11 +84,6 @@ def write_samples(data: JetData, folder: Path) -> Results:
 def _jet_tables(model: Algorithm, data: JetData, particles: bool) -> Iterator[pa.Table]:
     if particles not in (True, False):
         raise InputError(f"particles must be true or false, not {particles}.")
-    if AREA in data.mitigation and not isinstance(model, Standard):
-        raise InputError(
-            f"The mitigation {AREA} has no effect on spectral jets. It is for model=anti_kt and "
-            "model=variable_r."
-        )
     for sample in progress(data.stream(model), "Finding jets"):
         yield _jet_table(model, sample, particles)
 
@@ -108,10 +103,16 @@ def _jet_table(model: Algorithm, sample: Sample, particles: bool) -> pa.Table:
     }
     if particles:
         codes = column(given["pdg_id"])[rows] if "pdg_id" in given.fields else np.zeros(len(rows))
-        counted = sample.momenta[rows] * jets.kept[rows, None]
-        fields["particles"] = plain_records(counted, sizes, pdg_id=codes.astype(np.int32))
-    nested = ak.unflatten(ak.zip(fields, depth_limit=1), jets.per_event(wanted, len(sample)))
+        pdg_id = codes.astype(np.int32)
+        fields["particles"] = plain_records(sample.momenta[rows], sizes, pdg_id=pdg_id)
     labels = sample.events.labels
+    if jets.areas is not None:
+        raw = sum_by(jets.of_particle, sample.momenta, len(wanted))
+        fields["area"] = kinematics.transverse_momentum(jets.areas[wanted])
+        fields["raw_pt"] = kinematics.transverse_momentum(raw[wanted])
+        rho, _ = median_densities(sample.momenta, sample.counts, sample.cuts.max_eta)
+        labels = labels.assign(rho=rho)
+    nested = ak.unflatten(ak.zip(fields, depth_limit=1), jets.per_event(wanted, len(sample)))
     table = pa.Table.from_pandas(labels[[k for k in COLUMNS if k in labels]], preserve_index=False)
     table = table.replace_schema_metadata()  # else pandas would read the labels as nullable
     return table.append_column("jets", ak.to_arrow(nested, extensionarray=False))

@@ -23,8 +23,15 @@ from recolab.jets.arrays import (
 from recolab.jets.data.events import Events
 from recolab.jets.data.reading import read
 from recolab.jets.kinematics import COMPONENTS, along_beam
-from recolab.jets.models.baselines import Algorithm, Standard, find_jets, for_partial_events
-from recolab.jets.models.clustering import Jets, cluster_events, count_workers, size_faults
+from recolab.jets.models.baselines import Algorithm, Standard, find_jets
+from recolab.jets.models.clustering import (
+    Jets,
+    cluster_events,
+    count_workers,
+    final_ids,
+    size_faults,
+)
+from recolab.jets.models.ghosts import NO_JET, cluster_with_ghosts
 from recolab.jets.models.merging import Merges
 from recolab.settings import check_count
 
@@ -34,7 +41,8 @@ class ClusterSequence:
 
     `particles` are records of px, py, pz and E, or of pt, eta or rapidity, phi and mass, in GeV; or
     what `read` gives; or a DataFrame with a row a particle and a column `event`. Each innermost
-    list is clustered, and a missing list gives None. Every result lists jets from the hardest down.
+    list is clustered, and a missing list gives None. A jet is the sum of its particles, and every
+    result lists jets from the hardest down.
     Large arrays are shared among `workers` processes; by default OMP_NUM_THREADS if that is set,
     else one a core.
     """
@@ -58,8 +66,7 @@ class ClusterSequence:
         if faults := faults or size_faults(self._counts, definition):
             name = self._nesting.name if events is None else events.name_event
             raise InputError(f"{name(min(faults))} {faults[min(faults)]}.")
-        whole = not self._nesting.is_deep and (events is None or events.whole)
-        self._definition = definition if whole else for_partial_events(definition)
+        self._definition = definition
         self._workers = count_workers(workers)
         self._histories: dict[int | None, list[Merges]] = {}
 
@@ -75,9 +82,24 @@ class ClusterSequence:
         """For each jet, its particles as they were given."""
         return self._by_particle(ak.flatten(self._particles), *self._inclusive(min_pt))
 
-    def constituent_weights(self, min_pt: float = 0.0) -> ak.Array:
-        """The share of each particle's momentum that its jet counts; the rest is pile-up."""
-        return self._by_particle(self._jets.kept, *self._inclusive(min_pt))
+    def ghost_index(self, ghosts: Any, min_pt: float = 0.0) -> ak.Array:
+        """Ghost association: for each jet, the positions of the `ghosts` that fall in it.
+
+        Each ghost is clustered with its event as a particle of vanishing momentum, so no jet
+        changes. In the talk's and the published form it follows the nearest particle instead.
+
+        Args:
+            ghosts: Such as tracks or b hadrons, with a list for each list of particles. Only
+                their rapidity and azimuth count.
+            min_pt: Of the jets, in GeV.
+        """
+        nesting = _Nesting(ak.Array(ghosts))
+        return self._by_ghost(nesting.positions, nesting, min_pt)
+
+    def ghost_constituents(self, ghosts: Any, min_pt: float = 0.0) -> ak.Array:
+        """For each jet, the `ghosts` that `ghost_index` finds in it, as they were given."""
+        nesting = _Nesting(ak.Array(ghosts))
+        return self._by_ghost(ak.flatten(nesting.particles), nesting, min_pt)
 
     def exclusive_jets(self, n_jets: int) -> ak.Array:
         """Merge with no cut-off until `n_jets` remain. An event with fewer particles keeps them."""
@@ -112,9 +134,9 @@ class ClusterSequence:
 
         jets, wanted = self._inclusive(min_pt)
         rows = jets.members(wanted)
-        rows = rows[(jets.kept[rows] > 0) & ~along_beam(self._momenta[rows])]
+        rows = rows[~along_beam(self._momenta[rows])]
         sizes = np.bincount(jets.of_particle[rows], minlength=len(wanted))[wanted]
-        momenta, counts = self._momenta[rows] * jets.kept[rows, None], sizes[sizes > 0]
+        momenta, counts = self._momenta[rows], sizes[sizes > 0]
         if not len(rows):  # a stand-in jet, so that the empty result has the usual fields
             momenta, counts = np.array([[1.0, 0, 0, 1], [0, 1, 0, 1]]), np.array([2])
         whole = fastjet.JetDefinition(fastjet.cambridge_algorithm, 1000.0)  # its largest radius
@@ -136,7 +158,9 @@ class ClusterSequence:
 
     def _history(self, n_jets: int | None) -> list[Merges]:
         if isinstance(self._definition, Standard):
-            raise InputError("Only spectral definitions have exclusive jets and a history here.")
+            raise InputError(
+                "Only spectral and learnt definitions have exclusive jets and a history here."
+            )
         if n_jets is not None:
             check_count("The number of jets", n_jets)
         if n_jets not in self._histories:
@@ -154,7 +178,8 @@ class ClusterSequence:
         return self._jets, self._jets.pt >= min_pt
 
     def _exclusive(self, n_jets: int) -> tuple[Jets, np.ndarray]:
-        jets = Jets.from_merges(self._momenta, self._counts, self._history(n_jets))
+        labels = final_ids(self._counts, self._history(n_jets))
+        jets = Jets.from_labels(self._momenta, self._counts, labels)
         remnants = jets.of_particle[along_beam(self._momenta)]
         return jets, ~np.isin(np.arange(len(jets.event)), remnants)
 
@@ -166,6 +191,24 @@ class ClusterSequence:
         """`values`, one a particle, nested by event and wanted jet."""
         members = ak.unflatten(values[jets.members(wanted)], jets.sizes[wanted])
         return self._by_jet(members, jets, wanted)
+
+    def _by_ghost(self, values: Any, ghosts: "_Nesting", min_pt: float) -> ak.Array:
+        """`values`, one a ghost, nested by event and by the jet that catches it."""
+        if not ghosts.is_shaped_like(self._nesting):
+            raise InputError(
+                "The ghosts need one list for each list of particles, and None where that is None."
+            )
+        momenta, counts = flatten_momenta(ghosts.particles)
+        if faults := first_faults(momentum_faults(momenta), counts, "ghost", ghosts.positions):
+            raise InputError(f"{ghosts.name(min(faults))} {faults[min(faults)]}.")
+        jets, of_ghost = cluster_with_ghosts(
+            self._momenta, self._counts, momenta, counts, self._definition, self._workers
+        )
+        wanted = jets.pt >= min_pt
+        caught = np.flatnonzero((of_ghost != NO_JET) & np.append(wanted, False)[of_ghost])
+        caught = caught[np.argsort(of_ghost[caught], kind="stable")]
+        sizes = np.bincount(of_ghost[caught], minlength=len(wanted))[wanted]
+        return self._by_jet(ak.unflatten(values[caught], sizes), jets, wanted)
 
     def _by_jet(self, values: ak.Array, jets: Jets, wanted: np.ndarray) -> ak.Array:
         counts = jets.per_event(wanted, len(self._counts))
@@ -194,7 +237,14 @@ class _Nesting:
         present, flat = _without_gaps(lists)  # padding and masked particles keep their places
         counts = np.bincount(event_of_each(lengths)[present], minlength=len(lengths))
         self.particles, self.positions = ak.unflatten(flat, counts), positions(lengths)[present]
-        self.is_deep = len(self._levels) > 1
+
+    def is_shaped_like(self, other: "_Nesting") -> bool:
+        """Whether the two have their innermost lists in the same places."""
+        mine, theirs = (
+            [np.asarray(part).tolist() for level in each._levels for part in level]
+            for each in (self, other)
+        )
+        return mine == theirs
 
     def restore(self, results: ak.Array) -> ak.Array:
         for present, lengths in reversed(self._levels):

@@ -1,6 +1,8 @@
 """Events after their cuts, with the jets that each algorithm finds in them."""
 
-from dataclasses import dataclass
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import awkward as ak
@@ -10,7 +12,7 @@ from recolab.jets.arrays import column, flatten_momenta
 from recolab.jets.data.events import Events
 from recolab.jets.data.record import is_coloured
 from recolab.jets.models.areas import subtracted_jets
-from recolab.jets.models.baselines import Algorithm, Standard, find_jets, for_partial_events
+from recolab.jets.models.baselines import Algorithm, find_jets
 from recolab.jets.models.clustering import Jets
 from recolab.runs.reporting.estimates import Estimate
 from recolab.settings import check_number
@@ -53,7 +55,7 @@ class Cuts:
 class Sample:
     """One process, or the user's files. Evaluators share it, so each clustering is done once.
 
-    With `by_area`, the standard algorithms' jets have the diffuse flow in their area subtracted.
+    With `by_area`, every jet has the diffuse flow in its area subtracted.
     """
 
     def __init__(
@@ -68,6 +70,12 @@ class Sample:
         self.momenta, self.counts = flatten_momenta(self.events.particles)
         self._jets: dict[Algorithm, Jets] = {}
 
+    @classmethod
+    def pooled(cls, samples: Sequence["Sample"]) -> "Sample":
+        """The events of all `samples`, with the first one's name, cuts and subtraction."""
+        first, events = samples[0], Events.concatenate([each.events for each in samples])
+        return cls(first.name, events, first.cuts, first.workers, first.by_area)
+
     def __len__(self) -> int:
         return len(self.events)
 
@@ -78,6 +86,16 @@ class Sample:
         head._jets = {algorithm: jets.head(count) for algorithm, jets in self._jets.items()}
         return head
 
+    def with_jet_cuts(self, factor: float) -> "Sample":
+        """The same events and jets, with both cuts on jet pT times `factor`."""
+        other, cuts = copy.copy(self), self.cuts
+        other.cuts = replace(
+            cuts,
+            min_jet_pt=factor * cuts.min_jet_pt,
+            min_leading_jet_pt=factor * cuts.min_leading_jet_pt,
+        )
+        return other
+
     def jets(self, algorithm: Algorithm) -> Jets:
         if algorithm not in self._jets:
             self._jets[algorithm] = self.find_jets(self.momenta, self.counts, algorithm)
@@ -85,9 +103,8 @@ class Sample:
 
     def find_jets(self, momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm) -> Jets:
         """Of other particles, in the way that this sample's are found."""
-        if self.by_area and isinstance(algorithm, Standard):
-            return subtracted_jets(momenta, counts, algorithm, self.cuts.max_eta)
-        algorithm = algorithm if self.events.whole else for_partial_events(algorithm)
+        if self.by_area:
+            return subtracted_jets(momenta, counts, algorithm, self.cuts.max_eta, self.workers)
         return find_jets(momenta, counts, algorithm, self.workers)
 
     def mean(self, values: np.ndarray, event: np.ndarray | None = None) -> Estimate:

@@ -31,6 +31,8 @@ from recolab.sources.reading import ReadLog
 log = logging.getLogger(__name__)
 
 FILES = "files"  # the name of the sample that `path` gives
+MINIMUM_BIAS = "minimum_bias"
+MOST_POOL_BLOCKS = 5  # of the collisions that pile-up is drawn from
 FILE_CUTS = Process((), min_jet_pt=15.0)
 
 
@@ -139,6 +141,18 @@ class JetData:
         """Each sample's events, before any mitigation or cut."""
         return {name: events for name, (events, _) in self._usable.items()}
 
+    @cached_property
+    def minimum_bias(self) -> Sample:
+        """As many simulated minimum-bias events as each process has, treated in the same way."""
+        return self._within_limit(MINIMUM_BIAS, self._simulated(MINIMUM_BIAS))[1]
+
+    def hard_collisions(self, name: str) -> Events:
+        """A sample's events before any cut, and without their pile-up where that is known."""
+        events = self.raw[name]
+        if events.without_pileup is None:
+            return events
+        return replace(events, particles=events.without_pileup, without_pileup=None)
+
     def stream(self, algorithm: object = None) -> Iterator[Sample]:
         """The user's events that `algorithm` can take, without their truth, a chunk at a time."""
         assert self.path is not None
@@ -167,7 +181,9 @@ class JetData:
 
     def add_pileup(self, name: str, events: Events, collisions: float) -> Events:
         """Simulated `events` under a mean number of further collisions."""
-        pool, _ = simulate(plan_blocks("minimum_bias", BLOCK, self.seed), workers=1)
+        # A large sample would show the few hard jets of a small pool over and over.
+        size = BLOCK * min(-(-self.events // 1000), MOST_POOL_BLOCKS)
+        pool, _ = simulate(plan_blocks(MINIMUM_BIAS, size, self.seed), count_workers(self.workers))
         # Most of a collision's particles fail the cuts, and would only fill the memory.
         pool = self.cuts(name).accepted(pool)
         return overlay(events, pool, collisions, np.random.default_rng(self.seed))

@@ -20,8 +20,8 @@ from recolab.jets.kinematics import (
     rapidity,
     transverse_momentum,
 )
-from recolab.jets.models.baselines import PLANE, Algorithm, Standard
-from recolab.jets.models.spectral import Definition
+from recolab.jets.models.baselines import Algorithm
+from recolab.jets.models.clustering import Spectral
 from recolab.runs.results import Plot
 
 JETS = Measure("jets", "jets an event")
@@ -66,8 +66,8 @@ class Overview(Study):
                     scores[measure] = sample.mean(values[passing], jets.event[passing])
                 board.add((sample.name, name), scores)
         caption = (
-            "Means over the jets that pass the cuts and have two constituents or more. `plane` and "
-            "`tuned_plane` merge by rapidity-azimuth distances, with no graph."
+            "Means over the jets that pass the cuts and have two constituents or more. "
+            "`tuned_plane` grows jets as the default does, but by distances in the plane."
         )
         headline = not any("bosons" in sample.truth for sample in samples)
         section.show(board.table("jets", caption, headline))
@@ -104,7 +104,7 @@ def _draw_last(sample: Sample, section: Section) -> None:
     caption = f"{title}. Grey particles are in no jet that passes the cuts; crosses are partons."
     section.show(Plot(f"event_{sample.name}", caption, figure))
     model = section.model
-    if not isinstance(model, Standard) and getattr(model, "embedding", None) != PLANE:
+    if isinstance(model, Spectral):
         caption = f"The eigenspace of {title}, coloured by spectral jet."
         figure = _eigenspace(model, momenta, colours[section.name])
         section.show(Plot(f"eigenspace_{sample.name}", caption, figure))
@@ -125,7 +125,7 @@ def _scatter(
     axes.scatter(x, y, s=sizes, c=list(colours), alpha=0.8, linewidths=0)
 
 
-def _eigenspace(model: Definition, momenta: np.ndarray, colours: np.ndarray) -> Figure:
+def _eigenspace(model: Spectral, momenta: np.ndarray, colours: np.ndarray) -> Figure:
     figure, (values, *planes) = panels(3)
     eigenvalues = model.spectrum(momenta).eigenvalues[:SHOWN_EIGENVALUES]
     values.plot(eigenvalues, "o", markersize=3)

@@ -19,6 +19,7 @@ from recolab.jets.evaluation.study import (
 )
 from recolab.jets.evaluation.tags import WINDOW, Resonances, Tags
 from recolab.jets.models.baselines import Baseline, anti_kt
+from recolab.jets.models.learnt import LearntDefinition
 from recolab.jets.models.variable_r import VariableR
 from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.results import Plot
@@ -35,6 +36,8 @@ WIDTH = Measure("width", "IQR [GeV]")
 LOSS = Measure("signal_loss", "signal loss [GeV]")
 BACKGROUND = Measure("background", "background [GeV]")
 STEP = Measure("step", "change from the row above [points]", 100)
+
+SIZE_SETTINGS = {Baseline: "radius", VariableR: "rho", LearntDefinition: "scale"}
 
 TagsByName = dict[str, Tags]
 
@@ -135,7 +138,7 @@ class Peaks(Study):
                 leads.setdefault(measure, []).append(gap)
         if not leads:
             return
-        means = {measure: _mean(gaps) for measure, gaps in leads.items()}
+        means = {measure: mean_of_samples(gaps) for measure, gaps in leads.items()}
         if len(tagged) > 1:
             board.add(("mean",), means)
         surpluses = [
@@ -154,7 +157,7 @@ class Peaks(Study):
 
 @dataclass(frozen=True, kw_only=True)
 class Scan(Study):
-    """The model with its cut-off, or anti-kT's radius or Variable-R's rho, times each factor."""
+    """The model with its cut-off, or else its radius, rho or scale, times each factor."""
 
     title, needs = "Cut-off scan", "bosons"
     events: int | None = 500
@@ -162,7 +165,7 @@ class Scan(Study):
 
     def fill(self, section: Section) -> str:
         model, samples = section.model, section.samples
-        setting = {Baseline: "radius", VariableR: "rho"}.get(type(model), "cutoff")
+        setting = SIZE_SETTINGS.get(type(model), "cutoff")
         cutoffs = [getattr(model, setting) * factor for factor in sorted(self.factors)]
         board = section.board("scan", keys=("sample", "cut-off"))
         figure, all_axes = panels(len(samples))
@@ -184,8 +187,8 @@ class Scan(Study):
         return f"On the first {len(samples[0]):,} events of each sample."
 
 
-def _mean(estimates: Sequence[Estimate]) -> Estimate:
-    """Of independent samples."""
+def mean_of_samples(estimates: Sequence[Estimate]) -> Estimate:
+    """The plain mean of estimates from independent samples."""
     shifts = np.concatenate([each.shifts for each in estimates]) / len(estimates)
     return Estimate(float(np.mean([each.value for each in estimates])), shifts)
 

@@ -12,24 +12,22 @@ from recolab.jets.evaluation.overview import JETS
 from recolab.jets.evaluation.peaks import IN_WINDOW, LEAD, MEDIAN, SCALED, SCALED_LEAD
 from recolab.jets.evaluation.study import (
     Measure,
+    Scores,
     Section,
     Study,
 )
 from recolab.jets.evaluation.tags import Tags, nearest_jets
-from recolab.jets.models.baselines import Algorithm, Standard, anti_kt
+from recolab.jets.models.baselines import Algorithm, anti_kt
 from recolab.jets.models.clustering import MAX_PARTICLES, size_faults
 from recolab.jets.models.variable_r import VariableR
-from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
+from recolab.runs.reporting.estimates import median_and_width
 from recolab.settings import check_number
 
 TREATMENTS = ("none", AREA, "softkiller", "chs", f"chs + {AREA}", "chs + softkiller", "puppi")
-# From a treatment of the model's events to that of its rivals', where the two are compared.
-CONTESTS = {"none": AREA, "chs": f"chs + {AREA}"}
+CONTESTS = (AREA, f"chs + {AREA}")  # the treatments under which the model meets its rivals
 PARTICLES = Measure("particles", "particles")
 RESPONSE = Measure("response", "pT / true pT")
 SPREAD = Measure("spread", "its IQR")
-
-Scores = dict[Measure, Estimate | Measurement]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +86,7 @@ class Pileup(Study):
         board = section.board("pileup", keys=("algorithm", "treatment"))
         for label, algorithm in (section.drawn | self._narrow_rivals()).items():
             for treatment, sample in samples.items():
-                if isinstance(algorithm, Standard) if sample.by_area else label in section.drawn:
+                if sample.by_area or label in section.drawn:
                     board.add((label, treatment), _scores(sample, truth, algorithm))
         if "bosons" in truth.truth:
             self._contest(section, samples)
@@ -102,19 +100,19 @@ class Pileup(Study):
     def _contest(self, section: Section, samples: dict[str, Sample]) -> None:
         board = section.board("pileup_leads", keys=("treatment", "rival"))
         rivals = self.rivals.drawn() | self._narrow_rivals()
-        held = {ours: theirs for ours, theirs in CONTESTS.items() if {ours, theirs} <= {*samples}}
-        for ours, theirs in held.items():
-            model = Tags(samples[ours], samples[ours].jets(section.model)).bosons
+        held = {label: samples[label] for label in CONTESTS if label in samples}
+        for treatment, sample in held.items():
+            model = Tags(sample, sample.jets(section.model)).bosons
             for name, algorithm in rivals.items():
-                rival = Tags(samples[theirs], samples[theirs].jets(algorithm)).bosons
+                rival = Tags(sample, sample.jets(algorithm)).bosons
                 leads = {
                     LEAD: model.share() - rival.share(),
                     SCALED_LEAD: model.scaled_share() - rival.scaled_share(),
                 }
-                board.add((ours, name), leads)
+                board.add((treatment, name), leads)
         if held and rivals:
             caption = (
-                "Bosons in the window: the model's lead over rivals with area subtraction. Jets of "
+                "Bosons in the window: the model's lead, with area subtraction for all. Jets of "
                 "pile-up can fill a window by chance, a scaled one above all, so read each lead "
                 "with the number of jets and the median mass below."
             )

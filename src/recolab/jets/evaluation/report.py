@@ -7,13 +7,17 @@ from recolab.errors import InputError
 from recolab.jets.data.reading import Source
 from recolab.jets.data.source import JetData
 from recolab.jets.evaluation.dijets import Dijets
+from recolab.jets.evaluation.fakes import Extremes, Fakes
+from recolab.jets.evaluation.inclusive import Inclusive, Radius
 from recolab.jets.evaluation.matching import Matching
 from recolab.jets.evaluation.overview import Display, Overview
 from recolab.jets.evaluation.peaks import Peaks, Scan
 from recolab.jets.evaluation.pileup import Pileup
+from recolab.jets.evaluation.response import Response
 from recolab.jets.evaluation.safety import Safety
 from recolab.jets.evaluation.shapes import Shapes
 from recolab.jets.evaluation.study import Study
+from recolab.jets.evaluation.thresholds import Thresholds
 from recolab.jets.models.baselines import Algorithm, Rivals
 from recolab.jets.models.spectral import SpectralDefinition
 from recolab.runs.reporting.report import reading_results
@@ -22,7 +26,10 @@ from recolab.settings import check_choice
 
 STUDIES: dict[str, type[Study]] = {
     study.__name__.lower(): study
-    for study in (Overview, Peaks, Matching, Scan, Dijets, Shapes, Safety, Pileup, Display)
+    for study in (
+        *(Overview, Peaks, Thresholds, Inclusive, Radius, Fakes, Response, Extremes, Safety),
+        *(Matching, Scan, Dijets, Shapes, Pileup, Display),
+    )
 }
 
 

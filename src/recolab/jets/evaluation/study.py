@@ -3,9 +3,9 @@
 import logging
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from recolab.errors import InputError
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.models.baselines import Algorithm, Rivals
-from recolab.jets.models.clustering import size_faults
+from recolab.jets.models.clustering import is_dense, size_faults
 from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 PANEL = (3.3, 2.9)  # inches
 LEAST_WIDTH = 5.0  # inches, for the legend
+SLOW_DENSE = 2000  # particles; beyond this, a form that holds all pairs takes seconds an event
 
 Weighted = tuple[np.ndarray, np.ndarray]  # values, and the weight of each
 
@@ -89,6 +90,17 @@ class Section:
         """The model's."""
         return next(iter(self.algorithms))
 
+    def drawn_for(self, sample: Sample) -> dict[str, Algorithm]:
+        """Those of `drawn` that can cluster a sample which a study has filled with pile-up."""
+        usable = {}
+        for name, algorithm in self.drawn.items():
+            is_slow = is_dense(algorithm) and sample.counts.max() > SLOW_DENSE
+            if is_slow or size_faults(sample.counts, algorithm):
+                log.warning("%s is left out where pile-up makes events too large for it.", name)
+            else:
+                usable[name] = algorithm
+        return usable
+
     def board(self, prefix: str, keys: tuple[str, ...] = ("sample", "algorithm")) -> "Scoreboard":
         return Scoreboard(prefix, keys, self.metrics)
 
@@ -110,6 +122,14 @@ class Measure:
     name: str
     heading: str
     scale: float = 1.0
+
+    @classmethod
+    def of(cls, algorithm: str) -> "Measure":
+        """A column that is named after an algorithm."""
+        return cls(slug(algorithm), algorithm)
+
+
+Scores = dict[Measure, Estimate | Measurement]
 
 
 class Scoreboard:
@@ -148,12 +168,23 @@ def slug(label: str) -> str:
     return "_".join(label.replace("/", "").replace(",", "").split())
 
 
+def pt_range(low: float, high: float) -> str:
+    """The label of a bin."""
+    return f"{low:g} to {high:g}"
+
+
 def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = -(-count // columns)
     size = (max(PANEL[0] * columns, LEAST_WIDTH), PANEL[1] * rows + 0.4)
     figure = Figure(figsize=size, layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def panel_pairs(rows: int) -> tuple[Figure, list[tuple[Axes, Axes]]]:
+    """A figure with two panels in each row."""
+    figure, all_axes = panels(2 * rows, columns=2)
+    return figure, list(zip(all_axes[::2], all_axes[1::2], strict=True))
 
 
 def add_legend(figure: Figure) -> Figure:
@@ -180,3 +211,28 @@ def histograms(axes: Axes, series: Mapping[str, Weighted], edges: np.ndarray) ->
         axes.stairs(sums, edges, label=label, color=colour, linewidth=1 if rank else 2)
         centres = (edges[1:] + edges[:-1]) / 2
         axes.errorbar(centres, sums, np.sqrt(abs(squares)), fmt="none", color=colour, linewidth=0.6)
+
+
+def draw_bins(
+    axes: Axes,
+    edges: Sequence[float],
+    bins: Sequence[Estimate | Measurement],
+    label: str,
+    rank: int,
+) -> None:
+    """A line with errors against pT. With one edge for each value, the values lie at the edges.
+
+    The series of `rank` 0 is drawn heavier.
+    """
+    at = np.array(edges) if len(edges) == len(bins) else np.sqrt(np.multiply(edges[1:], edges[:-1]))
+    values, errors = np.transpose([(each.value, each.error) for each in bins])
+    style: dict[str, Any] = {
+        "color": f"C{rank}",
+        "linewidth": 1 if rank else 2,
+        "zorder": 2 if rank else 3,
+    }
+    axes.errorbar(at, values, errors, label=label, marker="o", markersize=3, **style)
+    axes.set(xscale="log", xlim=(0.9 * edges[0], 1.1 * edges[-1]), xlabel="jet pT [GeV]")
+    ticks = [tick for tick in (1, 2, 5, 10, 20, 50, 100, 200, 500) if edges[0] <= tick <= edges[-1]]
+    axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.set_xticks([], minor=True)

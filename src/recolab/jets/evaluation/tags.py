@@ -20,12 +20,16 @@ BLUR = 0.03  # of the window's edges in that fit, so that it does not follow sin
 
 
 def nearest_jets(
-    targets: np.ndarray, event: np.ndarray, jets: Jets, allowed: np.ndarray
+    targets: np.ndarray,
+    event: np.ndarray,
+    jets: Jets,
+    allowed: np.ndarray,
+    within: float = TAG_RADIUS,
 ) -> np.ndarray:
-    """For each target, the row of its event's nearest `allowed` jet in `TAG_RADIUS`, or `NONE`."""
+    """For each target, the row of its event's nearest `allowed` jet `within`, or `NONE`."""
     rows = np.flatnonzero(allowed)
     first, last = (np.searchsorted(jets.event[rows], event, side) for side in ("left", "right"))
-    nearest, least = np.full(len(targets), NONE), np.full(len(targets), TAG_RADIUS**2)
+    nearest, least = np.full(len(targets), NONE), np.full(len(targets), within**2)
     for rank in range((last - first).max(initial=0)):
         target = np.flatnonzero(first + rank < last)
         jet = rows[first[target] + rank]

@@ -1,20 +1,24 @@
 """Area-median subtraction of pile-up from jets (arXiv:0707.1378), as FastJet's `Subtractor` does.
 
 The set-up is the one in its manual: active areas, `GridMedianBackgroundEstimator`, rho_m and safe
-masses. It is here so that Variable-R, and whole arrays of events, can have it too.
+masses. It is here so that every algorithm, and whole arrays of events, can have it.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
+from recolab.errors import InputError
 from recolab.jets.arrays import event_of_each, sum_by
 from recolab.jets.kinematics import azimuth, mass, massless, rapidity, transverse_momentum
-from recolab.jets.models.baselines import Standard
+from recolab.jets.models.baselines import Algorithm
 from recolab.jets.models.clustering import Jets
+from recolab.jets.models.ghosts import NO_JET, cluster_with_ghosts
 
 GHOST_AREA = 0.01
-GHOST_PT = 1e-100
 MEDIAN_CELL = 0.55  # in rapidity and azimuth
-BATCH = 50  # events that hold ghosts at once
+MOST_REACH = 10.0  # in rapidity; no particle of a collider gets further
+MOST_GHOSTS = 1_000_000  # in memory at once
 
 
 def grid_cells(momenta: np.ndarray, reach: float, size: float) -> tuple[np.ndarray, int]:
@@ -37,49 +41,78 @@ def median_densities(momenta: np.ndarray, counts: np.ndarray, reach: float) -> n
     return np.median(sums, axis=2) * cells / (4 * np.pi * reach)
 
 
-def subtracted_jets(
-    momenta: np.ndarray, counts: np.ndarray, algorithm: Standard, reach: float
-) -> Jets:
-    """`reach` is the rapidity up to which particles are seen. A jet may be left with nothing."""
-    labels, areas = np.empty(len(momenta), np.int64), np.zeros_like(momenta)
-    edges = np.concatenate([[0], np.cumsum(counts)])
-    for first in range(0, len(counts), BATCH):
-        sizes = counts[first : first + BATCH]
-        rows = slice(edges[first], edges[first + len(sizes)])
-        in_batch, areas[rows] = _with_areas(momenta[rows], sizes, algorithm, reach)
-        labels[rows] = in_batch + edges[first]
-    rho, rho_m = median_densities(momenta, counts, reach)[:, event_of_each(counts), None]
-    # A jet's sums lie in the row of its first particle, and the other rows hold zeros.
-    jets = sum_by(labels, momenta, len(momenta))
-    diffuse = areas * (rho + rho_m * [0, 0, 1, 1])
-    left = jets - diffuse
-    spacelike = left[:, 3] < np.linalg.norm(left[:, :3], axis=1)
-    left[spacelike] = massless(transverse_momentum(left), rapidity(jets), azimuth(left))[spacelike]
-    left[transverse_momentum(diffuse) >= transverse_momentum(jets)] = 0
-    return Jets.from_labels(left, counts, labels)
+def area_ghosts(reach: float, area: float, rng: np.random.Generator) -> np.ndarray:
+    """One ghost at a random place in each cell of a grid that covers the rapidities up to `reach`.
 
-
-def _with_areas(
-    momenta: np.ndarray, counts: np.ndarray, algorithm: Standard, reach: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each particle the first of its jet, and in that one's row the jet's four-vector area."""
-    one_event = _ghosts(reach)
-    ghosts = np.tile(one_event, (len(counts), 1))
-    places = np.repeat(np.cumsum(counts), len(one_event))
-    is_real = np.insert(np.ones(len(momenta), bool), places, False)
-    haunted = np.insert(momenta, places, GHOST_PT * ghosts, axis=0)
-    labels = algorithm.labels(haunted, counts + len(one_event))
-    areas = sum_by(labels[~is_real], ghosts * (4 * np.pi * reach / len(one_event)), len(haunted))
-    found, first, jet = np.unique(labels[is_real], return_index=True, return_inverse=True)
-    return first[jet], sum_by(first, areas[found], len(momenta))
-
-
-def _ghosts(reach: float) -> np.ndarray:
-    """Of unit pT, one at a random place in each cell of a fine grid. All events get the same."""
-    rows, columns = _grid(reach, GHOST_AREA**0.5)
+    Returns:
+        Massless four-vectors, (ghosts, 4), whose pT is the area of a cell: about `area`.
+    """
+    rows, columns = _grid(reach, area**0.5)
     cells = np.indices((rows, columns)).reshape(2, -1)
-    row, column = cells + np.random.default_rng(0).random(cells.shape)
-    return massless(np.ones(len(row)), (2 * row / rows - 1) * reach, 2 * np.pi * column / columns)
+    row, column = cells + rng.random(cells.shape)
+    areas = np.full(len(row), 4 * np.pi * reach / len(row))
+    return massless(areas, (2 * row / rows - 1) * reach, 2 * np.pi * column / columns)
+
+
+def diffuse_momenta(areas: np.ndarray, densities: np.ndarray) -> np.ndarray:
+    """The four-momentum that rho and rho_m, (2, rows or 1), put in four-vector areas, (rows, 4)."""
+    rho, rho_m = densities[:, :, None]
+    return areas * (rho + rho_m * [0, 0, 1, 1])
+
+
+def disc_radius(areas: np.ndarray) -> np.ndarray:
+    """The radius R of a disc with each four-vector area, whose pT is pi R^2 (1 - R^2 / 8)."""
+    return np.sqrt(4 - np.sqrt(np.maximum(16 - 8 * transverse_momentum(areas) / np.pi, 0)))
+
+
+def jets_with_areas(
+    momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, reach: float, workers: int = 1
+) -> Jets:
+    """Jets with their active areas, from ghosts up to the rapidity `reach`.
+
+    Nothing is subtracted. All events get the same ghosts, so that an event's result does not
+    depend on its place in a file.
+    """
+    if not 0 < reach <= MOST_REACH:
+        raise InputError(
+            f"Jet areas are measured up to data.max_eta, which must then be {MOST_REACH:g} at "
+            f"most, not {reach:g}. Set it to where your particles end."
+        )
+    one_event = area_ghosts(reach, GHOST_AREA, np.random.default_rng(0))
+    size, edges = max(MOST_GHOSTS // len(one_event), 1), np.append(0, np.cumsum(counts))
+    parts = []
+    for first in range(0, max(len(counts), 1), size):
+        sizes = counts[first : first + size]
+        particles = momenta[edges[first] : edges[first + len(sizes)]]
+        ghosts = np.tile(one_event, (len(sizes), 1))
+        jets, of_ghost = cluster_with_ghosts(
+            particles, sizes, ghosts, np.full(len(sizes), len(one_event)), algorithm, workers
+        )
+        caught = of_ghost != NO_JET
+        areas = sum_by(of_ghost[caught], ghosts[caught], len(jets.event))
+        parts.append(replace(jets, event=jets.event + first, areas=areas))
+    return Jets.concatenate(parts)
+
+
+def subtracted_jets(
+    momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, reach: float, workers: int = 1
+) -> Jets:
+    """Jets less the diffuse flow in their area. A jet may be left with no momentum at all.
+
+    Args:
+        momenta: The particles of several events, end to end: (particles, 4), in GeV.
+        counts: The particles in each event.
+        reach: The rapidity up to which particles are seen.
+    """
+    jets = jets_with_areas(momenta, counts, algorithm, reach, workers)
+    assert jets.areas is not None
+    diffuse = diffuse_momenta(jets.areas, median_densities(momenta, counts, reach)[:, jets.event])
+    left = jets.momenta - diffuse
+    spacelike = left[:, 3] < np.linalg.norm(left[:, :3], axis=1)
+    mended = massless(transverse_momentum(left), rapidity(jets.momenta), azimuth(left))
+    left[spacelike] = mended[spacelike]
+    left[transverse_momentum(diffuse) >= jets.pt] = 0
+    return replace(jets, momenta=left).ordered()
 
 
 def _grid(reach: float, size: float) -> tuple[int, int]:

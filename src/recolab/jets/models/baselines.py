@@ -1,15 +1,22 @@
 """The standard jet algorithms, and running any algorithm beside them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import awkward as ak
 import numpy as np
 
 from recolab.errors import InputError
 from recolab.jets.arrays import as_records
-from recolab.jets.models.clustering import Jets, cluster_events
-from recolab.jets.models.spectral import LEARNT, Definition, SpectralDefinition
+from recolab.jets.models.clustering import (
+    Definition,
+    Jets,
+    check_sizes,
+    cluster_events,
+    final_ids,
+)
+from recolab.jets.models.learnt import LearntDefinition
+from recolab.jets.models.spectral import SpectralDefinition
 from recolab.jets.models.variable_r import VariableR
 from recolab.settings import check_choice, check_number
 
@@ -48,8 +55,6 @@ class Baseline:
 
 Standard = Baseline | VariableR
 Algorithm = Definition | Standard
-SPECTRAL = "spectral"
-PLANE = "plane"
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,6 @@ class Rivals:
     radii: Sequence[float] = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
     other_radii: Sequence[float] = (0.4, 0.8)
     drawn_radii: Sequence[float] = (0.4, 0.8)
-    plane: bool = True
     definitions: Mapping[str, Algorithm | None] = field(
         default_factory=lambda: {
             "variable_r": VariableR(),
@@ -73,13 +77,8 @@ class Rivals:
 
     def with_model(self, model: Algorithm) -> dict[str, Algorithm]:
         """By name, the model first."""
-        named: dict[str, Algorithm] = {"model" if isinstance(model, Standard) else SPECTRAL: model}
-        if (
-            self.plane
-            and isinstance(model, SpectralDefinition)
-            and model.embedding not in (PLANE, LEARNT)
-        ):
-            named[PLANE] = replace(model, embedding=PLANE)
+        name = "learnt" if isinstance(model, LearntDefinition) else "spectral"
+        named: dict[str, Algorithm] = {"model" if isinstance(model, Standard) else name: model}
         named |= {name: each for name, each in self.definitions.items() if each is not None}
         named |= anti_kt(self.radii) | anti_kt(self.drawn_radii)
         return named | _named("kT", self.other_radii) | _named("C/A", self.other_radii)
@@ -107,15 +106,16 @@ def _named(algorithm: str, radii: Sequence[float]) -> dict[str, Algorithm]:
     return {str(baseline): baseline for baseline in baselines}
 
 
-def for_partial_events(algorithm: Algorithm) -> Algorithm:
-    """For particles that are not a whole event, and so do not show its diffuse flow."""
-    if isinstance(algorithm, SpectralDefinition):
-        return replace(algorithm, subtract=False)
-    return algorithm
-
-
 def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int) -> Jets:
+    """Cluster events that lie end to end. Each jet is the sum of its particles."""
+    check_sizes(counts, algorithm)
+    return Jets.from_labels(momenta, counts, jet_labels(momenta, counts, algorithm, workers))
+
+
+def jet_labels(
+    momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int
+) -> np.ndarray:
+    """For each particle a number that only the particles of its jet share."""
     if isinstance(algorithm, Standard):
-        return Jets.from_labels(momenta, counts, algorithm.labels(momenta, counts))
-    histories = cluster_events(momenta, counts, algorithm, workers=workers)
-    return Jets.from_merges(momenta, counts, histories)
+        return algorithm.labels(momenta, counts)
+    return final_ids(counts, cluster_events(momenta, counts, algorithm, workers=workers))

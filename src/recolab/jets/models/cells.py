@@ -32,6 +32,22 @@ def find_cells(momenta: np.ndarray) -> Cells:
     return _recombined(momenta, 0.0, CELL_RADIUS**2, 1)
 
 
+def join_cells(cells: Cells, pairs: np.ndarray, distances: np.ndarray) -> Merges:
+    """The particles' whole history: the merges that made the cells, and then those of cells.
+
+    Each of `pairs`, (merges, 2), names two cells, and joins the objects that hold them by then.
+    """
+    earlier, gaps = cells.merges
+    later = _as_ids(pairs, cells.ids.copy(), len(cells.of_particle) + len(earlier))
+    return Merges(np.concatenate([earlier, later]), np.concatenate([gaps, distances]))
+
+
+def cambridge_aachen(momenta: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each merge, a row of `momenta` from each of its two parts, and their squared distance."""
+    pairs, distances = _recombined(momenta, 0.0, radius**2, 1).merges
+    return _as_rows(pairs, len(momenta)), distances
+
+
 def exclusive_kt(momenta: np.ndarray, n_jets: int) -> Merges:
     """Merge in kT's order, with no beam, until `n_jets` remain."""
     return _recombined(momenta, 2.0, np.inf, n_jets).merges
@@ -55,6 +71,32 @@ def _recombined(momenta: np.ndarray, power: float, limit: float, least: int) -> 
     return Cells(
         momenta.take(left, 0), places.T[:KEY].take(left, 1), ids[left], of_particle, merges
     )
+
+
+@numba.njit(cache=True)
+def _as_ids(pairs: np.ndarray, ids: np.ndarray, next_id: int) -> np.ndarray:
+    """Pairs of cells as pairs of the ids that `Merges` uses. `ids` are the cells' at the start."""
+    holder, joined = np.arange(len(ids)), np.empty((len(pairs), 2), np.int64)
+    for step in range(len(pairs)):
+        first, second = pairs[step, 0], pairs[step, 1]
+        while holder[first] != first:
+            first = holder[first]
+        while holder[second] != second:
+            second = holder[second]
+        joined[step, 0], joined[step, 1] = ids[first], ids[second]
+        holder[second], ids[first] = first, next_id + step
+    return joined
+
+
+@numba.njit(cache=True)
+def _as_rows(pairs: np.ndarray, count: int) -> np.ndarray:
+    """Replace each id of a merged object by that of its first particle."""
+    rows = pairs.copy()
+    for step in range(len(rows)):
+        for side in range(2):
+            if rows[step, side] >= count:
+                rows[step, side] = rows[rows[step, side] - count, 0]
+    return rows
 
 
 @numba.njit(cache=True)

@@ -12,9 +12,11 @@ from recolab.cores import usable_cores
 from recolab.errors import InputError
 from recolab.jets.arrays import event_of_each, split_events, sum_by
 from recolab.jets.kinematics import along_beam, azimuth, rapidity, transverse_momentum
+from recolab.jets.models.learnt import LearntDefinition
 from recolab.jets.models.merging import Merges
 from recolab.jets.models.published import PublishedDefinition
-from recolab.jets.models.spectral import LEARNT, Definition
+from recolab.jets.models.spectral import SpectralDefinition
+from recolab.jets.models.talk import TalkDefinition
 from recolab.progress import progress
 from recolab.settings import check_count
 
@@ -24,6 +26,9 @@ TASKS_PER_WORKER = 8
 PAIRS_WORTH_A_POOL = 1e7  # about two seconds of work, which is what starting the workers costs
 PAIRS_A_PARTICLE = 15  # what the default's time for a particle would buy the other forms
 
+Spectral = SpectralDefinition | TalkDefinition | PublishedDefinition  # these have an eigenspace
+Definition = Spectral | LearntDefinition
+
 
 @dataclass(frozen=True)
 class Jets:
@@ -32,32 +37,30 @@ class Jets:
     momenta: np.ndarray  # (jets, 4)
     event: np.ndarray  # (jets,)
     of_particle: np.ndarray  # (particles,): the row of each particle's jet
-    kept: np.ndarray  # (particles,): the share of each one's momentum that its jet counts
+    areas: np.ndarray | None = None  # (jets, 4): four-vector areas, where they were measured
 
     @classmethod
-    def from_labels(
-        cls,
-        momenta: np.ndarray,
-        counts: np.ndarray,
-        labels: np.ndarray,
-        kept: np.ndarray | None = None,
-    ) -> "Jets":
+    def from_labels(cls, momenta: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> "Jets":
         """`labels` are equal for the particles of a jet, and unique to it among all events."""
         _, first, jet = np.unique(labels, return_index=True, return_inverse=True)
-        kept = np.ones(len(momenta)) if kept is None else kept
-        sums, event = sum_by(jet, kept[:, None] * momenta, len(first)), event_of_each(counts)[first]
-        order = np.lexsort((azimuth(sums), rapidity(sums), -transverse_momentum(sums), event))
-        return cls(sums[order], event[order], np.argsort(order)[jet], kept)
+        return cls(sum_by(jet, momenta, len(first)), event_of_each(counts)[first], jet).ordered()
 
     @classmethod
-    def from_merges(
-        cls, momenta: np.ndarray, counts: np.ndarray, histories: Sequence[Merges]
-    ) -> "Jets":
-        starts, kept = np.cumsum(counts) - counts, np.ones(len(momenta))
-        for start, merges in zip(starts, histories, strict=True):
-            if merges.kept is not None:
-                kept[start : start + len(merges.kept)] = merges.kept
-        return cls.from_labels(momenta, counts, final_ids(counts, histories), kept)
+    def concatenate(cls, parts: Sequence["Jets"]) -> "Jets":
+        """Join the jets of successive batches, whose events are numbered through all of them."""
+        starts = np.cumsum([0, *(len(part.event) for part in parts)])
+        areas = [part.areas for part in parts if part.areas is not None]
+        return cls(
+            np.concatenate([part.momenta for part in parts]),
+            np.concatenate([part.event for part in parts]),
+            np.concatenate([part.of_particle + starts[k] for k, part in enumerate(parts)]),
+            np.concatenate(areas) if areas else None,
+        )
+
+    def ordered(self) -> "Jets":
+        """The same jets, event by event and from the hardest down."""
+        order = np.lexsort((azimuth(self.momenta), rapidity(self.momenta), -self.pt, self.event))
+        return self._taken(order, np.argsort(order)[self.of_particle])
 
     @property
     def pt(self) -> np.ndarray:
@@ -73,13 +76,16 @@ class Jets:
 
     def head(self, events: int) -> "Jets":
         end = np.searchsorted(self.event, events)
-        rows = self.of_particle < end
-        return Jets(self.momenta[:end], self.event[:end], self.of_particle[rows], self.kept[rows])
+        return self._taken(np.arange(end), self.of_particle[self.of_particle < end])
 
     def members(self, wanted: np.ndarray) -> np.ndarray:
         """The rows of the `wanted` jets' particles, jet by jet."""
         order = np.argsort(self.of_particle, kind="stable")
         return order[wanted[self.of_particle[order]]]
+
+    def _taken(self, rows: np.ndarray, of_particle: np.ndarray) -> "Jets":
+        areas = None if self.areas is None else self.areas[rows]
+        return Jets(self.momenta[rows], self.event[rows], of_particle, areas)
 
 
 def final_ids(counts: np.ndarray, histories: Sequence[Merges]) -> np.ndarray:
@@ -95,8 +101,8 @@ def final_ids(counts: np.ndarray, histories: Sequence[Merges]) -> np.ndarray:
 
 
 def is_dense(algorithm: object) -> bool:
-    """Whether it holds all pairs of particles."""
-    return isinstance(algorithm, Definition) and getattr(algorithm, "embedding", None) != LEARNT
+    """Whether it holds all pairs of particles. Those that do are not infrared safe either."""
+    return isinstance(algorithm, TalkDefinition | PublishedDefinition)
 
 
 def size_faults(counts: np.ndarray, algorithm: object = None) -> dict[int, str]:
@@ -109,6 +115,12 @@ def size_faults(counts: np.ndarray, algorithm: object = None) -> dict[int, str]:
         "the cut on particle pT, or remove pile-up first"
         for position in np.flatnonzero(counts > limit).tolist()
     }
+
+
+def check_sizes(counts: np.ndarray, algorithm: object) -> None:
+    """Refuse events that have too many particles for the algorithm."""
+    if faults := size_faults(counts, algorithm):
+        raise InputError(f"An event {faults[min(faults)]}.")
 
 
 def count_workers(workers: int | None) -> int:
@@ -127,8 +139,6 @@ def cluster_events(
     workers: int = 1,
 ) -> list[Merges]:
     """Each event's history. Enough work is shared among `workers` processes."""
-    if faults := size_faults(counts, definition):
-        raise InputError(f"An event {faults[min(faults)]}.")
     events = split_events(momenta, counts)
     pairs = counts**2.0 if is_dense(definition) else counts * PAIRS_A_PARTICLE
     embeddings = counts / 4 if isinstance(definition, PublishedDefinition) else 1
@@ -165,14 +175,11 @@ def _cluster_event(
     order = np.lexsort(keys.T)[: len(keys) - np.count_nonzero(keys[:, -1])]
     if len(order) <= (n_jets or 1):
         return Merges(np.empty((0, 2), np.int64), np.empty(0))
-    pairs, distances, kept = definition.merges(momenta.take(order, 0), n_jets)
+    pairs, distances = definition.merges(momenta.take(order, 0), n_jets)
     original_id = np.concatenate([order, np.arange(len(momenta), len(momenta) + len(pairs))])
-    if kept is not None:
-        shares, kept = kept, np.ones(len(momenta))
-        kept[order] = shares
     first, second = (pairs := original_id[pairs]).T
     pairs[:, 0], pairs[:, 1] = np.minimum(first, second), np.maximum(first, second)
-    return Merges(pairs, distances, kept)
+    return Merges(pairs, distances)
 
 
 @cache

@@ -9,11 +9,15 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from recolab.jets.models.diffuse import diffuse_flow
 from recolab.jets.models.seeds import NEAR, SEED_FLOW, affinity, find_seeds, flow_at, turn
 
 MIDDLE, WIDE = 0.7, 1.1  # further ranges of `affinity`; the walk has the middle one
 NEAR_PULL, FAR_PULL = 1.5, 3.0  # ranges over which seeds are felt
 REACH = 1.3  # the longest edge
+# GeV a unit of area. The flow of an underlying event alone is measured from so few particles that
+# soft emissions would shake it, and every feature with it.
+QUIET_FLOW = 6.0
 DENSEST = 150.0  # GeV a unit of area; the momenta of a denser event are scaled down to it
 HARDEST = 300.0  # GeV; a harder flow counts as this much
 
@@ -33,17 +37,28 @@ class Graph(NamedTuple):
     """Edges lead from a cell to a seed that it may join. A seed's lead to itself or harder ones."""
 
     seeds: np.ndarray  # cells, from the hardest down
+    axes: np.ndarray  # (seeds, 2): rapidity and azimuth
     edges: np.ndarray  # (edges, 2): cell and seed, seed by seed
     lengths: np.ndarray  # (edges,): to the seed's axis
     features: np.ndarray  # (edges, FEATURES)
 
 
-def build_graph(places: np.ndarray, diffuse: np.ndarray, reach: float = REACH) -> Graph:
-    """`places` are the cells' rows of pT, rising rapidity, and azimuth."""
+def build_graph(places: np.ndarray, quiet_flow: float = QUIET_FLOW, reach: float = REACH) -> Graph:
+    """Find an event's seeds, and describe the edges to them.
+
+    Args:
+        places: The cells' rows of pT, rising rapidity, and azimuth: (3, cells).
+        quiet_flow: A diffuse flow well under this, in GeV a unit of area, is taken as 0.
+        reach: The longest edge.
+    """
+    diffuse = diffuse_flow(places)
+    if quiet_flow:
+        diffuse *= diffuse**4 / (diffuse**4 + quiet_flow**4)
     seeds, spots = find_seeds(places, diffuse)
     flows = _survey(places, spots, diffuse)
     pulls = _sum_pulls(spots, diffuse, flows, seeds)
-    return Graph(seeds, *_describe(places, spots, diffuse, flows, pulls, seeds, reach))
+    described = _describe(places, spots, diffuse, flows, pulls, seeds, reach)
+    return Graph(seeds, spots[1:, seeds].T, *described)
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")

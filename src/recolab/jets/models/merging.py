@@ -1,31 +1,11 @@
-"""Sequential recombination, as in the generalised kT algorithm, with a choice of distance."""
+"""Sequential recombination, as in the generalised kT algorithm, between points of an embedding."""
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from recolab.jets.kinematics import position, squared_gap, transverse_momentum
-
-LEAST_COSINE = 1e-4  # smaller ones are too noisy to rank pairs by
-
-
-class Distance(IntEnum):
-    PLANE = 0  # in rapidity and azimuth
-    EUCLIDEAN = 1  # between points of the embedding
-    ANGLE = 2  # between their directions: the square is -scale * log(cosine)
-
-
-class Rule(NamedTuple):
-    """The settings of `SpectralDefinition` that the compiled loop needs."""
-
-    distance: int  # a Distance; numba is slow to recognise the enum itself in each call
-    scale: float
-    pt_power: float
-    cutoff: float
-    soft_gain: float
-    soft_pt: float
+from recolab.jets.kinematics import LEAST_PT, transverse_momentum
 
 
 class Merges(NamedTuple):
@@ -33,7 +13,6 @@ class Merges(NamedTuple):
 
     pairs: np.ndarray
     distances: np.ndarray
-    kept: np.ndarray | None = None  # (N,): what subtraction leaves of each particle; None is all
 
 
 class _Objects(NamedTuple):
@@ -42,13 +21,19 @@ class _Objects(NamedTuple):
     momenta: np.ndarray  # (N, 4)
     products: np.ndarray  # (N, N): dot products in the embedding
     weights: np.ndarray  # the sum of the particles' pT
-    positions: np.ndarray  # (N, 3): pT, rapidity and azimuth
     ranks: np.ndarray  # the distance to the beam
-    reaches: np.ndarray  # the square of the cut-off at this pT
     active: np.ndarray  # neither merged away nor a finished jet
 
 
-def merge(momenta: np.ndarray, products: np.ndarray, rule: Rule, n_jets: int | None) -> Merges:
+class _Rule(NamedTuple):
+    pt_power: float
+    cutoff: float
+    n_jets: int  # 0 for inclusive jets
+
+
+def merge(
+    momenta: np.ndarray, products: np.ndarray, pt_power: float, cutoff: float, n_jets: int | None
+) -> Merges:
     """Down to `n_jets`, or as far as the cut-off allows.
 
     `products` holds the dot products of the embedded particles, and is overwritten. A merged
@@ -60,30 +45,28 @@ def merge(momenta: np.ndarray, products: np.ndarray, rule: Rule, n_jets: int | N
         momenta.copy(),
         products,
         transverse_momentum(momenta),
-        positions=np.empty((count, 3)),
         ranks=np.empty(count),
-        reaches=np.empty(count),
         active=np.ones(count, bool),
     )
     merges = Merges(np.empty((count, 2), np.int64), np.empty(count))
-    done = _recombine(objects, rule, int(n_jets or 0), merges)
+    done = _recombine(objects, _Rule(float(pt_power), float(cutoff), int(n_jets or 0)), merges)
     return Merges(merges.pairs[:done], merges.distances[:done])
 
 
 # The compiled functions keep to plain loops, which compile far faster than array expressions.
 @numba.njit(cache=True)
-def _recombine(objects: _Objects, rule: Rule, n_jets: int, merges: Merges) -> int:
+def _recombine(objects: _Objects, rule: _Rule, merges: Merges) -> int:
     """Fill `merges`, and return how many there are."""
     count, active = len(objects.active), objects.active
     # Row i holds the beam distance of i on the diagonal, then its distances to later objects.
     table = np.empty((count, count))
     ids, nearest = np.empty(count, np.int64), np.empty(count, np.int64)
     for i in range(count - 1, -1, -1):
-        _enter(table, i, i + 1, objects, rule, n_jets)
+        _enter(table, i, i + 1, objects, rule)
         ids[i], nearest[i] = i, _nearest(table, i, active)
 
     done = 0
-    for _ in range(count - n_jets):
+    for _ in range(count - rule.n_jets):
         i, least = 0, np.inf
         for k in range(count):
             if active[k] and table[k, nearest[k]] < least:
@@ -95,7 +78,7 @@ def _recombine(objects: _Objects, rule: Rule, n_jets: int, merges: Merges) -> in
             merges.distances[done], ids[i] = least, count + done
             done += 1
             _absorb(objects, i, j)
-            _enter(table, i, 0, objects, rule, n_jets)
+            _enter(table, i, 0, objects, rule)
         for k in range(j):
             if active[k] and (k == i or nearest[k] == i or nearest[k] == j):
                 nearest[k] = _nearest(table, k, active)
@@ -115,30 +98,15 @@ def _nearest(table: np.ndarray, i: int, active: np.ndarray) -> int:
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _enter(
-    table: np.ndarray, i: int, start: int, objects: _Objects, rule: Rule, n_jets: int
-) -> None:
+def _enter(table: np.ndarray, i: int, start: int, objects: _Objects, rule: _Rule) -> None:
     """Enter the distances from i to the beam, and to the active objects from row `start` on."""
-    momenta, products, _, positions, ranks, reaches, active = objects
-    pt, positions[i, 1], positions[i, 2] = position(momenta[i])
-    positions[i, 0], ranks[i] = pt, pt ** (2 * rule.pt_power)
-    reaches[i] = rule.cutoff**2 * (1 + rule.soft_gain / (1 + (pt / rule.soft_pt) ** 3))
+    momenta, products, _, ranks, active = objects
+    ranks[i] = max(np.hypot(momenta[i, 0], momenta[i, 1]), LEAST_PT) ** (2 * rule.pt_power)
     for j in range(start, len(table)):
-        if not active[j]:
-            continue
-        if rule.distance == Distance.PLANE:
-            squared = squared_gap(positions, i, j)
-        elif rule.distance == Distance.EUCLIDEAN:
-            squared = products[i, i] + products[j, j] - 2 * products[i, j]
-        else:
-            cosine = products[i, j] / np.sqrt(products[i, i] * products[j, j])
-            if cosine > LEAST_COSINE:
-                squared = -rule.scale * np.log(cosine)
-            else:  # far beyond any cut-off, but exclusive jets must still order such pairs
-                squared = -rule.scale * np.log(LEAST_COSINE) + squared_gap(positions, i, j)
-        reach = min(reaches[i], reaches[j])  # the harder object's
-        table[min(i, j), max(i, j)] = min(ranks[i], ranks[j]) * max(squared, 0.0) / reach
-    table[i, i] = np.inf if n_jets else ranks[i]
+        if active[j]:
+            squared = max(products[i, i] + products[j, j] - 2 * products[i, j], 0.0)
+            table[min(i, j), max(i, j)] = min(ranks[i], ranks[j]) * squared / rule.cutoff**2
+    table[i, i] = np.inf if rule.n_jets else ranks[i]
 
 
 @numba.njit(cache=True)

@@ -23,16 +23,16 @@ from recolab.jets.kinematics import (
     transverse_momentum,
 )
 from recolab.jets.models.clustering import count_workers
-from recolab.jets.training.examples import Batch, Example, collate, make_example
+from recolab.jets.training.examples import Batch, Example, ExampleMaker, collate
 from recolab.jets.training.mixture import FIRST_SEED, between, check_range, plan_mixture
 from recolab.progress import progress
 from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
 from recolab.settings import check_count, check_number
 
 SCALES = (0.86, 1.16)  # of all momenta, which fills the gaps between the simulated masses
-JET_CUTS = (0.75, 1.33)  # times the process's own, so that no threshold can be learnt either
+JET_CUTS = (0.8, 1.25)  # times the process's own, so that no threshold can be learnt either
 OTHER_CUT_SHARE = 1 / 7
-CHS_SHARE = 0.4
+CHS_SHARE = 0.5
 TOWER = np.array([0.1, np.pi / 32])  # in pseudorapidity and azimuth
 
 
@@ -54,6 +54,7 @@ class BosonData(LightningDataModule):
         tower_share: float,
         min_particle_pt: float,
         max_eta: float,
+        quiet_flow: float = 0.0,  # as in the runs of recolab 0.2, whose settings lack it
         pythia: Sequence[str] = (),
         sampler: MakeSampler = EpochSampler,
         seed: int = 0,
@@ -66,6 +67,7 @@ class BosonData(LightningDataModule):
         check_number("data.validation_share", validation_share, 1e-6, 0.5)
         check_number("data.pileup_share", pileup_share, 0, 1)
         check_number("data.tower_share", tower_share, 0, 1)
+        check_number("data.quiet_flow", quiet_flow, 0)
         check_range("data.pileup", pileup, 1)
         self.test = JetData(
             processes=("light_higgs", "heavy_higgs", "top"),
@@ -80,15 +82,16 @@ class BosonData(LightningDataModule):
         self.planned = plan_mixture(mixture, events, seed, self.test.pythia)
         self.validation_share, self.batch_size, self.sampler = validation_share, batch_size, sampler
         self.pileup_share, self.pileup, self.tower_share = pileup_share, pileup, tower_share
+        self.quiet_flow = quiet_flow
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
         if command != "train":
             training = "mixture events validation_share batch_size pileup_share pileup tower_share"
-            return dict.fromkeys(training.split(), "outside `train`")
+            return dict.fromkeys([*training.split(), "quiet_flow"], "outside `train`")
         return {} if self.pileup_share else {"pileup": "while data.pileup_share is 0"}
 
     def model_arguments(self) -> dict[str, Any]:
-        return {}
+        return {"quiet_flow": self.quiet_flow}
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, index: int) -> Batch:
         return Batch(batch.truth, *(values.to(device) for values in batch[1:]))
@@ -105,6 +108,7 @@ class BosonData(LightningDataModule):
         """Shuffled. Each event is there once, so that none is on both sides of the split."""
         examples, rng = [], np.random.default_rng(self.test.seed)
         workers = count_workers(self.test.workers)
+        maker = ExampleMaker(rng, self.cuts.max_eta, self.quiet_flow)
         for start in progress(range(0, len(self.planned), workers), "Simulating"):
             blocks, cuts = zip(*self.planned[start : start + workers], strict=True)
             particles, partons = simulate(blocks, workers)
@@ -117,7 +121,7 @@ class BosonData(LightningDataModule):
                 if len(bosons) and len(momenta):
                     scale = between(SCALES, rng.random())
                     truth = bosons * [scale, 1, 1, 1, 1], cut * between(JET_CUTS, rng.random())
-                    examples.append(make_example(*self._seen(scale * momenta, rng), *truth, rng))
+                    examples.append(self._example(scale * momenta, *truth, maker))
         if len(examples) < 2:
             raise InputError("These events have no bosons that decay to quarks, or no particles.")
         return [examples[k] for k in rng.permutation(len(examples))]
@@ -144,26 +148,39 @@ class BosonData(LightningDataModule):
         momenta, counts = flatten_momenta(particles)
         return particles[ak.unflatten(np.abs(pseudorapidity(momenta)) < self.cuts.max_eta, counts)]
 
-    def _seen(self, momenta: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """What a detector might give, and the pT of each entry that is the hard collision's."""
-        hard, least = transverse_momentum(momenta), self.cuts.min_particle_pt
+    def _example(
+        self, momenta: np.ndarray, bosons: np.ndarray, jet_cut: float, maker: ExampleMaker
+    ) -> Example:
+        """Draw one event's cut on particles, its detector and its pile-up."""
+        rng, least_pt = maker.rng, self.cuts.min_particle_pt
         if rng.random() < OTHER_CUT_SHARE:
-            least *= rng.uniform(0, 2)
-        if rng.random() < self.pileup_share:
-            pool = self._collisions[rng.random() < CHS_SHARE]
-            count = 1 + rng.poisson(between(self.pileup, rng.random()) - 1)
-            drawn = [pool[k] for k in rng.integers(len(pool), size=count)]
-            turns = np.repeat(rng.uniform(0, 2 * np.pi, count), list(map(len, drawn)))
-            momenta = np.concatenate([momenta, rotated(np.concatenate(drawn), turns)])
-            hard = np.pad(hard, (0, len(turns)))
-        pt = transverse_momentum(momenta)
-        if rng.random() < self.tower_share:
-            places = np.floor(np.stack([pseudorapidity(momenta), azimuth(momenta)], 1) / TOWER)
-            towers, tower = np.unique(places, axis=0, return_inverse=True)
-            pt, hard = np.bincount(tower, pt), np.bincount(tower, hard)
-            momenta = massless(pt, *((towers + 0.5) * TOWER).T)
-        passing = pt >= min(least, pt.max())
-        return momenta[passing], hard[passing]
+            least_pt *= rng.uniform(0, 2)
+        pileup = self._pileup(rng) if rng.random() < self.pileup_share else None
+        in_towers = rng.random() < self.tower_share
+        clean = _seen(momenta, least_pt, in_towers)
+        if pileup is None:
+            return maker.clean(clean, bosons, jet_cut)
+        crowded = _seen(np.concatenate([momenta, pileup]), least_pt, in_towers)
+        return maker.with_pileup(crowded, clean, bosons, jet_cut)
+
+    def _pileup(self, rng: np.random.Generator) -> np.ndarray:
+        """The particles of a random number of collisions, each turned about the beam."""
+        pool = self._collisions[rng.random() < CHS_SHARE]
+        count = 1 + rng.poisson(between(self.pileup, rng.random()) - 1)
+        drawn = [pool[k] for k in rng.integers(len(pool), size=count)]
+        turns = np.repeat(rng.uniform(0, 2 * np.pi, count), list(map(len, drawn)))
+        return rotated(np.concatenate(drawn), turns)
+
+
+def _seen(momenta: np.ndarray, least_pt: float, in_towers: bool) -> np.ndarray:
+    """The particles or calorimeter towers above `least_pt`; at least the hardest."""
+    pt = transverse_momentum(momenta)
+    if in_towers:
+        places = np.floor(np.stack([pseudorapidity(momenta), azimuth(momenta)], 1) / TOWER)
+        towers, tower = np.unique(places, axis=0, return_inverse=True)
+        pt = np.bincount(tower, pt)
+        momenta = massless(pt, *((towers + 0.5) * TOWER).T)
+    return momenta[pt >= min(least_pt, pt.max())]
 
 
 def _bosons(partons: ak.Array) -> list[np.ndarray]:

@@ -4,24 +4,40 @@ from itertools import pairwise
 
 import torch
 
-from recolab.jets.models.flow import FEATURES
-from recolab.jets.models.walk import Layers, judge_edges
+from recolab.jets.models.flow import FEATURES, QUIET_FLOW
+from recolab.jets.models.learnt import Layers, judge_edges
 from recolab.runs.model import Model
 from recolab.settings import check_choice, check_count
 
 
 class Affinity(Model):
-    """`SpectralDefinition(weights=...)` clusters with it. It is blind to the features `without`."""
+    """The network that judges edges. `LearntDefinition(weights=...)` clusters with it.
+
+    Args:
+        hidden: The units in each hidden layer.
+        without: Names of features that the network may not see.
+        outputs: The width of the last layer, whose first and last units are used. Checkpoints
+            of recolab 0.2 have three.
+        quiet_flow: The setting of `build_graph` that its training data had.
+    """
 
     blind: torch.Tensor
 
-    def __init__(self, hidden: tuple[int, ...] = (32, 32), without: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        hidden: tuple[int, ...] = (32, 32),
+        without: tuple[str, ...] = (),
+        outputs: int = 2,
+        quiet_flow: float = QUIET_FLOW,
+    ) -> None:
         super().__init__()
+        check_count("model.outputs", outputs, least=2)
         for width in hidden:
             check_count("Each of model.hidden", width)
         for name in without:
             check_choice("Each of model.without", name, FEATURES)
-        sizes = pairwise([len(FEATURES), *hidden, 3])
+        self.quiet_flow = quiet_flow
+        sizes = pairwise([len(FEATURES), *hidden, outputs])
         self.weights, self.biases = torch.nn.ParameterList(), torch.nn.ParameterList()
         for layer in [torch.nn.Linear(*size) for size in sizes]:
             self.weights.append(layer.weight.detach().T.contiguous())
@@ -33,13 +49,19 @@ class Affinity(Model):
         return "jets_affinity", "jets_affinity", "jets_bosons"
 
     def layers(self) -> Layers:
+        """Each layer's weights, (inputs, outputs), and biases."""
         first, *others = self.weights
         return list(zip([first * ~self.blind, *others], self.biases, strict=True))
 
-    def plain_layers(self) -> Layers:
-        """As lists, which JSON can hold."""
-        return [(weights.tolist(), biases.tolist()) for weights, biases in self.layers()]
+    def numpy_layers(self) -> Layers:
+        """A copy of `layers` in NumPy's float64, as clustering uses them."""
+        return [
+            (weights.double().numpy(force=True), biases.double().numpy(force=True))
+            for weights, biases in self.layers()
+        ]
 
-    def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """`judge_edges` of rows that hold an edge's length, and then its features."""
-        return judge_edges(self.layers(), inputs[:, 0], inputs[:, 1:])
+    def forward(
+        self, lengths: torch.Tensor, features: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The log-affinity and the reach of each edge, as `judge_edges` describes them."""
+        return judge_edges(self.layers(), lengths, features)

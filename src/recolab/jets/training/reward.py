@@ -1,7 +1,7 @@
-"""How many bosons a walk rebuilds, and how many it would have if one cell had stepped elsewhere.
+"""What a set of steps earns, and what it would have earned if one cell had stepped elsewhere.
 
-Tagging and cuts have no gradient, so each such change is scored outright. Jets keep their axes
-meanwhile.
+Tagging and cuts have no gradient, so each such change is scored outright. A jet keeps its seed's
+axis meanwhile, and its pT is counted along that axis, so that subtraction can make it negative.
 """
 
 from typing import NamedTuple
@@ -10,114 +10,173 @@ import numba
 import numpy as np
 
 from recolab.jets.evaluation.tags import TAG_RADIUS, WINDOW
-from recolab.jets.kinematics import position
 
 CENTRE = 0.99  # of the window: to fill a jet up to the true mass would only add background
 EDGE = 0.045  # the softness of the window's edges, as a share of the mass
+CUT_EDGE = 0.15  # the same for the cut on pT, where jets are counted
 UNLIKELY = 0.002  # steps with a lower chance are not scored
-NUDGE = 1.5  # GeV, either way, for the slope against a cell's kept share
+COMPARED_PT = (18.0, 70.0)  # GeV; the jets whose shift under pile-up is measured
+MATCH_RADIUS = 0.3  # between the axes of a jet and of its twin without pile-up
+SIZE = 4  # the column of a cell or jet that counts its particles
 
 
 class Truth(NamedTuple):
-    """Of a batch of events, end to end."""
+    """Of a batch of scenes, end to end. A scene with pile-up is followed by its twin without."""
 
-    cells: np.ndarray  # (cells, 5): four-momentum, and the number of particles
+    cells: np.ndarray  # (cells, 5): four-momentum after any subtraction, and number of particles
     edges: np.ndarray  # (edges, 2): the rows of cell and seed, sorted by cell
-    seeds: np.ndarray  # rows of cells, from the hardest down in each event
+    seeds: np.ndarray  # rows of cells, from the hardest down in each scene
     bosons: np.ndarray  # (bosons, 5): mass, then the rapidity and azimuth of each quark
-    least_pt: np.ndarray  # (events,): of a jet
-    starts: np.ndarray  # (events + 1, 3): each event's first edge, seed and boson
+    axes: np.ndarray  # (seeds, 2): rapidity and azimuth
+    jet_cuts: np.ndarray  # (scenes,): the least pT of a jet that counts
+    pileup: np.ndarray  # (scenes,): rho in GeV a unit of area; 0 without pile-up
+    starts: np.ndarray  # (scenes + 1, 3): each scene's first edge, seed and boson
+
+
+class Walk(NamedTuple):
+    """Where the steps that were taken lead. Seeds are numbered by their row in `Truth.seeds`."""
+
+    step: np.ndarray  # (cells,): the edge that each took, or -1
+    seed: np.ndarray  # (cells,): the number of each that is a seed, or -1
+    root: np.ndarray  # (seeds,): the seed at which each ends
+    loads: np.ndarray  # (seeds, 5): the sum of the cells that reach each
+    jets: np.ndarray  # (seeds, 5): the loads of those that stay, and zeros for the others
+
+
+@numba.njit(cache=True)
+def follow_steps(truth: Truth, taken: np.ndarray) -> Walk:
+    """Sum up the jets that the edges which are `taken` make."""
+    cells, edges, count = truth.cells, truth.edges, len(truth.seeds)
+    step, seed, root = np.full(len(cells), -1), np.full(len(cells), -1), np.arange(count)
+    loads, jets = np.zeros((count, 5)), np.zeros((count, 5))
+    for s in range(count):
+        seed[truth.seeds[s]] = s
+    for e in range(len(edges)):
+        if taken[e]:
+            cell = edges[e, 0]
+            step[cell] = e
+            _add(loads, seed[cell if seed[cell] >= 0 else edges[e, 1]], cells[cell], 1)
+    for s in range(count):
+        root[s] = root[seed[edges[step[truth.seeds[s]], 1]]]
+    for s in range(count - 1, -1, -1):
+        parent = seed[edges[step[truth.seeds[s]], 1]]
+        _add(jets if parent == s else loads, parent, loads[s], 1)
+    return Walk(step, seed, root, loads, jets)
+
+
+@numba.njit(cache=True)
+def pileup_shifts(truth: Truth, walk: Walk) -> np.ndarray:
+    """By seed, a jet's pT under pile-up less that of its twin, in GeV; NaN if it has no twin."""
+    shifts, firsts = np.full(len(truth.seeds), np.nan), truth.starts[:, 1]
+    for scene in np.flatnonzero(truth.pileup):
+        for twin in range(firsts[scene + 1], firsts[scene + 2]):
+            true_pt = _pt(walk.jets[twin], truth.axes[twin, 1])
+            nearest, least = -1, MATCH_RADIUS
+            for s in range(firsts[scene], firsts[scene + 1]):
+                gap = _gap(truth.axes[s], truth.axes[twin])
+                if walk.root[s] == s and gap < least:
+                    nearest, least = s, gap
+            if nearest >= 0 and COMPARED_PT[0] < true_pt < COMPARED_PT[1]:
+                shifts[nearest] = _pt(walk.jets[nearest], truth.axes[nearest, 1]) - true_pt
+    return shifts
 
 
 @numba.njit(cache=True, error_model="numpy")
 def score_steps(
-    truth: Truth, chances: np.ndarray, taken: np.ndarray, kept: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each event's reward with the edges that are `taken`. By edge, the reward if its cell took it,
-    less that if the cell joined nothing; and the reward's slope against `kept`."""
-    cells, edges, seeds, bosons, least_pt, starts = truth
-    rewards, gains, slopes = np.zeros(len(least_pt)), np.zeros(len(edges)), np.zeros(len(edges))
-    rank, step = np.full(len(cells), -1), np.full(len(cells), -1)
-    for e in range(len(edges)):
-        if taken[e]:
-            step[edges[e, 0]] = e
-    for event in range(len(least_pt)):
-        first, last, cut = starts[event, 0], starts[event + 1, 0], least_pt[event]
-        own_seeds = seeds[starts[event, 1] : starts[event + 1, 1]]
-        quarks, count = bosons[starts[event, 2] : starts[event + 1, 2]], len(own_seeds)
-        # A seed's load is all that reaches it. Jets are the loads of those that stay.
-        loads, jets, root = np.zeros((count, 5)), np.zeros((count, 5)), np.arange(count)
-        for s in range(count):
-            rank[own_seeds[s]] = s
-            root[s] = root[rank[edges[step[own_seeds[s]], 1]]]
-        for e in range(first, last):
-            if taken[e]:
-                cell = edges[e, 0]
-                _add(loads, rank[cell if rank[cell] >= 0 else edges[e, 1]], cells, cell, kept[e], 1)
-        for s in range(count - 1, -1, -1):
-            parent = rank[edges[step[own_seeds[s]], 1]]
-            _add(jets if parent == s else loads, parent, loads, s, 1.0, 1)
-        near = _nearest_first(loads, quarks)
-        rewards[event] = now = without = _reward(jets, near, quarks, cut)
+    truth: Truth, walk: Walk, chances: np.ndarray, jet_cost: float, pt_prices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Score the walk, and each step that a cell might have taken instead.
 
-        for e in range(first, last):
-            cell, was = edges[e, 0], step[edges[e, 0]]
-            own, old = rank[cell], root[rank[edges[was, 1]]] if was >= 0 else -1
-            new = own if edges[e, 1] == cell else root[rank[edges[e, 1]]]
-            if taken[e] and kept[e] < 1:
-                nudge = min(NUDGE / np.hypot(cells[cell, 0], cells[cell, 1]), 0.5)
-                for sign in (1.0, -1.0):
-                    _add(jets, old, cells, cell, sign * nudge, 0)
-                    slopes[e] += sign * _reward(jets, near, quarks, cut) / (2 * nudge)
-                    _add(jets, old, cells, cell, -sign * nudge, 0)
-            rows, row = (cells, cell) if own < 0 else (loads, own)
-            before, after = (kept[was], kept[e]) if own < 0 else (1.0, 1.0)
+    Args:
+        chances: Of each edge. Unlikely ones are not scored.
+        jet_cost: What each jet above the cut costs, in bosons.
+        pt_prices: By seed, what one more GeV in its jet earns, in bosons.
+
+    Returns:
+        Each scene's bosons in the window; and by edge, the reward if its cell took it, less the
+        reward if the cell joined nothing.
+    """
+    edges, starts, jets = truth.edges, truth.starts, walk.jets.copy()
+    found, gains = np.zeros(len(truth.jet_cuts)), np.zeros(len(edges))
+    for scene in np.flatnonzero(np.isfinite(truth.jet_cuts)):
+        cut, bosons = truth.jet_cuts[scene], truth.bosons[starts[scene, 2] : starts[scene + 1, 2]]
+        near = _nearest_first(truth.axes, starts[scene, 1], starts[scene + 1, 1], bosons)
+        found[scene] = without = _bosons_found(jets, truth.axes, near, bosons, cut)
+        for e in range(starts[scene, 0], starts[scene + 1, 0]):
+            cell, was = edges[e, 0], walk.step[edges[e, 0]]
+            own, old = walk.seed[cell], walk.root[walk.seed[edges[was, 1]]] if was >= 0 else -1
+            new = own if edges[e, 1] == cell else walk.root[walk.seed[edges[e, 1]]]
+            is_first = e == 0 or edges[e - 1, 0] != cell
+            is_scored = e == was or chances[e] > UNLIKELY
+            if not (is_first or is_scored):
+                continue
+            load = truth.cells[cell].astype(np.float64) if own < 0 else walk.loads[own]
             if old >= 0:
-                _add(jets, old, rows, row, -before, -1)
-            if e == first or edges[e - 1, 0] != cell:
-                without = _reward(jets, near, quarks, cut) if old >= 0 else now
-            gains[e] = now - without
-            if not taken[e] and chances[e] > UNLIKELY:
-                _add(jets, new, rows, row, after, 1)
-                gains[e] = _reward(jets, near, quarks, cut) - without
-                _add(jets, new, rows, row, -after, -1)
+                _add(jets, old, load, -1)
+            if is_first:
+                without = _bosons_found(jets, truth.axes, near, bosons, cut)
+            if is_scored:
+                before = _pt(jets[new], truth.axes[new, 1])
+                _add(jets, new, load, 1)
+                after = _pt(jets[new], truth.axes[new, 1])
+                gains[e] = _bosons_found(jets, truth.axes, near, bosons, cut) - without
+                gains[e] += pt_prices[new] * (after - before)
+                gains[e] -= jet_cost * (_counted(after, cut) - _counted(before, cut))
+                _add(jets, new, load, -1)
             if old >= 0:
-                _add(jets, old, rows, row, before, 1)
-    return rewards, gains, slopes
+                _add(jets, old, load, 1)
+    return found, gains
 
 
 @numba.njit(cache=True)
-def _add(jets: np.ndarray, j: int, rows: np.ndarray, row: int, share: float, times: int) -> None:
-    for k in range(4):
-        jets[j, k] += share * rows[row, k]
-    jets[j, 4] += times * rows[row, 4]
+def _add(jets: np.ndarray, j: int, load: np.ndarray, sign: int) -> None:
+    for k in range(5):
+        jets[j, k] += sign * load[k]
 
 
 @numba.njit(cache=True)
-def _nearest_first(loads: np.ndarray, bosons: np.ndarray) -> np.ndarray:
-    """For each quark, the seeds that it could tag, and then -1."""
-    near, gaps = np.full((2 * len(bosons), len(loads) + 1), -1), np.empty(len(loads))
+def _pt(jet: np.ndarray, azimuth: float) -> float:
+    return jet[0] * np.cos(azimuth) + jet[1] * np.sin(azimuth)
+
+
+@numba.njit(cache=True)
+def _gap(first: np.ndarray, second: np.ndarray) -> float:
+    across = abs(first[1] - second[1]) % (2 * np.pi)
+    return np.hypot(first[0] - second[0], min(across, 2 * np.pi - across))
+
+
+@numba.njit(cache=True)
+def _counted(pt: float, cut: float) -> float:
+    """A smooth step from 0 to 1 at the cut."""
+    return 1 / (1 + np.exp(min((1 - pt / cut) / CUT_EDGE, 30)))
+
+
+@numba.njit(cache=True)
+def _nearest_first(axes: np.ndarray, first: int, last: int, bosons: np.ndarray) -> np.ndarray:
+    """For each quark, the seeds from `first` to `last` that it could tag, and then -1."""
+    near, gaps = np.full((2 * len(bosons), last - first + 1), -1), np.empty(last - first)
     for quark in range(len(near)):
         count, column = 0, 1 + 2 * (quark % 2)
-        for s in range(len(loads)):
-            _, y, phi = position(loads[s, :4])
-            across = np.pi - abs(np.pi - abs(phi - bosons[quark // 2, column + 1]))
-            gaps[s] = np.hypot(y - bosons[quark // 2, column], across)
-            if gaps[s] < TAG_RADIUS:
+        for s in range(first, last):
+            gaps[s - first] = gap = _gap(axes[s], bosons[quark // 2, column : column + 2])
+            if gap < TAG_RADIUS:
                 place, count = count, count + 1
-                while place and gaps[near[quark, place - 1]] > gaps[s]:
+                while place and gaps[near[quark, place - 1] - first] > gap:
                     near[quark, place], place = near[quark, place - 1], place - 1
                 near[quark, place] = s
     return near
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _reward(jets: np.ndarray, near: np.ndarray, bosons: np.ndarray, least_pt: float) -> float:
+def _bosons_found(
+    jets: np.ndarray, axes: np.ndarray, near: np.ndarray, bosons: np.ndarray, cut: float
+) -> float:
+    """The bosons whose quarks tag two jets with a mass in the window, whose edges are soft."""
     total, i = 0.0, -1
     for quark in range(len(near)):
         for place in range(near.shape[1]):
             j = near[quark, place]
-            if j < 0 or (jets[j, 4] > 1 and jets[j, 0] ** 2 + jets[j, 1] ** 2 > least_pt**2):
+            if j < 0 or (jets[j, SIZE] > 1 and _pt(jets[j], axes[j, 1]) > cut):
                 break
         if quark % 2 and i >= 0 and j >= 0 and i != j:
             squared = (jets[i, 3] + jets[j, 3]) ** 2

@@ -1,6 +1,6 @@
-"""Raising the chance of the steps that put bosons in their mass window."""
+"""Raising the chance of the steps that put bosons in their mass window, and keep jets sound."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numba
@@ -9,28 +9,39 @@ import torch
 
 from recolab.jets.evaluation.peaks import Peaks
 from recolab.jets.models.baselines import Rivals
+from recolab.jets.models.learnt import SEED_NEAR, SOFT_RADIUS, LearntDefinition
 from recolab.jets.models.spectral import SpectralDefinition
 from recolab.jets.models.variable_r import VariableR
-from recolab.jets.models.walk import NO_SUBTRACTION, kept_share
 from recolab.jets.training.data import BosonData
-from recolab.jets.training.examples import Batch
+from recolab.jets.training.examples import Batch, spray_inputs
 from recolab.jets.training.mixture import between, check_range
 from recolab.jets.training.network import Affinity
-from recolab.jets.training.reward import Truth, score_steps
+from recolab.jets.training.reward import Truth, follow_steps, pileup_shifts, score_steps
 from recolab.runs.results import Results
 from recolab.runs.task import Task
 from recolab.settings import check_number
 
-TOLERANCE = 3.0  # GeV; a cell's error in pT counts in proportion above it
 HARD_PT = 10.0  # GeV; softer jets need not be steady
+SOFT_FLOW = (8.0, 20.0)  # GeV near a seed; from the first to the second, its reach is set free
+SOFT_EDGES = 1024  # of each kind, drawn in each step, to hold the reach of soft seeds
+PILEUP_LEVELS = (15.0, 45.0)  # of rho; the mean shift is held at zero below, between and above
 NEGLIGIBLE = 1e-4  # bosons; an edge with a smaller gradient is left out
 CHUNK = 4096  # edges, which the processor's cache holds
 
 
-class Rebuilding(Task):
-    """Cells draw their steps with the odds affinity^sharpness. The loss is 1 - reward.
+class AffinityModule(Task):
+    """Trains an `Affinity`. Cells draw their steps with the odds affinity^sharpness.
 
-    conf/task/jets_affinity.yaml explains the settings.
+    The logged loss is the share of bosons that miss the window. Each cost is in bosons.
+
+    Args:
+        sharpness: The power in a step's odds, at the start and at the end of the training.
+        steadiness: The cost of a cell that changes jet under soft emissions or small turns.
+        fidelity: The cost, for each jet, of a mean shift of 1 GeV under pile-up. It grows as the
+            square of that shift.
+        jet_cost: The cost of a jet above the cut, so that it does not pay to inflate soft jets.
+        soft_cost: The cost, for each event, of a mean squared gap of 1 between the reach of soft
+            seeds and a plain cone's, under pile-up and in events with nothing hard.
     """
 
     def __init__(
@@ -40,79 +51,117 @@ class Rebuilding(Task):
         sharpness: Sequence[float],
         steadiness: float,
         fidelity: float,
+        jet_cost: float = 0.0,
+        soft_cost: float = 0.0,
         **rest: Any,
     ) -> None:
         super().__init__(model, **rest)
         check_range("task.sharpness", sharpness, 1)
         check_number("task.steadiness", steadiness, 0)
         check_number("task.fidelity", fidelity, 0)
+        check_number("task.jet_cost", jet_cost, 0)
+        check_number("task.soft_cost", soft_cost, 0)
         self.sharpness, self.steadiness, self.fidelity = sharpness, steadiness, fidelity
+        self.jet_cost, self.soft_cost = jet_cost, soft_cost
+        self._sprays = spray_inputs(np.random.default_rng(self.seed))
+
+    def idle_settings(self, command: str, data: BosonData) -> dict[str, str]:
+        return {} if data.pileup_share else {"fidelity": "while data.pileup_share is 0"}
 
     def training_step(self, batch: Batch) -> torch.Tensor:
-        truth, (pt, diffuse, hard) = batch.truth, _plain(batch.loads).T
+        truth = batch.truth
         power = between(self.sharpness, self.global_step / self.trainer.estimated_stepping_batches)
-        closeness, kept = self._judged(batch)
-        chances, taken = _draw(truth, power * closeness, torch.rand(len(truth.cells)).numpy())
-        rewards, gains, slopes = score_steps(truth, chances, taken, kept)
-        self._log("train/loss", rewards, truth)
-        cell, seed = truth.edges.T
+        dice = torch.rand(len(truth.cells)).numpy()
+        chances, taken = _draw(truth, power * self._all_affinities(batch), dice)
+        walk = follow_steps(truth, taken)
+        prices = self._pt_prices(truth, pileup_shifts(truth, walk))
+        found, gains = score_steps(truth, walk, chances, self.jet_cost, prices)
+        self._log("train/loss", found, truth)
+
+        # The policy gradient. Most edges are long decided, and need no backward pass.
+        cell = truth.edges[:, 0]
         advantages = power * chances * (gains - np.bincount(cell, chances * gains)[cell])
+        rows = np.flatnonzero(np.abs(advantages) > NEGLIGIBLE)
+        affinities, _ = self._judge(batch.inputs[rows])
+        reward = affinities @ affinities.new_tensor(advantages[rows])
 
-        # Under pile-up, a cell in any jet should keep the hard collision's pT.
-        counted = chances * (diffuse > NO_SUBTRACTION)
-        errors = kept * pt - hard
-        slopes -= self.fidelity * counted * pt * errors / np.hypot(errors, TOLERANCE)
-
-        # Most edges are long decided, and need no backward pass.
-        rows = torch.from_numpy(np.flatnonzero(np.abs(advantages) + np.abs(slopes) > NEGLIGIBLE))
-        judged = torch.stack(self._judge(batch.inputs[rows].float(), batch.loads[rows]))
-        reward = (judged * judged.new_tensor(np.stack([advantages, slopes]))[:, rows]).sum()
-
-        is_hard = np.bincount(seed, chances * pt)[seed] > HARD_PT
-        torn = np.flatnonzero(is_hard & (counted == 0) & (np.abs(chances - 0.5) < 0.47))
-        changes = self._changes(batch, torch.from_numpy(torn), chances[torn], power)
-        self.log_epoch({"train/changes": changes.detach() / len(rewards)}, len(rewards))
-        return (self.steadiness * changes - reward) / len(rewards)
+        events = int(np.isfinite(truth.jet_cuts).sum())
+        changes = self._changes(batch, chances, power) / events
+        self.log_epoch({"train/changes": changes.detach()}, events)
+        soft_gap = self._soft_gap(batch)
+        return self.steadiness * changes + self.soft_cost * soft_gap - reward / events
 
     def validation_step(self, batch: Batch) -> None:
-        closeness, kept = self._judged(batch)
-        chances, taken = _draw(batch.truth, closeness, np.zeros(0, np.float32))
-        self._log("val/loss", score_steps(batch.truth, 0 * chances, taken, kept)[0], batch.truth)
+        truth = batch.truth
+        chances, taken = _draw(truth, self._all_affinities(batch), np.zeros(0, np.float32))
+        walk = follow_steps(truth, taken)
+        found, _ = score_steps(truth, walk, 0 * chances, 0.0, np.zeros(len(truth.seeds)))
+        self._log("val/loss", found, truth)
 
-    def _changes(
-        self, batch: Batch, rows: torch.Tensor, chances: np.ndarray, power: float
-    ) -> torch.Tensor:
-        """How many of these edges' cells a shake is expected to send another way."""
-        inputs, loads = batch.inputs[rows].float(), batch.loads[rows]
-        before = power * self._judge(inputs, loads)[0]
-        after = power * self._judge(inputs + batch.shakes[rows], loads)[0]
-        chance = (before.new_tensor(chances).logit() + before - before.detach()).sigmoid()
+    def _pt_prices(self, truth: Truth, shifts: np.ndarray) -> np.ndarray:
+        """By seed, the reward for one more GeV: the slope of the cost of its level's mean shift."""
+        level = np.repeat(np.digitize(truth.pileup, PILEUP_LEVELS), np.diff(truth.starts[:, 1]))
+        known, prices = ~np.isnan(shifts), np.zeros(len(shifts))
+        if known.any():
+            self.log_epoch({"train/pileup_shift": shifts[known].mean()}, int(known.sum()))
+            level = level[known]
+            means = np.bincount(level, shifts[known])[level] / np.bincount(level)[level]
+            prices[known] = -2 * self.fidelity * means
+        return prices
+
+    def _changes(self, batch: Batch, chances: np.ndarray, power: float) -> torch.Tensor:
+        """How many cells of hard jets the batch's shakes are expected to send another way."""
+        truth, (cell, seed) = batch.truth, batch.truth.edges.T
+        pt = np.hypot(truth.cells[:, 0], truth.cells[:, 1])
+        is_hard = np.bincount(seed, chances * pt[cell])[seed] > HARD_PT
+        torn = np.flatnonzero(is_hard & (np.abs(chances - 0.5) < 0.47))
+        torn = torn[batch.shakes[torn].any(dim=1).numpy(force=True)]
+        inputs = batch.inputs[torn].float()
+        before = power * self._judge(inputs)[0]
+        after = power * self._judge(inputs + batch.shakes[torn])[0]
+        chance = (before.new_tensor(chances[torn]).logit() + before - before.detach()).sigmoid()
         return (chance * (1 - chance) * (after - before).abs()).sum()
 
-    def _judge(self, inputs: torch.Tensor, loads: torch.Tensor) -> tuple[Any, Any]:
-        """Each edge's log-affinity, and the share of its cell that it would keep."""
-        closeness, doubts = self.model(inputs)
-        return closeness, kept_share(loads[:, 0], loads[:, 1], doubts)
+    def _soft_gap(self, batch: Batch) -> torch.Tensor:
+        """The mean squared gap between the reach of some edges to soft seeds and a plain cone's.
+
+        No boson says what soft jets should be under pile-up, or in events with nothing hard.
+        """
+        truth = batch.truth
+        crowded = np.flatnonzero(np.repeat(truth.pileup > 0, np.diff(truth.starts[:, 0])))
+        drawn = torch.randint(max(len(crowded), 1), (min(len(crowded), SOFT_EDGES),))
+        sprays = self._sprays[torch.randint(len(self._sprays), (SOFT_EDGES,))].to(self.device)
+        total = torch.zeros((), device=self.device)
+        for inputs in (batch.inputs[crowded[drawn.numpy()]].float(), sprays):
+            flow = 3 * (2 * inputs[:, 1 + SEED_NEAR]).expm1()  # in GeV again
+            softness = ((SOFT_FLOW[1] - flow) / (SOFT_FLOW[1] - SOFT_FLOW[0])).clip(0, 1) ** 2
+            gaps = self._judge(inputs)[1] - SOFT_RADIUS
+            total = total + (softness * gaps**2).sum() / (softness.sum() + 1)
+        return total
+
+    def _judge(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        inputs = inputs.float()
+        return self.model(inputs[:, 0], inputs[:, 1:])
 
     @torch.no_grad()
-    def _judged(self, batch: Batch) -> Iterator[np.ndarray]:
-        chunks = zip(batch.inputs.split(CHUNK), batch.loads.split(CHUNK), strict=True)
-        parts = [self._judge(inputs.float(), loads) for inputs, loads in chunks]
-        return (_plain(torch.cat(values)) for values in zip(*parts, strict=True))
+    def _all_affinities(self, batch: Batch) -> np.ndarray:
+        parts = [self._judge(inputs)[0] for inputs in batch.inputs.split(CHUNK)]
+        return torch.cat(parts).double().numpy(force=True)
 
-    def _log(self, name: str, rewards: np.ndarray, truth: Truth) -> None:
-        self.log_epoch({name: 1 - rewards.sum() / len(truth.bosons)}, len(truth.bosons))
+    def _log(self, name: str, found: np.ndarray, truth: Truth) -> None:
+        if bosons := len(truth.bosons):
+            self.log_epoch({name: 1 - found.sum() / bosons}, bosons)
 
 
 def test(model: Affinity, data: BosonData) -> Results | None:
     """The mass peaks of the usual processes, beside the shipped affinity and the rivals."""
-    others: Any = {"shipped": SpectralDefinition(), "variable_r": VariableR()}
+    others: Any = {
+        "shipped": LearntDefinition(),
+        "spectral": SpectralDefinition(),
+        "variable_r": VariableR(),
+    }
     rivals = Rivals(other_radii=(), definitions=others)
-    return Peaks(rivals=rivals)(SpectralDefinition(weights=model), data.test)
-
-
-def _plain(values: torch.Tensor) -> np.ndarray:
-    return values.detach().cpu().double().numpy()
+    return Peaks(rivals=rivals)(LearntDefinition(weights=model), data.test)
 
 
 @numba.njit(cache=True)

@@ -50,6 +50,11 @@ class Estimate:
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.shifts - other.shifts)
 
+    def __truediv__(self, other: "Estimate") -> "Estimate":
+        divisor = other.value or np.nan
+        ratio = self.value / divisor
+        return Estimate(ratio, (self.shifts - ratio * other.shifts) / divisor)
+
 
 @dataclass(frozen=True)
 class Measurement:

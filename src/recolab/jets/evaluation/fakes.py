@@ -1,0 +1,128 @@
+"""Null tests: what an algorithm finds where there is no hard jet, and what it must not lose."""
+
+from dataclasses import dataclass
+
+import awkward as ak
+import numpy as np
+
+from recolab.jets.data.pileup import AREA
+from recolab.jets.data.sample import Sample
+from recolab.jets.data.source import JetData
+from recolab.jets.evaluation.study import Measure, Section, Study, add_legend, draw_bins, panels
+from recolab.jets.evaluation.tags import Tags
+from recolab.jets.kinematics import massless
+from recolab.jets.models.baselines import Algorithm, find_jets
+from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.results import Plot
+from recolab.settings import check_number
+
+FAKE_PT = 20.0  # GeV
+THRESHOLDS = (10, 15, 20, 25, 30, 40, 50)  # GeV
+PLANTED_PTS = (5.0, 10.0, 15.0)  # GeV
+PLANTED_RAPIDITY = 0.6  # the share of the acceptance in which they are put
+FAKES = Measure("fakes", f"jets above {FAKE_PT:g} GeV an event")
+BOSONS = Measure("in_window", "bosons in the window [%]", 100)
+
+ISOTROPIC_PARTICLES = 1000  # of 1 GeV each
+SPRAY_PARTICLES, SPRAY_PT, SPRAY_RADIUS = 28, 0.95, 0.3
+KEPT = Measure("isotropic_kept", "energy of an isotropic event in jets [%]", 100)
+ONE_JET = Measure("spray_is_one_jet", f"sprays that are one jet above {FAKE_PT:g} GeV [%]", 100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fakes(Study):
+    """Pile-up alone, after `chs` and area subtraction. It keeps the first sample's partons."""
+
+    title = "Pure pile-up"
+    events: int | None = 200
+    collisions: float = 50
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("evaluator.fakes.collisions", self.collisions, 1, 1000)
+
+    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
+        return {} if data.path is None else {"": "on your own events: it simulates pile-up"}
+
+    def fill(self, section: Section) -> str | None:
+        data, name = section.data, section.samples[0].name
+        if data.path is not None:
+            return None
+        events = data.hard_collisions(name)[: self.events]
+        emptied = events.with_particles(ak.to_packed(events.particles[:, :0]))
+        sample = data.prepare(name, data.add_pileup(name, emptied, self.collisions), ["chs", AREA])
+        board, (figure, (axes,)) = section.board("fakes", keys=("algorithm",)), panels(1)
+        for rank, (label, algorithm) in enumerate(section.drawn_for(sample).items()):
+            jets = sample.jets(algorithm)
+            rates = {
+                pt: sample.mean(jets.per_event(jets.pt > pt, len(sample))) for pt in THRESHOLDS
+            }
+            scores = {FAKES: rates[int(FAKE_PT)]}
+            if "bosons" in sample.truth:
+                scores[BOSONS] = Tags(sample, jets).bosons.share()
+            board.add((label,), scores | self._planted(sample, algorithm))
+            draw_bins(axes, THRESHOLDS, list(rates.values()), label, rank)
+        axes.set(xlabel="cut on jet pT [GeV]", ylabel="jets an event")
+        if axes.dataLim.y1 > 0:
+            axes.set_yscale("log")
+        caption = (
+            "No boson is there to be found. The last columns give the mean pT of the jet that "
+            "holds a single particle which was put into the pile-up."
+        )
+        section.show(
+            board.table("fakes", caption, headline=True),
+            Plot("fakes", "The rate of jets in pure pile-up.", add_legend(figure)),
+        )
+        return (
+            f"On {len(sample):,} events of {self.collisions:g} simulated collisions on average, "
+            f"with the hard collision of {name} taken out, after chs and area subtraction."
+        )
+
+    def _planted(self, sample: Sample, algorithm: Algorithm) -> dict[Measure, Estimate]:
+        """The pT that single particles come back with. Each event gets all, evenly in azimuth."""
+        rng, count = np.random.default_rng(self.seed), len(PLANTED_PTS)
+        y = rng.uniform(-1, 1, (len(sample), count)) * PLANTED_RAPIDITY * sample.cuts.max_eta
+        phi = 2 * np.pi * (rng.random((len(sample), 1)) + np.arange(count) / count)
+        planted = massless(np.broadcast_to(PLANTED_PTS, y.shape), y, phi).reshape(-1, 4)
+        starts = np.repeat(np.cumsum(sample.counts) - sample.counts, count)
+        momenta = np.insert(sample.momenta, starts, planted, axis=0)
+        jets = sample.find_jets(momenta, sample.counts + count, algorithm)
+        found = jets.pt[jets.of_particle[starts + np.arange(len(starts))]].reshape(-1, count)
+        return {
+            Measure(f"particle_of_{pt:g}_GeV", f"{pt:g} GeV gives"): sample.mean(values)
+            for pt, values in zip(PLANTED_PTS, found.T, strict=True)
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extremes(Study):
+    """Made-up events with no hard particle, whatever the data. Nothing is subtracted."""
+
+    title = "Events with no hard particle"
+    events: int | None = 100
+    seed: int = 0
+
+    def fill(self, section: Section) -> str:
+        rng, sprays = np.random.default_rng(self.seed), self.events or 100
+        y, phi = rng.uniform(-1, 1, (2, ISOTROPIC_PARTICLES)) * [[2.5], [np.pi]]
+        isotropic = massless(np.ones(len(y)), y, phi)
+        squared, turn = rng.random((2, sprays * SPRAY_PARTICLES))
+        places = SPRAY_RADIUS * np.sqrt(squared) * np.exp(2j * np.pi * turn)
+        sprayed = massless(np.full(len(places), SPRAY_PT), places.real, places.imag)
+
+        board = section.board("extremes", keys=("algorithm",))
+        for name, algorithm in section.drawn.items():
+            jets = find_jets(isotropic, np.array([len(isotropic)]), algorithm, workers=1)
+            kept = np.array([jets.momenta[:, 3].sum() / isotropic[:, 3].sum()])
+            jets = find_jets(sprayed, np.full(sprays, SPRAY_PARTICLES), algorithm, workers=1)
+            single = jets.per_event(jets.pt > FAKE_PT, sprays) == 1
+            board.add(
+                (name,), {KEPT: Estimate.over_events(kept), ONE_JET: Estimate.over_events(single)}
+            )
+        section.show(board.table("extremes", "Both should be 100."))
+        return (
+            f"One event holds {ISOTROPIC_PARTICLES:,} particles of 1 GeV, evenly spread. Each of "
+            f"{sprays:,} sprays holds {SPRAY_PARTICLES} particles of {SPRAY_PT:g} GeV within "
+            f"{SPRAY_RADIUS:g} of its axis."
+        )

@@ -1,0 +1,75 @@
+"""The affinity network as an ONNX file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from recolab.errors import InputError
+from recolab.jets.kinematics import massless
+from recolab.jets.models.cells import find_cells
+from recolab.jets.models.flow import FEATURES, build_graph
+from recolab.jets.models.learnt import LearntDefinition
+from recolab.jets.training.network import Affinity
+from recolab.runs.onnx_export import Case, OnnxExport, write_exports
+from recolab.runs.results import Results
+
+OPSET = 18
+INPUTS, OUTPUTS = ("lengths", "features"), ("log_affinity", "reach")
+
+
+def export_onnx(model: LearntDefinition | Affinity, file: str | Path = "model.onnx") -> Results:
+    """Write the network of learnt jets to `file`, once ONNX Runtime agrees with PyTorch.
+
+    The file judges edges: it takes their `lengths`, (edges,), and `features`, (edges, 18), and
+    gives each one's `log_affinity` and `reach`.
+
+    Returns:
+        The largest difference from PyTorch, as a section of a report.
+    """
+    file = Path(file).expanduser()
+    return write_exports([_checked_graph(model, file.name)], file.parent)
+
+
+def export(model: Any, data: object) -> list[OnnxExport]:
+    """What the commands export. The check needs no events of the user's."""
+    return [_checked_graph(model, "model.onnx")]
+
+
+def _checked_graph(model: Any, file_name: str) -> OnnxExport:
+    if isinstance(model, LearntDefinition) and model.scale != 1:
+        raise InputError("scale has no effect in an export: it acts on the edges. Leave it out.")
+    network = model.network if isinstance(model, LearntDefinition) else model
+    if not isinstance(network, Affinity):
+        raise InputError("These jets have no network to export. Only model=learnt has one.")
+    edges, cases = _sample_edges(), []
+    with network.inferring():
+        for count in (0, 1, len(edges[0])):
+            inputs = [values[:count] for values in edges]
+            outputs = network(*(torch.from_numpy(each).to(network.device) for each in inputs))
+            expected = {k: each.numpy(force=True) for k, each in zip(OUTPUTS, outputs, strict=True)}
+            cases.append(Case(dict(zip(INPUTS, inputs, strict=True)), expected))
+    rows = {0: torch.export.Dim("edges")}
+    program = torch.onnx.export(
+        network.eval(),
+        tuple(torch.from_numpy(each).to(network.device) for each in edges),
+        input_names=INPUTS,
+        output_names=OUTPUTS,
+        dynamic_shapes=(rows, {0: torch.export.Dim.DYNAMIC}),
+        opset_version=OPSET,
+        verbose=False,
+    )
+    assert program is not None
+    metadata = {"features": json.dumps(FEATURES), "quiet_flow": str(network.quiet_flow)}
+    return OnnxExport(program.model_proto, cases, metadata, [file_name])
+
+
+def _sample_edges() -> tuple[np.ndarray, np.ndarray]:
+    """The lengths and features of a made-up event's edges, from soft to hard."""
+    rng = np.random.default_rng(0)
+    y, phi = rng.uniform(-1, 1, (2, 300)) * [[2.5], [np.pi]]
+    places = find_cells(massless(0.5 + rng.pareto(1.0, len(y)), y, phi)).places
+    graph = build_graph(places)
+    return graph.lengths.astype(np.float32), graph.features.astype(np.float32)

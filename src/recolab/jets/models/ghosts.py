@@ -1,0 +1,73 @@
+"""Ghosts: particles too soft to change any jet, which show the jet that a direction belongs to."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from recolab.jets.arrays import event_of_each, split_events
+from recolab.jets.kinematics import along_beam, azimuth, rapidity
+from recolab.jets.models.baselines import Algorithm, jet_labels
+from recolab.jets.models.clustering import Jets, check_sizes, is_dense
+
+GHOST_SCALE = 1e-100  # on a ghost's four-momentum, which keeps its rapidity and azimuth
+NEAREST_WITHIN = 0.4  # in rapidity and azimuth; how far a ghost seeks a particle to follow
+NO_JET = -1
+
+
+def cluster_with_ghosts(
+    momenta: np.ndarray,
+    counts: np.ndarray,
+    ghosts: np.ndarray,
+    ghost_counts: np.ndarray,
+    algorithm: Algorithm,
+    workers: int = 1,
+) -> tuple[Jets, np.ndarray]:
+    """Find the particles' jets, and the jet that catches each ghost.
+
+    The ghosts are scaled down and clustered with the particles. That would change the jets of the
+    talk's and the published form, which are not infrared safe. There a ghost follows the nearest
+    particle within `NEAREST_WITHIN`, so that their areas are Voronoi areas.
+
+    Args:
+        momenta: The particles of several events, end to end: (particles, 4), in GeV.
+        counts: The particles in each event.
+        ghosts: Four-momenta of any ordinary size, laid out in the same way.
+        ghost_counts: The ghosts in each event.
+
+    Returns:
+        The jets, and for each ghost the row of its jet, or `NO_JET`.
+    """
+    check_sizes(counts, algorithm)
+    if is_dense(algorithm):
+        jets = Jets.from_labels(momenta, counts, jet_labels(momenta, counts, algorithm, workers))
+        followed = _nearest_particles(momenta, counts, ghosts, ghost_counts)
+        return jets, np.append(jets.of_particle, NO_JET)[followed]
+    places = np.cumsum(counts)[event_of_each(ghost_counts)]
+    is_real = np.insert(np.ones(len(momenta), bool), places, False)
+    haunted = np.insert(momenta, places, GHOST_SCALE * ghosts, axis=0)
+    labels = jet_labels(haunted, counts + ghost_counts, algorithm, workers)
+    jets = Jets.from_labels(momenta, counts, labels[is_real])
+    jet_of_label = np.full(labels.max(initial=0) + 1, NO_JET)
+    jet_of_label[labels[is_real]] = jets.of_particle
+    return jets, jet_of_label[labels[~is_real]]
+
+
+def _nearest_particles(
+    momenta: np.ndarray, counts: np.ndarray, ghosts: np.ndarray, ghost_counts: np.ndarray
+) -> np.ndarray:
+    """For each ghost the row of its event's nearest particle, or `len(momenta)` if none is near."""
+    nearest = []
+    for rows, own in zip(
+        split_events(np.arange(len(momenta)), counts),
+        split_events(ghosts, ghost_counts),
+        strict=True,
+    ):
+        rows = rows[~along_beam(momenta[rows])]
+        _, found = KDTree(_on_cylinder(momenta[rows]), boxsize=[0, 2 * np.pi]).query(
+            _on_cylinder(own), distance_upper_bound=NEAREST_WITHIN
+        )
+        nearest.append(np.append(rows, len(momenta))[found])
+    return np.concatenate([np.empty(0, np.int64), *nearest])
+
+
+def _on_cylinder(momenta: np.ndarray) -> np.ndarray:
+    return np.column_stack([rapidity(momenta), (azimuth(momenta) + np.pi) % (2 * np.pi)])
