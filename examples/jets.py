@@ -37,6 +37,13 @@ jets = sequence.inclusive_jets(min_pt=15)
 print(jets[0].pt, sequence.constituent_index(min_pt=15)[0])
 
 # %% [markdown]
+# A jet is the sum of its particles. `predict` can also subtract pile-up by area.
+
+# %%
+subtracted = recolab.jets.predict(events, mitigation=["area"])
+print(subtracted.rho[0], subtracted.jets[0].area, subtracted.jets[0].raw_pt)
+
+# %% [markdown]
 # FastJet measures each jet's substructure, and any definition can recluster its constituents.
 
 # %%

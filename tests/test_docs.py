@@ -114,7 +114,7 @@ def test_the_jets_page(run_commands, reference_data, tmp_path, capsys):
     (tmp_path / "events.hepmc").symlink_to(reference_data / "jets/authors_mini.hepmc")
     (tmp_path / "events.root").symlink_to(reference_data / "jets/authors_mini_delphes.root")
     run_commands("docs/jets.md", smaller_jets)
-    (example,) = blocks("docs/jets.md", "python")
+    example = "".join(blocks("docs/jets.md", "python"))
     capsys.readouterr()
     exec(example, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# (\[.*)", example)

@@ -12,5 +12,5 @@ scores:
   - fakes/spectral/fakes
   - response/50_collisions_area/spectral/shift
 curves: []
-figures: [bosons, inclusive, radius, response, thresholds, purity, scan, safety, event_light_higgs]
+figures: [bosons, inclusive, radius, pileup_response, thresholds, purity, scan, safety, event_light_higgs]
 tables: [window, scaled_window, fakes, shifts, safety, pileup]

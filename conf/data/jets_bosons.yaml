@@ -15,9 +15,9 @@ events: 90000 # in all
 pythia: [] # further settings, such as "PartonLevel:MPI = off"
 validation_share: 0.03 # of the events
 test_events: 1000 # of each usual process, with the usual masses, for the report
-batch_size: 192 # events
-pileup_share: 0.07 # of the events that get pile-up; half of them lose its charged particles
-pileup: [20, 170] # the range of the mean number of further collisions
+batch_size: 256 # events
+pileup_share: 0.06 # of the events that get pile-up; half of them lose its charged particles
+pileup: [30, 200] # the range of the mean number of further collisions
 tower_share: 0.05 # of the events that are seen as calorimeter towers
 min_particle_pt: 0.5 # GeV; one event in seven gets a cut from 0 to twice this
 max_eta: 2.5 # of a particle

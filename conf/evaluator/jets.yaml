@@ -11,7 +11,7 @@ peaks:
 thresholds:
   <<: *beside_rivals
   _target_: recolab.jets.evaluation.thresholds.Thresholds
-  factors: [0.333, 0.667, 1.0, 1.333, 2.0] # times each sample's cuts on jet pT
+  factors: [0.3333, 0.6667, 1.0, 1.3333, 2.0] # times each sample's cuts on jet pT
 
 inclusive:
   <<: *beside_rivals

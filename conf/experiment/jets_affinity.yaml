@@ -12,9 +12,9 @@ field: jets_affinity
 objective: val/loss
 shipped_checkpoint: jets_affinity
 
-optimizer: {lr: 1.0e-2, weight_decay: 0.05}
+optimizer: {lr: 1.5e-2, weight_decay: 0.01}
 trainer:
-  max_epochs: 32
+  max_epochs: 45
   limit_train_batches: 90 # at most in an epoch, so that the learning rate falls in finer steps
 
 evaluator:

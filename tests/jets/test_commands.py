@@ -164,6 +164,7 @@ def test_evaluate_reports_every_study(evaluation):
         metrics["thresholds/light_higgs/30/in_window"] < metrics["peaks/light_higgs/spectral"] / 2
     )
     figures = {file.stem for file in (evaluation / "figures").iterdir()}
+    assert figures >= {"inclusive", "radius", "fakes", "thresholds", "response", "pileup_response"}
     assert figures >= {"bosons", "purity", "scan", "event_light_higgs", "eigenspace_light_higgs"}
 
 

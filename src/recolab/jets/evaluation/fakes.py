@@ -8,7 +8,15 @@ import numpy as np
 from recolab.jets.data.pileup import AREA
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
-from recolab.jets.evaluation.study import Measure, Section, Study, add_legend, draw_bins, panels
+from recolab.jets.evaluation.study import (
+    Measure,
+    Section,
+    Study,
+    add_legend,
+    draw_bins,
+    log_scale,
+    panels,
+)
 from recolab.jets.evaluation.tags import Tags
 from recolab.jets.kinematics import massless
 from recolab.jets.models.baselines import Algorithm, find_jets
@@ -16,7 +24,7 @@ from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Plot
 from recolab.settings import check_number
 
-FAKE_PT = 20.0  # GeV
+FAKE_PT = 20  # GeV
 THRESHOLDS = (10, 15, 20, 25, 30, 40, 50)  # GeV
 PLANTED_PTS = (5.0, 10.0, 15.0)  # GeV
 PLANTED_RAPIDITY = 0.6  # the share of the acceptance in which they are put
@@ -53,19 +61,22 @@ class Fakes(Study):
         emptied = events.with_particles(ak.to_packed(events.particles[:, :0]))
         sample = data.prepare(name, data.add_pileup(name, emptied, self.collisions), ["chs", AREA])
         board, (figure, (axes,)) = section.board("fakes", keys=("algorithm",)), panels(1)
+        fakes = {}
         for rank, (label, algorithm) in enumerate(section.drawn_for(sample).items()):
             jets = sample.jets(algorithm)
             rates = {
                 pt: sample.mean(jets.per_event(jets.pt > pt, len(sample))) for pt in THRESHOLDS
             }
-            scores = {FAKES: rates[int(FAKE_PT)]}
+            fakes[label] = rates[FAKE_PT]
+            scores = {FAKES: fakes[label]}
             if "bosons" in sample.truth:
                 scores[BOSONS] = Tags(sample, jets).bosons.share()
             board.add((label,), scores | self._planted(sample, algorithm))
             draw_bins(axes, THRESHOLDS, list(rates.values()), label, rank)
         axes.set(xlabel="cut on jet pT [GeV]", ylabel="jets an event")
-        if axes.dataLim.y1 > 0:
-            axes.set_yscale("log")
+        log_scale(axes)
+        title = f"Jets above {FAKE_PT:g} GeV an event, in pure pile-up"
+        section.headline(title, fakes, lower_wins=True, unit="")
         caption = (
             "No boson is there to be found. The last columns give the mean pT of the jet that "
             "holds a single particle which was put into the pile-up."

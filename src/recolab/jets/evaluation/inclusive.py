@@ -13,6 +13,7 @@ from recolab.jets.evaluation.study import (
     Study,
     add_legend,
     draw_bins,
+    log_scale,
     panel_pairs,
     panels,
     pt_range,
@@ -61,8 +62,7 @@ class Inclusive(Study):
                     scores |= {RATIO: max(precise, key=lambda each: each.value)} if precise else {}
                     board.add((sample.name, name), scores)
             rates.set(title=sample.name, ylabel="jets an event and GeV")
-            if rates.dataLim.y1 > 0:
-                rates.set_yscale("log")
+            log_scale(rates)
             ratios.set(title=sample.name, ylabel=f"over {reference}", ylim=(0, 2.5))
         caption = "A hole or a bump here would be the algorithm's own."
         section.show(Plot("inclusive", caption, add_legend(figure)))

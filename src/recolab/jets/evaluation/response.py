@@ -92,11 +92,13 @@ class Response(Study):
             section.board("response", keys),
             section.board("response", (*keys, "pT [GeV]")),
         )
+        shifts: dict[str, dict[str, Estimate | Measurement]] = {}
         figure, pairs = panel_pairs(len(crowded))
         for (label, sample), pair in zip(crowded.items(), pairs, strict=True):
             for algorithm_name, algorithm in section.drawn_for(sample).items():
                 matches, row = _match(truth, sample, algorithm), (label, algorithm_name)
-                soft.add(row, _shifts(sample, matches.between(*SOFT)))
+                soft.add(row, of_soft := _shifts(sample, matches.between(*SOFT)))
+                shifts.setdefault(label, {})[algorithm_name] = of_soft[SHIFT]
                 bins = [_ratios(sample, matches.between(*edges)) for edges in pairwise(EDGES)]
                 for edges, scores in zip(pairwise(EDGES), bins, strict=True):
                     binned.add((*row, pt_range(*edges)), scores)
@@ -106,15 +108,18 @@ class Response(Study):
             pair[0].axhline(1, color="0.6", linestyle=":")
             pair[0].set(title=label, xlabel="true pT [GeV]", ylabel="response")
             pair[1].set(title=label, xlabel="true pT [GeV]", ylabel="resolution", ylim=(0, None))
+        for label, by_algorithm in list(shifts.items())[:1]:
+            title = f"Shift of jets of {pt_range(*SOFT)} GeV, in GeV: {label}"
+            section.headline(title, by_algorithm, lower_wins=True, unit="")
         caption = (
             "The response is the mean of pT over true pT. The resolution, like the spread above, "
             f"is an interquartile range over {IQR_OVER_SIGMA}, which a normal distribution has as "
             "its standard deviation."
         )
         section.show(
-            soft.table("shifts", f"Jets of a true pT from {pt_range(*SOFT)} GeV.", headline=True),
-            Plot("response", caption, add_legend(figure)),
-            binned.table("response", "The same as a table."),
+            soft.table("shifts", f"Jets of a true pT from {pt_range(*SOFT)} GeV."),
+            Plot("pileup_response", caption, add_legend(figure)),
+            binned.table("pileup_response", "The same as a table."),
         )
         return (
             f"On {len(clean):,} events. An algorithm's true jets are its own on the hard collision "

@@ -107,10 +107,24 @@ class Section:
     def show(self, *exhibits: Table | Plot) -> None:
         self.exhibits += exhibits
 
-    def headline(self, name: str, shares: Mapping[str, Estimate], lower_wins: bool = False) -> None:
-        """The model's share, beside the best of the others."""
-        shown = {k: f"{with_error(100 * s.value, 100 * s.error)}%" for k, s in shares.items()}
-        rivals = sorted(list(shares)[1:], key=lambda k: shares[k].value, reverse=not lower_wins)
+    def headline(
+        self,
+        name: str,
+        scores: Mapping[str, Estimate | Measurement],
+        lower_wins: bool = False,
+        unit: str = "%",
+    ) -> None:
+        """The model's score, beside the best of the others. With the unit % they are shares.
+
+        Where `lower_wins`, the best is the nearest to zero.
+        """
+        if self.name not in scores or math.isnan(scores[self.name].value):
+            return
+        scale = 100 if unit == "%" else 1
+        shown = {k: with_error(scale * s.value, scale * s.error) + unit for k, s in scores.items()}
+        rivals = sorted(
+            list(scores)[1:], key=lambda k: abs(scores[k].value), reverse=not lower_wins
+        )
         best = (rivals[0], shown[rivals[0]]) if rivals else ()
         self.headlines.append(Headline(name, shown[self.name], *best))
 
@@ -236,3 +250,11 @@ def draw_bins(
     ticks = [tick for tick in (1, 2, 5, 10, 20, 50, 100, 200, 500) if edges[0] <= tick <= edges[-1]]
     axes.set_xticks(ticks, list(map(str, ticks)))
     axes.set_xticks([], minor=True)
+
+
+def log_scale(axes: Axes) -> None:
+    """Make the y axis logarithmic, down to a little under the least value that is not zero."""
+    values = np.concatenate([[], *(np.asarray(line.get_ydata(), float) for line in axes.lines)])
+    if (values > 0).any():
+        axes.set_yscale("log", nonpositive="mask")
+        axes.set_ylim(values[values > 0].min() / 2, np.nanmax(values) * 2)

@@ -31,7 +31,7 @@ class Thresholds(Study):
     """
 
     title, needs = "Cuts on jet pT", "bosons"
-    factors: Sequence[float] = (0.333, 0.667, 1.0, 1.333, 2.0)
+    factors: Sequence[float] = (0.3333, 0.6667, 1.0, 1.3333, 2.0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,7 +93,7 @@ def _at_equal_rates(section: Section, qcd: Sample) -> None:
             "The rival has the usual cut, and the model the one that lets as many jets pass in "
             "QCD. The lead's error includes that of the cut."
         )
-        section.show(board.table("equal_rates", caption, headline=True))
+        section.show(board.table("equal_rates", caption))
 
 
 def _cut_for_equal_rate(qcd: Sample, model: Algorithm, rival: Algorithm, cut: float) -> Measurement:

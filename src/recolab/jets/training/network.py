@@ -25,7 +25,7 @@ class Affinity(Model):
 
     def __init__(
         self,
-        hidden: tuple[int, ...] = (32, 32),
+        hidden: tuple[int, ...] = (48, 48),
         without: tuple[str, ...] = (),
         outputs: int = 2,
         quiet_flow: float = QUIET_FLOW,

@@ -15,8 +15,8 @@ CENTRE = 0.99  # of the window: to fill a jet up to the true mass would only add
 EDGE = 0.045  # the softness of the window's edges, as a share of the mass
 CUT_EDGE = 0.15  # the same for the cut on pT, where jets are counted
 UNLIKELY = 0.002  # steps with a lower chance are not scored
-COMPARED_PT = (18.0, 70.0)  # GeV; the jets whose shift under pile-up is measured
-MATCH_RADIUS = 0.3  # between the axes of a jet and of its twin without pile-up
+COMPARED_PT = (20.0, 60.0)  # GeV; the jets whose shift under pile-up is measured
+MATCH_RADIUS = 0.3  # between a jet and its twin without pile-up
 SIZE = 4  # the column of a cell or jet that counts its particles
 
 
@@ -73,9 +73,10 @@ def pileup_shifts(truth: Truth, walk: Walk) -> np.ndarray:
             true_pt = _pt(walk.jets[twin], truth.axes[twin, 1])
             nearest, least = -1, MATCH_RADIUS
             for s in range(firsts[scene], firsts[scene + 1]):
-                gap = _gap(truth.axes[s], truth.axes[twin])
-                if walk.root[s] == s and gap < least:
-                    nearest, least = s, gap
+                if _pt(walk.jets[s], truth.axes[s, 1]) > 0:
+                    gap = _gap(_direction(walk.jets[s], truth.axes[s]), truth.axes[twin])
+                    if gap < least:
+                        nearest, least = s, gap
             if nearest >= 0 and COMPARED_PT[0] < true_pt < COMPARED_PT[1]:
                 shifts[nearest] = _pt(walk.jets[nearest], truth.axes[nearest, 1]) - true_pt
     return shifts
@@ -137,6 +138,14 @@ def _add(jets: np.ndarray, j: int, load: np.ndarray, sign: int) -> None:
 @numba.njit(cache=True)
 def _pt(jet: np.ndarray, azimuth: float) -> float:
     return jet[0] * np.cos(azimuth) + jet[1] * np.sin(azimuth)
+
+
+@numba.njit(cache=True)
+def _direction(jet: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """A subtracted jet's rapidity and azimuth. A spacelike one keeps its rapidity, as in use."""
+    is_timelike = jet[3] > np.sqrt(jet[0] ** 2 + jet[1] ** 2 + jet[2] ** 2)
+    y = np.arctanh(jet[2] / jet[3]) if is_timelike else axis[0]
+    return np.array([y, np.arctan2(jet[1], jet[0])])
 
 
 @numba.njit(cache=True)

@@ -24,7 +24,11 @@ from recolab.settings import check_number
 HARD_PT = 10.0  # GeV; softer jets need not be steady
 SOFT_FLOW = (8.0, 20.0)  # GeV near a seed; from the first to the second, its reach is set free
 SOFT_EDGES = 1024  # of each kind, drawn in each step, to hold the reach of soft seeds
-PILEUP_LEVELS = (15.0, 45.0)  # of rho; the mean shift is held at zero below, between and above
+PILEUP_LEVELS = (
+    15.0,
+    40.0,
+    75.0,
+)  # of rho; the mean shift is held at zero below, between and above
 NEGLIGIBLE = 1e-4  # bosons; an edge with a smaller gradient is left out
 CHUNK = 4096  # edges, which the processor's cache holds
 
