@@ -36,13 +36,16 @@ def spectral_jets(cells, rule):
     while free.any():
         first = (pt * free).argmax()
         busy = rho[first] ** 3 / (rho[first] ** 3 + 6**3)
-        bonus = 0.09 * busy / (1 + rho[first] / 33) * (pt - masses) / (pt + 1)
+        further = 0.1 * busy / (1 + rho[first] / 42) * (pt - masses) / (pt + 1)
         near = free & (abs(offsets(places[first], places)[0]) < 1.2)
         jet = np.arange(len(pt)) == first
         for share in (0.2, 0.4, 0.6, 0.8, 1, 1):
             point = pt[jet] @ points[jet]
             cosines = (points @ point / np.linalg.norm(point)).clip(0)
-            soft = rule.soft_radius * (1 - 0.2 * busy) / (1 + (pt[jet].sum() / rule.soft_pt) ** 5.5)
+            soft = (
+                rule.soft_radius * (1 - 0.25 * busy) / (1 + (pt[jet].sum() / rule.soft_pt) ** 5.5)
+            )
+            bonus = further / (1 + (masses[jet].sum() / 35) ** 2)
             jet |= near & (rule.width * (1 - cosines**0.25) < share * (rule.cutoff + soft + bonus))
         jets.append(np.flatnonzero(jet))
         free &= ~jet

@@ -305,6 +305,16 @@ def test_a_setting_that_would_not_act_is_refused(recolab, tmp_path, command, set
         recolab(*arguments, setting, "experiment=jets", QUIET)
 
 
+def test_studies_leave_out_what_valid_settings_do_not_allow(simulated):
+    uncut = replace(simulated, max_eta=100)
+    studies = {name: STUDIES[name](events=2) for name in ("radius", "fakes", "response", "scan")}
+    results = {name: study(LearntDefinition(scale=1.5), uncut) for name, study in studies.items()}
+    assert results["fakes"] is results["response"] is None
+    assert results["radius"].metrics["radius/20_to_30/anti-kT_0.4"] == pytest.approx(0.4, abs=0.04)
+    assert "does not take a scale of 2.1" in results["scan"].summary
+    assert len(results["scan"].tables["scan"]) == 6
+
+
 def test_python_refuses_them_too():
     for settings in ({"pileup": 5}, {"evaluators": "peaks"}):
         with pytest.raises(InputError, match="has no effect"):

@@ -7,6 +7,7 @@ pytest.importorskip("fastjet")
 
 import awkward as ak
 import fastjet
+import pandas as pd
 import scipy.special
 
 from jets.plain import coordinates, offsets
@@ -72,6 +73,15 @@ def test_ghosts_come_in_arrays_as_particles_do(model):
 
 
 @pytest.mark.parametrize("model", SAFE + UNSAFE, ids=name)
+def test_only_a_ghosts_direction_counts(model):
+    ghosts = np.vstack([np.zeros(4), [0, 0, 5, 5], event((1e-40, 0.05, 0), (900, 0, 0.05))])
+    sequence = ClusterSequence(records(event((50, 0, 0))), model)
+    assert sequence.ghost_index(records(ghosts)).tolist() == [[[2, 3]]]
+    table = pd.DataFrame(ghosts[3:], columns=["px", "py", "pz", "E"]).assign(event=0)
+    assert sequence.ghost_index(table).tolist() == [[[0]]]
+
+
+@pytest.mark.parametrize("model", SAFE + UNSAFE, ids=name)
 def test_area_subtraction_acts_on_every_model_and_says_what_it_did(model):
     momenta = np.concatenate([dijet(), even(1, 130, reach=1.0)])
     particles, cuts = records(momenta, event()), {"max_eta": 1.0, "min_particle_pt": 0}
@@ -99,5 +109,5 @@ def test_areas_do_not_depend_on_the_batches(monkeypatch):
     whole = predict(particles, mitigation="area", min_jet_pt=0).tolist()
     monkeypatch.setattr(areas, "MOST_GHOSTS", 1)
     assert predict(particles, mitigation="area", min_jet_pt=0).tolist() == whole
-    with pytest.raises(InputError, match=r"data\.max_eta, which must then be 10 at most"):
+    with pytest.raises(InputError, match=r"data\.max_eta where the particles end, 10 at most"):
         predict(particles, mitigation="area", max_eta=100)

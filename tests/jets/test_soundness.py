@@ -67,6 +67,9 @@ def test_area_subtraction_gives_soft_jets_their_pt_back(simulated, name):
     assert len(shifts) == 4
     for key in shifts:
         assert abs(metrics[key]) < 1 + 2 * metrics[f"{key}_error"] < 5
+    for key in shifts:
+        harder = key.replace("shift", "60_to_100/response")
+        assert abs(metrics[harder] - 1) < 0.02 + 2 * metrics[f"{harder}_error"]
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -50,15 +50,16 @@ def momentum_fields(fields: Sequence[str]) -> dict[str, str] | None:
     return None
 
 
-def flatten_momenta(particles: ak.Array) -> tuple[np.ndarray, np.ndarray]:
+def flatten_momenta(particles: ak.Array, kind: str = "Particles") -> tuple[np.ndarray, np.ndarray]:
     """Events of particle records as float64 momenta (all particles, 4) and each event's count.
 
-    What is wrong with a particle is left for `momentum_faults` to find.
+    What is wrong with a particle is left for `momentum_faults` to find. An error calls the
+    records `kind`.
     """
     fields = momentum_fields(particles.fields)
     if fields is None:
         raise InputError(
-            "Particles need the fields px, py, pz and E, or pt, eta (or rapidity), phi and mass. "
+            f"{kind} need the fields px, py, pz and E, or pt, eta (or rapidity), phi and mass. "
             f"These have: {', '.join(particles.fields) or 'none'}."
         )
     counts = ak.to_numpy(ak.fill_none(ak.num(particles[next(iter(fields.values()))]), 0))

@@ -52,10 +52,7 @@ class ClusterSequence:
             raise InputError(
                 f"The definition must be a SpectralDefinition() or VariableR(), not {definition!r}."
             )
-        if isinstance(particles, pd.DataFrame):
-            particles = read(particles)
-        events = particles if isinstance(particles, Events) else None
-        self._nesting = _Nesting(ak.Array(particles if events is None else events.particles))
+        self._nesting, events = _nested(particles)
         self._particles, self._in_event = self._nesting.particles, self._nesting.positions
         self._momenta, self._counts = flatten_momenta(self._particles)
         wrong = momentum_faults(self._momenta)
@@ -89,16 +86,16 @@ class ClusterSequence:
         changes. In the talk's and the published form it follows the nearest particle instead.
 
         Args:
-            ghosts: Such as tracks or b hadrons, with a list for each list of particles. Only
-                their rapidity and azimuth count.
+            ghosts: Four-momenta such as tracks or b hadrons, with a list for each list of
+                particles. Only their rapidity and azimuth count.
             min_pt: Of the jets, in GeV.
         """
-        nesting = _Nesting(ak.Array(ghosts))
+        nesting, _ = _nested(ghosts)
         return self._by_ghost(nesting.positions, nesting, min_pt)
 
     def ghost_constituents(self, ghosts: Any, min_pt: float = 0.0) -> ak.Array:
         """For each jet, the `ghosts` that `ghost_index` finds in it, as they were given."""
-        nesting = _Nesting(ak.Array(ghosts))
+        nesting, _ = _nested(ghosts)
         return self._by_ghost(ak.flatten(nesting.particles), nesting, min_pt)
 
     def exclusive_jets(self, n_jets: int) -> ak.Array:
@@ -198,7 +195,7 @@ class ClusterSequence:
             raise InputError(
                 "The ghosts need one list for each list of particles, and None where that is None."
             )
-        momenta, counts = flatten_momenta(ghosts.particles)
+        momenta, counts = flatten_momenta(ghosts.particles, "Ghosts")
         if faults := first_faults(momentum_faults(momenta), counts, "ghost", ghosts.positions):
             raise InputError(f"{ghosts.name(min(faults))} {faults[min(faults)]}.")
         jets, of_ghost = cluster_with_ghosts(
@@ -259,6 +256,14 @@ class _Nesting:
                 position = int(np.searchsorted(np.cumsum(lengths), position, "right"))
             position = np.flatnonzero(present)[position]
         return f"Event {position}"
+
+
+def _nested(particles: Any) -> tuple[_Nesting, Events | None]:
+    """The lists of whatever a user may give as particles, and the `Events` if those were read."""
+    if isinstance(particles, pd.DataFrame):
+        particles = read(particles)
+    events = particles if isinstance(particles, Events) else None
+    return _Nesting(ak.Array(particles if events is None else events.particles)), events
 
 
 def _without_gaps(values: ak.Array) -> tuple[np.ndarray, ak.Array]:

@@ -10,7 +10,7 @@ from recolab.jets.arrays import as_records, column, event_of_each, flatten_momen
 from recolab.jets.data.events import PARTIAL, Events
 from recolab.jets.data.record import NONE
 from recolab.jets.kinematics import COMPONENTS, rotated, transverse_momentum
-from recolab.jets.models.areas import grid_cells
+from recolab.jets.models.areas import MOST_REACH, grid_cells
 from recolab.sources.reading import SettingError
 
 AREA = "area"
@@ -73,18 +73,25 @@ MITIGATIONS: dict[str, Callable[[ak.Array, float], ak.Array]] = {
 NEEDED_FIELD = {"chs": "charged_pileup", "puppi": "puppi_weight"}
 
 
-def obstacle(events: Events, method: str) -> str:
+def obstacle(events: Events, method: str, max_eta: float) -> str:
     """Why the method cannot be used on these events, in words that follow its name; or ""."""
     if method not in NEEDED_FIELD:
-        return "" if events.whole else f"measures pile-up between the jets, and {PARTIAL}"
+        return grid_obstacle(events.whole, max_eta)
     if NEEDED_FIELD[method] not in events.particles.fields:
         return f"needs each particle's {NEEDED_FIELD[method]}, which these events lack"
     return ""
 
 
+def grid_obstacle(whole: bool, max_eta: float) -> str:
+    """The same for the methods that lay a grid over the acceptance."""
+    if not 0 < max_eta <= MOST_REACH:
+        return f"needs a data.max_eta where the particles end, {MOST_REACH:g} at most"
+    return "" if whole else f"measures pile-up between the jets, and {PARTIAL}"
+
+
 def mitigate(events: Events, method: str, max_eta: float) -> Events:
-    if why := obstacle(events, method):
-        usable = [other for other in MITIGATIONS if not obstacle(events, other)]
+    if why := obstacle(events, method, max_eta):
+        usable = [other for other in MITIGATIONS if not obstacle(events, other, max_eta)]
         advice = f"They allow {' and '.join(usable)}." if usable else "Leave it out."
         raise SettingError(f"The mitigation {method} {why}. {advice}")
     return events.with_particles(MITIGATIONS[method](events.particles, max_eta))

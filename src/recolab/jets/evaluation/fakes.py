@@ -13,6 +13,7 @@ from recolab.jets.evaluation.study import (
     Section,
     Study,
     add_legend,
+    area_obstacle,
     draw_bins,
     log_scale,
     panels,
@@ -51,11 +52,14 @@ class Fakes(Study):
         check_number("evaluator.fakes.collisions", self.collisions, 1, 1000)
 
     def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        return {} if data.path is None else {"": "on your own events: it simulates pile-up"}
+        why = (
+            area_obstacle(data) if data.path is None else "on your own events: it simulates its own"
+        )
+        return {"": why} if why else {}
 
     def fill(self, section: Section) -> str | None:
         data, name = section.data, section.samples[0].name
-        if data.path is not None:
+        if self.idle_settings("evaluate", data):
             return None
         events = data.hard_collisions(name)[: self.events]
         emptied = events.with_particles(ak.to_packed(events.particles[:, :0]))
@@ -131,7 +135,12 @@ class Extremes(Study):
             board.add(
                 (name,), {KEPT: Estimate.over_events(kept), ONE_JET: Estimate.over_events(single)}
             )
-        section.show(board.table("extremes", "Both should be 100."))
+        section.show(
+            board.table(
+                "extremes",
+                "Both should be 100. The first is, if every jet is the sum of its particles.",
+            )
+        )
         return (
             f"One event holds {ISOTROPIC_PARTICLES:,} particles of 1 GeV, evenly spread. Each of "
             f"{sprays:,} sprays holds {SPRAY_PARTICLES} particles of {SPRAY_PT:g} GeV within "

@@ -18,7 +18,7 @@ from recolab.jets.evaluation.study import (
     panels,
     pt_range,
 )
-from recolab.jets.models.areas import disc_radius, jets_with_areas
+from recolab.jets.models.areas import MOST_REACH, disc_radius, jets_with_areas
 from recolab.jets.models.baselines import Algorithm, Baseline
 from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.results import Plot
@@ -84,11 +84,9 @@ class Radius(Study):
 
     def fill(self, section: Section) -> str:
         sample, board = Sample.pooled(section.samples), section.board("radius", ("pT [GeV]",))
-        figure, (axes,) = panels(1)
+        (figure, (axes,)), reach = panels(1), float(np.clip(sample.cuts.max_eta, 0.1, MOST_REACH))
         for rank, (name, algorithm) in enumerate(section.drawn.items()):
-            jets = jets_with_areas(
-                sample.momenta, sample.counts, algorithm, sample.cuts.max_eta, sample.workers
-            )
+            jets = jets_with_areas(sample.momenta, sample.counts, algorithm, reach, sample.workers)
             assert jets.areas is not None
             radii, bins = disc_radius(jets.areas), []
             for low, high in pairwise(RADIUS_EDGES):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from matplotlib.figure import Figure
 
+from recolab.errors import InputError
 from recolab.jets.data.simulation import PROCESSES
 from recolab.jets.data.source import FILES, JetData
 from recolab.jets.evaluation.study import (
@@ -166,13 +167,20 @@ class Scan(Study):
     def fill(self, section: Section) -> str:
         model, samples = section.model, section.samples
         setting = SIZE_SETTINGS.get(type(model), "cutoff")
-        cutoffs = [getattr(model, setting) * factor for factor in sorted(self.factors)]
+        models = {}
+        for cutoff in (getattr(model, setting) * factor for factor in sorted(self.factors)):
+            try:
+                models[cutoff] = replace(model, **{setting: cutoff})
+            except InputError:
+                section.remarks.add(f"The model does not take a {setting} of {cutoff:.3g}.")
+        if not (cutoffs := list(models)):
+            return "Nothing is scanned."
         board = section.board("scan", keys=("sample", "cut-off"))
         figure, all_axes = panels(len(samples))
         for axes, sample in zip(all_axes, samples, strict=True):
             shares = []
             for cutoff in cutoffs:
-                jets = sample.jets(replace(model, **{setting: cutoff}))
+                jets = sample.jets(models[cutoff])
                 shares.append(Tags(sample, jets).bosons.share())
                 step = {STEP: shares[-1] - shares[-2]} if len(shares) > 1 else {}
                 board.add((sample.name, f"{cutoff:.4g}"), {IN_WINDOW: shares[-1], **step})

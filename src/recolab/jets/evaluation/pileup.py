@@ -75,7 +75,7 @@ class Pileup(Study):
         samples, notes = {"truth": truth}, []
         for label in TREATMENTS:
             methods = [method for method in label.split(" + ") if method != "none"]
-            if not any(obstacle(crowded, method) for method in methods):
+            if not any(obstacle(crowded, method, data.max_eta) for method in methods):
                 sample = data.prepare(name, crowded, methods)
                 if size_faults(sample.counts):
                     notes.append(

@@ -19,6 +19,7 @@ from recolab.jets.evaluation.study import (
     Section,
     Study,
     add_legend,
+    area_obstacle,
     draw_bins,
     panel_pairs,
     pt_range,
@@ -71,13 +72,11 @@ class Response(Study):
             check_number("Each of evaluator.response.collisions", each, 1, 1000)
 
     def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        if data.path is None:
-            return {}
-        if data.raw[FILES].without_pileup is None:
+        if data.path is not None and data.raw[FILES].without_pileup is None:
             return {"": "on these events, which lack the true particles of the hard collision"}
-        if why := obstacle(data.raw[FILES], AREA):
-            return {"": f"here: area subtraction {why}"}
-        return {"collisions": "on events that bring their own pile-up"}
+        if why := area_obstacle(data):
+            return {"": why}
+        return {} if data.path is None else {"collisions": "on events that bring their own pile-up"}
 
     def fill(self, section: Section) -> str | None:
         data, name = section.data, section.samples[0].name
@@ -138,7 +137,7 @@ class Response(Study):
             levels = {"as read": data.raw[name][: self.events]}
         for level, events in levels.items():
             for methods in TREATMENTS:
-                if not any(obstacle(events, method) for method in methods):
+                if not any(obstacle(events, method, data.max_eta) for method in methods):
                     yield f"{level}, {' + '.join(methods)}", data.prepare(name, events, methods)
 
 

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from recolab.errors import InputError
+from recolab.jets.data.pileup import grid_obstacle
 from recolab.jets.data.sample import Sample
 from recolab.jets.data.source import JetData
 from recolab.jets.models.baselines import Algorithm, Rivals
@@ -60,6 +61,7 @@ class Study(ABC):
         section = Section(model, data, samples, algorithms, drawn)
         if not samples or (summary := self.fill(section)) is None:
             return None
+        summary = " ".join([summary, *sorted(section.remarks)])
         return Results(self.title, summary, section.metrics, section.exhibits, section.headlines)
 
     @abstractmethod
@@ -84,6 +86,7 @@ class Section:
     metrics: dict[str, float] = field(default_factory=dict)
     exhibits: list[Table | Plot] = field(default_factory=list)
     headlines: list[Headline] = field(default_factory=list)
+    remarks: set[str] = field(default_factory=set)  # sentences that follow the summary
 
     @property
     def name(self) -> str:
@@ -96,7 +99,7 @@ class Section:
         for name, algorithm in self.drawn.items():
             is_slow = is_dense(algorithm) and sample.counts.max() > SLOW_DENSE
             if is_slow or size_faults(sample.counts, algorithm):
-                log.warning("%s is left out where pile-up makes events too large for it.", name)
+                self.remarks.add(f"{name} is left out where pile-up makes events too large for it.")
             else:
                 usable[name] = algorithm
         return usable
@@ -166,6 +169,12 @@ class Scoreboard:
 
     def table(self, name: str, caption: str, headline: bool = False) -> Table:
         return Table(name, caption, pd.DataFrame(list(self._rows.values())).fillna(""), headline)
+
+
+def area_obstacle(data: JetData) -> str:
+    """Why a study cannot subtract by area, in words that follow "has no effect"; or ""."""
+    why = grid_obstacle(data.whole, data.max_eta)
+    return why and f"here: area subtraction {why}"
 
 
 def with_error(value: float, error: float) -> str:

@@ -73,7 +73,7 @@ def _at_equal_rates(section: Section, qcd: Sample) -> None:
         list(section.drawn.items())[1:],
     )
     for name, rival in rivals:
-        leads = []
+        gaps, from_cuts = [], []
         for sample in section.samples:
             usual = sample.cuts.min_jet_pt
             cut = _cut_for_equal_rate(qcd, section.model, rival, usual)
@@ -83,11 +83,12 @@ def _at_equal_rates(section: Section, qcd: Sample) -> None:
                 _share(sample, section.model, (cut.value + sign * cut.error) / usual)
                 for sign in (0, -1, 1)
             )
-            gap = ours - _share(sample, rival, 1.0)
-            leads.append(Estimate(gap.value, np.append(gap.shifts, (below - above).value / 2)))
-            board.add((name, sample.name), {CUT: cut, lead: leads[-1]})
-        if len(leads) > 1:
-            board.add((name, "mean"), {lead: mean_of_samples(leads)})
+            gaps.append(ours - _share(sample, rival, 1.0))
+            from_cuts.append((below - above).value / 2)
+            board.add((name, sample.name), {CUT: cut, lead: _widened(gaps[-1], from_cuts[-1])})
+        if len(gaps) > 1:  # one sample gives all the cuts, so their errors do not average out
+            mean = _widened(mean_of_samples(gaps), float(np.mean(from_cuts)))
+            board.add((name, "mean"), {lead: mean})
     if rivals:
         caption = (
             "The rival has the usual cut, and the model the one that lets as many jets pass in "
@@ -115,6 +116,10 @@ def _cut_for_equal_rate(qcd: Sample, model: Algorithm, rival: Algorithm, cut: fl
         for weights in draws * qcd.weights
     ]
     return Measurement(float(cuts[0]), float(np.std(cuts[1:])))
+
+
+def _widened(estimate: Estimate, error: float) -> Measurement:
+    return Measurement(estimate.value, float(np.hypot(estimate.error, error)))
 
 
 def _share(sample: Sample, algorithm: Algorithm, factor: float) -> Estimate:

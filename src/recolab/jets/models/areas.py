@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from recolab.errors import InputError
 from recolab.jets.arrays import event_of_each, sum_by
 from recolab.jets.kinematics import azimuth, mass, massless, rapidity, transverse_momentum
 from recolab.jets.models.baselines import Algorithm
@@ -73,11 +72,6 @@ def jets_with_areas(
     Nothing is subtracted. All events get the same ghosts, so that an event's result does not
     depend on its place in a file.
     """
-    if not 0 < reach <= MOST_REACH:
-        raise InputError(
-            f"Jet areas are measured up to data.max_eta, which must then be {MOST_REACH:g} at "
-            f"most, not {reach:g}. Set it to where your particles end."
-        )
     one_event = area_ghosts(reach, GHOST_AREA, np.random.default_rng(0))
     size, edges = max(MOST_GHOSTS // len(one_event), 1), np.append(0, np.cumsum(counts))
     parts = []

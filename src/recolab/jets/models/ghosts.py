@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from recolab.jets.arrays import event_of_each, split_events
-from recolab.jets.kinematics import along_beam, azimuth, rapidity
+from recolab.jets.kinematics import along_beam, azimuth, rapidity, transverse_momentum
 from recolab.jets.models.baselines import Algorithm, jet_labels
 from recolab.jets.models.clustering import Jets, check_sizes, is_dense
 
@@ -30,17 +30,22 @@ def cluster_with_ghosts(
     Args:
         momenta: The particles of several events, end to end: (particles, 4), in GeV.
         counts: The particles in each event.
-        ghosts: Four-momenta of any ordinary size, laid out in the same way.
+        ghosts: Four-momenta of any size, laid out in the same way. One along the beam, or
+            of no momentum, falls in no jet.
         ghost_counts: The ghosts in each event.
 
     Returns:
         The jets, and for each ghost the row of its jet, or `NO_JET`.
     """
     check_sizes(counts, algorithm)
+    usable, of_ghost = ~along_beam(ghosts), np.full(len(ghosts), NO_JET)
+    ghost_counts = np.bincount(event_of_each(ghost_counts)[usable], minlength=len(counts))
+    ghosts = ghosts[usable] / transverse_momentum(ghosts[usable])[:, None]
     if is_dense(algorithm):
         jets = Jets.from_labels(momenta, counts, jet_labels(momenta, counts, algorithm, workers))
         followed = _nearest_particles(momenta, counts, ghosts, ghost_counts)
-        return jets, np.append(jets.of_particle, NO_JET)[followed]
+        of_ghost[usable] = np.append(jets.of_particle, NO_JET)[followed]
+        return jets, of_ghost
     places = np.cumsum(counts)[event_of_each(ghost_counts)]
     is_real = np.insert(np.ones(len(momenta), bool), places, False)
     haunted = np.insert(momenta, places, GHOST_SCALE * ghosts, axis=0)
@@ -48,7 +53,8 @@ def cluster_with_ghosts(
     jets = Jets.from_labels(momenta, counts, labels[is_real])
     jet_of_label = np.full(labels.max(initial=0) + 1, NO_JET)
     jet_of_label[labels[is_real]] = jets.of_particle
-    return jets, jet_of_label[labels[~is_real]]
+    of_ghost[usable] = jet_of_label[labels[~is_real]]
+    return jets, of_ghost
 
 
 def _nearest_particles(

@@ -19,9 +19,10 @@ STEEPNESS = 5.5  # the power of pT with which the radius falls
 # cores too. Area subtraction would then give it some 2 GeV too little. To make up for that, a
 # jet in a busy event takes soft cells from a little further than it takes ghosts.
 BUSY_FLOW = 6.0  # GeV a unit of area; from about this diffuse flow on, an event is busy
-BUSY_REACH = 0.09  # how much further, for a cell of well over 1 GeV outside any core
-BUSY_FADING = 33.0  # GeV a unit of area; this flow halves that, as each step then brings more pT
-BUSY_NARROWING = 0.2  # the share of the soft radius that a busy event loses, against fake jets
+BUSY_REACH = 0.1  # how much further, for a cell of well over 1 GeV outside any core
+BUSY_FADING = 42.0  # GeV a unit of area; this flow halves that, as each step then brings more pT
+BUSY_MASS = 35.0  # GeV; cores of this mass halve it too, since hard jets lose little
+BUSY_NARROWING = 0.25  # the share of the soft radius that a busy event loses, against fake jets
 
 
 class Radius(NamedTuple):
@@ -33,13 +34,15 @@ class Radius(NamedTuple):
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _radius_and_bonus(radius: Radius, pt: float, diffuse: float) -> tuple[float, float]:
-    """The radius of a jet that holds `pt` GeV so far, and the most that a soft cell adds to it."""
+def _radius_and_bonus(
+    radius: Radius, pt: float, mass: float, diffuse: float
+) -> tuple[float, float]:
+    """A jet's radius, from its cells' pT and mass so far; and the most that a soft cell adds."""
     busy = diffuse**3 / (diffuse**3 + BUSY_FLOW**3)
     soft = radius.soft_radius * (1 - BUSY_NARROWING * busy)
     return (
         radius.cutoff + soft / (1 + (pt / radius.soft_pt) ** STEEPNESS),
-        BUSY_REACH * busy / (1 + diffuse / BUSY_FADING),
+        BUSY_REACH * busy / (1 + diffuse / BUSY_FADING) / (1 + (mass / BUSY_MASS) ** 2),
     )
 
 
@@ -79,7 +82,7 @@ def grow_jets(
             continue
         near = _gather(places, is_free, first, rows, y, phi)
         direct[:near], point[:] = 0.0, 0.0
-        summed, members, pt, direct_square = 0, 1, 0.0, 0.0
+        summed, members, pt, mass, direct_square = 0, 1, 0.0, 0.0, 0.0
         for share in ROUNDS:
             if members == near:
                 break
@@ -87,13 +90,13 @@ def grow_jets(
                 cell = rows[new]
                 # Relative to the first cell's pT, so that the squares of ghosts' do not underflow.
                 weight = places[0, cell] / places[0, first] * scales[cell]
-                pt += places[0, cell]
+                pt, mass = pt + places[0, cell], mass + masses[cell]
                 direct_square += weight * (2 * direct[new] + weight)
                 for k in range(len(point)):
                     point[k] += weight * steps[cell, k]
                 _add_affinities(direct[new:near], y[new:near], phi[new:near], weight, width)
             summed, length = members, np.sqrt(direct_square + _dot(point, point))
-            reach, bonus = _radius_and_bonus(radius, pt, diffuse[first])
+            reach, bonus = _radius_and_bonus(radius, pt, mass, diffuse[first])
             for other in range(members, near):
                 cell = rows[other]
                 cosine = (direct[other] + _dot(point, steps[cell])) * scales[cell] / length
