@@ -10,6 +10,8 @@ defaults:
 
 field: jets_affinity
 objective: val/loss
+monitor: val/total # the bosons that are missed, and the task's costs
+monitor_mode: min
 shipped_checkpoint: jets_affinity
 
 optimizer: {lr: 1.5e-2, weight_decay: 0.01}

@@ -29,6 +29,7 @@ from recolab.jets.training.reward import (
     score_steps,
 )
 from recolab.jets.training.task import AffinityModule
+from runs.folders import checkpoint
 
 NO_BOSONS = np.empty((0, 5))
 
@@ -161,6 +162,8 @@ def test_a_training_gives_weights_to_cluster_with(recolab):
     folder = recolab("train", "experiment=jets_affinity", *others, *small, *settings)
     history = pd.read_csv(folder / "tables/history.csv")
     losses = history["train/loss"].dropna().to_numpy()
+    assert (history["val/total"] > history["val/loss"]).all()
+    assert checkpoint(folder)["epoch"] == history["val/total"].argmin()
     assert history["train/pileup_shift"].abs().max() > 0
     assert losses[-3:].mean() < losses[:2].mean() - 0.02
     learnt, momenta = LearntDefinition(weights=folder), spray(0, 200)

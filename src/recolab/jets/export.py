@@ -1,6 +1,10 @@
 """The affinity network as an ONNX file."""
 
 import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -52,18 +56,32 @@ def _checked_graph(model: Any, file_name: str) -> OnnxExport:
             expected = {k: each.numpy(force=True) for k, each in zip(OUTPUTS, outputs, strict=True)}
             cases.append(Case(dict(zip(INPUTS, inputs, strict=True)), expected))
     rows = {0: torch.export.Dim("edges")}
-    program = torch.onnx.export(
-        network.eval(),
-        tuple(torch.from_numpy(each).to(network.device) for each in edges),
-        input_names=INPUTS,
-        output_names=OUTPUTS,
-        dynamic_shapes=(rows, {0: torch.export.Dim.DYNAMIC}),
-        opset_version=OPSET,
-        verbose=False,
-    )
+    with _quietly():
+        program = torch.onnx.export(
+            network.eval(),
+            tuple(torch.from_numpy(each).to(network.device) for each in edges),
+            input_names=INPUTS,
+            output_names=OUTPUTS,
+            dynamic_shapes=(rows, {0: torch.export.Dim.DYNAMIC}),
+            opset_version=OPSET,
+            verbose=False,
+        )
     assert program is not None
     metadata = {"features": json.dumps(FEATURES), "quiet_flow": str(network.quiet_flow)}
     return OnnxExport(program.model_proto, cases, metadata, [file_name])
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """PyTorch's exporter warns of its own deprecations, and that torchvision is not installed."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _sample_edges() -> tuple[np.ndarray, np.ndarray]:

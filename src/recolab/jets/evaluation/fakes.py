@@ -52,9 +52,9 @@ class Fakes(Study):
         check_number("evaluator.fakes.collisions", self.collisions, 1, 1000)
 
     def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        why = (
-            area_obstacle(data) if data.path is None else "on your own events: it simulates its own"
-        )
+        if data.path is not None:
+            return {"": "on your own events: it simulates pile-up"}
+        why = area_obstacle(data)
         return {"": why} if why else {}
 
     def fill(self, section: Section) -> str | None:

@@ -71,12 +71,8 @@ def grow_jets(
     is_free, point = np.ones(count, np.bool_), np.empty(steps.shape[1])
     # The cells that the jet may take, its members first: their rows and places, and the dot
     # product of each with the jet through the first step, which is the affinity itself.
-    rows, y, phi, direct = (
-        np.empty(count, np.int64),
-        np.empty(count),
-        np.empty(count),
-        np.empty(count),
-    )
+    rows, direct = np.empty(count, np.int64), np.empty(count)
+    y, phi = np.empty(count), np.empty(count)
     for first in order:
         if not is_free[first]:
             continue

@@ -82,6 +82,16 @@ def pileup_shifts(truth: Truth, walk: Walk) -> np.ndarray:
     return shifts
 
 
+@numba.njit(cache=True)
+def count_jets(truth: Truth, walk: Walk) -> float:
+    """The batch's jets above their scenes' cuts, counted as `score_steps` charges for them."""
+    total = 0.0
+    for scene in np.flatnonzero(np.isfinite(truth.jet_cuts)):
+        for s in range(truth.starts[scene, 1], truth.starts[scene + 1, 1]):
+            total += _counted(_pt(walk.jets[s], truth.axes[s, 1]), truth.jet_cuts[scene])
+    return total
+
+
 @numba.njit(cache=True, error_model="numpy")
 def score_steps(
     truth: Truth, walk: Walk, chances: np.ndarray, jet_cost: float, pt_prices: np.ndarray

@@ -16,7 +16,7 @@ from recolab.jets.training.data import BosonData
 from recolab.jets.training.examples import Batch, spray_inputs
 from recolab.jets.training.mixture import between, check_range
 from recolab.jets.training.network import Affinity
-from recolab.jets.training.reward import Truth, follow_steps, pileup_shifts, score_steps
+from recolab.jets.training.reward import Truth, count_jets, follow_steps, pileup_shifts, score_steps
 from recolab.runs.results import Results
 from recolab.runs.task import Task
 from recolab.settings import check_number
@@ -36,7 +36,8 @@ CHUNK = 4096  # edges, which the processor's cache holds
 class AffinityModule(Task):
     """Trains an `Affinity`. Cells draw their steps with the odds affinity^sharpness.
 
-    The logged loss is the share of bosons that miss the window. Each cost is in bosons.
+    The logged loss is the share of bosons that miss the window. `val/total` adds the costs, which
+    are in bosons too, so that the best epoch is not one that wins bosons by unsound jets.
 
     Args:
         sharpness: The power in a step's odds, at the start and at the end of the training.
@@ -78,9 +79,12 @@ class AffinityModule(Task):
         dice = torch.rand(len(truth.cells)).numpy()
         chances, taken = _draw(truth, power * self._all_affinities(batch), dice)
         walk = follow_steps(truth, taken)
-        prices = self._pt_prices(truth, pileup_shifts(truth, walk))
+        shifts = _mean_shifts(truth, pileup_shifts(truth, walk))
+        if known := np.count_nonzero(shifts):
+            self.log_epoch({"train/pileup_shift": shifts.sum() / known}, int(known))
+        prices = -2 * self.fidelity * shifts  # the slope of their cost
         found, gains = score_steps(truth, walk, chances, self.jet_cost, prices)
-        self._log("train/loss", found, truth)
+        self._log("train/loss", found.sum(), truth)
 
         # The policy gradient. Most edges are long decided, and need no backward pass.
         cell = truth.edges[:, 0]
@@ -96,22 +100,18 @@ class AffinityModule(Task):
         return self.steadiness * changes + self.soft_cost * soft_gap - reward / events
 
     def validation_step(self, batch: Batch) -> None:
-        truth = batch.truth
-        chances, taken = _draw(truth, self._all_affinities(batch), np.zeros(0, np.float32))
+        truth, power = batch.truth, self.sharpness[1]
+        chances, taken = _draw(truth, power * self._all_affinities(batch), np.zeros(0, np.float32))
         walk = follow_steps(truth, taken)
         found, _ = score_steps(truth, walk, 0 * chances, 0.0, np.zeros(len(truth.seeds)))
-        self._log("val/loss", found, truth)
-
-    def _pt_prices(self, truth: Truth, shifts: np.ndarray) -> np.ndarray:
-        """By seed, the reward for one more GeV: the slope of the cost of its level's mean shift."""
-        level = np.repeat(np.digitize(truth.pileup, PILEUP_LEVELS), np.diff(truth.starts[:, 1]))
-        known, prices = ~np.isnan(shifts), np.zeros(len(shifts))
-        if known.any():
-            self.log_epoch({"train/pileup_shift": shifts[known].mean()}, int(known.sum()))
-            level = level[known]
-            means = np.bincount(level, shifts[known])[level] / np.bincount(level)[level]
-            prices[known] = -2 * self.fidelity * means
-        return prices
+        costs = (
+            self.jet_cost * count_jets(truth, walk)
+            + self.steadiness * float(self._changes(batch, chances, power))
+            + self.fidelity * (_mean_shifts(truth, pileup_shifts(truth, walk)) ** 2).sum()
+            + self.soft_cost * float(self._soft_gap(batch)) * np.isfinite(truth.jet_cuts).sum()
+        )
+        self._log("val/loss", found.sum(), truth)
+        self._log("val/total", found.sum() - costs, truth)
 
     def _changes(self, batch: Batch, chances: np.ndarray, power: float) -> torch.Tensor:
         """How many cells of hard jets the batch's shakes are expected to send another way."""
@@ -152,9 +152,9 @@ class AffinityModule(Task):
         parts = [self._judge(inputs)[0] for inputs in batch.inputs.split(CHUNK)]
         return torch.cat(parts).double().numpy(force=True)
 
-    def _log(self, name: str, found: np.ndarray, truth: Truth) -> None:
+    def _log(self, name: str, found: float, truth: Truth) -> None:
         if bosons := len(truth.bosons):
-            self.log_epoch({name: 1 - found.sum() / bosons}, bosons)
+            self.log_epoch({name: 1 - found / bosons}, bosons)
 
 
 def test(model: Affinity, data: BosonData) -> Results | None:
@@ -166,6 +166,14 @@ def test(model: Affinity, data: BosonData) -> Results | None:
     }
     rivals = Rivals(other_radii=(), definitions=others)
     return Peaks(rivals=rivals)(LearntDefinition(weights=model), data.test)
+
+
+def _mean_shifts(truth: Truth, shifts: np.ndarray) -> np.ndarray:
+    """Give each jet that has a shift the mean of those at its level of pile-up, and the rest 0."""
+    known, means = ~np.isnan(shifts), np.zeros(len(shifts))
+    level = np.repeat(np.digitize(truth.pileup, PILEUP_LEVELS), np.diff(truth.starts[:, 1]))[known]
+    means[known] = np.bincount(level, shifts[known])[level] / np.bincount(level)[level]
+    return means
 
 
 @numba.njit(cache=True)
