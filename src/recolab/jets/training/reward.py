@@ -14,6 +14,7 @@ from recolab.jets.evaluation.tags import TAG_RADIUS, WINDOW
 CENTRE = 0.99  # of the window: to fill a jet up to the true mass would only add background
 EDGE = 0.045  # the softness of the window's edges, as a share of the mass
 CUT_EDGE = 0.15  # the same for the cut on pT, where jets are counted
+CROWDED_COUNT = 0.4  # what a jet counts as under pile-up; more would pull all pT down there
 UNLIKELY = 0.002  # steps with a lower chance are not scored
 COMPARED_PT = (20.0, 60.0)  # GeV; the jets whose shift under pile-up is measured
 MATCH_RADIUS = 0.3  # between a jet and its twin without pile-up
@@ -88,7 +89,7 @@ def count_jets(truth: Truth, walk: Walk) -> float:
     total = 0.0
     for scene in np.flatnonzero(np.isfinite(truth.jet_cuts)):
         for s in range(truth.starts[scene, 1], truth.starts[scene + 1, 1]):
-            total += _counted(_pt(walk.jets[s], truth.axes[s, 1]), truth.jet_cuts[scene])
+            total += _counted(_pt(walk.jets[s], truth.axes[s, 1]), truth, scene)
     return total
 
 
@@ -132,7 +133,9 @@ def score_steps(
                 after = _pt(jets[new], truth.axes[new, 1])
                 gains[e] = _bosons_found(jets, truth.axes, near, bosons, cut) - without
                 gains[e] += pt_prices[new] * (after - before)
-                gains[e] -= jet_cost * (_counted(after, cut) - _counted(before, cut))
+                gains[e] -= jet_cost * (
+                    _counted(after, truth, scene) - _counted(before, truth, scene)
+                )
                 _add(jets, new, load, -1)
             if old >= 0:
                 _add(jets, old, load, 1)
@@ -165,9 +168,10 @@ def _gap(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @numba.njit(cache=True)
-def _counted(pt: float, cut: float) -> float:
-    """A smooth step from 0 to 1 at the cut."""
-    return 1 / (1 + np.exp(min((1 - pt / cut) / CUT_EDGE, 30)))
+def _counted(pt: float, truth: Truth, scene: int) -> float:
+    """What a jet of this pT counts as: a smooth step up at the scene's cut."""
+    whole = CROWDED_COUNT if truth.pileup[scene] else 1.0
+    return whole / (1 + np.exp(min((1 - pt / truth.jet_cuts[scene]) / CUT_EDGE, 30)))
 
 
 @numba.njit(cache=True)
