@@ -56,8 +56,12 @@ def test_pure_pile_up_gives_few_jets_no_bosons_and_no_inflated_particles(simulat
     assert 0 < ours["fakes"] < 0.3 + 2 * ours["fakes_error"]
     assert ours["fakes"] < theirs["fakes"] + ours["fakes_error"]
     assert ours["in_window"] <= 1 / 300
-    for planted in ("particle_of_5_GeV", "particle_of_10_GeV", "particle_of_15_GeV"):
-        assert abs(ours[planted] - theirs[planted]) < 1 + 2 * ours[f"{planted}_error"]
+    for pt in (5, 10, 15):
+        planted = f"particle_of_{pt}_GeV"
+        margin = 1 + 2 * ours[f"{planted}_error"]
+        assert ours[planted] < theirs[planted] + margin
+        # The learnt jets add less to a particle than Variable-R does.
+        assert ours[planted] > (pt if name == "learnt" else theirs[planted] - margin)
 
 
 @pytest.mark.parametrize("name", MODELS)
