@@ -28,7 +28,7 @@ from recolab.jets.training.reward import (
     pileup_shifts,
     score_steps,
 )
-from recolab.jets.training.task import AffinityModule
+from recolab.jets.training.task import AIMED_SHIFT, AffinityModule
 from runs.folders import checkpoint
 
 NO_BOSONS = np.empty((0, 5))
@@ -126,7 +126,7 @@ def test_the_pile_up_loss_removes_a_shift():
         return crowded - clean
 
     assert shift(trained(examples, 30)) > 3.5
-    assert abs(shift(trained(examples, 30, fidelity=0.002))) < 1.5
+    assert abs(shift(trained(examples, 30, fidelity=0.002)) - AIMED_SHIFT) < 1.5
 
 
 def test_the_cost_of_jets_narrows_those_near_the_cut():

@@ -63,7 +63,7 @@ class Inclusive(Study):
                     board.add((sample.name, name), scores)
             rates.set(title=sample.name, ylabel="jets an event and GeV")
             log_scale(rates)
-            ratios.set(title=sample.name, ylabel=f"over {reference}", ylim=(0, 2.5))
+            ratios.set(title=sample.name, ylabel=f"over {reference}", ylim=(0, 3.5))
         caption = "A hole or a bump here would be the algorithm's own."
         section.show(Plot("inclusive", caption, add_legend(figure)))
         if plain:

@@ -87,7 +87,9 @@ def pileup_shifts(truth: Truth, walk: Walk) -> np.ndarray:
 def count_jets(truth: Truth, walk: Walk) -> float:
     """The batch's jets above their scenes' cuts, counted as `score_steps` charges for them."""
     total = 0.0
-    for scene in np.flatnonzero(np.isfinite(truth.jet_cuts)):
+    for scene in range(len(truth.jet_cuts)):
+        if np.isinf(truth.jet_cuts[scene]):
+            continue
         for s in range(truth.starts[scene, 1], truth.starts[scene + 1, 1]):
             total += _counted(_pt(walk.jets[s], truth.axes[s, 1]), truth, scene)
     return total
@@ -110,7 +112,9 @@ def score_steps(
     """
     edges, starts, jets = truth.edges, truth.starts, walk.jets.copy()
     found, gains = np.zeros(len(truth.jet_cuts)), np.zeros(len(edges))
-    for scene in np.flatnonzero(np.isfinite(truth.jet_cuts)):
+    for scene in range(len(truth.jet_cuts)):
+        if np.isinf(truth.jet_cuts[scene]):
+            continue
         cut, bosons = truth.jet_cuts[scene], truth.bosons[starts[scene, 2] : starts[scene + 1, 2]]
         near = _nearest_first(truth.axes, starts[scene, 1], starts[scene + 1, 1], bosons)
         found[scene] = without = _bosons_found(jets, truth.axes, near, bosons, cut)

@@ -28,7 +28,8 @@ PILEUP_LEVELS = (
     15.0,
     40.0,
     75.0,
-)  # of rho; the mean shift is held at zero below, between and above
+)  # of rho; the mean shift is held below, between and above
+AIMED_SHIFT = 0.7  # GeV; the cost of jets pulls the shift down by about as much
 NEGLIGIBLE = 1e-4  # bosons; an edge with a smaller gradient is left out
 CHUNK = 4096  # edges, which the processor's cache holds
 
@@ -82,7 +83,7 @@ class AffinityModule(Task):
         shifts = _mean_shifts(truth, pileup_shifts(truth, walk))
         if known := np.count_nonzero(shifts):
             self.log_epoch({"train/pileup_shift": shifts.sum() / known}, int(known))
-        prices = -2 * self.fidelity * shifts  # the slope of their cost
+        prices = -2 * self.fidelity * _off_aim(shifts)  # the slope of their cost
         found, gains = score_steps(truth, walk, chances, self.jet_cost, prices)
         self._log("train/loss", found.sum(), truth)
 
@@ -104,10 +105,11 @@ class AffinityModule(Task):
         chances, taken = _draw(truth, power * self._all_affinities(batch), np.zeros(0, np.float32))
         walk = follow_steps(truth, taken)
         found, _ = score_steps(truth, walk, 0 * chances, 0.0, np.zeros(len(truth.seeds)))
+        shifts = _mean_shifts(truth, pileup_shifts(truth, walk))
         costs = (
             self.jet_cost * count_jets(truth, walk)
             + self.steadiness * float(self._changes(batch, chances, power))
-            + self.fidelity * (_mean_shifts(truth, pileup_shifts(truth, walk)) ** 2).sum()
+            + self.fidelity * (_off_aim(shifts) ** 2).sum()
             + self.soft_cost * float(self._soft_gap(batch)) * np.isfinite(truth.jet_cuts).sum()
         )
         self._log("val/loss", found.sum(), truth)
@@ -174,6 +176,11 @@ def _mean_shifts(truth: Truth, shifts: np.ndarray) -> np.ndarray:
     level = np.repeat(np.digitize(truth.pileup, PILEUP_LEVELS), np.diff(truth.starts[:, 1]))[known]
     means[known] = np.bincount(level, shifts[known])[level] / np.bincount(level)[level]
     return means
+
+
+def _off_aim(mean_shifts: np.ndarray) -> np.ndarray:
+    """The mean shifts less `AIMED_SHIFT`. Jets that have none stay at 0."""
+    return mean_shifts - AIMED_SHIFT * (mean_shifts != 0)
 
 
 @numba.njit(cache=True)
