@@ -22,7 +22,6 @@ evaluator:
     events: 20
   fakes:
     events: 20
-  # Left out: their events of a thousand particles would take hours.
-  response: null
-  extremes: null
-  pileup: null
+  response: null # left out: its events of a thousand particles would take hours
+  extremes: null # left out: its events of a thousand particles would take hours
+  pileup: null # left out: its events of a thousand particles would take hours
