@@ -24,11 +24,7 @@ from recolab.settings import check_number
 HARD_PT = 10.0  # GeV; softer jets need not be steady
 SOFT_FLOW = (8.0, 20.0)  # GeV near a seed; from the first to the second, its reach is set free
 SOFT_EDGES = 1024  # of each kind, drawn in each step, to hold the reach of soft seeds
-PILEUP_LEVELS = (
-    15.0,
-    40.0,
-    75.0,
-)  # of rho; the mean shift is held below, between and above
+PILEUP_LEVELS = (15.0, 40.0, 75.0)  # the values of rho that part the levels of pile-up
 AIMED_SHIFT = 0.7  # GeV; the cost of jets pulls the shift down by about as much
 NEGLIGIBLE = 1e-4  # bosons; an edge with a smaller gradient is left out
 CHUNK = 4096  # edges, which the processor's cache holds
@@ -81,8 +77,8 @@ class AffinityModule(Task):
         chances, taken = _draw(truth, power * self._all_affinities(batch), dice)
         walk = follow_steps(truth, taken)
         shifts = _mean_shifts(truth, pileup_shifts(truth, walk))
-        if known := np.count_nonzero(shifts):
-            self.log_epoch({"train/pileup_shift": shifts.sum() / known}, int(known))
+        compared = max(int(np.count_nonzero(shifts)), 1)  # every process must log the same names
+        self.log_epoch({"train/pileup_shift": shifts.sum() / compared}, compared)
         prices = -2 * self.fidelity * _off_aim(shifts)  # the slope of their cost
         found, gains = score_steps(truth, walk, chances, self.jet_cost, prices)
         self._log("train/loss", found.sum(), truth)
