@@ -1,6 +1,7 @@
 """What users of Lightning expect of a training."""
 
 import struct
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,9 @@ def test_the_csv_logger_gets_curves_rates_and_results(recolab):
     assert not (folder / "wandb").exists()
 
 
-def test_tensorboard_gets_curves_results_and_figures(recolab):
+def test_tensorboard_gets_curves_results_and_figures(recolab, monkeypatch):
+    # Its files are named by the second, so a quick run must not write the same one twice.
+    monkeypatch.setattr("tensorboardX.event_file_writer.time", SimpleNamespace(time=lambda: 1.8e9))
     folder = recolab("train", *TINY, "logger=tensorboard")
     values = {}
     for file in (folder / "tensorboard").glob("events.*"):

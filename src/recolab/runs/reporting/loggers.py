@@ -51,16 +51,23 @@ def tracked(logger: "Tracker | Callable[..., Logger] | None", run: Run) -> Itera
         with logger.open(run) as tracking:
             yield tracking
     else:
-        made = logger(save_dir=str(run.folder))
-        yield Tracking(lambda: made, lambda sections: _log_to_lightning(made, run, sections))
+        make = partial(logger, save_dir=str(run.folder))
+        made = make()
+        yield Tracking(lambda: made, partial(_log_to_lightning, make, made, run))
 
 
-def _log_to_lightning(logger: "Logger", run: Run, sections: Sequence[Results]) -> None:
+def _log_to_lightning(
+    make: Callable[..., "Logger"], logger: "Logger", run: Run, sections: Sequence[Results]
+) -> None:
+    from pytorch_lightning.loggers import TensorBoardLogger
+
+    if isinstance(logger, TensorBoardLogger):
+        # The training has closed its file, and one opened in the same second would overwrite it.
+        logger = make(version=logger.version, filename_suffix=".results")
+        for plot in exhibits_of(sections, Plot):
+            logger.experiment.add_figure(f"figures/{plot.name}", plot.figure, close=False)
     logger.log_hyperparams(run.config)
     logger.log_metrics(metrics_of(sections))
-    if add_figure := getattr(getattr(logger, "experiment", None), "add_figure", None):
-        for plot in exhibits_of(sections, Plot):  # TensorBoard
-            add_figure(f"figures/{plot.name}", plot.figure, close=False)
     logger.finalize("success")
 
 
