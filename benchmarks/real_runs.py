@@ -47,8 +47,10 @@ def with_hot_hits(clouds: Clouds, rng: np.random.Generator) -> Clouds:
     ]
 
 
-def with_gain(clouds: Clouds, factor: float) -> Clouds:
-    return [np.column_stack([c[:, :3], (c[:, 3] * factor).clip(max=4095)]) for c in clouds]
+def with_gain(clouds: Clouds, factors: np.ndarray | float) -> Clouds:
+    """Each event's charges times its factor, up to the readout's saturation."""
+    pairs = zip(clouds, np.broadcast_to(factors, len(clouds)), strict=True)
+    return [np.column_stack([c[:, :3], (c[:, 3] * factor).clip(max=4095)]) for c, factor in pairs]
 
 
 def junk(rng: np.random.Generator, count: int = 100) -> Clouds:

@@ -92,12 +92,16 @@ rough_runs: # what other groups' runs add, for training only
   pileup_share: 0.01 # of events that hold a second decay
   false_share: 0.04 # of events that hold noise or a spark alone
   readout:
+    halo_share: [0.0, 0.3] # of the charge, in the tails of the pads' response
+    halo_width: [1.5, 4.5] # mm
     spread: [0.5, 1.3] # of the charge at no drift, mm
     gain: [20000.0, 38000.0] # counts a MeV
-    threshold: [10.0, 260.0] # counts above the pedestal
+    threshold: [5.0, 220.0] # counts above the pedestal
     pedestal_scatter: [5.0, 40.0] # counts
     saturation: [1300.0, 4200.0] # counts; a calibration moves it
     z_scale: [0.8, 1.4] # z as read, over true z
+    z_noise: [0.5, 3.5] # mm, for a hit at threshold
+    z_wander: [0.0, 1.0] # the error of a hit's z, over the spread in z of its charge
     noisy_share: 0.3 # of events that have noise hits
     noise_hits: [0.5, 10.0] # in such an event
     hot_share: 0.3 # of events that have stray hits near saturation

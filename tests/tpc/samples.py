@@ -8,6 +8,7 @@ from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 from pytorch_lightning import Trainer
 
+from recolab import load, tpc
 from recolab.configs import CONFIG_FOLDER
 
 NARROW = ("model.stem_width=8", "model.widths=[8,8,16,16]")
@@ -34,7 +35,8 @@ TINY = (
     *BRIEF[2:],
     "exporter=null",
 )
-RUN_273 = ("gain=27500", "pedestal=361", "threshold=135", "z_scale=1")
+GAIN, PEDESTAL = 27_500, 361
+RUN_273 = (f"gain={GAIN}", f"pedestal={PEDESTAL}", "threshold=135", "z_scale=1")
 
 
 def config(*overrides):
@@ -56,6 +58,26 @@ def line(particle, energy, count, *readout):
     branch = f"[{{label:{particle},share:1,particles:[[{particle},{energy}]]}}]"
     settings = (f"data.simulation.readout.{setting}" for setting in readout)
     return simulated("gadget2", count, f"data.simulation.source.branches={branch}", *settings)
+
+
+def tracks(particle, count=150, *readout):
+    """The hits of each of some events in that particle's band, with the readout of run 273."""
+    energies = {"proton": "[0.6,1.6]", "alpha": "[1.8,5.0]"}[particle]
+    return list(line(particle, energies, count, *RUN_273, *readout).events)
+
+
+def scaled(clouds, factors, saturation=4095):
+    """The same events at another gain, which may be one for each."""
+    pairs = zip(clouds, np.broadcast_to(factors, len(clouds)), strict=True)
+    return [np.column_stack([c[:, :3], (f * c[:, 3]).clip(max=saturation)]) for c, f in pairs]
+
+
+@cache
+def probe():
+    """The shipped encoder, with a head from 15 protons and 15 alphas."""
+    protons, alphas = (tracks(particle, 150, "z_offset=84") for particle in ("proton", "alpha"))
+    labels = dict.fromkeys(range(15), "proton") | dict.fromkeys(range(150, 165), "alpha")
+    return tpc.fit_probe(load("tpc_encoder"), tpc.read(protons + alphas), labels)
 
 
 def network(*overrides):

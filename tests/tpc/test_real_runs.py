@@ -1,7 +1,6 @@
 """Runs unlike the training: their calibration, their junk, and what a classifier makes of them."""
 
 import json
-from functools import cache
 
 import numpy as np
 import onnxruntime
@@ -20,33 +19,19 @@ from recolab.tpc.range_energy import main_clusters
 from recolab.tpc.training.doubting import _sharpness
 from runs.folders import metrics
 from tpc import samples
+from tpc.samples import GAIN, PEDESTAL, scaled, tracks
 
-GAIN, PEDESTAL = 27_500, 361
 DOUBLED = {"counts_per_mev": 2 * GAIN, "pedestal": 2 * PEDESTAL}
 
 
-@cache
-def tracks(particle, count=150, *readout):
-    energies = {"proton": "[0.6,1.6]", "alpha": "[1.8,5.0]"}[particle]
-    return list(samples.line(particle, energies, count, *samples.RUN_273, *readout).events)
-
-
-def scaled(clouds, factor):
-    return [
-        np.column_stack([cloud[:, :3], (factor * cloud[:, 3]).clip(max=4095)]) for cloud in clouds
-    ]
-
-
 def estimate(clouds, **known):
-    ((_, run),) = tpc.read(clouds, calibration=known).runs()
-    return run
+    ((_, stretch),) = tpc.read(clouds, calibration=known).by_stretch()
+    return stretch
 
 
 @pytest.fixture(scope="module")
 def probe():
-    protons, alphas = (tracks(particle, 150, "z_offset=84") for particle in ("proton", "alpha"))
-    labels = dict.fromkeys(range(15), "proton") | dict.fromkeys(range(150, 165), "alpha")
-    return tpc.fit_probe(load("tpc_encoder"), tpc.read(protons + alphas), labels)
+    return samples.probe()
 
 
 @pytest.fixture(scope="module")
@@ -100,10 +85,11 @@ def test_each_run_has_its_own_estimate_however_it_is_cut_into_chunks(monkeypatch
     runs = {"a": tracks("proton"), "b": scaled(tracks("proton"), 0.5)}
     table = pd.concat(tpc.read(clouds).to_frame().assign(run=name) for name, clouds in runs.items())
     whole = tpc.read(table)
-    first, second = (run.best.counts_per_mev for _, run in whole.runs())
+    first, second = (stretch.best.counts_per_mev for _, stretch in whole.by_stretch())
     assert second == pytest.approx(first / 2, rel=0.01)
     monkeypatch.setattr("recolab.tpc.readers.checks.CHUNK_EVENTS", 40)
-    assert tpc.read(table).calibrations == whole.calibrations
+    monkeypatch.setattr("recolab.tpc.stretches.FEWEST_EVENTS", 40)
+    assert [each.best for each in tpc.read(table).stretches] == [s.best for s in whole.stretches]
 
 
 @pytest.mark.parametrize("factor", [0.5, 0.7, 1, 1.45, 2])
@@ -124,7 +110,9 @@ def test_a_given_calibration_undoes_a_gain_exactly_also_in_onnx(probe, mixed, tm
     expected = probe.predict(plain)
     pd.testing.assert_frame_equal(probe.predict(events), expected, atol=5e-3)
     assert not np.allclose(
-        probe.predict(tpc.read(doubled))["p_alpha"], expected["p_alpha"], atol=0.1
+        probe.predict(tpc.read(doubled, calibration={"counts_per_mev": 1}))["p_alpha"],
+        expected["p_alpha"],
+        atol=0.1,
     )
     tpc.export_onnx(probe, events, tmp_path / "model.onnx")
     inputs = {"points": events.points, "lengths": events.lengths}

@@ -10,6 +10,7 @@ from recolab.errors import InputError
 from recolab.settings import check_number
 
 ALIKE = 0.2  # in the logarithms of gain and of a hit's charge: so near, a network needs no help
+OTHER_GAINS = (0.4, 2.5, 0.2, 5.0)  # over the training's, at which an unknown gain is tried
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,22 @@ class Calibration:
         pairs = zip(astuple(self), astuple(other), strict=True)
         return Calibration(*(theirs if ours is None else ours for ours, theirs in pairs))
 
+    def is_near(self, other: "Calibration", charge: float, tolerance: float) -> bool:
+        """Whether the `other` changes the gain, and a hit of this `charge`, by under that share."""
+        gain = other.counts_per_mev / self.counts_per_mev
+        shift = ((charge - self.pedestal) * gain + other.pedestal - charge) / charge
+        return max(abs(np.log(gain)), abs(shift)) < tolerance
+
 
 AS_READ = Calibration(1.0, 0.0, 1.0)
 
 
-@dataclass(frozen=True)
-class RunCalibration:
-    """What the user gave for a run and, if that has no gain, the readings of its bands.
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A part of a run that has one calibration; all of it, unless the gain changes.
 
-    There is no reading where the bands cannot be told, and there are two where they leave a doubt.
+    It holds what the user gave and, if that has no gain, the readings of its bands. There is no
+    reading where the bands cannot be told, and there are two where they leave a doubt.
     """
 
     given: Calibration = Calibration()
@@ -59,11 +67,15 @@ class RunCalibration:
     tracks: int = 0  # in them
     remark: str = ""  # why there is not one reading
     scatter: float = 0.0  # of the logarithm of the charge, beyond the bands' own spread
+    is_pooled: bool = False  # whether the tracks are those of several small runs
 
     @property
     def best(self) -> Calibration:
         """In MeV if it can be, and else in counts."""
         return self.readings[0] if len(self.readings) == 1 else self.given.or_else(AS_READ)
+
+
+AS_TRAINED = Stretch(Calibration(counts_per_mev=1))  # of simulated events, which are not converted
 
 
 @dataclass(frozen=True)
@@ -86,18 +98,25 @@ class Charges:
         known = given.or_else(AS_READ) if given.in_mev else replace(given, counts_per_mev=None)
         return replace(self, assumed=known.or_else(self.assumed))
 
-    def readings(
-        self, run: RunCalibration, typical_charge: float, trust_one_band: bool
-    ) -> list[Self]:
-        """The ways in which a classifier should take a run. It answers where they agree.
+    def readings(self, stretch: Stretch, typical_charge: float, trust_one_band: bool) -> list[Self]:
+        """The ways in which a classifier should take a stretch. It answers where they agree.
 
         One band alone tells the gain only if it is of a particle that the bands know.
         """
-        plain = self.assuming(run.given)
-        ways = [self.assuming(reading) for reading in run.readings]
-        if not ways or (len(ways) == 1 and plain._is_like(run, typical_charge)):
+        plain = self.assuming(stretch.given)
+        if stretch.given.counts_per_mev is not None:
             return [plain]
-        return ways if len(run.bands) > 1 or trust_one_band else [*ways, plain]
+        if not stretch.readings:
+            return [plain, *(plain._at_gain(factor, stretch.given) for factor in OTHER_GAINS)]
+        ways = [self.assuming(reading) for reading in stretch.readings]
+        charge = self.in_units_of(plain.assumed, typical_charge)
+        if len(ways) == 1 and plain.assumed.is_near(stretch.best, charge, ALIKE):
+            return [plain]
+        return ways if len(stretch.bands) > 1 or trust_one_band else [*ways, plain]
+
+    def in_units_of(self, run: Calibration, charge: float) -> float:
+        """About what a charge of the network's is in that run."""
+        return charge * run.counts_per_mev / self.trained.counts_per_mev
 
     def transform(self) -> np.ndarray | None:
         """(3, 4) float32: a factor, an offset and a ceiling for x, y, z and charge."""
@@ -109,9 +128,8 @@ class Charges:
         offsets = [0, 0, 0, ours.pedestal - gain * theirs.pedestal]
         return np.array([factors, offsets, [*[np.inf] * 3, self.ceiling]], np.float32)
 
-    def _is_like(self, run: RunCalibration, typical_charge: float) -> bool:
-        ours, reading = self.assumed, run.best
-        gain = reading.counts_per_mev / ours.counts_per_mev
-        charge = typical_charge * ours.counts_per_mev / self.trained.counts_per_mev
-        shift = ((charge - ours.pedestal) * gain + reading.pedestal - charge) / charge
-        return max(abs(np.log(gain)), abs(shift)) < ALIKE + run.scatter
+    def _at_gain(self, factor: float, given: Calibration) -> Self:
+        """Assuming a gain and, unless it is `given`, a pedestal that are higher by the factor."""
+        gain, pedestal, z_scale = astuple(self.assumed)
+        other = given.or_else(Calibration(gain * factor, pedestal * factor, z_scale))
+        return replace(self, assumed=other)

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from recolab.errors import InputError
 from recolab.sources.reading import ReadLog, event_name
-from recolab.tpc.calibration import RunCalibration
+from recolab.tpc.calibration import AS_TRAINED, Stretch
 from recolab.tpc.detector import Detector
 
 TAGS = ("run", "lumi")  # what, besides its file, sets an event apart from others of its number
@@ -39,7 +38,7 @@ class Events:
     tags: Mapping[str, np.ndarray] = field(default_factory=dict)  # those TAGS that the input has
     detector: Detector | None = None
     read_log: ReadLog | None = None  # what their reading left out
-    calibrations: Mapping[RunName, RunCalibration] = field(default_factory=dict)
+    stretches: np.ndarray | None = None  # (events,) of `Stretch`; None for a simulation
     layouts: np.ndarray | None = None  # in a reader's chunks: a `Layout` or None for each event
 
     @classmethod
@@ -65,13 +64,10 @@ class Events:
         }
         detector = parts[0].detector if len({part.detector for part in parts}) == 1 else None
         read_log = parts[0].read_log if len({id(part.read_log) for part in parts}) == 1 else None
-        calibrations = {name: run for part in parts for name, run in part.calibrations.items()}
-        if any(calibrations[name] != run for p in parts for name, run in p.calibrations.items()):
-            raise InputError(
-                "These events share a file's name, and have different calibrations. Read them "
-                "together, from a table with a `run` column."
-            )
-        return cls(points, lengths, numbers, files, tags, detector, read_log, calibrations)
+        stretches = None
+        if any(part.stretches is not None for part in parts):
+            stretches = np.concatenate([part._stretches() for part in parts])
+        return cls(points, lengths, numbers, files, tags, detector, read_log, stretches)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -92,14 +88,13 @@ class Events:
         """By row, which need not be the event's number."""
         if isinstance(which, int | np.integer):
             return self.cloud(range(len(self))[which])
-        lengths = self.lengths[which]
-        shifts = self.starts[:-1][which] - (lengths.cumsum() - lengths)
         return replace(
             self,
-            points=self.points[np.arange(lengths.sum()) + shifts.repeat(lengths)],
-            lengths=lengths,
+            points=self.points[self.hits_of(which)],
+            lengths=self.lengths[which],
             numbers=self.numbers[which],
             files=self.files[which],
+            stretches=None if self.stretches is None else self.stretches[which],
             layouts=None if self.layouts is None else self.layouts[which],
             tags={tag: values[which] for tag, values in self.tags.items()},
         )
@@ -120,6 +115,12 @@ class Events:
     def cloud(self, index: int) -> np.ndarray:
         return self.points[self.starts[index] : self.starts[index + 1]]
 
+    def hits_of(self, which: np.ndarray | slice | list[int]) -> np.ndarray:
+        """The rows of `points` that belong to these events, event after event."""
+        lengths = self.lengths[which]
+        shifts = self.starts[:-1][which] - (lengths.cumsum() - lengths)
+        return np.arange(lengths.sum()) + shifts.repeat(lengths)
+
     def identity(self) -> pd.DataFrame:
         """A row an event: `file`, then `run` and `lumi` if the input has them, and `event`."""
         return pd.DataFrame({"file": self.files, **self.tags, "event": self.numbers})
@@ -132,10 +133,14 @@ class Events:
         names = pd.DataFrame({"file": self.files, "run": self.tags.get("run", "")}, dtype=object)
         return names.groupby(["file", "run"], sort=False).indices
 
-    def runs(self) -> list[tuple[np.ndarray, RunCalibration]]:
-        """The rows of each run, and what is known of its calibration."""
-        groups = self.rows_by_run().items()
-        return [(rows, self.calibrations.get(name, RunCalibration())) for name, rows in groups]
+    def by_stretch(self) -> list[tuple[np.ndarray, Stretch]]:
+        """The rows of each stretch, and what is known of its calibration."""
+        codes, stretches = pd.factorize(self._stretches())
+        rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        return list(zip(rows, stretches, strict=False))
+
+    def _stretches(self) -> np.ndarray:
+        return np.full(len(self), AS_TRAINED) if self.stretches is None else self.stretches
 
     def to_frame(self) -> pd.DataFrame:
         """A row a hit: its event's identity, and `x`, `y`, `z` and `q`."""

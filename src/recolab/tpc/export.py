@@ -1,6 +1,8 @@
 """A network as an ONNX file for one detector."""
 
 import json
+import logging
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -9,11 +11,13 @@ import numpy as np
 from recolab.errors import InputError
 from recolab.runs.onnx_export import Case, OnnxExport, is_rounded, write_exports
 from recolab.runs.results import Results
-from recolab.tpc.calibration import Calibration
+from recolab.tpc.calibration import ALIKE, AS_TRAINED, Stretch
 from recolab.tpc.data.module import TpcData
 from recolab.tpc.events import Events
 from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.doubt import REASON_NAMES, Reason
+from recolab.tpc.networks.doubt import REASON_NAMES
+
+log = logging.getLogger(__name__)
 
 CHECKED_EVENTS = 32
 
@@ -21,16 +25,30 @@ CHECKED_EVENTS = 32
 def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model.onnx") -> Results:
     """Write `file` for the detector of `events`, once ONNX Runtime agrees with PyTorch on them.
 
-    A calibration that was given to `read` goes into the file, and an estimated one does not.
+    The file takes their calibration as `predict` does, whether it is given, estimated or unknown.
+    It holds only one, so events of several gains are refused.
     """
-    file, given = Path(file).expanduser(), events.runs()[0][1].given
-    graph = replace(_with_cases(network.suited_to(events), events, given), file_names=[file.name])
-    return write_exports([graph], file.parent, is_rounded(network))
+    file, network = Path(file).expanduser(), network.suited_to(events)
+    stretch = _common_stretch(network, [events])
+    graph = replace(_with_cases(network, events, stretch), file_names=[file.name])
+    results = write_exports([graph], file.parent, is_rounded(network))
+    return replace(results, summary=f"{results.summary} {_assumption(network, stretch)}".strip())
 
 
 def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:
-    """Checked on a few of the user's events, or else on simulated ones."""
-    return [_with_cases(network.on(data.detector), checking_sample(data), data.calibration)]
+    """Checked on a few of the user's events, or else on simulated ones.
+
+    The file is for the calibration of the user's events. For simulated ones, and for those that the
+    network was trained on, it is for the given calibration, or else the training's.
+    """
+    network, sample = network.on(data.detector), checking_sample(data)
+    stretch = Stretch(data.calibration.or_else(AS_TRAINED.given))
+    follows_estimates = network.classes and network.charges and not data.calibration.in_mev
+    if follows_estimates and not data.is_simulated and not network.has_seen(sample).any():
+        stretch = _common_stretch(network, data.stream())
+    if assumption := _assumption(network, stretch):
+        log.info(assumption)
+    return [_with_cases(network, sample, stretch)]
 
 
 def checking_sample(data: TpcData) -> Events:
@@ -53,29 +71,69 @@ def edge_batches(sample: list[np.ndarray]) -> list[list[np.ndarray]]:
     return [sample, [longest], [lone], [nothing], [nothing, longest, lone, nothing]]
 
 
-def _with_cases(network: EventNetwork, events: Events, given: Calibration) -> OnnxExport:
-    if network.charges is None and given.in_mev:
+def _common_stretch(network: EventNetwork, chunks: Iterable[Events]) -> Stretch:
+    """The one that most events are read as. The others must not tell another calibration."""
+    counts: dict[object, int] = {}
+    stretches: dict[object, Stretch] = {}
+    for rows, stretch in (pair for events in chunks for pair in events.by_stretch()):
+        readings = network.readings(stretch)
+        counts[readings] = counts.get(readings, 0) + len(rows)
+        stretches.setdefault(readings, stretch)
+    if not counts:
+        raise InputError("The export needs events to be checked on, and these are none.")
+    common = stretches[max(counts, key=counts.__getitem__)]
+    known = [stretch for stretch in stretches.values() if stretch.best.in_mev]
+    if network.charges and common.best.in_mev:
+        charge = network.charges.in_units_of(common.best, network.detector.typical_charge)
+        if not all(common.best.is_near(other.best, charge, ALIKE) for other in known):
+            gains = [stretch.best.counts_per_mev for stretch in known]
+            raise InputError(
+                f"These events have several calibrations, from {min(gains):,.0f} to "
+                f"{max(gains):,.0f} counts a MeV, and an ONNX file holds one. Export with the "
+                "events of one gain, or give the calibration."
+            )
+    return common
+
+
+def _assumption(network: EventNetwork, stretch: Stretch) -> str:
+    """What the file takes its events' calibration to be."""
+    first, *others = network.readings(stretch)
+    if first is None or not network.classes:
+        return ""
+    if others:
+        return (
+            "These events tell no one gain, so the file names a class only where it holds at "
+            "several. Give the calibration, or more events, for a faster file that names more."
+        )
+    return (
+        f"The file is for runs of about {first.assumed.counts_per_mev:,.0f} counts a MeV, with a "
+        f"pedestal of {first.assumed.pedestal:,.0f}. Export again for another gain."
+    )
+
+
+def _with_cases(network: EventNetwork, events: Events, stretch: Stretch) -> OnnxExport:
+    if network.charges is None and stretch.given.in_mev:
         raise InputError(
             "The calibration cannot go into the file: this network was trained at no known one, or "
             "has another detector or typical charge. Leave it out."
         )
-    network = network.assuming(given)
     sample = list(events[~network.too_far(events)][:CHECKED_EVENTS])
     cases = []
     for clouds in edge_batches(sample):
-        batch = Events.from_clouds(clouds)
+        batch = replace(Events.from_clouds(clouds), stretches=np.full(len(clouds), stretch))
         embeddings, logits, reasons = network.infer(batch)
         expected = {"embedding": embeddings} | ({"logits": logits} if network.classes else {})
         if network.doubt:
             expected |= {"prediction": np.where(reasons, -1, logits.argmax(1)), "reason": reasons}
         cases.append(Case({"points": batch.points, "lengths": batch.lengths}, expected))
+    charges = network.readings(stretch)[0]
     metadata = {
         "detector": network.detector.name,
         "transform": json.dumps(
             {"detector": asdict(network.detector), "inputs": repr(network.inputs)}
         ),
-        "calibration": json.dumps(network.charges and asdict(network.charges.assumed)),
+        "calibration": json.dumps(charges and asdict(charges.assumed)),
         "classes": json.dumps(network.classes),
-        "reasons": json.dumps(REASON_NAMES[: Reason.GAIN_UNCLEAR].tolist()),
+        "reasons": json.dumps(REASON_NAMES.tolist()),
     }
-    return OnnxExport(network.to_onnx(), cases, metadata)
+    return OnnxExport(network.to_onnx(stretch), cases, metadata)

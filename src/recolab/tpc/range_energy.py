@@ -47,10 +47,10 @@ def range_and_energy(
 def measured(
     events: Events, estimator: RangeEstimator = "spread", estimated: bool = True
 ) -> pd.DataFrame:
-    """`range`, `energy` and its `energy_unit`, by the calibration of each event's own run."""
+    """`range`, `energy` and its `energy_unit`, by the calibration of each event's stretch."""
     numbers, units = np.empty((3, len(events))), np.empty(len(events), object)
-    for rows, run in events.runs():
-        calibration = run.best if estimated else run.given.or_else(AS_READ)
+    for rows, stretch in events.by_stretch():
+        calibration = stretch.best if estimated else stretch.given.or_else(AS_READ)
         numbers[:, rows] = np.array(astuple(calibration))[:, None]
         units[rows] = "MeV" if calibration.in_mev else "counts"
     plane = range_and_energy(events, Calibration(*numbers), estimator)

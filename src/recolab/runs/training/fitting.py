@@ -139,7 +139,8 @@ def fit(trainer: Trainer, task: Task, data: LightningDataModule) -> None:
 def _check_same_model(last: Path, arguments: dict[str, Any]) -> None:
     checkpoint = read_checkpoint(last)
     stored = checkpoint.card.arguments if checkpoint else {}
-    for name in stored.keys() & arguments.keys() - {"engine"}:
+    # A later release may estimate the units of charge a little differently, from the same events.
+    for name in stored.keys() & arguments.keys() - {"engine", "charges"}:
         if not _agrees(stored[name], arguments[name]):
             raise InputError(
                 f"The data or the model's settings have changed since {last} was written (its "

@@ -87,14 +87,15 @@ class Examples:
         return Examples(labelled, np.vstack([self.plane, other.plane]))
 
     def in_units(self, charges: Charges | None, typical_charge: float) -> "Examples":
-        """Each run's hits as a classifier with these `charges` would convert them."""
+        """Each event's hits as a classifier with these `charges` would convert them."""
+        if charges is None:
+            return self
         events = self.labelled.events
-        points, owners = events.points.copy(), np.arange(len(events)).repeat(events.lengths)
-        for rows, run in events.runs() if charges else ():
-            assert charges is not None
-            transform = charges.readings(run, typical_charge, trust_one_band=True)[0].transform()
-            if transform is not None:
-                hits, (factors, offsets, ceilings) = np.isin(owners, rows), transform
+        points = events.points.copy()
+        for rows, stretch in events.by_stretch():
+            reading = charges.readings(stretch, typical_charge, trust_one_band=True)[0]
+            if (transform := reading.transform()) is not None:
+                hits, (factors, offsets, ceilings) = events.hits_of(rows), transform
                 points[hits] = np.minimum(points[hits] * factors + offsets, ceilings)
         return replace(self, labelled=replace(self.labelled, events=replace(events, points=points)))
 
@@ -116,9 +117,9 @@ class Examples:
 
 
 def charges_of(events: Events) -> Charges | None:
-    """The units of the largest run whose calibration is known."""
-    known = [(rows, run.best) for rows, run in events.runs() if run.best.in_mev]
+    """The units of the largest stretch whose calibration is known."""
+    known = [(rows, each.best) for rows, each in events.by_stretch() if each.best.in_mev]
     if not known:
         return None
-    rows, calibration = max(known, key=lambda run: len(run[0]))
+    rows, calibration = max(known, key=lambda stretch: len(stretch[0]))
     return Charges(calibration, calibration, float(events[rows].points[:, 3].max(initial=1)))

@@ -16,7 +16,6 @@ from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.runs.training.sampling import EpochSampler, MakeSampler
 from recolab.settings import check_choice, check_count, check_number
-from recolab.tpc.bands import calibrated
 from recolab.tpc.calibration import Calibration, Charges
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.defaults import with_defaults
@@ -30,11 +29,11 @@ from recolab.tpc.readers.loading import (
     READER_SETTINGS,
     collect,
     detector_for,
-    known_runs,
     reader_for,
 )
 from recolab.tpc.readers.reader import EventSource, source_name
 from recolab.tpc.simulation import Sample, Simulator
+from recolab.tpc.stretches import calibrated
 
 MAX_BATCH = 8192
 ROUGH_HELD_OUT = 0.1
@@ -97,7 +96,6 @@ class TpcData:
         self._besides = [Path(n).expanduser() for n in named if isinstance(n, str | os.PathLike)]
         self.reader = reader_for(path, for_reader, self._besides)
         self.read_log = self.reader.new_log(path)
-        self.runs = known_runs(path, self.calibration)  # filled in as they are read
         for file in self._besides:
             if file.suffix.lower() not in (".npy", ".parquet", ".json"):
                 self.read_log.check_line_end(file)
@@ -164,15 +162,19 @@ class TpcData:
         """The events in chunks, for runs that do not fit in memory."""
         if self.source is None:
             return iter([self.events])
-        chunks = self.reader.stream(self.source, self.detector, self.read_log, self._besides)
-        return calibrated(chunks, self.calibration, self.runs)
+        return calibrated(self._read(), self.calibration)
+
+    def _read(self) -> Iterator[Events]:
+        assert self.source is not None
+        return self.reader.stream(self.source, self.detector, self.read_log, self._besides)
 
     def streamed_labels(self) -> np.ndarray:
         """For the events of `stream`, which it reads through once. Track counts stay as given."""
-        chunks = progress(self.stream(), "Checking the labels")
         if self.given_labels is not None:
+            chunks = progress(self._read(), "Checking the labels")
             identity = pd.concat([chunk.identity() for chunk in chunks], ignore_index=True)
             return self.given_labels.labels_for(identity.fillna(""), self.read_log)
+        chunks = progress(self.stream(), "Checking the gates")
         planes = [measured(chunk, self.range_estimator, estimated=False) for chunk in chunks]
         return self._gated(pd.concat(planes), need_all=False)
 

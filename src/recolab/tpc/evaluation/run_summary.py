@@ -1,5 +1,6 @@
 """What a run holds, gathered a chunk at a time: its calibration, classes, spectra and events."""
 
+import logging
 import re
 from collections.abc import Sequence
 
@@ -7,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from recolab.runs.results import Headline, Plot, PointMap, Results, Table
-from recolab.tpc.calibration import RunCalibration
 from recolab.tpc.evaluation import displays, plots
-from recolab.tpc.evaluation.overview import calibration_results
-from recolab.tpc.events import UNKNOWN, Events, RunName
+from recolab.tpc.evaluation.calibrations import calibration_results, stretch_table
+from recolab.tpc.events import UNKNOWN, Events
 from recolab.tpc.networks.base import EventNetwork, Inferred
 from recolab.tpc.networks.doubt import REASON_NAMES, Reason, sizes_of
+
+log = logging.getLogger(__name__)
 
 GALLERY_EVENTS = 12
 MOST_GALLERIES = 12
@@ -35,14 +37,14 @@ class RunSummary:
     def __init__(self, network: EventNetwork) -> None:
         self.network = network
         self.groups = [*dict.fromkeys([*network.classes, UNKNOWN])] if network.classes else [ALL]
-        self.runs: dict[RunName, RunCalibration] = {}
+        self._stretches: list[pd.DataFrame] = []
         self._columns: list[pd.DataFrame] = []
         self._sample: tuple[Events, np.ndarray, pd.DataFrame] | None = None
         self._rng = np.random.default_rng(0)
 
     def add(self, events: Events, inferred: Inferred, rows: pd.DataFrame) -> None:
         """`rows` are as the network describes them."""
-        self.runs |= events.calibrations
+        self._stretches.append(stretch_table(events))
         columns = pd.DataFrame(
             {
                 "group": pd.Categorical(rows.get("prediction", [ALL] * len(rows)), self.groups),
@@ -96,7 +98,7 @@ class RunSummary:
             Headline(f"Highest peak of {name}", f"{peak:.3g} {unit}")
             for name, peak in peaks.items()
         ]
-        calibrations = calibration_results(self.runs)
+        calibrations = calibration_results(pd.concat(self._stretches))
         if len(shown):
             left_out = int((~table["in_mev"]).sum()) * (unit == "MeV")
             remark = f" {left_out:,} events with no calibration are left out." * bool(left_out)
@@ -122,9 +124,17 @@ class RunSummary:
                 in_report=False,
             )
         )
+        advice = ""
+        if unclear := int((table["reason"] == Reason.GAIN_UNCLEAR).sum()):
+            advice = (
+                f"{unclear:,} events are unknown because their class depends on a gain that their "
+                "run does not tell. Give it with data.calibration.counts_per_mev= and "
+                "data.calibration.pedestal= (in Python, with calibration=)."
+            )
+            log.warning(advice)
         return Results(
             "Prediction",
-            f"{summary} {calibrations.summary}".strip(),
+            " ".join(filter(None, [summary, calibrations.summary, advice])),
             metrics | calibrations.metrics,
             exhibits,
             [*headlines, *calibrations.headlines],

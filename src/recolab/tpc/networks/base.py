@@ -1,6 +1,7 @@
 """What all TPC networks share: preprocessing, the choice of engine, the head and the ONNX form."""
 
 import copy
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,14 +18,15 @@ from recolab.runs.model import Model
 from recolab.runs.threads import on_threads
 from recolab.settings import check_choice, check_number
 from recolab.sparse import MAX_COORDINATE, CoordinateRangeError, Linear, SparseTensor, TorchTensor
+from recolab.sparse.onnx.engine import reduce_groups
 from recolab.sparse.onnx.graph import FLOAT, INT64, Graph, Value
-from recolab.tpc.calibration import Calibration, Charges, RunCalibration
+from recolab.tpc.calibration import AS_TRAINED, Charges, Stretch
 from recolab.tpc.detector import Detector, DetectorLike, known_detectors
 from recolab.tpc.events import UNKNOWN, Events
 from recolab.tpc.networks.anchors import Anchor
-from recolab.tpc.networks.doubt import REASON_NAMES, Doubt, Reason
+from recolab.tpc.networks.doubt import REASON_NAMES, Doubt, Reason, across_readings_onnx
 from recolab.tpc.networks.inputs import INPUTS, Inputs
-from recolab.tpc.range_energy import RangeEstimator, measured
+from recolab.tpc.range_energy import RangeEstimator, measured, sum_by_event
 
 if TYPE_CHECKING:
     import onnx
@@ -32,6 +34,11 @@ if TYPE_CHECKING:
 BATCH_EVENTS = 1024
 BATCH_HITS = 20_000
 TOO_FAR = "has a hit too far out for this network's voxels; check that its lengths are in mm"
+GIVE_THE_GAIN = (
+    "Some events are unknown because their class depends on a gain that their run does not tell. "
+    "Read more of its events at once, or give the gain: "
+    'read(..., calibration={"counts_per_mev": ..., "pedestal": ...}).'
+)
 
 
 class Output(NamedTuple):
@@ -89,11 +96,14 @@ class EventNetwork(Model):
 
     def embed(self, events: Events) -> np.ndarray:
         """(events, width), row for row."""
-        return self.infer(events).embeddings
+        return self.infer(events, every_reading=False).embeddings
 
     def predict(self, events: Events, range_estimator: RangeEstimator = "spread") -> pd.DataFrame:
         """A row an event, as in the `events.csv` of `recolab predict`."""
-        return self.describe(events, self.infer(events), range_estimator)
+        inferred = self.infer(events)
+        if (inferred.reasons == Reason.GAIN_UNCLEAR).any():
+            warnings.warn(GIVE_THE_GAIN, stacklevel=2)
+        return self.describe(events, inferred, range_estimator)
 
     def describe(
         self, events: Events, inferred: Inferred, range_estimator: RangeEstimator = "spread"
@@ -111,31 +121,52 @@ class EventNetwork(Model):
             rows["reason"] = REASON_NAMES[reasons]
         return rows.join(measured(events, range_estimator))
 
-    def infer(self, events: Events) -> Inferred:
-        """Each run's hits in the network's own units, as far as its calibration is known."""
+    def infer(self, events: Events, every_reading: bool = True) -> Inferred:
+        """Each event's hits in the network's own units, as far as its calibration is known.
+
+        Where that leaves several readings, the embedding and the logits are those of the first.
+        The others only take a class away, and `every_reading=False` spares their time.
+        """
         if not isinstance(events, Events):
             raise InputError(f"Give what recolab.tpc.read returns, not a {type(events).__name__}.")
         network, groups = self.suited_to(events), defaultdict(list)
-        for rows, run in events.runs():
-            groups[network._readings(run)].append(rows)
-        whole = self._empty(len(events))
-        for ways, runs in groups.items():
-            rows = np.concatenate(runs)
-            part = events if len(groups) == 1 and len(runs) == 1 else events[rows]
-            first, *others = (network._view(charges=charges)._infer(part) for charges in ways)
-            for other in others:
-                differs = (other.reasons > 0) | (other.logits.argmax(1) != first.logits.argmax(1))
-                first.reasons[differs & (first.reasons == 0)] = Reason.GAIN_UNCLEAR
-            for array, values in zip(whole, first, strict=True):
-                array[rows] = values
+        for rows, stretch in events.by_stretch():
+            groups[network.readings(stretch)].append(rows)
+        embeddings, logits, reasons = whole = self._empty(len(events))
+        for (first, *others), parts in groups.items():
+            rows = np.sort(np.concatenate(parts))
+            part = events if len(groups) == 1 else events[rows]
+            embeddings[rows], logits[rows], reasons[rows] = network._view(charges=first)._infer(
+                part
+            )
+            for charges in others if every_reading else ():
+                rows = rows[reasons[rows] == Reason.NONE]
+                other = network._view(charges=charges)._infer(events[rows])
+                differs = other.logits.argmax(axis=1) != logits[rows].argmax(axis=1)
+                reasons[rows[differs & (other.reasons == Reason.NONE)]] = Reason.GAIN_UNCLEAR
         return whole
 
-    def _readings(self, run: RunCalibration) -> tuple[Charges | None, ...]:
-        """An encoder follows only a given calibration: an embedding is its event's alone."""
+    def readings(self, stretch: Stretch) -> tuple[Charges | None, ...]:
+        """The ways in which this network takes the hits of a stretch; None leaves them as read.
+
+        An encoder follows only a given calibration: an embedding is its event's alone.
+        """
         if self.charges is None or not self.classes:
-            return (self.assuming(run.given).charges,)
+            return (self.charges and self.charges.assuming(stretch.given),)
         are_bands = {*map(str.lower, self.classes)} <= {band.name for band in self.detector.bands}
-        return tuple(self.charges.readings(run, self.detector.typical_charge, are_bands))
+        return tuple(self.charges.readings(stretch, self.detector.typical_charge, are_bands))
+
+    def mean_charges(self, events: Events) -> np.ndarray:
+        """(events,): the mean charge of a hit, at the first reading and before any saturation."""
+        means = np.empty(len(events))
+        for rows, stretch in events.by_stretch():
+            view = self._view(charges=self.readings(stretch)[0])
+            means[rows] = view._mean_charges(events[rows])
+        return means
+
+    def _mean_charges(self, events: Events) -> np.ndarray:
+        means = sum_by_event(events, events.points[:, 3]) / events.lengths.clip(1)
+        return means if (rows := self._transform()) is None else means * rows[0, 3] + rows[1, 3]
 
     def _infer(self, events: Events) -> Inferred:
         """In batches, on the network's own device, and in evaluation mode whatever its own."""
@@ -153,7 +184,11 @@ class EventNetwork(Model):
                 embeddings[rows], logits[rows] = output
         if self.doubt:
             logits *= self.doubt.sharpness
-            reasons = self.doubt.reasons(embeddings, logits, events.lengths, self.confidence)
+            hits, charges = (
+                sum_by_event(events, events.points[:, 3] > 0),
+                self._mean_charges(events),
+            )
+            reasons = self.doubt.reasons(embeddings, logits, hits, charges, self.confidence)
         return Inferred(embeddings, logits, reasons)
 
     def side_by_side(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -220,31 +255,40 @@ class EventNetwork(Model):
         logits = self.final(pooled).features if self.final else pooled.features[:, :0]
         return Output(pooled.features, logits)
 
-    def to_onnx(self) -> "onnx.ModelProto":
+    def to_onnx(self, stretch: Stretch = AS_TRAINED) -> "onnx.ModelProto":
+        """The graph that answers as `infer` does for the events of that stretch."""
         graph = Graph()
         points = graph.input("points", FLOAT, ["hits", 4])
         lengths = graph.input("lengths", INT64, ["events"])
-        events = event_of_each_hit(points, lengths)
-        if (rows := self._transform()) is not None:
-            points = graph.op("Min", points * rows[0] + rows[1], rows[2])
-        pooled = self.encode(
-            self.inputs.write_onnx(points, events, lengths.length(), self.detector)
-        )
-        outputs = {"embedding": (pooled.features, ("events", self.width))}
+        events, count = event_of_each_hit(points, lengths), lengths.length()
+        readings = self.readings(stretch)[: None if self.doubt else 1]
+        # The network is written once, and gets a copy of the events for each reading.
+        copies = [_converted_onnx(points, charges) for charges in readings]
+        unclipped, converted = (_joined(values) for values in zip(*copies, strict=True))
+        owners = _joined([events, *(events + count * index for index in range(1, len(readings)))])
+        total = count * len(readings)
+        pooled = self.encode(self.inputs.write_onnx(converted, owners, total, self.detector))
+        features = {"embedding": (pooled.features, self.width)}
         if self.final:
             logits = self.final(pooled).features * (self.doubt.sharpness if self.doubt else 1.0)
-            outputs["logits"] = (logits, ("events", len(self.classes)))
+            features["logits"] = (logits, len(self.classes))
+        outputs = {
+            name: (graph.op("Slice", values, [0], count), ("events", width))
+            for name, (values, width) in features.items()
+        }
         if not self.doubt:
             return graph.finish(outputs)
-        verdicts = self.doubt.write_onnx(pooled.features, logits, lengths, self.confidence)
+        is_positive = graph.op("Greater", points.columns([3]), 0.0).to(FLOAT)
+        hits = reduce_groups(is_positive, events, count, "sum").columns(0).to(INT64)
+        charges = reduce_groups(unclipped.columns([3]), owners, total, "mean").columns(0)
+        reasons = self.doubt.write_onnx(
+            pooled.features, logits, _joined([hits] * len(readings)), charges, self.confidence
+        )
+        verdicts = across_readings_onnx(logits, reasons, count, len(readings))
         return graph.finish(outputs, dict(zip(("prediction", "reason"), verdicts, strict=True)))
 
     def set_doubt(self, doubt: Doubt | None) -> None:
         self.doubt, self.arguments["doubt"] = doubt, doubt and doubt.stored()
-
-    def assuming(self, calibration: Calibration) -> Self:
-        """The same weights, for runs of this calibration where they tell none of their own."""
-        return self._view(charges=self.charges.assuming(calibration)) if self.charges else self
 
     def idle_settings(self, command: str, data: Any) -> dict[str, str]:
         if command == "train":
@@ -309,6 +353,18 @@ def check_engine(engine: str) -> None:
             "MinkowskiEngine is not installed. Build it with scripts/build_minkowski.sh, or use "
             "model.engine=builtin, which computes the same from the same weights."
         )
+
+
+def _converted_onnx(points: Value, charges: Charges | None) -> tuple[Value, Value]:
+    """The hits in the network's units, before and after the cut at its highest charge."""
+    if charges is None or (rows := charges.transform()) is None:
+        return points, points
+    unclipped = points * rows[0] + rows[1]
+    return unclipped, points.graph.op("Min", unclipped, rows[2])
+
+
+def _joined(values: Sequence[Value]) -> Value:
+    return values[0] if len(values) == 1 else values[0].graph.op("Concat", *values, axis=0)
 
 
 def event_of_each_hit(points: Value, lengths: Value) -> Value:

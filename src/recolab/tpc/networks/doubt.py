@@ -10,7 +10,7 @@ import pandas as pd
 import scipy
 import torch
 
-from recolab.sparse.onnx.graph import INT64, Value
+from recolab.sparse.onnx.graph import Value
 from recolab.tpc.events import Events
 from recolab.tpc.range_energy import range_and_energy
 
@@ -53,6 +53,9 @@ class Doubt:
     centres: np.ndarray  # (classes, width), whitened
     held_out: np.ndarray  # (events, PROFILE), of events that training did not learn from
     limit: float = 1.0  # of the distance; 0 finds every event unlike the training's
+    # Of an event's mean charge. Far beyond the training's, the embedding no longer shows it.
+    least_charge: float = -np.inf
+    most_charge: float = np.inf
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
@@ -71,34 +74,63 @@ class Doubt:
         return distances(embeddings, self.whitening, self.centres)
 
     def reasons(
-        self, embeddings: np.ndarray, logits: np.ndarray, lengths: np.ndarray, confidence: float
+        self,
+        embeddings: np.ndarray,
+        logits: np.ndarray,
+        hits: np.ndarray,
+        charges: np.ndarray,
+        confidence: float,
     ) -> np.ndarray:
+        """Each event's `Reason`, at one reading of its gain.
+
+        `hits` counts those of its hits that have a positive charge, and `charges` is its mean
+        charge in the network's units.
+        """
         is_junk = (embeddings @ self.junk[:-1] + self.junk[-1] > 0).any(axis=1)
+        is_beyond = (charges < self.least_charge) | (charges > self.most_charge)
         holding = [
-            is_junk | (lengths < self.fewest_hits),
-            ~(self.distances(embeddings) < self.limit),
+            is_junk | (hits < self.fewest_hits),
+            is_beyond | ~(self.distances(embeddings) < self.limit),
             scipy.special.softmax(logits, axis=1).max(axis=1) < confidence,
         ]
         return np.select(holding, [Reason.JUNK, Reason.UNLIKE_TRAINING, Reason.BETWEEN_CLASSES])
 
     def write_onnx(
-        self, embeddings: Value, logits: Value, lengths: Value, confidence: float
-    ) -> tuple[Value, Value]:
-        """Each event's class, or -1; and its reason."""
+        self, embeddings: Value, logits: Value, hits: Value, charges: Value, confidence: float
+    ) -> Value:
+        """As `reasons`."""
         op = embeddings.graph.op
         junk = (op("MatMul", embeddings, self.junk[:-1]) + self.junk[-1]).reduce("Max", 1)
         apart = op("MatMul", embeddings, self.whitening).unsqueeze(1) - self.centres
+        is_far = op(
+            "GreaterOrEqual", (apart * apart).reduce("Sum", 2).reduce("Min", 1), self.limit**2
+        )
+        is_beyond = op(
+            "Or", op("Less", charges, self.least_charge), op("Greater", charges, self.most_charge)
+        )
         holding = {
             Reason.BETWEEN_CLASSES: op(
                 "Less", op("Softmax", logits).reduce("Max", 1), float(confidence)
             ),
-            Reason.UNLIKE_TRAINING: op(
-                "GreaterOrEqual", (apart * apart).reduce("Sum", 2).reduce("Min", 1), self.limit**2
-            ),
-            Reason.JUNK: op("Or", op("Greater", junk, 0.0), op("Less", lengths, self.fewest_hits)),
+            Reason.UNLIKE_TRAINING: op("Or", is_beyond, is_far),
+            Reason.JUNK: op("Or", op("Greater", junk, 0.0), op("Less", hits, self.fewest_hits)),
         }
-        reasons = lengths * 0
+        reasons = hits * 0
         for reason, holds in holding.items():
             reasons = op("Where", holds, int(reason), reasons)
-        likeliest = op("ArgMax", logits, axis=1, keepdims=0).to(INT64)
-        return op("Where", op("Equal", reasons, 0), likeliest, -1), reasons
+        return reasons
+
+
+def across_readings_onnx(
+    logits: Value, reasons: Value, count: Value, readings: int
+) -> tuple[Value, Value]:
+    """Each event's class, or -1; and its reason. The inputs have `count` rows for each reading."""
+    op = logits.graph.op
+    named = op("Where", op("Equal", reasons, 0), op("ArgMax", logits, axis=1, keepdims=0), -1)
+    first, *others = (op("Slice", named, count * i, count * (i + 1)) for i in range(readings))
+    reasons = op("Slice", reasons, [0], count)
+    for other in others:
+        both_name = op("And", op("Greater", first, -1), op("Greater", other, -1))
+        differs = op("And", both_name, op("Not", op("Equal", first, other)))
+        reasons = op("Where", differs, int(Reason.GAIN_UNCLEAR), reasons)
+    return op("Where", op("Equal", reasons, 0), first, -1), reasons

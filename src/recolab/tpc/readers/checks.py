@@ -137,7 +137,8 @@ def _whole_events(bunch: list[Cloud | BadEvent], name: str, log: HitLog) -> Even
         if markers or clouds[row].lines is not None:
             own = is_marker[events.starts[row] : events.starts[row + 1]]
             layouts[row] = Layout(own, name, clouds[row].lines)
-    return replace(events, files=files, tags=tags, layouts=layouts)
+    stretches = np.array([c.stretch for c in clouds]) if clouds and clouds[0].stretch else None
+    return replace(events, files=files, tags=tags, stretches=stretches, layouts=layouts)
 
 
 def _without_markers(events: Events) -> tuple[Events, int]:

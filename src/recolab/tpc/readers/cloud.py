@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recolab.tpc.calibration import Stretch
+
 MAX_HITS = 1_000_000  # in one event
 
 
@@ -15,6 +17,7 @@ class Cloud(NamedTuple):
     lumi: str = ""
     file: str = ""
     lines: np.ndarray | None = None  # of its hits, in a table that mixes the rows of events
+    stretch: Stretch | None = None  # of an event that was read before
 
 
 class BadEvent(NamedTuple):

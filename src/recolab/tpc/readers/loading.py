@@ -8,13 +8,13 @@ from typing import Any
 from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.settings import check_choice
-from recolab.tpc.bands import calibrated
-from recolab.tpc.calibration import Calibration, RunCalibration
+from recolab.tpc.calibration import Calibration
 from recolab.tpc.detector import Detector, DetectorLike
-from recolab.tpc.events import Events, RunName
+from recolab.tpc.events import Events
 from recolab.tpc.readers.arrays import Arrays
 from recolab.tpc.readers.gadget import GadgetRuns
 from recolab.tpc.readers.reader import EventSource, Reader, source_name
+from recolab.tpc.stretches import calibrated
 
 MAX_HITS_IN_MEMORY = 500_000_000  # 8 GB
 # Each keyword, and the setting of `Reader` that it belongs to.
@@ -38,8 +38,8 @@ def read(
     `source` is a file, folder or glob, or a list of them; a DataFrame with a row a hit; a list of
     (hits, 4) arrays; one such array, of one event or of `lengths=` hits each; or a padded array.
     `detector` is "gadget2" (the default), "attpc" or the fields of your own. `calibration` has
-    `counts_per_mev`, `pedestal` and `z_scale`; with no gain, each run's is estimated. The settings
-    are those under `data.reader` by their last names, as `skip_bad_events=True` or
+    `counts_per_mev`, `pedestal` and `z_scale`; with no gain, it is estimated along each run. The
+    settings are those under `data.reader` by their last names, as `skip_bad_events=True` or
     `mm_per_bucket=1.088`; or `reader=`, your own `Reader`.
     """
     return collect(stream(source, detector, calibration, **settings), source_name(source))
@@ -54,15 +54,7 @@ def stream(
     """As `read`, a few thousand events at a time, for runs that do not fit in memory."""
     reader = reader_for(source, settings)
     chunks = reader.stream(source, detector_for(source, detector), reader.new_log(source))
-    given = Calibration.of(calibration)
-    return calibrated(chunks, given, known_runs(source, given))
-
-
-def known_runs(source: EventSource | None, given: Calibration) -> dict[RunName, RunCalibration]:
-    """Events that were read before keep their calibrations, unless another is given."""
-    return (
-        dict(source.calibrations) if isinstance(source, Events) and given == Calibration() else {}
-    )
+    return calibrated(chunks, Calibration.of(calibration))
 
 
 def collect(chunks: Iterable[Events], name: str) -> Events:

@@ -168,7 +168,8 @@ class Reader:
         if isinstance(source, pd.DataFrame):
             yield from read_hit_table(source)
         elif isinstance(source, Events):
-            names = source.identity().rename(columns={"event": "number"}).to_dict("records")
+            identity = source.identity().rename(columns={"event": "number"})
+            names = identity.assign(stretch=source.stretches).to_dict("records")
             yield from (Cloud(hits=hits, **of) for hits, of in zip(source, names, strict=True))
         else:
             yield from self.arrays.in_memory(source)

@@ -22,6 +22,7 @@ FOLDS = 3
 # The shares of familiar events, views included, that may pass for junk and for unlike the rest.
 FALSE_JUNK, FALSE_UNLIKE = 3e-4, 1e-3
 MARGIN = 1.1  # on the distance of the furthest familiar events
+CHARGE_MARGIN = 2.0  # the factor by which an event's mean charge may lie beyond theirs
 JUNK_FEATURES = 64
 PROFILED_EVENTS = 3000
 # What a run may do to an event and leave its class, whatever the classes are.
@@ -56,6 +57,7 @@ def fit_doubt(
     # Of few events, the furthest says little about the next one.
     limit = MARGIN * (1 + 10 / len(known)) * np.quantile(np.concatenate(unseen), 1 - FALSE_UNLIKE)
     targets = np.searchsorted(network.classes, held_out.labels)
+    charges = network.mean_charges(known.events)
     doubt = Doubt(
         sharpness=_sharpness(logits, targets),
         fewest_hits=int(min(known.events.lengths.min(), 4)),
@@ -63,6 +65,8 @@ def fit_doubt(
         whitening=whitening / limit,
         centres=centres / limit,
         held_out=np.empty(0),
+        least_charge=float(min(charges.min(), charges.min() / CHARGE_MARGIN)),
+        most_charge=float(charges.max() * CHARGE_MARGIN),
     )
     rows = np.sort(rng.permutation(len(held_out))[:PROFILED_EVENTS])
     events, chances = held_out.events[rows], softmax(doubt.sharpness * logits[rows], axis=1)

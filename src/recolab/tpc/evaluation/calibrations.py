@@ -1,0 +1,119 @@
+"""The calibration of each stretch of each run, as a report shows it."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from recolab.runs.reporting.figures import new_figure
+from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.tpc.calibration import Stretch
+from recolab.tpc.evaluation.plots import colour
+from recolab.tpc.events import Events
+
+STEADY = 1.05  # the highest gain over the lowest, up to which one calibration serves for all
+MOST_MARKED_RUNS = 30
+
+
+def stretch_table(events: Events) -> pd.DataFrame:
+    """A row for each stretch of each run; none for simulated events.
+
+    Its columns are `file`, `run`, `stretch`, `first_event`, `last_event` and the count of `events`.
+    """
+    rows = pd.DataFrame(
+        {
+            "file": events.files,
+            "run": events.tags.get("run", ""),
+            "stretch": events.stretches,
+            "first_event": events.numbers,
+            "last_event": events.numbers,
+            "events": 1,
+        }
+    )
+    return _merged(rows)
+
+
+def calibration_results(stretches: pd.DataFrame) -> Results:
+    """Where each calibration comes from. `stretches` joins the `stretch_table` of each chunk."""
+    if (table := _merged(stretches)).empty:
+        return Results("Calibration")
+    described = {stretch: _described(stretch) for stretch in table["stretch"].unique()}
+    table = table.join(pd.DataFrame([described[stretch] for stretch in table.pop("stretch")]))
+    shown = table if table["run"].any() else table.drop(columns="run")
+    caption = "The calibration of each stretch of a run. With none, energy is in ADC counts."
+    exhibits: list[Table | Plot] = [Table("calibration", caption, shown)]
+    estimated = table[table["origin"].str.startswith("estimated")]
+    if estimated.empty:
+        return Results("Calibration", exhibits=exhibits)
+    caption = "The estimated gain. It stays level while it explains the tracks, to about 5%."
+    exhibits.insert(0, Plot("gain", caption, _gain_figure(table)))
+    gain, pedestal = _of_middle_event(estimated)
+    least, most = estimated["counts_per_mev"].agg(["min", "max"])
+    if most < STEADY * least:
+        summary = (
+            "The calibration is estimated from the bands. To hold it at these values, add "
+            f"data.calibration.counts_per_mev={gain:g} data.calibration.pedestal={pedestal:g}."
+        )
+        headline = Headline(
+            "Estimated gain and pedestal", f"{gain:,g} counts a MeV, and {pedestal:,g}"
+        )
+    else:
+        summary = (
+            "The calibration is estimated from the bands. The gain is not the same throughout, and "
+            "each event's energy follows it."
+        )
+        headline = Headline(
+            "Estimated gain, which changes", f"{least:,g} to {most:,g} counts a MeV"
+        )
+    metrics = {"calibration/counts_per_mev": gain, "calibration/pedestal": pedestal}
+    return Results("Calibration", summary, metrics, exhibits, [headline])
+
+
+def _merged(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of one stretch become one, unless another stretch of the run lies between them."""
+    codes = pd.factorize(rows["stretch"])[0]
+    rows = rows.reset_index(drop=True).assign(code=codes)[codes >= 0]
+    by_run = ["file", "run"]
+    rows["changes"] = rows.groupby(by_run, sort=False)["code"].diff() != 0
+    rows["leg"] = rows.groupby(by_run, sort=False)["changes"].cumsum()
+    joining = {"stretch": "first", "first_event": "first", "last_event": "last", "events": "sum"}
+    merged = rows.groupby([*by_run, "leg"], sort=False, as_index=False).agg(joining)
+    return merged.drop(columns="leg")
+
+
+def _described(stretch: Stretch) -> dict[str, object]:
+    best, origin = stretch.best, "given"
+    if len(stretch.readings) == 1:
+        of_runs = " of several small runs" * stretch.is_pooled
+        origin = f"estimated from {stretch.tracks:,} tracks{of_runs}: {' and '.join(stretch.bands)}"
+    elif stretch.given.counts_per_mev is None:
+        gains = " or ".join(f"{reading.counts_per_mev:,}" for reading in stretch.readings)
+        origin = f"none: {stretch.remark}" + f" ({gains} counts a MeV)" * bool(gains)
+    return {**(vars(best) if best.in_mev else dict.fromkeys(vars(best), np.nan)), "origin": origin}
+
+
+def _of_middle_event(estimated: pd.DataFrame) -> tuple[float, float]:
+    """The median gain of the events, and the pedestal that goes with it."""
+    rising = estimated.sort_values("counts_per_mev")
+    middle = rising.iloc[int(rising["events"].cumsum().searchsorted(rising["events"].sum() / 2))]
+    return float(middle["counts_per_mev"]), float(middle["pedestal"])
+
+
+def _gain_figure(table: pd.DataFrame) -> Figure:
+    """The runs stand one after another."""
+    table = table.sort_values(
+        ["file", "run"], key=lambda names: names.factorize()[0], kind="stable"
+    )
+    edges, gains = np.append(0, table["events"].cumsum()), table["counts_per_mev"].to_numpy(float)
+    figure = new_figure(7, 2.6)
+    axes = figure.subplots()
+    axes.stairs(gains, edges, baseline=None, color=colour(0), linewidth=2)
+    top = 1.25 * np.nanmax(gains)
+    if np.isnan(gains).any():
+        axes.stairs(top * np.isnan(gains), edges, fill=True, color="0.9", label="no estimate")
+    run_starts = edges[:-1][~table.duplicated(["file", "run"])][1:]
+    if 0 < len(run_starts) < MOST_MARKED_RUNS:
+        axes.vlines(run_starts, 0, top, colors="0.5", linestyles=":", label="a new run")
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="lower right")
+    axes.set(xlabel="events read", ylabel="gain (counts a MeV)", xlim=(0, edges[-1]), ylim=(0, top))
+    return figure
