@@ -91,6 +91,8 @@ rough_runs: # what other groups' runs add, for training only
   share: 0.6 # of simulation.events
   pileup_share: 0.01 # of events that hold a second decay
   false_share: 0.04 # of events that hold noise or a spark alone
+  further_branches: # below the gates, where a slow alpha must not pass for a proton
+    - {label: alpha, share: 0.15, particles: [[alpha, [0.3, 0.8]]]}
   readout:
     halo_share: [0.0, 0.3] # of the charge, in the tails of the pads' response
     halo_width: [1.5, 4.5] # mm

@@ -19,7 +19,7 @@ from recolab.tpc.calibration import Calibration
 from recolab.tpc.events import Events
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH, beam_track, hit_truth, vertex_of
 from recolab.tpc.simulation.readout import Readout, happens
-from recolab.tpc.simulation.sources import Source
+from recolab.tpc.simulation.sources import Decays, Source
 from recolab.tpc.simulation.transport import Chamber, Track
 
 log = logging.getLogger(__name__)
@@ -80,10 +80,16 @@ class Simulator:
         return Sample(events, pd.DataFrame(truth), np.concatenate(hits))
 
     def varied(self, changes: Mapping[str, Any]) -> "Simulator":
-        """With other values for some of its settings, and for some of its `readout`'s."""
+        """With other values for some of its settings, and for some of its `readout`'s.
+
+        `further_branches` are added to those of a source of decays.
+        """
+        settings = dict(changes)
+        if (further := settings.pop("further_branches", None)) and isinstance(self.source, Decays):
+            settings["source"] = replace(self.source, branches=[*self.source.branches, *further])
         try:
             readout = replace(self.readout, **changes.get("readout", {}))
-            return replace(self, **{**changes, "readout": readout})
+            return replace(self, **{**settings, "readout": readout})
         except TypeError as error:
             raise InputError(f"A change to the simulation does not fit it: {error}.") from error
 
