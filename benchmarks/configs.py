@@ -8,8 +8,8 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 
 from recolab.configs import CONFIG_FOLDER
-from recolab.tpc.data.module import TpcData
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.source import TpcData
 
 # The readout of the real protons' run.
 RUN_273 = tuple(

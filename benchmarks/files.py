@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from recolab.tpc.events import Events
-from recolab.tpc.samples import ATTPCROOT_HIT
+from recolab.tpc.data.events import Events
+from recolab.tpc.simulate import ATTPCROOT_HIT
 
 
 def write(name: str, events: Events, count: int, folder: Path) -> Path:

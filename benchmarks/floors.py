@@ -10,7 +10,7 @@ from benchmarks.timing import in_turns
 from recolab.sparse import TorchTensor
 from recolab.sparse.builtin import cpu_products, engine
 from recolab.sparse.builtin.sites import KernelMap
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
 
 # Passes over the parameters: the gradient is written, clipping reads it twice and writes it, and
 # Adam reads four arrays and writes three.

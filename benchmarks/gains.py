@@ -19,8 +19,8 @@ import pandas as pd
 import recolab
 from benchmarks.real_runs import RUN_273, Clouds, from_labels, junk, simulated, with_gain
 from recolab.tpc import Events, read
-from recolab.tpc.calibration import Calibration
-from recolab.tpc.range_energy import range_and_energy
+from recolab.tpc.data.calibration import Calibration
+from recolab.tpc.data.range_energy import range_and_energy
 
 EVENTS = 3000
 FEW = 400  # of them are read a few at a time, which is slower

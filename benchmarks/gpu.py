@@ -12,8 +12,8 @@ import torch
 from benchmarks import configs
 from benchmarks.timing import in_turns
 from recolab.sparse.builtin import engine
-from recolab.tpc.events import Events
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.data.events import Events
+from recolab.tpc.models.base import EventNetwork
 
 BATCHES = (64, 1024)
 

@@ -24,12 +24,12 @@ from recolab.jets import (
     VariableR,
     predict,
 )
-from recolab.jets.arrays import as_records, flatten_momenta, split_events
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import JetData
+from recolab.jets.data.arrays import as_records, flatten_momenta, split_events
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.models.baselines import Algorithm
+from recolab.jets.models.baselines.algorithms import Algorithm
 from recolab.jets.models.clustering import Definition
+from recolab.jets.sample import Sample
+from recolab.jets.source import JetData
 from recolab.runs.reporting.estimates import Estimate
 
 ROUNDS = 5

@@ -12,10 +12,10 @@ from scipy.spatial import KDTree
 
 import recolab
 from benchmarks import configs
-from recolab.tpc.data.module import TpcData
 from recolab.tpc.evaluation.probing import summary_features
 from recolab.tpc.evaluation.ranking import similarity
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.source import TpcData
 
 SINGLES = ("[[proton,[0.4,1.9]]]", "[[alpha,[1.0,6.0]]]")
 PAIRS = {

@@ -20,7 +20,7 @@ from pytorch_lightning import Trainer
 
 import recolab
 from recolab.tpc import Classifier, TpcData, adapted, fit_probe, read
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
 
 RUN_273 = {"gain": 27500, "pedestal": 361, "threshold": 135, "z_scale": 1}
 LABELS = 30

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import configs
-from recolab.tpc.events import Events
-from recolab.tpc.range_energy import largest_distance, main_clusters
+from recolab.tpc.data.events import Events
+from recolab.tpc.data.range_energy import largest_distance, main_clusters
 
 
 def shapes(events: Events) -> dict[str, np.ndarray]:

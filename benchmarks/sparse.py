@@ -26,8 +26,8 @@ from benchmarks.floors import Machine
 from benchmarks.timing import in_turns
 from recolab.sparse import TorchTensor, round_to_int8
 from recolab.sparse.builtin.sites import Sites
-from recolab.tpc.events import Events
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.data.events import Events
+from recolab.tpc.models.base import EventNetwork
 
 BATCH = 64
 ONNX_EVENTS = 8

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import recolab
 from benchmarks.timing import in_turns
-from recolab.tpc.hits import scores
+from recolab.tpc.track_finding.evaluation import scores
 
 triplclust = partial(scores.triplclust, z_scale=0.5, dnn=5.0)
 dbscan = partial(scores.dbscan, z_scale=0.3, eps=12.0)

@@ -27,6 +27,7 @@ objective: null # the metric that is returned to a sweeper
 
 # An experiment fills these in; recolab.runs.contracts says what each part must offer.
 field: ??? # experiments of one field can open each other's checkpoints
+datamodule: null # the LightningDataModule over the source that `data` builds
 task: null
 predictor: null
 exporter: null # null writes no ONNX file

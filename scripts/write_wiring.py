@@ -1,9 +1,12 @@
 """Write a module that states how conf/ wires each experiment, for mypy to hold to the Protocols."""
 
+import inspect
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from hydra.utils import get_object
 
 from recolab.cli.overrides import compose_config
 from recolab.configs import CONFIG_FOLDER, options
@@ -21,14 +24,21 @@ CONTRACTS = {
 
 def called(node: Any, *arguments: str) -> str:
     settings = [f"{name}=ANY" for name in node if not name.startswith("_")]
-    return f"{node._target_}({', '.join([*arguments, *settings])})"
+    return f"{node['_target_']}({', '.join([*arguments, *settings])})"
 
 
 def statements(experiment: str) -> Iterator[tuple[str, str]]:
     """A type, and the expression that must have it."""
     config = compose_config(["command=train", f"experiment={experiment}"], [CONFIG_FOLDER])
     types = {"model": config.model._target_, "data": config.data._target_}
-    yield "contracts.Data" if config.task is None else "contracts.TrainingData", called(config.data)
+    of_source = dict(config.data)
+    if config.datamodule is not None:
+        named = inspect.signature(get_object(config.data._target_)).parameters
+        of_training = [name for name in of_source if name not in named and name[0] != "_"]
+        of_source = {name: value for name, value in of_source.items() if name not in of_training}
+        settings = [f"{name}=ANY" for name in of_training]
+        yield "contracts.DataModule", called(config.datamodule, called(of_source), *settings)
+    yield "contracts.Source", called(of_source)
     if config.task is not None:
         yield "recolab.runs.task.Task", called(config.task, called(config.model))
     for key, (protocol, arguments) in CONTRACTS.items():

@@ -1,10 +1,10 @@
-_target_: recolab.jets.data.source.JetData
+_target_: recolab.jets.source.JetData
 _convert_: all
 
 path: null # HepMC, LHE, Parquet or ROOT: a file, a folder or a glob; null simulates
 max_events: null # use only the first so many
 reader:
-  _target_: recolab.jets.data.reading.Reader
+  _target_: recolab.jets.readers.reading.Reader
   skip_bad_events: false # list bad events and unreadable files in the report, and go on
   unit: null # GeV or MeV; null is the file's own, or GeV if it states none
   weight: auto # the name of the events' weight; auto is the nominal one, and null ignores weights

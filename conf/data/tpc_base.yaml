@@ -1,8 +1,8 @@
 # What the data of every TPC share. A detector's own file starts from this one.
-_target_: recolab.tpc.data.module.TpcData
+_target_: recolab.tpc.source.TpcData
 _convert_: all
 
-detector: ??? # the fields of recolab.tpc.detector.Detector
+detector: ??? # the fields of recolab.tpc.data.detector.Detector
 
 path: null # a file, a folder or a glob; null simulates
 reader:
@@ -27,7 +27,7 @@ labels: null # a CSV of event and label, with a `run` or `file` column where run
 label_column: null # needed only where several columns could be the label
 gates: {} # class name to gate file, as in +data.gates.proton=cut_used.txt
 calibration:
-  _target_: recolab.tpc.calibration.Calibration
+  _target_: recolab.tpc.data.calibration.Calibration
   counts_per_mev: null # null estimates each run's from its bands; 1 leaves energy in ADC counts
   pedestal: null # counts in each hit; null is estimated with the gain, and is 0 beside a given one
   z_scale: null # z as read, over true z; null is 1

@@ -1,5 +1,5 @@
 hit_probe:
-  _target_: recolab.tpc.hits.probe.probe_hits
+  _target_: recolab.tpc.track_finding.evaluation.probe.probe_hits
   _partial_: true
   label_budgets: [1, 3, 10, 30] # numbers of labelled events to probe with
   repeats: 5 # draws of each such number

@@ -1,5 +1,5 @@
 tracks:
-  _target_: recolab.tpc.hits.evaluation.score_tracks
+  _target_: recolab.tpc.track_finding.evaluation.comparison.score_tracks
   _partial_: true
   max_events: 2000 # scored, of those that the finder was not trained on
   triplclust: false # true scores TriplClust too; it needs the extra of that name

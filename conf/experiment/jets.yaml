@@ -13,7 +13,7 @@ objective: peaks/objective
 trained_by: jets_affinity # the experiment that learns the weights of model=learnt
 
 rivals:
-  _target_: recolab.jets.models.baselines.Rivals
+  _target_: recolab.jets.models.baselines.algorithms.Rivals
   radii: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0] # of anti-kT
   other_radii: [0.4, 0.8] # kT and Cambridge/Aachen
   drawn_radii: [0.4, 0.8] # anti-kT in the figures, shapes, safety and pile-up

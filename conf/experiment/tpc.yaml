@@ -20,4 +20,4 @@ trainer:
 predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}
 adapter: {_target_: recolab.tpc.training.adapting.adapt, _partial_: true}
-simulator: {_target_: recolab.tpc.samples.write_sample, _partial_: true}
+simulator: {_target_: recolab.tpc.simulate.write_sample, _partial_: true}

@@ -16,7 +16,7 @@ shipped_checkpoint: tpc_encoder
 start_from_shipped: with_files
 
 data:
-  _target_: recolab.tpc.data.corpus.CorpusData
+  _target_: recolab.tpc.training.corpus.CorpusData
   batch_size: 192
   validation_share: 0.03
   corpus:

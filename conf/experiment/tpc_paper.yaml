@@ -31,7 +31,7 @@ evaluator:
     standardise: false
 
 importer:
-  _target_: recolab.tpc.networks.resnet.ResNet.from_state_dict
+  _target_: recolab.tpc.models.resnet.ResNet.from_state_dict
   _partial_: true
   _convert_: all
   detector: ${data.detector}

@@ -17,7 +17,7 @@ shipped_checkpoint: tpc_tracks
 start_from_shipped: with_files
 
 data:
-  _target_: recolab.tpc.hits.data.TrackData
+  _target_: recolab.tpc.track_finding.source.TrackData
   batch_size: 32
   validation_share: 0.01
   mixture_events: 24000 # simulated for training, in all
@@ -138,7 +138,7 @@ trainer:
   max_epochs: 11
   limit_train_batches: 200 # at most in an epoch, so that the learning rate falls in finer steps
 
-predictor: {_target_: recolab.tpc.hits.predict.predict, _partial_: true}
-exporter: {_target_: recolab.tpc.hits.export.export, _partial_: true}
-adapter: {_target_: recolab.tpc.hits.finder.adapt, _partial_: true}
-simulator: {_target_: recolab.tpc.hits.predict.write_sample, _partial_: true}
+predictor: {_target_: recolab.tpc.track_finding.predict.predict, _partial_: true}
+exporter: {_target_: recolab.tpc.track_finding.export.export, _partial_: true}
+adapter: {_target_: recolab.tpc.track_finding.models.finder.adapt, _partial_: true}
+simulator: {_target_: recolab.tpc.track_finding.predict.write_sample, _partial_: true}

@@ -1,4 +1,4 @@
-_target_: recolab.tpc.networks.encoder.Encoder
+_target_: recolab.tpc.models.encoder.Encoder
 engine: builtin # or minkowski
 widths: [32, 48, 64, 64, 64] # channels at each scale, from the finest
 hidden: 256 # units that mix the scales

@@ -1,4 +1,4 @@
-_target_: recolab.tpc.networks.pointnet.PointNet
+_target_: recolab.tpc.models.pointnet.PointNet
 widths: [64, 128, 512] # of the shared layers
 confidence: 0.75 # a classifier says unknown where no class has this probability
 inputs:

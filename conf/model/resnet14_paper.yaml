@@ -1,4 +1,4 @@
-_target_: recolab.tpc.networks.resnet.ResNet
+_target_: recolab.tpc.models.resnet.ResNet
 engine: builtin # or minkowski
 stem_width: 64 # channels of the first convolution
 widths: [64, 128, 256, 512] # channels of each stage

@@ -1,4 +1,4 @@
-_target_: recolab.tpc.hits.finder.TrackFinder
+_target_: recolab.tpc.track_finding.models.finder.TrackFinder
 engine: builtin # or minkowski
 widths: [32, 32, 32, 48, 48] # channels at each scale of the U-Net, from the finest
 hidden: 64 # units that give each hit its answer

@@ -4,7 +4,7 @@ import pytest
 @pytest.fixture(scope="session")
 def simulated():
     """300 H(125) -> h(40) h(40) events. The commands' tests share their cache entry."""
-    from recolab.jets.data.source import JetData
+    from recolab.jets.source import JetData
 
     return JetData(processes=["light_higgs"], events=300, workers=1)
 

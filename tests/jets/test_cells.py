@@ -9,7 +9,7 @@ import fastjet
 
 from jets.toys import cambridge_aachen, even, partition
 from recolab.jets import ClusterSequence, LearntDefinition, SpectralDefinition
-from recolab.jets.kinematics import rapidity
+from recolab.jets.data.kinematics import rapidity
 from recolab.jets.models.cells import find_cells
 from recolab.jets.models.diffuse import diffuse_flow
 

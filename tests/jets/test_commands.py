@@ -29,11 +29,11 @@ from recolab.jets import (
     predict,
     read,
 )
-from recolab.jets.arrays import as_records
-from recolab.jets.data.reading import Reader
-from recolab.jets.data.sample import Sample
+from recolab.jets.data.arrays import as_records
 from recolab.jets.evaluation.report import STUDIES
 from recolab.jets.evaluation.tags import Tags
+from recolab.jets.readers.reading import Reader
+from recolab.jets.sample import Sample
 from runs.folders import metrics as metrics_in
 from runs.folders import missing_from_dashboard
 

@@ -15,10 +15,10 @@ import uproot
 from jets.toys import event, records, spray
 from recolab.errors import InputError
 from recolab.jets import Baseline, ClusterSequence, Rivals, VariableR, evaluate, predict, read
-from recolab.jets.arrays import flatten_momenta
-from recolab.jets.data import columns
-from recolab.jets.data.source import JetData
+from recolab.jets.data.arrays import flatten_momenta
 from recolab.jets.outputs import write_jets
+from recolab.jets.readers import columns
+from recolab.jets.source import JetData
 
 EVENTS = records(*(spray(seed, 8) for seed in range(3)))
 POLAR = {"pt": EVENTS.pt, "eta": EVENTS.eta, "phi": EVENTS.phi, "mass": 0 * EVENTS.pt}

@@ -19,10 +19,10 @@ from jets import plain
 from jets.toys import cambridge_aachen, even, jets_of, partition, seeds, spray
 from recolab.errors import InputError
 from recolab.jets import LearntDefinition, export_onnx
-from recolab.jets.arrays import split_events
+from recolab.jets.data.arrays import split_events
 from recolab.jets.models.cells import find_cells
-from recolab.jets.models.flow import build_graph
-from recolab.jets.models.learnt import judge_edges
+from recolab.jets.models.learnt.definition import judge_edges
+from recolab.jets.models.learnt.flow import build_graph
 from runs.folders import metrics
 
 LEARNT = LearntDefinition()

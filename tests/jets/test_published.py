@@ -12,8 +12,8 @@ pytest.importorskip("fastjet")
 
 from jets.toys import jets_of, partition, records, seeds, spray
 from recolab.jets import ClusterSequence, SpectralDefinition
-from recolab.jets.kinematics import rotated
-from recolab.jets.models.graph import low_modes
+from recolab.jets.data.kinematics import rotated
+from recolab.jets.models.spectral.graph import low_modes
 
 PUBLISHED = SpectralDefinition.published()
 

@@ -18,8 +18,8 @@ from backports import zstd
 from jets.toys import event, records, spray
 from recolab.errors import InputError
 from recolab.jets import read
-from recolab.jets.arrays import flatten_momenta
-from recolab.jets.data import hepmc
+from recolab.jets.data.arrays import flatten_momenta
+from recolab.jets.readers import hepmc
 
 MOMENTA = [spray(seed, 8) for seed in range(3)]
 EVENTS = records(*MOMENTA)

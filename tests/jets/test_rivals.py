@@ -13,7 +13,7 @@ import fastjet
 
 from jets.toys import event, partition, spray
 from recolab.jets import Baseline, VariableR
-from recolab.jets.kinematics import mass, massless
+from recolab.jets.data.kinematics import mass, massless
 from recolab.jets.models.areas import median_densities, subtracted_jets
 
 FJCONTRIB = """

@@ -15,17 +15,17 @@ import awkward as ak
 
 from jets.toys import event, records, seeds, spray
 from recolab.jets import Rivals, evaluate, read
-from recolab.jets.arrays import as_records, split_events
+from recolab.jets.data.arrays import as_records, split_events
 from recolab.jets.data.events import Events
-from recolab.jets.data.intake import Intake
-from recolab.jets.data.sample import Cuts, Sample
-from recolab.jets.data.source import JetData
+from recolab.jets.data.kinematics import mass, squared_separation
 from recolab.jets.evaluation.dijets import _bump
 from recolab.jets.evaluation.shapes import SHAPES, event_shapes, spherocity, thrust
 from recolab.jets.evaluation.tags import Resonances, Tags
 from recolab.jets.evaluation.thresholds import _cut_for_equal_rate
-from recolab.jets.kinematics import mass, squared_separation
-from recolab.jets.models.baselines import Baseline
+from recolab.jets.models.baselines.algorithms import Baseline
+from recolab.jets.readers.validation import Intake
+from recolab.jets.sample import Cuts, Sample
+from recolab.jets.source import JetData
 from recolab.runs.reporting.estimates import Estimate, median_and_width
 
 

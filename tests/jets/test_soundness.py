@@ -24,6 +24,7 @@ from recolab.jets import (
     VariableR,
     predict,
 )
+from recolab.jets.data.kinematics import azimuth, massless, rapidity, transverse_momentum
 from recolab.jets.evaluation.fakes import Extremes, Fakes
 from recolab.jets.evaluation.inclusive import Inclusive
 from recolab.jets.evaluation.response import Response
@@ -35,8 +36,7 @@ from recolab.jets.evaluation.safety import (
     soft_emissions,
 )
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.kinematics import azimuth, massless, rapidity, transverse_momentum
-from recolab.jets.models.baselines import find_jets
+from recolab.jets.models.baselines.algorithms import find_jets
 
 MODELS = {"spectral": SpectralDefinition(), "learnt": LearntDefinition()}
 BOTH = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

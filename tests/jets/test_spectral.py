@@ -13,7 +13,7 @@ from jets import plain
 from jets.toys import cambridge_aachen, dijet, even, event, jets_of, partition, seeds, spray
 from recolab.errors import InputError
 from recolab.jets import SpectralDefinition
-from recolab.jets.arrays import split_events
+from recolab.jets.data.arrays import split_events
 
 DEFAULT = SpectralDefinition()
 OTHERS = [SpectralDefinition.plane(), SpectralDefinition(width=1.0, second_step=900, soft_radius=0)]

@@ -14,7 +14,7 @@ from jets import plain
 from jets.toys import even, event, jets_of, partition, records, seeds, spray
 from recolab.errors import InputError
 from recolab.jets import ClusterSequence, SpectralDefinition, TalkDefinition
-from recolab.jets.models.graph import AFFINITIES, LAPLACIANS
+from recolab.jets.models.spectral.graph import AFFINITIES, LAPLACIANS
 
 THREE_CLUMPS = event(*[(20 + k, 0.03 * (k // 3), 2.0 * (k % 3)) for k in range(12)])
 CLUMPS = partition(range(first, 12, 3) for first in range(3))

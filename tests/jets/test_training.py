@@ -15,10 +15,10 @@ from torch.utils.data import DataLoader
 from jets.toys import dijet, even, event, jets_of, records, spray
 from recolab.configs import read_config
 from recolab.jets import LearntDefinition, predict
-from recolab.jets.kinematics import mass
-from recolab.jets.models.learnt import SOFT_RADIUS
+from recolab.jets.data.kinematics import mass
+from recolab.jets.models.learnt.definition import SOFT_RADIUS
+from recolab.jets.simulation.mixture import plan_mixture
 from recolab.jets.training.examples import ExampleMaker, collate, spray_inputs
-from recolab.jets.training.mixture import plan_mixture
 from recolab.jets.training.network import Affinity
 from recolab.jets.training.reward import (
     CENTRE,

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from recolab.jets import ClusterSequence
-from recolab.jets.arrays import as_records
-from recolab.jets.kinematics import massless
+from recolab.jets.data.arrays import as_records
+from recolab.jets.data.kinematics import massless
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from recolab.errors import InputError
-from recolab.tpc.data.corpus import CorpusData
-from recolab.tpc.data.module import TpcData
 from recolab.tpc.predict import predict
 from recolab.tpc.readers import read
+from recolab.tpc.source import TpcData
+from recolab.tpc.training.corpus import CorpusData
 from tpc import samples
 
 HEADER = "event,x,y,z,q\n"

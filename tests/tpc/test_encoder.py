@@ -136,7 +136,7 @@ def test_a_resumed_fine_tuning_keeps_its_settings(recolab, run, tmp_path):
     recolab("train", f"resume={folder}", "trainer.max_epochs=2")
     network = load(folder / "checkpoints/last.ckpt")
     assert (network.confidence, network.inputs.voxel) == (0.95, 1.5)
-    assert checkpoint(folder, "last")["epoch"] == 1 and network.doubt is not None
+    assert checkpoint(folder, "last")["epoch"] == 1 and network.abstention is not None
 
 
 def test_it_goes_on_learning_from_unlabelled_events(recolab, run):

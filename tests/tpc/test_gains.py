@@ -74,7 +74,7 @@ def test_a_step_is_found_where_it_is_however_the_run_is_cut_into_chunks(step, fa
     clouds = scaled(run_of(len(ROW))[0], np.where(step > ROW, 1, factor), saturation=None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("recolab.tpc.readers.checks.CHUNK_EVENTS", chunk)
-        patch.setattr("recolab.tpc.stretches.FEWEST_EVENTS", chunk)
+        patch.setattr("recolab.tpc.data.stretches.FEWEST_EVENTS", chunk)
         chunks = list(tpc.stream(clouds))
     assert np.concatenate([part.numbers for part in chunks]).tolist() == ROW.tolist()
     gains = np.concatenate([gains_of(part) for part in chunks])
@@ -83,7 +83,7 @@ def test_a_step_is_found_where_it_is_however_the_run_is_cut_into_chunks(step, fa
 
 def test_a_stream_holds_back_few_events(monkeypatch):
     monkeypatch.setattr("recolab.tpc.readers.checks.CHUNK_EVENTS", 200)
-    monkeypatch.setattr("recolab.tpc.stretches.FEWEST_EVENTS", 200)
+    monkeypatch.setattr("recolab.tpc.data.stretches.FEWEST_EVENTS", 200)
     assert max(map(len, tpc.stream(run_of(4000)[0]))) <= 1400
 
 

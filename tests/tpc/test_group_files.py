@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from recolab.errors import InputError
 from recolab.tpc import readers
-from recolab.tpc.data.gates import load_gate
-from recolab.tpc.data.labels import Labels, align_labels
 from recolab.tpc.readers import gadget as gadget_pads
+from recolab.tpc.readers.gates import load_gate
+from recolab.tpc.readers.labels import Labels, align_labels
 
 CLOUDS = [np.random.default_rng(n).uniform(1, 20, (n, 4)).astype("f4") for n in (3, 0, 5)]
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from recolab.errors import InputError
-from recolab.tpc.data.labels import align_labels
 from recolab.tpc.readers import Reader, checks, read, stream
 from recolab.tpc.readers.cloud import Cloud
+from recolab.tpc.readers.labels import align_labels
 
 A = np.array([[1, 2, 80, 500], [3, 4, 81, 600]], float)
 B = np.array([[-7, 8, 90, 700]], float)

@@ -9,10 +9,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from recolab.errors import InputError
-from recolab.tpc.data.gates import label_by_gates, load_gate
-from recolab.tpc.data.labels import align_labels
-from recolab.tpc.events import Events
-from recolab.tpc.range_energy import Calibration, main_clusters, range_and_energy
+from recolab.tpc.data.events import Events
+from recolab.tpc.data.range_energy import Calibration, main_clusters, range_and_energy
+from recolab.tpc.readers.gates import label_by_gates, load_gate
+from recolab.tpc.readers.labels import align_labels
 from tpc import samples
 
 TRIANGLE = [[0.5, 10.0], [0.5, 20.5], [1.25, 20.5]]

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from recolab.tpc.samples import WRITERS
+from recolab.tpc.simulate import WRITERS
 from tpc import samples
 
 ME = pytest.importorskip("MinkowskiEngine")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from recolab.errors import InputError
 from recolab.tpc.data.augmentation import Augmentation
-from recolab.tpc.events import Events
+from recolab.tpc.data.events import Events
 from tpc import samples
 
 MODELS = {

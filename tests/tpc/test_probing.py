@@ -6,8 +6,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.probing import make_trials, score_trials, summary_features
-from recolab.tpc.events import Events
 
 RNG = np.random.default_rng(0)
 CLASSES = RNG.choice(["a", "b", "c"], 150, p=[0.5, 0.3, 0.2])

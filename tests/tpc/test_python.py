@@ -201,7 +201,7 @@ def test_a_precision_that_would_not_act_is_refused(model, precision, message):
 
 
 def test_batches_on_several_threads_keep_their_order_and_their_errors(events, monkeypatch):
-    monkeypatch.setattr("recolab.tpc.networks.base.BATCH_EVENTS", 16)
+    monkeypatch.setattr("recolab.tpc.models.base.BATCH_EVENTS", 16)
     encoder, before = load("tpc_encoder", "cpu"), torch.get_num_threads()
     far = replace(events, points=events.points.copy())
     far.points[-1, 2] = 1e7

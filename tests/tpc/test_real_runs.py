@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from recolab import InputError, load, save, tpc
-from recolab.tpc.bands import shapes_of
+from recolab.tpc.data.bands import shapes_of
+from recolab.tpc.data.range_energy import main_clusters
 from recolab.tpc.evaluation.ranking import most_useful
-from recolab.tpc.networks.anchors import from_anchor
-from recolab.tpc.range_energy import main_clusters
-from recolab.tpc.training.doubting import _sharpness
+from recolab.tpc.models.anchors import from_anchor
+from recolab.tpc.training.abstention import _sharpness
 from runs.folders import metrics
 from tpc import samples
 from tpc.samples import GAIN, PEDESTAL, scaled, tracks
@@ -88,7 +88,7 @@ def test_each_run_has_its_own_estimate_however_it_is_cut_into_chunks(monkeypatch
     first, second = (stretch.best.counts_per_mev for _, stretch in whole.by_stretch())
     assert second == pytest.approx(first / 2, rel=0.01)
     monkeypatch.setattr("recolab.tpc.readers.checks.CHUNK_EVENTS", 40)
-    monkeypatch.setattr("recolab.tpc.stretches.FEWEST_EVENTS", 40)
+    monkeypatch.setattr("recolab.tpc.data.stretches.FEWEST_EVENTS", 40)
     assert [each.best for each in tpc.read(table).stretches] == [s.best for s in whole.stretches]
 
 

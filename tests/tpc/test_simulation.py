@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from recolab.tpc.range_energy import main_clusters
+from recolab.tpc.data.range_energy import main_clusters
 from recolab.tpc.simulation import Chamber, Gas, SquarePads, simulator
 from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
 from recolab.tpc.simulation.transport import Particle

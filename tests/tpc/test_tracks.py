@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from recolab import InputError, load, tpc
-from recolab.tpc.hits import finder as finding
-from recolab.tpc.hits import scores
-from recolab.tpc.hits.helices import fit_events
-from recolab.tpc.hits.linking import link
 from recolab.tpc.readers import Reader
+from recolab.tpc.track_finding.evaluation import scores
+from recolab.tpc.track_finding.models import finder as finding
+from recolab.tpc.track_finding.models.helices import fit_events
+from recolab.tpc.track_finding.models.linking import link
 
 VERTEX = np.array([3.0, -2.0, 400.0])
 HELICES = [(60, 20, 150, 420), (120, 140, 90, 300), (25, -100, 200, 200)]  # degrees, mm

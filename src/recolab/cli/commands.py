@@ -45,34 +45,54 @@ class Job:
     launch: Launch
 
     @cached_property
-    def data(self) -> Any:
-        make = self._made("data", _partial_=True)
-        if self.config.command == "train" and isinstance(make.func, type):
+    def source(self) -> Any:
+        """The source of events. It gets those settings under `data` that its constructor names."""
+        make, of_training = self._data_settings
+        if self.config.command != "train":
+            self.usage.check("data", dict.fromkeys(of_training, "outside `train`"))
+        elif self.config.datamodule is None:
             from recolab.runs.training.data import data_module
 
             make = partial(data_module(make.func), *make.args, **make.keywords)
-        data = make()
-        return self.checked("data", data, data)
+        source = make()
+        return self.checked("data", source, source)
+
+    @cached_property
+    def datamodule(self) -> Any:
+        """The `LightningDataModule` over the source. It gets the other settings under `data`."""
+        if self.config.datamodule is None:
+            return self.source
+        make = partial(self._made("datamodule"), **self._data_settings[1])
+        _check_keywords("data", make)
+        return self.checked("data", make(self.source), self.source)
+
+    @cached_property
+    def _data_settings(self) -> tuple["partial[Any]", dict[str, Any]]:
+        """The source's constructor with its own settings, and the settings of training."""
+        make = instantiate(self.config.data, _partial_=True)
+        own = make.keywords
+        if self.config.datamodule is not None:
+            own = {k: v for k, v in own.items() if k in inspect.signature(make.func).parameters}
+        of_training = {name: value for name, value in make.keywords.items() if name not in own}
+        _check_keywords("data", make := partial(make.func, **own))
+        return make, of_training
 
     @property
     def models(self) -> Models:
         return Models(self.config, self.choices, self.usage.typed)
 
     def model(self) -> Any:
-        return self.checked("model", self.models.given(), self.data)
+        return self.checked("model", self.models.given(), self.source)
 
     def part(self, key: str, **options: Any) -> Any:
-        return self.checked(key, self._made(key, **options), self.data)
+        return self.checked(key, self._made(key, **options), self.source)
 
     def _made(self, key: str, **options: Any) -> Any:
         if (node := OmegaConf.select(self.config, key)) is None:
             raise InputError(f"The experiment {self.config.name} has no {key}.")
         part = instantiate(node, **options)
         if isinstance(part, partial):  # Hydra leaves its settings unchecked until it is called
-            try:
-                inspect.signature(part.func).bind_partial(**part.keywords)
-            except TypeError as error:
-                raise InputError(f"{key} {error}. Check the spelling of its settings.") from error
+            _check_keywords(key, part)
         return part
 
     def parts(self, group: str) -> dict[str, Any]:
@@ -81,9 +101,18 @@ class Job:
         return {name: self.part(f"{group}.{name}") for name in named if named[name] is not None}
 
     def checked(self, key: str, part: Any, data: Any) -> Any:
-        if isinstance(part, contracts.HasIdleSettings):
+        if isinstance(part, contracts.MaySkip) and (reason := part.skip_reason(data)):
+            self.usage.check(key, {"": reason})
+        elif isinstance(part, contracts.HasIdleSettings):
             self.usage.check(key, part.idle_settings(self.config.command, data))
         return part
+
+
+def _check_keywords(key: str, part: "partial[Any]") -> None:
+    try:
+        inspect.signature(part.func).bind_partial(**part.keywords)
+    except TypeError as error:
+        raise InputError(f"{key} {error}. Check the spelling of its settings.") from error
 
 
 @dataclass(frozen=True)
@@ -102,7 +131,7 @@ def run(job: Job, record: RunRecord, sweep: str | None) -> list[Results]:
     with tracked(logger, Run(folder, record, plain, sweep)) as tracking:
         with record.publishing(folder) as draft, _warnings() as warned:
             sections = list(COMMANDS[config.command](job, Output(draft, record, tracking)))
-            if isinstance(data := vars(job).get("data"), contracts.LogsReading):
+            if isinstance(data := vars(job).get("source"), contracts.LogsReading):
                 sections.append(reading_results(data.read_log))
             notes = list(dict.fromkeys(entry.getMessage() for entry in warned))[:MOST_NOTES]
             title = f"recolab {config.command}: {config.name}"
@@ -158,11 +187,13 @@ def fit(job: Job, logger: "Logger | None") -> None:
     )
     recipe = {name: job.part(name, _convert_="all") for name in ("optimizer", "scheduler")}
     make_task = job.part("task")
-    model, pretrained = job.models.to_train(job.data, job.folder / "checkpoints" / "last.ckpt")
-    job.checked("model", model, job.data)
+    model, pretrained = job.models.to_train(
+        job.datamodule, job.folder / "checkpoints" / "last.ckpt"
+    )
+    job.checked("model", model, job.source)
     task = make_task(model, **recipe, seed=config.seed, pretrained=pretrained)
     task.monitor = monitor.name
-    fitting.fit(trainer, job.checked("task", task, job.data), job.data)
+    fitting.fit(trainer, job.checked("task", task, job.datamodule), job.datamodule)
 
 
 def evaluate(job: Job, output: Output) -> Iterator[Results]:
@@ -177,7 +208,7 @@ def predict(job: Job, output: Output) -> Iterator[Results]:
         raise InputError("predict needs data.path=, a file, a folder or a glob.")
     _skip_numba_extensions()
     predictor: contracts.Predictor[Any, Any] = job.part("predictor")
-    yield predictor(job.model(), job.data, output.draft)
+    yield predictor(job.model(), job.source, output.draft)
 
 
 def export(job: Job, output: Output) -> Iterator[Results]:
@@ -190,7 +221,7 @@ def simulate(job: Job, output: Output) -> Iterator[Results]:
     if job.config.data.path is not None:
         raise InputError("simulate writes into its run folder. Use hydra.run.dir=, not data.path=.")
     simulator: contracts.Simulator[Any] = job.part("simulator")
-    yield simulator(job.data, output.draft)
+    yield simulator(job.source, output.draft)
 
 
 def compare(job: Job, output: Output) -> Iterator[Results]:
@@ -222,7 +253,9 @@ COMMANDS: dict[str, Callable[[Job, Output], Iterator[Results]]] = {
 
 def _evaluate(evaluators: Evaluators, model: Any, job: Job) -> Iterator[Results]:
     for name, evaluator in evaluators.items():
-        if (results := evaluator(model, job.data)) is not None:
+        if isinstance(evaluator, contracts.MaySkip) and evaluator.skip_reason(job.source):
+            continue
+        if (results := evaluator(model, job.source)) is not None:
             log.info("Evaluated: %s", name)
             yield results
 
@@ -234,9 +267,9 @@ def _export(
 
     log.info("Exporting to ONNX")
     if job.config.task is None:  # an algorithm, which holds any network on the CPU
-        return write_exports(exporter(model, job.data), output.draft)
+        return write_exports(exporter(model, job.source), output.draft)
     # On the CPU, where ONNX Runtime checks it: a GPU may round more coarsely.
-    return write_exports(exporter(model.cpu(), job.data), output.draft, is_rounded(model))
+    return write_exports(exporter(model.cpu(), job.source), output.draft, is_rounded(model))
 
 
 def _skip_numba_extensions() -> None:

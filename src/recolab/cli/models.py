@@ -14,7 +14,7 @@ from recolab.cli.stored import literal, with_typed
 from recolab.cli.usage import flatten
 from recolab.configs import options, read_config
 from recolab.errors import InputError
-from recolab.runs.contracts import Adapter, TrainingData
+from recolab.runs.contracts import Adapter, DataModule
 from recolab.runs.record import ModelCard
 from recolab.settings import check_choice
 
@@ -71,7 +71,7 @@ class Models:
         vars(model)["card"] = card  # what derives from it belongs to this experiment and data
         return model
 
-    def to_train(self, data: TrainingData, last: Path) -> tuple["torch.nn.Module", bool]:
+    def to_train(self, data: DataModule, last: Path) -> tuple["torch.nn.Module", bool]:
         """A new model, or one that starts from a checkpoint's weights; and whether it does.
 
         If `last` exists, the training goes on from it.

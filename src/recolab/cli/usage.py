@@ -20,8 +20,8 @@ _A_MODEL = "data model checkpoint shipped_checkpoint importer field trainer.acce
 COMMANDS = {
     "train": Command(
         "fit a model, evaluate its best checkpoint and export it; or go on with resume=",
-        f"{_A_MODEL} seed resume task trainer optimizer scheduler callbacks monitor monitor_mode "
-        "checkpoint_minutes start_from_shipped adapter evaluator exporter",
+        f"{_A_MODEL} seed resume datamodule task trainer optimizer scheduler callbacks "
+        "monitor monitor_mode checkpoint_minutes start_from_shipped adapter evaluator exporter",
     ),
     "evaluate": Command("write metrics, figures and a report", f"{_A_MODEL} precision evaluator"),
     "predict": Command(

@@ -7,17 +7,17 @@ from recolab.sources.extras import require_extra
 
 if TYPE_CHECKING:
     from recolab.jets.data.events import Events
-    from recolab.jets.data.reading import read
     from recolab.jets.evaluation.report import evaluate
     from recolab.jets.export import export_onnx
-    from recolab.jets.models.baselines import Baseline, Rivals
+    from recolab.jets.models.baselines.algorithms import Baseline, Rivals
+    from recolab.jets.models.baselines.variable_r import VariableR
     from recolab.jets.models.clustering import MAX_PARTICLES
-    from recolab.jets.models.learnt import LearntDefinition
-    from recolab.jets.models.published import PublishedDefinition
-    from recolab.jets.models.spectral import SpectralDefinition
-    from recolab.jets.models.talk import TalkDefinition
-    from recolab.jets.models.variable_r import VariableR
+    from recolab.jets.models.learnt.definition import LearntDefinition
+    from recolab.jets.models.spectral.default import SpectralDefinition
+    from recolab.jets.models.spectral.published import PublishedDefinition
+    from recolab.jets.models.spectral.talk import TalkDefinition
     from recolab.jets.outputs import predict
+    from recolab.jets.readers.reading import read
     from recolab.jets.sequence import ClusterSequence
 
 require_extra("jets", "awkward", "vector")

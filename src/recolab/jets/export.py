@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from recolab.errors import InputError
-from recolab.jets.kinematics import massless
+from recolab.jets.data.kinematics import massless
 from recolab.jets.models.cells import find_cells
-from recolab.jets.models.flow import FEATURES, build_graph
-from recolab.jets.models.learnt import LearntDefinition
+from recolab.jets.models.learnt.definition import LearntDefinition
+from recolab.jets.models.learnt.flow import FEATURES, build_graph
 from recolab.jets.training.network import Affinity
 from recolab.runs.onnx_export import Case, OnnxExport, write_exports
 from recolab.runs.results import Results

@@ -1,7 +1,6 @@
 """What `predict` and `simulate` write."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +8,23 @@ import awkward as ak
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from recolab.errors import InputError
-from recolab.jets import kinematics
-from recolab.jets.arrays import column, plain_records, sum_by
-from recolab.jets.data.hepmc import write_hepmc
-from recolab.jets.data.reading import Source
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import FILES, JetData
+from recolab.jets.data import kinematics
+from recolab.jets.data.arrays import column, plain_records, sum_by
 from recolab.jets.models.areas import median_densities
-from recolab.jets.models.baselines import Algorithm
-from recolab.jets.models.spectral import SpectralDefinition
+from recolab.jets.models.baselines.algorithms import Algorithm
+from recolab.jets.models.spectral.default import SpectralDefinition
+from recolab.jets.readers.hepmc import write_hepmc
+from recolab.jets.readers.reading import Source
+from recolab.jets.sample import Sample
+from recolab.jets.source import FILES, JetData
 from recolab.progress import progress
 from recolab.runs.results import Results, Table
+from recolab.runs.table_writer import joined_tables, writing_table
 
-COLUMNS = ("file", "run", "lumi", "event", "weight", "rho", "jets")
-ROW_GROUP = 2**23  # bytes
+LABELS = ("file", "run", "lumi", "event", "weight", "rho")  # of an event, beside its jets
+DEFAULTS = {"weight": 1.0}  # for the events of files that lack a column which others have
 
 
 def predict(
@@ -39,20 +38,17 @@ def predict(
     """
     data = JetData.of(source, "predict", settings)
     tables = list(_jet_tables(definition or SpectralDefinition(), data, particles))
-    schema = _shared_schema([table.schema for table in tables])
-    table = pa.concat_tables(_conformed(table, schema) for table in tables)
+    table = joined_tables(tables, DEFAULTS)
     return ak.from_arrow(table, attrs={"skipped": data.read_log.skipped_table()})
 
 
 def write_jets(model: Algorithm, data: JetData, folder: Path, particles: bool = False) -> Results:
     counts = {"events": 0, "jets": 0}
-
-    def counted(table: pa.Table) -> pa.Table:
-        counts["events"] += len(table)
-        counts["jets"] += len(table["jets"].combine_chunks().flatten())
-        return table
-
-    _write(map(counted, _jet_tables(model, data, particles)), folder / "jets.parquet")
+    with writing_table(folder / "jets.parquet", DEFAULTS) as file:
+        for table in _jet_tables(model, data, particles):
+            file.append(table)
+            counts["events"] += len(table)
+            counts["jets"] += len(table["jets"].combine_chunks().flatten())
     frame = pd.DataFrame([counts | {"file": "jets.parquet"}])
     written = Table("written", "What was written.", frame, headline=True)
     metrics = {f"predict/{name}": float(count) for name, count in counts.items()}
@@ -113,52 +109,6 @@ def _jet_table(model: Algorithm, sample: Sample, particles: bool) -> pa.Table:
         rho, _ = median_densities(sample.momenta, sample.counts, sample.cuts.max_eta)
         labels = labels.assign(rho=rho)
     nested = ak.unflatten(ak.zip(fields, depth_limit=1), jets.per_event(wanted, len(sample)))
-    table = pa.Table.from_pandas(labels[[k for k in COLUMNS if k in labels]], preserve_index=False)
+    table = pa.Table.from_pandas(labels[[k for k in LABELS if k in labels]], preserve_index=False)
     table = table.replace_schema_metadata()  # else pandas would read the labels as nullable
     return table.append_column("jets", ak.to_arrow(nested, extensionarray=False))
-
-
-def _write(tables: Iterable[pa.Table], file: Path) -> None:
-    """In flat memory. Input files may differ in their labels, and each kind is first kept apart."""
-    parts: list[Path] = []
-    for schema, alike in itertools.groupby(tables, lambda table: table.schema):
-        parts.append(file.with_suffix(f".{len(parts)}"))
-        _write_alike(alike, schema, parts[-1])
-    if len(parts) == 1:
-        parts[0].rename(file)
-        return
-    schema = _shared_schema([pq.read_schema(part) for part in parts])
-    _write_alike((_conformed(table, schema) for table in _taken(parts)), schema, file)
-
-
-def _write_alike(tables: Iterable[pa.Table], schema: pa.Schema, file: Path) -> None:
-    with pq.ParquetWriter(file, schema) as writer:
-        held = schema.empty_table()
-        for table in tables:
-            if held.nbytes > ROW_GROUP:
-                writer.write_table(held)
-                held = schema.empty_table()
-            held = pa.concat_tables([held, table])
-        writer.write_table(held)
-
-
-def _taken(files: Sequence[Path]) -> Iterator[pa.Table]:
-    for file in files:
-        with pq.ParquetFile(file) as content:
-            yield from map(content.read_row_group, range(content.num_row_groups))
-        file.unlink()
-
-
-def _shared_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
-    """A label that is a number in one file and a word in another becomes text."""
-    types = {k: {each.field(k).type for each in schemas if k in each.names} for k in COLUMNS}
-    return pa.schema(
-        [(k, pa.string() if len(kinds) > 1 else kinds.pop()) for k, kinds in types.items() if kinds]
-    )
-
-
-def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    for name in {*schema.names} - {*table.column_names}:
-        filler = pa.repeat(1.0, len(table)) if name == "weight" else pa.nulls(len(table))
-        table = table.append_column(name, filler)
-    return table.select(schema.names).cast(schema)

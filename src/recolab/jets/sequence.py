@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from recolab.errors import InputError
-from recolab.jets.arrays import (
+from recolab.jets.data.arrays import (
     as_records,
     check_order,
     check_unit,
@@ -21,9 +21,8 @@ from recolab.jets.arrays import (
     positions,
 )
 from recolab.jets.data.events import Events
-from recolab.jets.data.reading import read
-from recolab.jets.kinematics import COMPONENTS, along_beam
-from recolab.jets.models.baselines import Algorithm, Standard, find_jets
+from recolab.jets.data.kinematics import COMPONENTS, along_beam
+from recolab.jets.models.baselines.algorithms import Algorithm, Standard, find_jets
 from recolab.jets.models.clustering import (
     Jets,
     cluster_events,
@@ -33,6 +32,7 @@ from recolab.jets.models.clustering import (
 )
 from recolab.jets.models.ghosts import NO_JET, cluster_with_ghosts
 from recolab.jets.models.merging import Merges
+from recolab.jets.readers.reading import read
 from recolab.settings import check_count
 
 

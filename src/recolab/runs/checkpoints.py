@@ -11,7 +11,13 @@ import torch
 
 from recolab.atomic import atomic_path
 from recolab.errors import InputError
-from recolab.runs.record import EARLIER_ARGUMENTS, FORMAT_VERSION, ModelCard, check_config_name
+from recolab.runs.record import (
+    EARLIER_ARGUMENTS,
+    FORMAT_VERSION,
+    RENAMED_ARGUMENTS,
+    ModelCard,
+    check_config_name,
+)
 
 _WEIGHT_PREFIX = "model."  # where a Task keeps its network
 
@@ -52,7 +58,9 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
                 f"reads up to {FORMAT_VERSION}. Upgrade recolab."
             )
         earlier = EARLIER_ARGUMENTS.get(described["model"], {})
-        card = ModelCard(**described | {"arguments": earlier | described["arguments"]})
+        renamed = RENAMED_ARGUMENTS.get(described["field"], {})
+        stored = {renamed.get(name, name): value for name, value in described["arguments"].items()}
+        card = ModelCard(**described | {"arguments": earlier | stored})
         weights = {
             key.removeprefix(_WEIGHT_PREFIX): value
             for key, value in content["state_dict"].items()

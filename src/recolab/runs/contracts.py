@@ -16,19 +16,27 @@ AnyData = TypeVar("AnyData", contravariant=True)
 Imported = TypeVar("Imported", covariant=True)
 
 
-class Data(Protocol):
-    """It reads nothing until it is asked to."""
+class Source(Protocol):
+    """Reads or simulates events, without Lightning. It reads nothing until it is asked to."""
 
     @property
     def path(self) -> object:
         """Where the user's events are. With None, they are simulated."""
 
 
-class TrainingData(Data, Protocol):
-    """With the hooks of a `LightningDataModule`, which `train` makes it if it is none."""
+class DataModule(Protocol):
+    """A `LightningDataModule` over a source, which is the first argument of its constructor."""
 
     def model_arguments(self) -> dict[str, Any]:
         """What the model must know of the data, such as class names."""
+
+
+@runtime_checkable
+class MaySkip(Protocol):
+    """An evaluator that applies only to some events. To type its settings for others is refused."""
+
+    def skip_reason(self, source: Any, /) -> str:
+        """Why it does not apply, in words that follow "has no effect"; or "" if it does."""
 
 
 @runtime_checkable

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from recolab.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from recolab.tpc.calibration import Calibration
     from recolab.tpc.data.augmentation import Augmentation
-    from recolab.tpc.data.labels import align_labels
+    from recolab.tpc.data.calibration import Calibration
+    from recolab.tpc.data.detector import Detector
+    from recolab.tpc.data.events import Events
     from recolab.tpc.data_modules import CorpusData, TpcData, TrackData
-    from recolab.tpc.detector import Detector
     from recolab.tpc.evaluation.classification import classification
     from recolab.tpc.evaluation.displays import show
     from recolab.tpc.evaluation.probe import probe
@@ -17,18 +17,18 @@ if TYPE_CHECKING:
     from recolab.tpc.evaluation.run_summary import summarise
     from recolab.tpc.evaluation.saved_probe import fit_probe
     from recolab.tpc.evaluation.search import search
-    from recolab.tpc.events import Events
     from recolab.tpc.export import export_onnx
-    from recolab.tpc.hits.displays import show_tracks
-    from recolab.tpc.hits.evaluation import score_tracks
-    from recolab.tpc.hits.export import export_finder
-    from recolab.tpc.hits.finder import TrackFinder
-    from recolab.tpc.hits.probe import probe_hits
-    from recolab.tpc.hits.task import TrackFinding
-    from recolab.tpc.networks.encoder import Encoder
-    from recolab.tpc.networks.pointnet import PointNet
-    from recolab.tpc.networks.resnet import ResNet
+    from recolab.tpc.models.encoder import Encoder
+    from recolab.tpc.models.pointnet import PointNet
+    from recolab.tpc.models.resnet import ResNet
+    from recolab.tpc.readers.labels import align_labels
     from recolab.tpc.readers.loading import read, stream
+    from recolab.tpc.track_finding.evaluation.comparison import score_tracks
+    from recolab.tpc.track_finding.evaluation.displays import show_tracks
+    from recolab.tpc.track_finding.evaluation.probe import probe_hits
+    from recolab.tpc.track_finding.export import export_finder
+    from recolab.tpc.track_finding.models.finder import TrackFinder
+    from recolab.tpc.track_finding.training.task import TrackFinding
     from recolab.tpc.training.adapting import adapted
     from recolab.tpc.training.classifier import Classifier
     from recolab.tpc.training.pretraining import Pretraining

@@ -11,11 +11,11 @@ import numpy as np
 from recolab.errors import InputError
 from recolab.runs.onnx_export import Case, OnnxExport, is_rounded, write_exports
 from recolab.runs.results import Results
-from recolab.tpc.calibration import ALIKE, AS_TRAINED, Stretch
-from recolab.tpc.data.module import TpcData
-from recolab.tpc.events import Events
-from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.doubt import REASON_NAMES
+from recolab.tpc.data.calibration import ALIKE, AS_TRAINED, Stretch
+from recolab.tpc.data.events import Events
+from recolab.tpc.models.abstention import REASON_NAMES
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.source import TpcData
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ def _with_cases(network: EventNetwork, events: Events, stretch: Stretch) -> Onnx
         batch = replace(Events.from_clouds(clouds), stretches=np.full(len(clouds), stretch))
         embeddings, logits, reasons = network.infer(batch)
         expected = {"embedding": embeddings} | ({"logits": logits} if network.classes else {})
-        if network.doubt:
+        if network.abstention:
             expected |= {"prediction": np.where(reasons, -1, logits.argmax(1)), "reason": reasons}
         cases.append(Case({"points": batch.points, "lengths": batch.lengths}, expected))
     charges = network.readings(stretch)[0]

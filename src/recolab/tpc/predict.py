@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from recolab.progress import progress
-from recolab.runs.reporting.spreadsheet import write_csv
 from recolab.runs.results import Results
-from recolab.tpc.data.module import TpcData
+from recolab.runs.table_writer import writing_table
+from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.displays import labels_table
 from recolab.tpc.evaluation.run_summary import RunSummary
-from recolab.tpc.events import TAGS, Events
-from recolab.tpc.networks.base import TOO_FAR, EventNetwork, Inferred
+from recolab.tpc.models.base import TOO_FAR, EventNetwork, Inferred
+from recolab.tpc.source import TpcData
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
             "calibration, or has another detector or typical charge."
         )
     labels = data.streamed_labels() if data.has_labels else None  # a fault shows before the work
-    table, summary = GrowingTable(folder / "events.csv"), RunSummary(network)
+    summary = RunSummary(network)
     used, known = list[np.ndarray](), list[pd.DataFrame]()
 
     def usable() -> Iterator[Events]:
@@ -49,7 +49,10 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
         inferred = network.infer(events)
         return events, inferred, network.describe(events, inferred, data.range_estimator)
 
-    with _growing_npy(folder / "embeddings.npy", network.width) as matrix:
+    with (
+        _growing_npy(folder / "embeddings.npy", network.width) as matrix,
+        writing_table(folder / "events.csv") as table,
+    ):
         for events, inferred, described in network.side_by_side(work, usable()):
             matrix.write(inferred.embeddings.astype("<f4").tobytes())
             table.append(described)
@@ -60,24 +63,6 @@ def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
         np.save(folder / "labels.npy", _plain_labels(labels[np.concatenate(used)]))
     written = f"{count:,} events of {data.path} are in embeddings.npy and events.csv."
     return summary.results(written, pd.concat(known))
-
-
-class GrowingTable:
-    """A later file may bring a column, such as `run`, that the earlier ones lack."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.columns = path, list[str]()
-
-    def append(self, rows: pd.DataFrame) -> None:
-        is_wider = not set(rows) <= set(self.columns)
-        if is_wider:
-            if self.columns:
-                earlier = pd.read_csv(self.path, dtype=str, keep_default_na=False)
-                rows = pd.concat([earlier, rows.astype(object)])
-            first = [name for name in ("file", *TAGS) if name in rows]
-            self.columns = list(dict.fromkeys([*first, *rows]))
-        with self.path.open("w" if is_wider else "a", encoding="utf-8", newline="") as file:
-            write_csv(rows.reindex(columns=self.columns), file, header=is_wider)
 
 
 def _plain_labels(labels: np.ndarray) -> np.ndarray:

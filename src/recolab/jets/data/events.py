@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from recolab.errors import InputError
-from recolab.jets.arrays import with_vectors
+from recolab.jets.data.arrays import with_vectors
 from recolab.sources.reading import ReadLog, Skipped, event_name
 
 PARTIAL = "these events hold only their jets' constituents"

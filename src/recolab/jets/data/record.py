@@ -11,8 +11,8 @@ from functools import cached_property
 import awkward as ak
 import numpy as np
 
-from recolab.jets.arrays import column, event_of_each
-from recolab.jets.kinematics import COMPONENTS, along_beam, mass
+from recolab.jets.data.arrays import column, event_of_each
+from recolab.jets.data.kinematics import COMPONENTS, along_beam, mass
 
 # Neutrinos; gravitons; dark matter; sneutrinos, the lightest neutralino and the gravitino; and the
 # stable states of Pythia's hidden valley.

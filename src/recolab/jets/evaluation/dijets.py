@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.jets.data.sample import LEAST_CONSTITUENTS, Sample
-from recolab.jets.data.simulation import find_process
-from recolab.jets.data.source import JetData
-from recolab.jets.evaluation.study import Measure, Section, Study, add_legend, histograms, panels
+from recolab.jets.data.kinematics import mass
+from recolab.jets.evaluation.study import Section, Study, add_legend, histograms, panels
 from recolab.jets.evaluation.tags import WINDOW
-from recolab.jets.kinematics import mass
-from recolab.jets.models.baselines import Algorithm, Baseline
+from recolab.jets.models.baselines.algorithms import Algorithm, Baseline
+from recolab.jets.sample import LEAST_CONSTITUENTS, Sample
+from recolab.jets.simulation.processes import find_process
+from recolab.jets.source import JetData
 from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
 from recolab.settings import check_number
 

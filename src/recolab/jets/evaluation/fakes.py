@@ -5,11 +5,8 @@ from dataclasses import dataclass
 import awkward as ak
 import numpy as np
 
-from recolab.jets.data.pileup import AREA
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import JetData
+from recolab.jets.data.kinematics import massless
 from recolab.jets.evaluation.study import (
-    Measure,
     Section,
     Study,
     add_legend,
@@ -19,9 +16,12 @@ from recolab.jets.evaluation.study import (
     panels,
 )
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.kinematics import massless
-from recolab.jets.models.baselines import Algorithm, find_jets
+from recolab.jets.models.baselines.algorithms import Algorithm, find_jets
+from recolab.jets.pileup import AREA
+from recolab.jets.sample import Sample
+from recolab.jets.source import JetData
 from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
 from recolab.settings import check_number
 

@@ -5,10 +5,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import MINIMUM_BIAS
 from recolab.jets.evaluation.study import (
-    Measure,
     Section,
     Study,
     add_legend,
@@ -19,8 +16,11 @@ from recolab.jets.evaluation.study import (
     pt_range,
 )
 from recolab.jets.models.areas import MOST_REACH, disc_radius, jets_with_areas
-from recolab.jets.models.baselines import Algorithm, Baseline
+from recolab.jets.models.baselines.algorithms import Algorithm, Baseline
+from recolab.jets.sample import Sample
+from recolab.jets.source import MINIMUM_BIAS
 from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
 
 SPECTRUM_EDGES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 21, 25, 30, 36, 45, 60, 80, 110, 150, 200)

@@ -4,24 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recolab.jets.data.record import NONE
-from recolab.jets.evaluation.study import (
-    Measure,
-    Section,
-    Study,
-    Weighted,
-    add_legend,
-    histograms,
-    panels,
-)
-from recolab.jets.evaluation.tags import TAG_RADIUS, Tags
-from recolab.jets.kinematics import (
+from recolab.jets.data.kinematics import (
     azimuth,
     azimuth_gap,
     rapidity,
     transverse_momentum,
 )
+from recolab.jets.data.record import NONE
+from recolab.jets.evaluation.study import Section, Study, Weighted, add_legend, histograms, panels
+from recolab.jets.evaluation.tags import TAG_RADIUS, Tags
 from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
 
 TAGGED = Measure("tagged", "tagged [%]", 100)

@@ -6,22 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from recolab.jets.arrays import flatten_momenta
-from recolab.jets.data.sample import Sample
-from recolab.jets.evaluation.study import (
-    Measure,
-    Section,
-    Study,
-    panels,
-)
-from recolab.jets.kinematics import (
+from recolab.jets.data.arrays import flatten_momenta
+from recolab.jets.data.kinematics import (
     azimuth,
     mass,
     rapidity,
     transverse_momentum,
 )
-from recolab.jets.models.baselines import Algorithm
+from recolab.jets.evaluation.study import Section, Study, panels
+from recolab.jets.models.baselines.algorithms import Algorithm
 from recolab.jets.models.clustering import Spectral
+from recolab.jets.sample import Sample
+from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
 
 JETS = Measure("jets", "jets an event")

@@ -7,22 +7,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from recolab.errors import InputError
-from recolab.jets.data.simulation import PROCESSES
-from recolab.jets.data.source import FILES, JetData
-from recolab.jets.evaluation.study import (
-    Measure,
-    Scoreboard,
-    Section,
-    Study,
-    add_legend,
-    histograms,
-    panels,
-)
+from recolab.jets.evaluation.study import Section, Study, add_legend, histograms, panels
 from recolab.jets.evaluation.tags import WINDOW, Resonances, Tags
-from recolab.jets.models.baselines import Baseline, anti_kt
-from recolab.jets.models.learnt import LearntDefinition
-from recolab.jets.models.variable_r import VariableR
+from recolab.jets.models.baselines.algorithms import Baseline, anti_kt
+from recolab.jets.models.baselines.variable_r import VariableR
+from recolab.jets.models.learnt.definition import LearntDefinition
+from recolab.jets.simulation.processes import PROCESSES
+from recolab.jets.source import FILES, JetData
 from recolab.runs.reporting.estimates import Estimate, Measurement
+from recolab.runs.reporting.scoreboard import Measure, Scoreboard
 from recolab.runs.results import Plot
 from recolab.settings import check_choice, check_number
 

@@ -4,23 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recolab.errors import InputError
-from recolab.jets.data.pileup import AREA, obstacle
 from recolab.jets.data.record import NONE
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import FILES, JetData
 from recolab.jets.evaluation.overview import JETS
 from recolab.jets.evaluation.peaks import IN_WINDOW, LEAD, MEDIAN, SCALED, SCALED_LEAD
-from recolab.jets.evaluation.study import (
-    Measure,
-    Scores,
-    Section,
-    Study,
-)
+from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.evaluation.tags import Tags, nearest_jets
-from recolab.jets.models.baselines import Algorithm, anti_kt
+from recolab.jets.models.baselines.algorithms import Algorithm, anti_kt
+from recolab.jets.models.baselines.variable_r import VariableR
 from recolab.jets.models.clustering import MAX_PARTICLES, size_faults
-from recolab.jets.models.variable_r import VariableR
+from recolab.jets.pileup import AREA, obstacle
+from recolab.jets.sample import Sample
+from recolab.jets.source import FILES, JetData
 from recolab.runs.reporting.estimates import median_and_width
+from recolab.runs.reporting.scoreboard import Measure, Scores
 from recolab.settings import check_number
 
 TREATMENTS = ("none", AREA, "softkiller", "chs", f"chs + {AREA}", "chs + softkiller", "puppi")

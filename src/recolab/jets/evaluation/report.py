@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from recolab.errors import InputError
-from recolab.jets.data.reading import Source
-from recolab.jets.data.source import JetData
 from recolab.jets.evaluation.dijets import Dijets
 from recolab.jets.evaluation.fakes import Extremes, Fakes
 from recolab.jets.evaluation.inclusive import Inclusive, Radius
@@ -18,8 +16,10 @@ from recolab.jets.evaluation.safety import Safety
 from recolab.jets.evaluation.shapes import Shapes
 from recolab.jets.evaluation.study import Study
 from recolab.jets.evaluation.thresholds import Thresholds
-from recolab.jets.models.baselines import Algorithm, Rivals
-from recolab.jets.models.spectral import SpectralDefinition
+from recolab.jets.models.baselines.algorithms import Algorithm, Rivals
+from recolab.jets.models.spectral.default import SpectralDefinition
+from recolab.jets.readers.reading import Source
+from recolab.jets.source import JetData
 from recolab.runs.reporting.report import reading_results
 from recolab.runs.results import Results, metrics_of
 from recolab.settings import check_choice

@@ -9,13 +9,8 @@ import numpy as np
 
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
-from recolab.jets.data.pileup import AREA, obstacle
 from recolab.jets.data.record import NONE
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import FILES, JetData
 from recolab.jets.evaluation.study import (
-    Measure,
-    Scores,
     Section,
     Study,
     add_legend,
@@ -25,8 +20,12 @@ from recolab.jets.evaluation.study import (
     pt_range,
 )
 from recolab.jets.evaluation.tags import nearest_jets
-from recolab.jets.models.baselines import Algorithm
+from recolab.jets.models.baselines.algorithms import Algorithm
+from recolab.jets.pileup import AREA, obstacle
+from recolab.jets.sample import Sample
+from recolab.jets.source import FILES, JetData
 from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
+from recolab.runs.reporting.scoreboard import Measure, Scores
 from recolab.runs.results import Plot
 from recolab.settings import check_number
 

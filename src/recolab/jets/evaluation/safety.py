@@ -7,21 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from recolab.jets.arrays import event_of_each, split_events
-from recolab.jets.evaluation.study import (
-    Measure,
-    Section,
-    Study,
-    add_legend,
-    panels,
-    slug,
-)
-from recolab.jets.kinematics import (
+from recolab.jets.data.arrays import event_of_each, split_events
+from recolab.jets.data.kinematics import (
     massless,
     rotated,
     transverse_momentum,
 )
+from recolab.jets.evaluation.study import Section, Study, add_legend, panels
 from recolab.jets.models.clustering import Jets
+from recolab.runs.reporting.scoreboard import Measure, slug
 from recolab.runs.results import Plot
 from recolab.settings import check_number
 

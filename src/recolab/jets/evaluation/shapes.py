@@ -7,19 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from recolab.jets.arrays import flatten_momenta, split_events
+from recolab.jets.data.arrays import flatten_momenta, split_events
 from recolab.jets.data.events import PARTIAL
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import JetData
-from recolab.jets.evaluation.study import (
-    Measure,
-    Section,
-    Study,
-    add_legend,
-    histograms,
-    panels,
-)
+from recolab.jets.evaluation.study import Section, Study, add_legend, histograms, panels
+from recolab.jets.sample import Sample
+from recolab.jets.source import JetData
 from recolab.runs.reporting.estimates import Estimate
+from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
 
 SHAPES = ("thrust", "transverse_thrust", "sphericity", "spherocity", "aplanarity", "C", "D")

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from recolab.errors import InputError
-from recolab.jets.data.pileup import grid_obstacle
-from recolab.jets.data.sample import Sample
-from recolab.jets.data.source import JetData
-from recolab.jets.models.baselines import Algorithm, Rivals
+from recolab.jets.models.baselines.algorithms import Algorithm, Rivals
 from recolab.jets.models.clustering import is_dense, size_faults
+from recolab.jets.pileup import grid_obstacle
+from recolab.jets.sample import Sample
+from recolab.jets.source import JetData
 from recolab.runs.reporting.estimates import Estimate, Measurement
+from recolab.runs.reporting.scoreboard import Scoreboard, with_error
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
 
@@ -104,7 +104,7 @@ class Section:
                 usable[name] = algorithm
         return usable
 
-    def board(self, prefix: str, keys: tuple[str, ...] = ("sample", "algorithm")) -> "Scoreboard":
+    def board(self, prefix: str, keys: tuple[str, ...] = ("sample", "algorithm")) -> Scoreboard:
         return Scoreboard(prefix, keys, self.metrics)
 
     def show(self, *exhibits: Table | Plot) -> None:
@@ -132,63 +132,10 @@ class Section:
         self.headlines.append(Headline(name, shown[self.name], *best))
 
 
-@dataclass(frozen=True)
-class Measure:
-    """A column. Metrics hold shares as fractions; a `scale` of 100 shows them as percentages."""
-
-    name: str
-    heading: str
-    scale: float = 1.0
-
-    @classmethod
-    def of(cls, algorithm: str) -> "Measure":
-        """A column that is named after an algorithm."""
-        return cls(slug(algorithm), algorithm)
-
-
-Scores = dict[Measure, Estimate | Measurement]
-
-
-class Scoreboard:
-    """A row for each tuple of `keys`. Metrics are `<prefix>/<row>/<measure>`, and that `_error`."""
-
-    def __init__(self, prefix: str, keys: tuple[str, ...], metrics: dict[str, float]) -> None:
-        self._prefix, self._keys, self._metrics = prefix, keys, metrics
-        self._rows: dict[tuple[str, ...], dict[str, str]] = {}
-
-    def add(self, row: tuple[str, ...], scores: Mapping[Measure, Estimate | Measurement]) -> None:
-        cells = self._rows.setdefault(row, dict(zip(self._keys, row, strict=True)))
-        for measure, score in scores.items():
-            if math.isnan(score.value):
-                continue
-            name = "/".join([self._prefix, *map(slug, row), measure.name])
-            self._metrics |= {name: score.value, f"{name}_error": score.error}
-            cells[measure.heading] = with_error(
-                score.value * measure.scale, score.error * measure.scale
-            )
-
-    def table(self, name: str, caption: str, headline: bool = False) -> Table:
-        return Table(name, caption, pd.DataFrame(list(self._rows.values())).fillna(""), headline)
-
-
 def area_obstacle(data: JetData) -> str:
     """Why a study cannot subtract by area, in words that follow "has no effect"; or ""."""
     why = grid_obstacle(data.whole, data.max_eta)
     return why and f"here: area subtraction {why}"
-
-
-def with_error(value: float, error: float) -> str:
-    """Both rounded to the error's second digit."""
-    if value < 0:  # a spreadsheet would take a leading hyphen for a formula
-        return "\N{MINUS SIGN}" + with_error(-value, error)
-    if not error > 1e-9:
-        return f"{value:.4g}"
-    digits = max(1 - math.floor(math.log10(error)), 0)
-    return f"{value:.{digits}f} ± {error:.{digits}f}"
-
-
-def slug(label: str) -> str:
-    return "_".join(label.replace("/", "").replace(",", "").split())
 
 
 def pt_range(low: float, high: float) -> str:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.jets.data.sample import LEAST_CONSTITUENTS, Sample
 from recolab.jets.evaluation.peaks import IN_WINDOW, mean_of_samples
-from recolab.jets.evaluation.study import Measure, Section, Study, add_legend, panels, slug
+from recolab.jets.evaluation.study import Section, Study, add_legend, panels
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.models.baselines import Algorithm
+from recolab.jets.models.baselines.algorithms import Algorithm
+from recolab.jets.sample import LEAST_CONSTITUENTS, Sample
 from recolab.runs.reporting.estimates import Estimate, Measurement
+from recolab.runs.reporting.scoreboard import Measure, slug
 from recolab.runs.results import Plot
 from recolab.settings import check_number
 

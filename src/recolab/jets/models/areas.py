@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from recolab.jets.arrays import event_of_each, sum_by
-from recolab.jets.kinematics import azimuth, mass, massless, rapidity, transverse_momentum
-from recolab.jets.models.baselines import Algorithm
+from recolab.jets.data.arrays import event_of_each, sum_by
+from recolab.jets.data.kinematics import azimuth, mass, massless, rapidity, transverse_momentum
+from recolab.jets.models.baselines.algorithms import Algorithm
 from recolab.jets.models.clustering import Jets
 from recolab.jets.models.ghosts import NO_JET, cluster_with_ghosts
 

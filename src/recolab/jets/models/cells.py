@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from recolab.jets.kinematics import position
+from recolab.jets.data.kinematics import position
 from recolab.jets.models.merging import Merges
 
 CELL_RADIUS = 0.08  # under a calorimeter tower's side, so that a grid of them brings no ties

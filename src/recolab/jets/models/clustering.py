@@ -10,13 +10,13 @@ from threadpoolctl import ThreadpoolController
 
 from recolab.cores import usable_cores
 from recolab.errors import InputError
-from recolab.jets.arrays import event_of_each, split_events, sum_by
-from recolab.jets.kinematics import along_beam, azimuth, rapidity, transverse_momentum
-from recolab.jets.models.learnt import LearntDefinition
+from recolab.jets.data.arrays import event_of_each, split_events, sum_by
+from recolab.jets.data.kinematics import along_beam, azimuth, rapidity, transverse_momentum
+from recolab.jets.models.learnt.definition import LearntDefinition
 from recolab.jets.models.merging import Merges
-from recolab.jets.models.published import PublishedDefinition
-from recolab.jets.models.spectral import SpectralDefinition
-from recolab.jets.models.talk import TalkDefinition
+from recolab.jets.models.spectral.default import SpectralDefinition
+from recolab.jets.models.spectral.published import PublishedDefinition
+from recolab.jets.models.spectral.talk import TalkDefinition
 from recolab.progress import progress
 from recolab.settings import check_count
 

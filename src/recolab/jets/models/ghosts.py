@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from recolab.jets.arrays import event_of_each, split_events
-from recolab.jets.kinematics import along_beam, azimuth, rapidity, transverse_momentum
-from recolab.jets.models.baselines import Algorithm, jet_labels
+from recolab.jets.data.arrays import event_of_each, split_events
+from recolab.jets.data.kinematics import along_beam, azimuth, rapidity, transverse_momentum
+from recolab.jets.models.baselines.algorithms import Algorithm, jet_labels
 from recolab.jets.models.clustering import Jets, check_sizes, is_dense
 
 GHOST_SCALE = 1e-100  # on a ghost's four-momentum, which keeps its rapidity and azimuth

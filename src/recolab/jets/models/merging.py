@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from recolab.jets.kinematics import LEAST_PT, transverse_momentum
+from recolab.jets.data.kinematics import LEAST_PT, transverse_momentum
 
 
 class Merges(NamedTuple):

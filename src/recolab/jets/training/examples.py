@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from recolab.jets.arrays import sum_by
-from recolab.jets.kinematics import massless
+from recolab.jets.data.arrays import sum_by
+from recolab.jets.data.kinematics import massless
 from recolab.jets.models.areas import area_ghosts, diffuse_momenta, median_densities
 from recolab.jets.models.cells import find_cells
-from recolab.jets.models.flow import QUIET_FLOW, Graph, build_graph
 from recolab.jets.models.ghosts import GHOST_SCALE
+from recolab.jets.models.learnt.flow import QUIET_FLOW, Graph, build_graph
 from recolab.jets.training.reward import Truth
 
 EMISSIONS, EMISSION_PT = 10, 0.1  # of a shake; GeV

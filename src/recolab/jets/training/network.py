@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import torch
 
-from recolab.jets.models.flow import FEATURES, QUIET_FLOW
-from recolab.jets.models.learnt import Layers, judge_edges
+from recolab.jets.models.learnt.definition import Layers, judge_edges
+from recolab.jets.models.learnt.flow import FEATURES, QUIET_FLOW
 from recolab.runs.model import Model
 from recolab.settings import check_choice, check_count
 

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from recolab.jets.evaluation.peaks import Peaks
-from recolab.jets.models.baselines import Rivals
-from recolab.jets.models.learnt import SEED_NEAR, SOFT_RADIUS, LearntDefinition
-from recolab.jets.models.spectral import SpectralDefinition
-from recolab.jets.models.variable_r import VariableR
-from recolab.jets.training.data import BosonData
+from recolab.jets.models.baselines.algorithms import Rivals
+from recolab.jets.models.baselines.variable_r import VariableR
+from recolab.jets.models.learnt.definition import SEED_NEAR, SOFT_RADIUS, LearntDefinition
+from recolab.jets.models.spectral.default import SpectralDefinition
+from recolab.jets.simulation.mixture import between, check_range
+from recolab.jets.training.datamodule import BosonData
 from recolab.jets.training.examples import Batch, spray_inputs
-from recolab.jets.training.mixture import between, check_range
 from recolab.jets.training.network import Affinity
 from recolab.jets.training.reward import Truth, count_jets, follow_steps, pileup_shifts, score_steps
 from recolab.runs.results import Results

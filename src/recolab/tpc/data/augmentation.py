@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from recolab.tpc.events import Events
+from recolab.tpc.data.events import Events
 
 
 @dataclass(frozen=True)

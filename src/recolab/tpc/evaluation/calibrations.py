@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import Headline, Plot, Results, Table
-from recolab.tpc.calibration import Stretch
+from recolab.tpc.data.calibration import Stretch
+from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.plots import colour
-from recolab.tpc.events import Events
 
 STEADY = 1.05  # the highest gain over the lowest, up to which one calibration serves for all
 MOST_MARKED_RUNS = 30

@@ -7,11 +7,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import precision_recall_fscore_support
 
 from recolab.runs.results import Headline, Plot, Results, Table
-from recolab.tpc.data.module import TpcData
+from recolab.tpc.data.events import UNKNOWN, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.probing import summary_features
-from recolab.tpc.events import UNKNOWN, Labelled
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.source import TpcData
 
 
 def classification(network: EventNetwork, data: TpcData) -> Results | None:

@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from recolab.errors import InputError
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import PointMap, literal
+from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.evaluation.ranking import most_useful, principal_components
-from recolab.tpc.events import Events, Labelled
 
 MOST_SHOWN = 120
 SHOWN_EXAMPLES = 6

@@ -3,11 +3,11 @@
 import numpy as np
 
 from recolab.runs.results import Plot, Results, Table
-from recolab.tpc.data.module import TpcData
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.calibrations import calibration_results, stretch_table
 from recolab.tpc.evaluation.displays import SHOWN_EXAMPLES, examples, show
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.source import TpcData
 
 
 def overview(network: EventNetwork, data: TpcData) -> Results:

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import literal
+from recolab.tpc.data.events import UNKNOWN
 from recolab.tpc.evaluation import ranking
-from recolab.tpc.events import UNKNOWN
 
 MOST_POINTS = 20_000  # in a scatter plot
 MOST_PANELS = 8

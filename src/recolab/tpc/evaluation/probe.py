@@ -11,14 +11,14 @@ import pandas as pd
 from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.runs.results import Headline, Plot, Results, Table
-from recolab.tpc.data.labels import LabelSource
-from recolab.tpc.data.module import TpcData
+from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.displays import examples
 from recolab.tpc.evaluation.probing import FOLDS, make_trials, score_trials, summary_features
-from recolab.tpc.events import Events, Labelled
-from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.networks.pointnet import PointNet
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.pointnet import PointNet
+from recolab.tpc.readers.labels import LabelSource
+from recolab.tpc.source import TpcData
 
 log = logging.getLogger(__name__)
 

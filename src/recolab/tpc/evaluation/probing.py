@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from recolab.runs.threads import on_threads
-from recolab.tpc.events import Events
+from recolab.tpc.data.events import Events
 
 FOLDS = 5
 MAX_ITERATIONS = 1_000_000  # libsvm can run for hours on unscaled features that do not separate

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recolab.tpc.features import standardised
+from recolab.tpc.models.scaling import standardised
 
 REFERENCE_EVENTS = 10_000  # stand for the whole run, so that time grows only linearly
 RIDGE = 0.1  # of a feature's variance; directions with less are mostly noise

@@ -14,13 +14,13 @@ from sklearn.preprocessing import StandardScaler
 from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
-from recolab.tpc.data.labels import LabelSource
-from recolab.tpc.data.module import TpcData
+from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.plots import label_curves
 from recolab.tpc.evaluation.probe import FEATURES
 from recolab.tpc.evaluation.probing import FOLDS, Trial, summary_features
-from recolab.tpc.events import Events
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.readers.labels import LabelSource
+from recolab.tpc.source import TpcData
 
 PENALTIES = np.logspace(-2, 4, 13)
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from recolab.runs.results import Headline, Plot, PointMap, Results, Table
+from recolab.tpc.data.events import UNKNOWN, Events
 from recolab.tpc.evaluation import displays, plots
 from recolab.tpc.evaluation.calibrations import calibration_results, stretch_table
-from recolab.tpc.events import UNKNOWN, Events
-from recolab.tpc.networks.base import EventNetwork, Inferred
-from recolab.tpc.networks.doubt import REASON_NAMES, Reason, sizes_of
+from recolab.tpc.models.abstention import REASON_NAMES, Reason, sizes_of
+from recolab.tpc.models.base import EventNetwork, Inferred
 
 log = logging.getLogger(__name__)
 
@@ -168,11 +168,11 @@ class RunSummary:
                 exhibits.append(
                     Plot(file, caption, displays.show(events[rows], titles, window=window))
                 )
-        if doubt := self.network.doubt:
+        if abstention := self.network.abstention:
             ours = pd.DataFrame(sizes_of(events[is_random]))
-            ours["distance"] = doubt.distances(embeddings[is_random])
+            ours["distance"] = abstention.distances(embeddings[is_random])
             ours["confidence"] = lots["confidence"][is_random].to_numpy()
-            theirs = doubt.profile
+            theirs = abstention.profile
             exhibits += [
                 Plot(
                     "beside_training",

@@ -9,11 +9,11 @@ import scipy
 
 from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
-from recolab.tpc.data.labels import LabelSource
-from recolab.tpc.data.module import TpcData
+from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.evaluation import plots
-from recolab.tpc.events import Events, Labelled
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.readers.labels import LabelSource
+from recolab.tpc.source import TpcData
 from recolab.tpc.training.adapting import adapted, make_probe
 
 FEWEST_LABELS = 3  # of each class

@@ -10,12 +10,12 @@ import pandas as pd
 from recolab.errors import InputError
 from recolab.runs.results import Plot, PointMap, Results, Table
 from recolab.settings import check_number
-from recolab.tpc.data.labels import names_file
-from recolab.tpc.data.module import TpcData
+from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation import displays
 from recolab.tpc.evaluation.ranking import similarity, unusualness
-from recolab.tpc.events import Events
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.readers.labels import names_file
+from recolab.tpc.source import TpcData
 
 SHEET_EVENTS = 12
 SIMULATED_EVENTS = 5000  # of a simulation, which holds nothing to discover

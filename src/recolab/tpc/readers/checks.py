@@ -8,8 +8,8 @@ import pandas as pd
 
 from recolab.errors import InputError
 from recolab.sources.reading import Finding, ReadLog, SettingError, Skipped
-from recolab.tpc.detector import Detector
-from recolab.tpc.events import TAGS, Events, Layout
+from recolab.tpc.data.detector import Detector
+from recolab.tpc.data.events import TAGS, Events, Layout
 from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
 
 MARKER = -9999  # ATTPCROOT's x and y for a pad that is not in its map

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recolab.tpc.calibration import Stretch
+from recolab.tpc.data.calibration import Stretch
 
 MAX_HITS = 1_000_000  # in one event
 

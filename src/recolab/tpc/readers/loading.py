@@ -8,13 +8,13 @@ from typing import Any
 from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.settings import check_choice
-from recolab.tpc.calibration import Calibration
-from recolab.tpc.detector import Detector, DetectorLike
-from recolab.tpc.events import Events
+from recolab.tpc.data.calibration import Calibration
+from recolab.tpc.data.detector import Detector, DetectorLike
+from recolab.tpc.data.events import Events
+from recolab.tpc.data.stretches import calibrated
 from recolab.tpc.readers.arrays import Arrays
 from recolab.tpc.readers.gadget import GadgetRuns
 from recolab.tpc.readers.reader import EventSource, Reader, source_name
-from recolab.tpc.stretches import calibrated
 
 MAX_HITS_IN_MEMORY = 500_000_000  # 8 GB
 # Each keyword, and the setting of `Reader` that it belongs to.

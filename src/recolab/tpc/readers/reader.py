@@ -18,8 +18,8 @@ from recolab.sources.identity import IDENTITY
 from recolab.sources.paths import find_files
 from recolab.sources.reading import SettingError
 from recolab.sources.tables import other_headings, plain_heading, read_chunks, table_name
-from recolab.tpc.detector import Detector
-from recolab.tpc.events import Events
+from recolab.tpc.data.detector import Detector
+from recolab.tpc.data.events import Events
 from recolab.tpc.readers.arrays import IN_MEMORY, Arrays, is_event_file
 from recolab.tpc.readers.checks import HitLog, checked
 from recolab.tpc.readers.cloud import BadEvent, Cloud

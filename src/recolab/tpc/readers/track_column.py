@@ -7,7 +7,7 @@ from recolab.errors import InputError
 from recolab.sources.headings import Column
 from recolab.sources.identity import IDENTITY, group_rows
 from recolab.sources.tables import Table, read_chunks, table_name
-from recolab.tpc.events import Events
+from recolab.tpc.data.events import Events
 from recolab.tpc.readers.checks import MARKER
 from recolab.tpc.readers.hit_table import HIT, KEYS
 from recolab.tpc.readers.reader import TEXT, EventSource, Reader, paths_in, source_name

@@ -15,8 +15,8 @@ from recolab.cores import usable_cores
 from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.sources.cache import cached_folder
-from recolab.tpc.calibration import Calibration
-from recolab.tpc.events import Events
+from recolab.tpc.data.calibration import Calibration
+from recolab.tpc.data.events import Events
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH, beam_track, hit_truth, vertex_of
 from recolab.tpc.simulation.readout import Readout, happens
 from recolab.tpc.simulation.sources import Decays, Source

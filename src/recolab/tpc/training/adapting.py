@@ -10,12 +10,12 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
-from recolab.tpc.calibration import Charges
-from recolab.tpc.detector import Detector
-from recolab.tpc.events import Labelled
-from recolab.tpc.features import spreads_of
-from recolab.tpc.networks.base import EventNetwork
-from recolab.tpc.training.doubting import HARMLESS_VIEWS, fit_doubt
+from recolab.tpc.data.calibration import Charges
+from recolab.tpc.data.detector import Detector
+from recolab.tpc.data.events import Labelled
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.scaling import spreads_of
+from recolab.tpc.training.abstention import HARMLESS_VIEWS, fit_abstention
 
 Network = TypeVar("Network", bound=EventNetwork)
 
@@ -36,7 +36,7 @@ def adapt(
     the same classes. It remembers the events that either training saw."""
     parent = parent.on(Detector.of(of_data["detector"]))
     seen = torch.cat([torch.tensor(parent.seen), of_data["seen"]]).unique()
-    arguments = of_data | {"seen": seen, "doubt": None}
+    arguments = of_data | {"seen": seen, "abstention": None}
     if parent.charges and of_data["charges"]:  # the weights know the parent's units
         assumed = Charges.of(of_data["charges"]).assumed
         arguments["charges"] = replace(parent.charges, assumed=assumed)
@@ -56,11 +56,11 @@ def adapted(parent: Network, of_data: Mapping[str, Any]) -> Network:
 
 
 def make_probe(network: EventNetwork, labelled: Labelled, seed: int) -> ProbeFit:
-    """Fit the network's head, and then its doubt, to `labelled`."""
+    """Fit the network's head, and then its abstention, to `labelled`."""
     fit = fit_head(network, labelled, seed)
-    doubt = fit_doubt(network, labelled, labelled, fit.logits, seed)
-    network.set_doubt(doubt)
-    return fit._replace(logits=doubt.sharpness * fit.logits)
+    abstention = fit_abstention(network, labelled, labelled, fit.logits, seed)
+    network.set_abstention(abstention)
+    return fit._replace(logits=abstention.sharpness * fit.logits)
 
 
 def fit_head(network: EventNetwork, labelled: Labelled, seed: int) -> ProbeFit:

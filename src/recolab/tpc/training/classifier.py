@@ -20,12 +20,12 @@ from recolab.errors import InputError
 from recolab.runs.checkpoints import content_of
 from recolab.runs.task import Task
 from recolab.tpc.data.augmentation import Augmentation
-from recolab.tpc.data.examples import NO_CLASS, Batch
-from recolab.tpc.data.module import TpcData
-from recolab.tpc.events import Labelled
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.data.events import Labelled
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.source import TpcData
+from recolab.tpc.training.abstention import fit_abstention
 from recolab.tpc.training.adapting import fit_head, log_losses, make_probe
-from recolab.tpc.training.doubting import fit_doubt
+from recolab.tpc.training.examples import NO_CLASS, Batch
 
 log = logging.getLogger(__name__)
 
@@ -106,10 +106,10 @@ class Classifier(Task):
         return self._step(batch, "val/loss", self.val_metrics)
 
     def on_validation_epoch_end(self) -> None:
-        """Every checkpoint then has the doubt that suits its weights."""
+        """Every checkpoint then has the abstention that suits its weights."""
         if self.trainer.sanity_checking or self.trainer.state.fn != "fit":
             return
-        self.model.set_doubt(None)
+        self.model.set_abstention(None)
         if rival := self._rival:
             gains = rival.losses - self._losses(self._part(self.data.split.validation))
             clear = 2 * gains.std() / np.sqrt(len(gains))
@@ -120,7 +120,7 @@ class Classifier(Task):
         parts = (self.data.examples(held_out).labelled for held_out in (False, True))
         learnt, held_out = (part[part.labels != ""] for part in parts)
         logits = self.model.infer(held_out.events).logits
-        self.model.set_doubt(fit_doubt(self.model, learnt, held_out, logits, self.seed))
+        self.model.set_abstention(fit_abstention(self.model, learnt, held_out, logits, self.seed))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
@@ -134,7 +134,7 @@ class Classifier(Task):
         super().on_train_end()
         if (rival := self._rival) and not rival.is_beaten:
             self.model.load_state_dict(rival.network.state_dict())
-            self.model.set_doubt(rival.network.doubt)
+            self.model.set_abstention(rival.network.abstention)
         if rival and rival.is_saved:
             log.warning(
                 "The validation events did not show fine-tuning to beat a linear probe on the "

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from recolab.runs.task import Task
 from recolab.sparse import TorchTensor, stack
-from recolab.tpc.data.corpus import AMOUNTS, COUNTS, MOST_COUNTED, Part, Pool
-from recolab.tpc.networks.base import EventNetwork
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.training.corpus import AMOUNTS, COUNTS, MOST_COUNTED, Part, Pool
 
 
 class Pretraining(Task):

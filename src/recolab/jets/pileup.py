@@ -1,0 +1,97 @@
+"""Adding pile-up to simulated events, and removing it from any."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import awkward as ak
+import numpy as np
+
+from recolab.jets.data.arrays import as_records, column, event_of_each, flatten_momenta
+from recolab.jets.data.events import PARTIAL, Events
+from recolab.jets.data.kinematics import COMPONENTS, rotated, transverse_momentum
+from recolab.jets.data.record import NONE
+from recolab.jets.models.areas import MOST_REACH, grid_cells
+from recolab.sources.reading import SettingError
+
+AREA = "area"
+SOFTKILLER_CELL = 0.4  # in rapidity and azimuth, as recommended in arXiv:1407.0408
+
+
+def overlay(events: Events, pool: ak.Array, mean: float, rng: np.random.Generator) -> Events:
+    """Add a Poisson number of collisions from `pool`, each turned about the beam at random.
+
+    The pool's particles carry `pdg_id` and `charged`. Each charged one is traced to its vertex.
+    """
+    collisions = rng.poisson(mean, len(events))
+    drawn = pool[rng.integers(len(pool), size=collisions.sum())]
+    momenta, sizes = flatten_momenta(drawn)
+    momenta = rotated(momenta, np.repeat(rng.uniform(0, 2 * np.pi, len(sizes)), sizes))
+    counts = np.bincount(event_of_each(collisions), sizes, len(events)).astype(np.int64)
+    unrelated = np.full(len(momenta), NONE)
+    added = as_records(
+        momenta,
+        counts,
+        index=unrelated,
+        boson=unrelated,
+        pdg_id=column(drawn.pdg_id),
+        charged_pileup=column(drawn.charged),
+    )
+    hard = ak.with_field(events.particles, False, "charged_pileup")
+    combined = ak.concatenate([hard, added], axis=1)
+    return replace(events, particles=combined, without_pileup=events.particles)
+
+
+def subtract_charged(particles: ak.Array, max_eta: float) -> ak.Array:
+    """Charged-hadron subtraction: drop the tracks that come from other collisions."""
+    return particles[particles["charged_pileup"] == 0]
+
+
+def apply_puppi(particles: ak.Array, max_eta: float) -> ak.Array:
+    """Scale each four-momentum by the weight that the file gives it."""
+    weight = particles["puppi_weight"]
+    for component in COMPONENTS:
+        particles = ak.with_field(particles, particles[component] * weight, component)
+    return particles[weight > 0]
+
+
+def soft_kill(particles: ak.Array, max_eta: float) -> ak.Array:
+    """SoftKiller: raise a cut on pT until half of a grid's cells within `max_eta` are empty."""
+    momenta, counts = flatten_momenta(particles)
+    pt, event = transverse_momentum(momenta), event_of_each(counts)
+    cell, cells = grid_cells(momenta, max_eta, SOFTKILLER_CELL)
+    hardest = np.zeros((len(counts), cells + 1))
+    np.maximum.at(hardest, (event, cell), pt)
+    return particles[ak.unflatten(pt > np.median(hardest[:, :cells], axis=1)[event], counts)]
+
+
+MITIGATIONS: dict[str, Callable[[ak.Array, float], ak.Array]] = {
+    "chs": subtract_charged,
+    "puppi": apply_puppi,
+    "softkiller": soft_kill,
+    AREA: lambda particles, max_eta: particles,  # `Sample` applies it, to jets
+}
+NEEDED_FIELD = {"chs": "charged_pileup", "puppi": "puppi_weight"}
+
+
+def obstacle(events: Events, method: str, max_eta: float) -> str:
+    """Why the method cannot be used on these events, in words that follow its name; or ""."""
+    if method not in NEEDED_FIELD:
+        return grid_obstacle(events.whole, max_eta)
+    if NEEDED_FIELD[method] not in events.particles.fields:
+        return f"needs each particle's {NEEDED_FIELD[method]}, which these events lack"
+    return ""
+
+
+def grid_obstacle(whole: bool, max_eta: float) -> str:
+    """The same for the methods that lay a grid over the acceptance."""
+    if not 0 < max_eta <= MOST_REACH:
+        return f"needs a data.max_eta where the particles end, {MOST_REACH:g} at most"
+    return "" if whole else f"measures pile-up between the jets, and {PARTIAL}"
+
+
+def mitigate(events: Events, method: str, max_eta: float) -> Events:
+    if why := obstacle(events, method, max_eta):
+        usable = [other for other in MITIGATIONS if not obstacle(events, other, max_eta)]
+        advice = f"They allow {' and '.join(usable)}." if usable else "Leave it out."
+        raise SettingError(f"The mitigation {method} {why}. {advice}")
+    return events.with_particles(MITIGATIONS[method](events.particles, max_eta))

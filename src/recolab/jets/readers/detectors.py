@@ -1,0 +1,198 @@
+"""The trees of Delphes, and of CMS's NanoAOD with particle-flow candidates."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import awkward as ak
+import numpy as np
+
+from recolab.errors import InputError
+from recolab.jets.data.arrays import column, event_of_each, flatten_momenta, plain_records
+from recolab.jets.data.events import PARTIAL, Events
+from recolab.jets.data.record import Record
+from recolab.jets.models.areas import grid_cells
+from recolab.jets.readers.columns import Batch, Columns
+from recolab.jets.readers.tables import find_weight, labels_of, read_table
+from recolab.jets.readers.validation import Intake
+from recolab.sources.reading import SettingError
+
+ENERGY_FLOW = ("EFlowTrack", "EFlowPhoton", "EFlowNeutralHadron")
+GENERATED = {"px": "Px", "py": "Py", "pz": "Pz", "E": "E", "pdg_id": "PID", "status": "Status"}
+GENERATED |= {"mother": "M1", "last_mother": "M2", "pileup": "IsPU"}
+OBJECT = {"pt": "PT", "et": "ET", "eta": "Eta", "phi": "Phi", "mass": "Mass", "pdg_id": "PID"}
+OBJECT |= {"charge": "Charge", "pileup": "IsRecoPU"}
+
+POLAR = {name: name for name in ("pt", "eta", "phi", "mass")} | {"pdg_id": "pdgId"}
+CANDIDATE = POLAR | {"puppi_weight": "puppiWeight", "charge": "charge"}
+CANDIDATE |= {"vertex": "fromPV", "quality": "pvAssocQuality"}
+HISTORY = {"status": "status", "mother": "genPartIdxMother", "flags": "statusFlags"}
+IS_HARD_PROCESS = 1 << 7  # among the statusFlags
+USED_IN_FIT = 6  # CMS's least pvAssocQuality of a track that went into its vertex's fit
+LINK = re.compile(r"(?i).*JetPFCands?_pfcands?idx")  # from a jet to its candidates
+
+
+def read_tree(columns: Columns, intake: Intake) -> Iterator[Events]:
+    """Delphes, NanoAOD, or else a flat ntuple."""
+    names, chosen = columns.names, intake.settings.collection
+    if "Event.Number" in names:
+        return _delphes(columns, intake)
+    for collection in [str(chosen).rstrip("_")] if chosen else ["PFCands", "PFCand"]:
+        if collection.startswith("PFCand") and f"{collection}_pt" in names:
+            return _nanoaod(columns, f"{collection}_", intake)
+    if chosen is None and {"luminosityBlock", "Jet_pt"} <= {*names}:
+        raise InputError(
+            f"{columns.source} has no PFCands branches. Jets need NanoAOD with particle-flow "
+            "candidates."
+        )
+    return read_table(columns, intake)
+
+
+def _delphes(columns: Columns, intake: Intake) -> Iterator[Events]:
+    kinds = _delphes_collections(columns, intake)
+    objects = {kind: _present(columns, f"{kind}.", OBJECT) for kind in kinds if kind != "Particle"}
+    traced = "Particle" in kinds or intake.truth
+    generated = _present(columns, "Particle.", GENERATED) if traced else {}
+    weight = find_weight(columns, intake, ["event.weight"])
+    wanted = [name for fields in (*objects.values(), generated) for name in fields.values()]
+    for batch in columns.batches(["Event.Number", *weight, *wanted]):
+        heading = {"event": "Event.Number"} | {name: name for name in weight}
+        heads = {label: ak.firsts(batch[name]) for label, name in heading.items()}
+        labels = labels_of(heads, columns.source, weight, intake)
+        true = partons = None
+        if generated:
+            true, partons = _delphes_record(_zip(batch, generated)).split(intake.truth)
+        if not objects:
+            yield intake.events(labels, true, partons, unit="GeV")
+            continue
+        parts = [_delphes_objects(kind, _zip(batch, fields)) for kind, fields in objects.items()]
+        particles = ak.concatenate(parts, axis=1)
+        if not any("pileup" in fields and "charge" in fields for fields in objects.values()):
+            particles = ak.without_field(particles, "charged_pileup")
+        yield intake.events(labels, particles, partons, true, unit="GeV")
+
+
+def _delphes_collections(columns: Columns, intake: Intake) -> list[str]:
+    """The energy flow, in three collections or in one; else towers."""
+    names = {*columns.names}
+    held = [name.removesuffix(".Phi") for name in columns.names if name.endswith(".Phi")]
+    held = [kind for kind in held if names & {f"{kind}.PT", f"{kind}.ET"}]
+    held += ["Particle"] * ("Particle.Px" in names and "Particle" not in held)
+    if (chosen := intake.settings.collection) is not None:
+        kinds = str(chosen).split("+")
+        if {*kinds} <= {*held} and (kinds == ["Particle"] or "Particle" not in kinds):
+            return kinds
+        raise SettingError(f"{columns.source} has {', '.join(held)}, and no collection {chosen}.")
+    # A card may give the candidates any name. Only they have both a charge and calorimeter energy.
+    flows = [kind for kind in held if {f"{kind}.Charge", f"{kind}.Eem"} <= names]
+    for kinds in ([*ENERGY_FLOW], ["ParticleFlowCandidate"], flows[:1], ["Tower"]):
+        if kinds and {*kinds} <= {*held}:
+            if kinds != [*ENERGY_FLOW]:
+                intake.log.remark(columns.source, f"gives its particles as {kinds[0]}")
+            return kinds
+    raise InputError(
+        f"{columns.source} has no energy-flow objects or towers, which Delphes's pile-up cards "
+        "leave out unless their TreeWriter has `add Branch EFlowMerger/eflow ParticleFlowCandidate "
+        f"ParticleFlowCandidate`. It has: {', '.join(held) or 'no collection'}. Name one, or "
+        "several joined by +, as data.reader.collection; Particle is the generator's final state."
+    )
+
+
+def _delphes_objects(kind: str, objects: ak.Array) -> ak.Array:
+    """The three collections of the energy flow are taken as massless."""
+    has = objects.fields
+    pt = objects["pt" if "pt" in has else "et"]
+    fields = {"pt": pt, "eta": objects.eta, "phi": objects.phi}
+    fields["mass"] = objects.mass if "mass" in has and kind not in ENERGY_FLOW else 0.0
+    fields["pdg_id"] = objects.pdg_id if "pdg_id" in has else 22 * (kind == "EFlowPhoton")
+    marked = "pileup" in has and "charge" in has
+    fields["charged_pileup"] = (objects.pileup != 0) & (objects.charge != 0) if marked else False
+    return ak.zip(fields)
+
+
+def _delphes_record(entries: ak.Array) -> Record:
+    columns = {field: column(entries[field]) for field in entries.fields}
+    last = columns.pop("last_mother", columns["mother"])
+    columns["joint"] = (last >= 0) & (last != columns["mother"])
+    columns["status"] = columns["status"] * (columns.pop("pileup", 0) == 0)
+    return Record(columns, ak.to_numpy(ak.num(entries)))
+
+
+def _nanoaod(columns: Columns, prefix: str, intake: Intake) -> Iterator[Events]:
+    fields = _present(columns, prefix, CANDIDATE)
+    generated = _present(columns, "GenPart_", POLAR | HISTORY) if intake.truth else {}
+    true = _present(columns, "GenCands_", POLAR) if intake.truth else {}
+    identity = [name for name in ("run", "luminosityBlock") if name in columns.names]
+    weight, links = (
+        find_weight(columns, intake, ["genweight"]),
+        [*filter(LINK.match, columns.names)],
+    )
+    wanted = [*fields.values(), *generated.values(), *true.values(), *links]
+    whole = intake.settings.whole
+    for batch in columns.batches(["event", *identity, *weight, *wanted]):
+        candidates = _zip(batch, fields)
+        if (marked := _charged_pileup(candidates)) is not None:
+            candidates["charged_pileup"] = marked
+        if whole is None:
+            whole = prefix == "PFCands_" and _fills_events(candidates, [batch[k] for k in links])
+            if not whole:
+                intake.log.remark(columns.source, f"is not taken as whole: {PARTIAL}")
+        yield intake.events(
+            labels_of(batch, columns.source, weight, intake),
+            candidates,
+            _nanoaod_partons(_zip(batch, generated)) if generated else None,
+            _zip(batch, true) if true else None,
+            unit="GeV",
+            whole=whole,
+        )
+
+
+def _nanoaod_partons(entries: ak.Array) -> ak.Array:
+    history = {field: column(entries[field]) for field in ("pdg_id", "status", "mother")}
+    if "flags" in entries.fields:
+        history["signal"] = column(entries.flags) & IS_HARD_PROCESS > 0
+    return Record.of(plain_records(*flatten_momenta(entries), **history)).partons()
+
+
+def _fills_events(candidates: ak.Array, links: list[ak.Array]) -> bool:
+    """Whether these are all candidates (PFNano's `allPF`), which the file does not record.
+
+    If they are, most belong to no jet, and few cells of a coarse grid are empty.
+    """
+    momenta, counts = flatten_momenta(candidates)
+    linked = np.zeros(len(momenta), bool)
+    for link in links:
+        place, event = column(link).astype(np.int64), event_of_each(ak.to_numpy(ak.num(link)))
+        rows = place + (np.cumsum(counts) - counts)[event]
+        linked[rows[(place >= 0) & (place < counts[event])]] = True
+    cell, cells = grid_cells(np.nan_to_num(momenta), reach=2.5, size=1.0)
+    filled = len(np.unique((event_of_each(counts) * cells + cell)[cell < cells]))
+    return bool(linked.sum() < 0.8 * len(linked) and filled > 2 / 3 * cells * len(counts))
+
+
+def _charged_pileup(candidates: ak.Array) -> ak.Array | None:
+    """What CMS's charged-hadron subtraction drops: fromPV is 0 (`pat::PackedCandidate`).
+
+    That marks a hadron's track in the fit of another vertex. PUPPI gives weight 0 to those, but
+    also to the many tracks of no vertex, which the subtraction keeps.
+    """
+    has = candidates.fields
+    if "vertex" in has:
+        marked = candidates.vertex == 0
+    elif "puppi_weight" in has and "charge" in has:
+        marked = candidates.puppi_weight == 0
+        if "quality" in has:
+            marked = marked & (candidates.quality >= USED_IN_FIT)
+        if "pdg_id" in has:
+            marked = marked & (abs(candidates.pdg_id) != 11) & (abs(candidates.pdg_id) != 13)
+    else:
+        return None
+    return marked & (candidates.charge != 0) if "charge" in has else marked
+
+
+def _present(columns: Columns, prefix: str, branches: Mapping[str, str]) -> dict[str, str]:
+    """From a field to its column, for those of `branches` that the tree has."""
+    return {k: prefix + name for k, name in branches.items() if prefix + name in columns.names}
+
+
+def _zip(batch: Batch, fields: Mapping[str, str]) -> ak.Array:
+    return ak.zip({field: batch[name] for field, name in fields.items()})

@@ -1,0 +1,110 @@
+"""Reading events from the files and tables that physicists hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import awkward as ak
+import pandas as pd
+
+from recolab.jets.data.events import Events
+from recolab.jets.models.clustering import count_workers
+from recolab.jets.readers import columns
+from recolab.jets.readers.detectors import read_tree
+from recolab.jets.readers.hepmc import read_hepmc
+from recolab.jets.readers.lhe import read_lhe
+from recolab.jets.readers.packing import packed
+from recolab.jets.readers.tables import read_table
+from recolab.jets.readers.validation import Intake, ReaderSettings
+from recolab.settings import check_choice, check_count
+from recolab.sources.paths import find_files
+from recolab.sources.reading import ReadLog, SettingError
+
+Source: TypeAlias = str | Path | pd.DataFrame | ak.Array | Events
+
+TABLES = {".parquet": columns.parquet_file, ".json": columns.json_file}
+LHE = packed(".lhe", ".lhef")
+# JSON is read only when it is named, since folders of events often hold other JSON files.
+SEARCHED_SUFFIXES = (".parquet", ".root", *packed(".hepmc", ".hepmc2", ".hepmc3"), *LHE)
+READER_SETTINGS = [each.name for each in fields(ReaderSettings)]
+
+
+def read(
+    source: Source, *, max_events: int | None = None, workers: int | None = None, **settings: Any
+) -> Events:
+    """The events of a file, a folder, a glob, or a table laid out as a Parquet file is.
+
+    No cut is applied. `settings` are those under `data.reader`, such as `unit="MeV"`. With
+    `skip_bad_events=True`, the result's `read_log` lists what is left out.
+    """
+    for name in settings:
+        check_choice("A setting", name, READER_SETTINGS)
+    reader = Reader(**settings)
+    return reader.read(source, ReadLog(reader.skip_bad_events), max_events, workers)
+
+
+@dataclass(frozen=True)
+class Reader(ReaderSettings):
+    """Events that are skipped count towards `max_events`."""
+
+    def read(
+        self, source: Source, log: ReadLog, max_events: int | None, workers: int | None
+    ) -> Events:
+        parts = list(self.stream(source, log, max_events, workers, truth=True))
+        return Events.concatenate(parts).with_vectors()
+
+    def stream(
+        self, source: Source, log: ReadLog, max_events: int | None, workers: int | None, truth: bool
+    ) -> Iterator[Events]:
+        """Chunks of events, none of them empty."""
+        if max_events is not None:
+            check_count("max_events", max_events)
+        weighted, intake = set(), Intake(self, log, max_events, count_workers(workers), truth)
+        for part in filter(len, self._parts(source, intake)):
+            weighted.add("weight" in part.labels)
+            yield part
+        if not weighted:
+            raise log.nothing_usable(name_of(source))
+        if len(weighted) > 1:
+            log.remark(name_of(source), "has files with weights and without. The latter's are 1")
+
+    def _parts(self, source: Source, intake: Intake) -> Iterator[Events]:
+        if isinstance(source, Events):
+            if self != Reader(self.skip_bad_events):
+                raise SettingError("These events are read already. Give such settings to `read`.")
+            intake.log.skipped |= source.read_log.skipped
+            intake.log.remarks |= source.read_log.remarks
+            yield replace(source[: intake.room], read_log=intake.log)
+        elif isinstance(source, str | Path):
+            for file in find_files(source, SEARCHED_SUFFIXES, intake.log):
+                before = intake.seen
+                with intake.log.bad_file(file):
+                    for part in _read_file(file, intake):
+                        yield part
+                        if intake.room == 0:
+                            return
+                    if intake.seen == before:
+                        intake.log.remark(file, "holds no events")
+        else:
+            intake.refuse(name_of(source), "tree")
+            yield from read_table(columns.in_memory(source, name_of(source)), intake)
+
+
+def name_of(source: Source) -> str:
+    return str(source) if isinstance(source, str | Path) else "the given data"
+
+
+def _read_file(file: Path, intake: Intake) -> Iterator[Events]:
+    suffix = file.suffix.lower()
+    if suffix == ".root":
+        with columns.root_file(file, intake.settings.tree) as tree:
+            yield from read_tree(tree, intake)
+        return
+    intake.refuse(file, "tree")
+    if suffix in TABLES:
+        with TABLES[suffix](file) as table:
+            yield from read_table(table, intake)
+    else:
+        intake.refuse(file, "collection")
+        yield from (read_lhe if file.name.lower().endswith(LHE) else read_hepmc)(file, intake)

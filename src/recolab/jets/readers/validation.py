@@ -1,0 +1,156 @@
+"""The settings of reading, and the checks that every format's events pass through."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import awkward as ak
+import numpy as np
+import pandas as pd
+
+from recolab.errors import InputError
+from recolab.jets.data.arrays import (
+    check_order,
+    check_unit,
+    column,
+    event_of_each,
+    first_faults,
+    flatten_momenta,
+    momentum_faults,
+    plain_records,
+    positions,
+)
+from recolab.jets.data.events import PARTON_FIELDS, PILEUP_FIELDS, Events
+from recolab.jets.data.record import INVISIBLE
+from recolab.settings import check_choice
+from recolab.sources.reading import ReadLog, SettingError
+
+CHUNK = 200_000  # particles that a reader hands on at a time, roughly
+IN_GEV = {"gev": 1.0, "mev": 1e-3}
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class ReaderSettings:
+    """Those under `data.reader`, which conf/data/jets.yaml explains."""
+
+    skip_bad_events: bool = False
+    unit: str | None = None
+    weight: str | None = AUTO
+    invisible: Sequence[int] = INVISIBLE
+    tree: str | None = None
+    collection: str | None = None
+    whole: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in (("skip_bad_events", self.skip_bad_events), ("whole", self.whole or 0)):
+            if value not in (True, False):
+                raise InputError(f"{name} must be true or false, not {value}.")
+        if self.unit is not None and str(self.unit).lower() not in IN_GEV:
+            check_choice("unit", self.unit, ("GeV", "MeV"))
+        codes = self.invisible
+        if not isinstance(codes, Sequence) or not all(isinstance(c, Integral) for c in codes):
+            raise InputError(f"invisible must be a list of PDG ids such as [12,14], not {codes!r}.")
+        object.__setattr__(self, "invisible", tuple(sorted({abs(code) for code in codes})))
+
+
+@dataclass
+class Intake:
+    """One pass over a source. Readers hand it their events, a chunk at a time."""
+
+    settings: ReaderSettings = field(default_factory=ReaderSettings)
+    log: ReadLog = field(default_factory=ReadLog)
+    room: int | None = None  # for further events, sound or not
+    workers: int = 1
+    truth: bool = True  # whether partons and true particles are wanted
+    seen: int = 0
+
+    def refuse(self, source: object, name: str) -> None:
+        """A setting that means nothing to this format."""
+        if getattr(self.settings, name) is not None:
+            raise SettingError(f"data.reader.{name} has no effect on {source}. Leave it out.")
+
+    def no_such_weight(self, source: object, names: Sequence[str]) -> SettingError:
+        shown = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
+        return SettingError(
+            f"{source} has no weight called {self.settings.weight!r}. It has: {shown or 'no name'}."
+        )
+
+    def events(
+        self,
+        labels: pd.DataFrame,
+        particles: ak.Array,
+        partons: ak.Array | None = None,
+        without_pileup: ak.Array | None = None,
+        *,
+        faults: Mapping[int, str] | None = None,
+        unit: str | None = None,
+        whole: bool = True,
+    ) -> Events:
+        """The sound events, from records in any coordinates. The rest go to the log.
+
+        `faults` are those that the reader has found, by the event's position. `unit` is the one
+        that the format states, if it does.
+        """
+        settings, labels = self.settings, labels.iloc[: self.room].reset_index(drop=True)
+        found = {place: fault for place, fault in (faults or {}).items() if place < len(labels)}
+        source = labels["file"].iloc[0] if len(labels) else ""
+        self.seen += len(labels)
+        self.room = self.room and self.room - len(labels)
+        if len(labels) and settings.invisible != INVISIBLE and "pdg_id" not in particles.fields:
+            raise SettingError(f"data.reader.invisible has no effect: {source} has no PDG ids.")
+        scale = IN_GEV[(settings.unit or unit or "GeV").lower()]
+
+        def tidy(records: ak.Array, kind: str, fields: Sequence[str]) -> ak.Array:
+            momenta, counts, more = self._visible(records[: len(labels)], fields)
+            if scale != 1:
+                momenta *= scale
+                more |= {name: scale * more[name] for name in more if name.endswith("_mass")}
+            wrong = momentum_faults(momenta)
+            if kind == "particle":
+                check_order(wrong, counts, source)
+                if not (settings.unit or unit):
+                    check_unit(momenta, counts, source, SettingError)
+            for name in more.keys() & PILEUP_FIELDS:
+                unsound = ~np.isfinite(more[name]) | (more[name] < 0)
+                wrong[f"a {name} that is missing, NaN or negative"] = unsound
+            for position, problem in first_faults(wrong, counts, kind, more["index"]).items():
+                found.setdefault(position, problem)
+            return plain_records(momenta, counts, **more)
+
+        if partons is None:
+            none = ak.zip({name: np.empty(0, kind) for name, kind in PARTON_FIELDS.items()})
+            partons = ak.unflatten(none, np.zeros(len(labels), np.int64))
+        if settings.weight is None:
+            labels = labels.drop(columns="weight", errors="ignore")
+        elif "weight" in labels:
+            for position in np.flatnonzero(~np.isfinite(labels["weight"])).tolist():
+                found.setdefault(position, "has a weight that is missing, NaN or infinite")
+        return Events(
+            labels,
+            tidy(particles, "particle", ("index", "pdg_id", "boson", *PILEUP_FIELDS)),
+            tidy(partons, "parton", list(PARTON_FIELDS)[4:]),
+            None
+            if without_pileup is None
+            else tidy(without_pileup, "true particle", ("index", "pdg_id")),
+            self.log,
+            whole if settings.whole is None else settings.whole,
+        ).without(found)
+
+    def _visible(
+        self, records: ak.Array, fields: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+        """Momenta, each event's count, and those of `fields` that are there, with an `index`."""
+        momenta, counts = flatten_momenta(records)
+        more = {"index": positions(counts)}
+        more |= {name: column(records[name]) for name in fields if name in records.fields}
+        if "pdg_id" not in more:
+            return momenta, counts, more
+        more["pdg_id"] = np.nan_to_num(more["pdg_id"]).astype(np.int32)  # 0 means unknown
+        seen = ~np.isin(np.abs(more["pdg_id"]), self.settings.invisible)
+        if "status" in records.fields and (final := column(records["status"]) == 1).any():
+            seen &= final  # of a table that holds a whole record
+        if seen.all():
+            return momenta, counts, more
+        counts = np.bincount(event_of_each(counts)[seen], minlength=len(counts))
+        return momenta[seen], counts, {name: values[seen] for name, values in more.items()}

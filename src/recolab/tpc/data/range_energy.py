@@ -1,0 +1,141 @@
+"""An event's place in the range-energy plane, as the GADGET II group measures it."""
+
+from dataclasses import astuple, replace
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from recolab.compiling import compiled, inner
+from recolab.settings import check_choice
+from recolab.tpc.data.calibration import AS_READ, Calibration
+from recolab.tpc.data.events import Events
+
+# Hits of one track lie on neighbouring pads, but a steep track leaves long steps in z.
+LINK_ACROSS = 7.0  # mm
+LINK_ALONG_Z = 20.0
+GUI_RANGE_FACTOR = 1.4 * 2.35
+
+RangeEstimator = Literal["spread", "extent"]
+
+
+def range_and_energy(
+    events: Events, calibration: Calibration = AS_READ, estimator: RangeEstimator = "spread"
+) -> pd.DataFrame:
+    """`energy` and `range` (mm) of each event's main cluster; zeros for an empty event.
+
+    The range `spread` is 1.4 x 2.35 standard deviations along the first principal axis, as in the
+    group's GUI. `extent` is the largest distance between two hits, as in their raw viewer.
+    """
+    check_choice("data.range_estimator", estimator, get_args(RangeEstimator))
+    gain, pedestal, z_scale = (
+        np.broadcast_to(value, len(events)).repeat(events.lengths)
+        for value in astuple(calibration.or_else(AS_READ))
+    )
+    hits = events.points.astype(float)
+    hits[:, 2] /= z_scale
+    hits[:, 3] = (hits[:, 3] - pedestal) / gain
+    tracks = main_clusters(replace(events, points=hits))
+    if estimator == "extent":
+        ranges = np.array([largest_distance(cloud[:, :3]) for cloud in tracks])
+    else:
+        _, covariances = moments(tracks, np.ones(len(tracks.points)))
+        ranges = GUI_RANGE_FACTOR * np.sqrt(np.linalg.eigvalsh(covariances)[:, -1].clip(0))
+    return pd.DataFrame({"energy": sum_by_event(tracks, tracks.points[:, 3]), "range": ranges})
+
+
+def measured(
+    events: Events, estimator: RangeEstimator = "spread", estimated: bool = True
+) -> pd.DataFrame:
+    """`range`, `energy` and its `energy_unit`, by the calibration of each event's stretch."""
+    numbers, units = np.empty((3, len(events))), np.empty(len(events), object)
+    for rows, stretch in events.by_stretch():
+        calibration = stretch.best if estimated else stretch.given.or_else(AS_READ)
+        numbers[:, rows] = np.array(astuple(calibration))[:, None]
+        units[rows] = "MeV" if calibration.in_mev else "counts"
+    plane = range_and_energy(events, Calibration(*numbers), estimator)
+    return plane[["range", "energy"]].astype(np.float32).assign(energy_unit=units)
+
+
+def main_clusters(events: Events) -> Events:
+    """Of each event, the connected hits with the most charge, which leaves out stray ones."""
+    scaled = events.points / (LINK_ACROSS, LINK_ACROSS, LINK_ALONG_Z, 1)
+    order = np.lexsort([scaled[:, 0], np.arange(len(events)).repeat(events.lengths)])
+    parents, charges = np.arange(len(order)), np.zeros(len(order))
+    kept, is_main = np.empty((2, len(order)), bool)
+    _mark_main_clusters(scaled[order], events.starts, parents, charges, is_main)
+    kept[order] = is_main
+    return replace(
+        events, points=events.points[kept], lengths=sum_by_event(events, kept).astype(np.int64)
+    )
+
+
+def moments(events: Events, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each hit's x, y, z from its event's mean, and each event's (3, 3) covariance."""
+    shares = weights / sum_by_event(events, weights).repeat(events.lengths)
+    axes = events.points[:, :3].T.astype(float, order="C")  # long rows are the fast ones
+    axes -= [sum_by_event(events, shares * axis).repeat(events.lengths) for axis in axes]
+    covariances = np.empty((len(events), 3, 3))
+    for i, j in zip(*np.triu_indices(3), strict=True):
+        covariances[:, i, j] = covariances[:, j, i] = sum_by_event(
+            events, shares * axes[i] * axes[j]
+        )
+    return axes.T, covariances
+
+
+def sum_by_event(events: Events, values: np.ndarray) -> np.ndarray:
+    """`values` has a row a hit."""
+    totals, filled = np.zeros((len(events), *values.shape[1:])), events.lengths > 0
+    totals[filled] = np.add.reduceat(values, events.starts[:-1][filled], dtype=float)
+    return totals
+
+
+@compiled
+def largest_distance(positions: np.ndarray) -> float:
+    largest = 0.0
+    for i in range(len(positions)):
+        for j in range(i):
+            largest = max(largest, _squared_distance(positions, i, j))
+    return np.sqrt(largest)
+
+
+@compiled
+def _mark_main_clusters(
+    hits: np.ndarray, starts: np.ndarray, parents: np.ndarray, charges: np.ndarray, kept: np.ndarray
+) -> None:
+    """Links have length 1 at most. Dense events have too many to list, so a sweep joins them.
+
+    Each event's hits come in the order of x. Each starts as its own parent, with no charge.
+    """
+    for event in range(len(starts) - 1):
+        first, last, main = starts[event], starts[event + 1], -1
+        for hit in range(first, last):
+            other = hit - 1
+            while other >= first and hits[hit, 0] - hits[other, 0] <= 1:
+                if _squared_distance(hits, hit, other) <= 1:
+                    parents[_root(parents, other)] = hit
+                other -= 1
+        for hit in range(first, last):
+            charges[_root(parents, hit)] += hits[hit, 3]
+        for hit in range(first, last):
+            if parents[hit] == hit and (main < 0 or charges[hit] > charges[main]):
+                main = hit
+        for hit in range(first, last):
+            kept[hit] = _root(parents, hit) == main
+
+
+@inner
+def _root(parents: np.ndarray, hit: int) -> int:
+    while parents[hit] != hit:
+        parents[hit] = parents[parents[hit]]
+        hit = parents[hit]
+    return hit
+
+
+@inner
+def _squared_distance(positions: np.ndarray, i: int, j: int) -> float:
+    total = 0.0
+    for axis in range(3):
+        apart = positions[i, axis] - positions[j, axis]
+        total += apart * apart
+    return total

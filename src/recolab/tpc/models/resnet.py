@@ -1,0 +1,112 @@
+"""The sparse ResNet of arXiv:2511.11221, under the names of its authors' state dict."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, cast
+
+from torch import nn
+
+from recolab.configs import read_config
+from recolab.errors import InputError
+from recolab.runs.checkpoints import load_plain, load_weights
+from recolab.sparse import (
+    GELU,
+    BatchNorm,
+    Convolution,
+    Dropout,
+    GlobalPool,
+    Pool,
+    ReLU,
+    SparseTensor,
+    Window,
+)
+from recolab.tpc.data.detector import DetectorLike
+from recolab.tpc.models.base import EventNetwork
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, in_channels: int, channels: int, stride: int) -> None:
+        super().__init__()
+        self.read_by: Window | None = None  # if nothing but such a window reads the output
+        self.conv1 = Convolution(in_channels, channels, 3, stride)
+        self.norm1 = BatchNorm(channels)
+        self.conv2 = Convolution(channels, channels, 3)
+        self.norm2 = BatchNorm(channels)
+        self.downsample: nn.Sequential | None = None
+        if stride > 1 or in_channels != channels:
+            shortcut = Convolution(in_channels, channels, 1, stride)
+            self.downsample = nn.Sequential(shortcut, BatchNorm(channels))
+
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        shortcut = x
+        if self.downsample is not None:
+            convolution, norm = self.downsample
+            shortcut = cast(Convolution, convolution).normalised(
+                x, cast(BatchNorm, norm), rectify=False
+            )
+        x = self.conv1.normalised(x, self.norm1)
+        return self.conv2.normalised(x, self.norm2, shortcut, read_by=self.read_by)
+
+
+class ResNet(EventNetwork):
+    """A stage for each of `widths`, with as many blocks as `depths` says, each halving the grid."""
+
+    def __init__(
+        self,
+        stem_width: int = 64,
+        widths: Sequence[int] = (64, 96, 128, 128),
+        depths: Sequence[int] = (1, 1, 1, 1),
+        dropout: float = 0.2,
+        inputs: Mapping[str, Any] = read_config("model", "resnet14")["inputs"],
+        **shared: Any,
+    ) -> None:
+        if not widths or len(widths) != len(depths) or min(*widths, *depths) < 1:
+            raise InputError("model.widths and model.depths need a positive number for each stage.")
+        super().__init__(widths[-1], inputs=inputs, **shared)
+        self.conv1 = nn.Sequential(
+            Convolution(self.inputs.channels, stem_width, 3, stride=2),
+            BatchNorm(stem_width),
+            ReLU(),
+            Pool("max", 2, stride=2),
+        )
+        self.stage_names = [f"layer{number}" for number in range(1, len(widths) + 1)]
+        stages = zip(self.stage_names, [stem_width, *widths], widths, depths, strict=False)
+        for name, previous, width, depth in stages:
+            blocks = [BasicBlock(previous, width, stride=2)]
+            blocks += [BasicBlock(width, width, stride=1) for _ in range(depth - 1)]
+            self.add_module(name, nn.Sequential(*blocks))
+        # This window misses a third of the rows of the costliest convolution.
+        blocks[-1].read_by = last = Window(size=3, stride=3)
+        self.conv5 = nn.Sequential(
+            Dropout(dropout),
+            Convolution(self.width, self.width, *last),
+            BatchNorm(self.width),
+            GELU(),
+        )
+        self.pool = GlobalPool("max")
+
+    @classmethod
+    def from_state_dict(
+        cls, file: str | Path, arguments: Mapping[str, Any] = {}, detector: DetectorLike = "gadget2"
+    ) -> Self:
+        """From the bare state dict that the paper's code saves. It embeds as that code does."""
+        weights = load_plain(Path(file))
+        if "final.linear.bias" not in weights:
+            raise InputError(f"{file} is neither a recolab checkpoint nor the paper's state dict.")
+        count = len(weights["final.linear.bias"])
+        classes = ["alpha", "proton"] if count == 2 else [str(index) for index in range(count)]
+        papers = {
+            k: v for k, v in read_config("model", "resnet14_paper").items() if k != "_target_"
+        }
+        settings: Any = {**papers, "detector": detector, "classes": classes, **arguments}
+        inputs = dict(settings["inputs"])
+        inputs["always_from_lowest_z"] = bool(inputs.get("always_from_lowest_z"))
+        network = cls(**settings | {"inputs": inputs})
+        load_weights(network, weights, Path(file))
+        return network.eval()
+
+    def encode(self, x: SparseTensor) -> SparseTensor:
+        x = self.conv1(x)
+        for name in self.stage_names:
+            x = self.get_submodule(name)(x)
+        return self.pool(self.conv5(x))

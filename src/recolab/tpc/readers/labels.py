@@ -1,0 +1,227 @@
+"""Labels by event number, from a file or from Python, and the events that they belong to."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from recolab.errors import InputError
+from recolab.sources.identity import IDENTITY
+from recolab.sources.reading import ReadLog, Skipped
+from recolab.sources.tables import Column, Table, other_headings, plain_heading, read_table
+from recolab.sources.text import plain_words, whole_numbers
+from recolab.tpc.data.events import Events
+from recolab.tpc.readers.arrays import pickled_rows
+from recolab.tpc.readers.reader import LABEL_HEADINGS, TRACK_HEADINGS
+
+log = logging.getLogger(__name__)
+
+ORIGIN = ["file", "run", "lumi"]
+LabelSource: TypeAlias = (
+    str
+    | os.PathLike[str]
+    | pd.DataFrame
+    | pd.Series
+    | Mapping[Any, Any]
+    | np.ndarray
+    | Sequence[Any]
+)
+
+
+def align_labels(labels: LabelSource, events: Events, column: str | None = None) -> np.ndarray:
+    """Each event's class as text, or "" if it has none.
+
+    `labels` is a file or a DataFrame with `event` and `label`; a dict or Series by event number, or
+    by (run, event); or a list or array, row for row.
+    """
+    return Labels.of(labels, column).classes_for(events)
+
+
+def track_classes(counts: np.ndarray) -> np.ndarray:
+    """The paper's three classes of track count."""
+    return np.array(["0-2 tracks", "3 tracks", "4-5 tracks"], object)[counts.clip(2, 4) - 2]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    name: str
+    table: pd.DataFrame  # by line: `label` and, unless row for row, `event` and ORIGIN ("" for any)
+    counts_tracks: bool = False
+
+    @classmethod
+    def of(cls, source: LabelSource, heading: str | None = None) -> "Labels":
+        if isinstance(source, str | os.PathLike):
+            path = Path(source).expanduser()
+            is_pickled = path.suffix.lower() == ".npy"
+            return cls._read(_pickled(path, heading) if is_pickled else path, str(path), heading)
+        if isinstance(source, Mapping | pd.Series):
+            source = _by_number(pd.Series(source, dtype=object))
+        if isinstance(source, pd.DataFrame):
+            return cls._read(source, "labels=", heading)
+        cells = np.asarray(source, object)
+        if cells.ndim != 1:
+            raise InputError(f"labels= needs one label an event, and has the shape {cells.shape}.")
+        return cls("labels=", _classes(pd.Series(cells, dtype=object)).to_frame("label"))
+
+    @classmethod
+    def _read(cls, source: Table, name: str, heading: str | None) -> "Labels":
+        heading = heading or _label_heading(source, name)
+        origin = [c for c in IDENTITY if plain_heading(c.name) != plain_heading(heading)]
+        cells = read_table(source, [*origin, Column(heading, numeric=False)])
+        table = pd.DataFrame({"event": cells["event"], "label": _classes(cells[heading])})
+        for key in ORIGIN:
+            table[key] = plain_words(cells[key]) if key in cells and key != heading else ""
+        counts_tracks = plain_heading(heading) in TRACK_HEADINGS
+        table = table[~table["label"].isin(["", "-1"] if counts_tracks else [""])]
+        if table.empty:
+            raise InputError(f"{name} has no label in its column '{heading}'.")
+        table["event"] = whole_numbers(table["event"], name)
+        is_count = table["label"].str.fullmatch(r"\d{1,9}")
+        if counts_tracks and table["label"][is_count].nunique() > 1 and not is_count.all():
+            line = is_count.idxmin()
+            raise InputError(
+                f"{name}, line {line}: '{table['label'][line]}' is no number of tracks. Leave the "
+                "cell empty, or call the column `label` to take each value for a class."
+            )
+        return cls(name, table.drop_duplicates(), counts_tracks and is_count.all())
+
+    def classes_for(self, events: Events) -> np.ndarray:
+        """As `labels_for`, with track counts grouped as in the paper."""
+        labels = self.labels_for(events.identity(), events.read_log)
+        if self.counts_tracks:
+            labels[labels != ""] = track_classes(labels[labels != ""].astype(int))
+        return labels
+
+    def labels_for(self, identity: pd.DataFrame, read_log: ReadLog | None = None) -> np.ndarray:
+        """One for each event. Every label must find one event, or one that reading left out."""
+        left_out = read_log.left_out() if read_log else []
+        gone = [key for key in left_out if key.event is not None]
+        if "event" not in self.table:
+            return self._row_for_row(identity["event"].to_numpy(), gone)
+        events = identity.reindex(columns=list(Skipped._fields), fill_value="")
+        if gone:
+            events = pd.concat([events, pd.DataFrame(gone)], ignore_index=True)
+        matches = self._matches(events)
+        lost_files = [key.file for key in left_out if key.event is None]
+        self._check_absent(self.table.drop(matches["line"]), set(identity["file"]), lost_files)
+        if len(shared := matches[matches.duplicated("line")]):
+            raise InputError(
+                f"{self.name}, line {shared['line'].iloc[0]}: the data has more than one event "
+                f"{shared['event'].iloc[0]}. Say which is meant in a `run` or `file` column."
+            )
+        matches = matches.drop_duplicates(["row", "label"])
+        if len(torn := matches[matches.duplicated("row")]):
+            raise InputError(
+                f"{self.name}, line {torn['line'].iloc[0]}: event {torn['event'].iloc[0]} already "
+                "has another label."
+            )
+        labels = np.full(len(events), "", object)
+        labels[matches["row"].to_numpy(int)] = matches["label"]
+        return labels[: len(identity)]
+
+    def _matches(self, events: pd.DataFrame) -> pd.DataFrame:
+        """`line`, `event`, `label` and `row`, for each event that a label can mean."""
+        (ours, given), (theirs, found) = (
+            pd.MultiIndex.from_frame(rows[ORIGIN]).factorize() for rows in (self.table, events)
+        )
+        fitting = [(i, j) for i, a in enumerate(given) for j, b in enumerate(found) if _fits(a, b)]
+        pairs = pd.DataFrame(fitting, columns=["ours", "theirs"], dtype=int)
+        labels = self.table[["event", "label"]].assign(ours=ours).reset_index(names="line")
+        rows = events[["event"]].assign(theirs=theirs, row=range(len(events)))
+        return labels.merge(rows.merge(pairs), on=["ours", "event"]).sort_values("line")
+
+    def _check_absent(self, absent: pd.DataFrame, read: set[str], lost_files: list[str]) -> None:
+        if lost_files:  # which events these held, nobody knows
+            whole = read - set(lost_files)
+            named = [f for f in set(absent["file"]) if f and any(names_file(f, w) for w in whole)]
+            absent = absent[absent["file"].isin(named)]
+            if whole and not self.table[["file", "run"]].ne("").any(axis=None):
+                log.warning(
+                    "%s names no run or file, and %s was skipped. If runs share event numbers, "
+                    "its labels now go to another run's events: add a `file` column.",
+                    self.name,
+                    lost_files[0],
+                )
+        if len(absent):
+            raise InputError(
+                f"{self.name} labels {len(absent)} events that are not in the data; the first is "
+                f"event {absent['event'].iloc[0]}, on line {absent.index[0]}. Check that the "
+                "labels belong to these events, and give event numbers, not row numbers."
+            )
+
+    def _row_for_row(self, numbers: np.ndarray, gone: list[Skipped]) -> np.ndarray:
+        labels = self.table["label"].to_numpy(object, copy=True)
+        if len(labels) == len(numbers):
+            return labels
+        # Arrays number their events by row, so the labels of those that were skipped can go.
+        rows = np.setdiff1d(range(len(labels)), [key.event or 0 for key in gone])
+        if np.array_equal(rows, numbers):
+            return labels[rows]
+        raise InputError(
+            f"There are {len(labels):,} labels for {len(numbers):,} events. Give one for each, or "
+            "a dict by event number."
+        )
+
+
+def names_file(given: str, source: str) -> bool:
+    """Whether a `file` cell means this file: by its stem, its name, or the end of its path."""
+    wanted, path = (PurePosixPath(text.replace("\\", "/")) for text in (given, source))
+    whole = Path(path).absolute().parts
+    return not given or given == path.stem or whole[-len(wanted.parts) :] == wanted.parts
+
+
+def _fits(given: tuple[str, ...], found: tuple[str, ...]) -> bool:
+    """Whether a label's ORIGIN can be an event's. A file called `run_0012` is of run 12."""
+    (file, *tags), (source, run, lumi) = given, found
+    in_name = re.search(r"(?:^|[^a-z])run[ _-]?(\d+)", source.rpartition("/")[2], re.IGNORECASE)
+    known = run or (in_name[1] if in_name else ""), lumi
+    agree = (not (a and b) or _bare(a) == _bare(b) for a, b in zip(tags, known, strict=True))
+    names_it = bool(tags[0]) and not run and names_file(tags[0], source)
+    return (all(agree) or names_it) and names_file(file, source)
+
+
+def _bare(run: str) -> str:
+    return re.sub(r"^(run[ _-]?)?0*(?=\d)", "", run.lower())
+
+
+def _classes(cells: pd.Series) -> pd.Series:
+    words = plain_words(cells)
+    # "Proton" and "proton" are one class, spelt as it first was.
+    return words.groupby(words.map(str.casefold)).transform("first")
+
+
+def _by_number(labels: pd.Series) -> pd.DataFrame:
+    levels = labels.index.nlevels
+    if not all(labels.index.names) and levels <= 2:
+        labels = labels.rename_axis(["run", "event"][-levels:])
+    return labels.to_frame(labels.name if isinstance(labels.name, str) else "label")
+
+
+def _pickled(path: Path, heading: str | None) -> pd.DataFrame:
+    rows = pickled_rows(path)
+    if rows is None:
+        raise InputError(f"{path} has no event numbers. Give labels as a CSV of event and label.")
+    cells = [(row.number, row.label) for row in rows]
+    return pd.DataFrame(cells, columns=["event", heading or "label"], dtype=object)
+
+
+def _label_heading(source: Table, name: str) -> str:
+    # What pandas and R call a column of row names when they read their own files back.
+    others = [
+        heading
+        for heading in other_headings(source, IDENTITY)
+        if not re.fullmatch(r"Unnamed: 0|X|\.\.\.1", heading)
+    ]
+    candidates = [other for other in others if plain_heading(other) in LABEL_HEADINGS] or others
+    if len(candidates) != 1:
+        raise InputError(
+            f"{name} needs one column of labels beside `event`, and has {candidates or 'none'}. "
+            "Call it `label`, or name it with data.label_column=."
+        )
+    return candidates[0]

@@ -1,0 +1,49 @@
+"""Simulated events, written as the detector's own software would write them."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from recolab.progress import progress
+from recolab.runs.results import Plot, Results
+from recolab.tpc.data.events import Events
+from recolab.tpc.evaluation.displays import examples
+from recolab.tpc.source import TpcData
+
+ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])
+
+
+def write_sample(data: TpcData, folder: Path) -> Results:
+    """`events.h5`, and `labels.csv` with each event's label and truth."""
+    with h5py.File(folder / "events.h5", "w") as file:
+        WRITERS[data.sample_format](data.events, file)
+    table = pd.DataFrame({"event": data.events.numbers, "label": data.labels})
+    table.join(data.sample.truth.add_prefix("true_")).to_csv(folder / "labels.csv", index=False)
+    return Results(
+        "Simulation",
+        f"{len(data.events):,} simulated {data.detector.title} events are in events.h5, and their "
+        "labels and truth in labels.csv.",
+        {"data/events": len(data.events), "data/labelled": len(data.labelled)},
+        [Plot("events", "The first events of each class.", examples(data.labelled))],
+    )
+
+
+def _write_attpcroot(events: Events, file: h5py.File) -> None:
+    for number, cloud in zip(events.numbers, progress(events, "Writing"), strict=True):
+        hits = np.zeros(len(cloud), ATTPCROOT_HIT)  # time buckets are not simulated
+        hits["x"], hits["y"], hits["z"], hits["A"] = cloud.T
+        file[f"Event_[{number}]"] = hits
+
+
+def _write_spyral(events: Events, file: h5py.File) -> None:
+    group = file.create_group("cloud")
+    group.attrs.update(min_event=events.numbers.min(), max_event=events.numbers.max())
+    for number, cloud in zip(events.numbers, progress(events, "Writing"), strict=True):
+        by_z = cloud[cloud[:, 2].argsort()].astype(float)
+        # Integral, pad, time bucket and pad size are not simulated.
+        group[f"cloud_{number}"] = np.pad(by_z, [(0, 0), (0, 4)], constant_values=-1)
+
+
+WRITERS = {"attpcroot": _write_attpcroot, "spyral": _write_spyral}
