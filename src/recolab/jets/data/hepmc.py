@@ -37,11 +37,24 @@ BATCH = 8_000_000  # characters of text whose full records a process holds at on
 SERIAL_BATCHES = 4  # a file with no more than these is read before workers could start
 NOMINAL = ("", "0", "default", "nominal", "weight")  # names of the main weight, as in Rivet
 SIGNAL = "signal_process_vertex"
+NO_HISTORY = "has events whose vertices cannot be followed. They are kept, but may lack truth"
+# The words of a P line, after the P, that hold its number, PDG id, px, py, pz, E and status.
+PARTICLE_WORDS = {"hepmc2": (0, 1, 2, 3, 4, 5, 7), "hepmc3": (0, 2, 3, 4, 5, 6, 8)}
 NO_ENTRIES: dict[str, np.ndarray] = {
     **{name: np.empty(0) for name in COMPONENTS},
     **{name: np.empty(0, np.int32) for name in ("pdg_id", "status", "mother")},
     **{name: np.empty(0, bool) for name in ("joint", "signal")},
 }
+
+
+class Parsed(NamedTuple):
+    """A batch of events, as a worker hands it back: it cannot write to the caller's log."""
+
+    particles: ak.Array
+    partons: ak.Array | None
+    sizes: np.ndarray  # of the records
+    faults: dict[int, str]  # by position; these events are empty
+    lacks_history: bool  # in some event
 
 
 class EventText(NamedTuple):
@@ -61,14 +74,19 @@ def read_hepmc(file: Path, intake: Intake) -> Iterator[Events]:
         while held := list(itertools.islice(batches, next(sizes))):
             shared = len(held) > 1 and intake.workers > 1
             parsed = pool(map(joblib.delayed(parse), held)) if shared else map(parse, held)
-            for batch, (faults, particles, partons) in zip(held, parsed, strict=True):
+            for batch, found in zip(held, parsed, strict=True):
+                intake.check_final_state(file, found.sizes, found.particles)
+                if found.lacks_history and intake.truth:
+                    intake.log.remark(file, NO_HISTORY)
                 labels = pd.DataFrame({"file": str(file), "event": list(map(_number, batch))})
                 weights = [_weight(source, file, intake) for source in batch]
                 if any(weight is not None for weight in weights):
                     bare = ["\nP " not in source.text for source in batch]  # these may state none
                     labels["weight"] = np.array(weights, float)
                     labels.loc[labels["weight"].isna() & np.array(bare), "weight"] = 1.0
-                yield intake.events(labels, particles, partons, faults=faults, unit="GeV")
+                yield intake.events(
+                    labels, found.particles, found.partons, faults=found.faults, unit="GeV"
+                )
 
 
 def write_hepmc(records: Iterable[ak.Array], file: Path) -> None:
@@ -98,15 +116,14 @@ def _next_batch(texts: Iterator[EventText]) -> list[EventText]:
     return batch
 
 
-def _parse_batch(
-    batch: list[EventText], keeps_units: bool, truth: bool
-) -> tuple[dict[int, str], ak.Array, ak.Array | None]:
-    """A bad event comes back empty, with its fault: a worker cannot write to the caller's log."""
+def _parse_batch(batch: list[EventText], keeps_units: bool, truth: bool) -> Parsed:
     parsed = [source.fault or _parse(source, keeps_units) for source in batch]
     faults = {place: each for place, each in enumerate(parsed) if isinstance(each, str)}
     entries = [NO_ENTRIES if isinstance(each, str) else each for each in parsed]
     flat = {field: np.concatenate([each[field] for each in entries]) for field in NO_ENTRIES}
-    return faults, *Record(flat, np.array([len(each["E"]) for each in entries])).split(truth)
+    sizes = np.array([len(each["E"]) for each in entries])
+    lacks_history = any(len(each["E"]) and (each["mother"] == NONE).all() for each in entries)
+    return Parsed(*Record(flat, sizes).split(truth), sizes, faults, lacks_history)
 
 
 def _number(source: EventText) -> int:
@@ -213,10 +230,45 @@ def _parse(source: EventText, keeps_units: bool) -> dict[str, np.ndarray] | str:
         return "is damaged: it does not have the particles and vertices that it announces"
     if not (count := source.text.count("\nP ")):
         return NO_ENTRIES  # HepMC writes such events, and cannot read them
+    linked = _linked_entries(source, keeps_units)
+    if linked is not None and len(linked["E"]) == count:
+        return linked
+    # HepMC leaves out what hangs on no incoming particle, and refuses some flaws of the history.
+    # Jets need only the final state, which the P lines hold.
+    try:
+        loose = _loose_entries(source, keeps_units)
+    except ValueError:
+        return "is damaged: a particle's line is incomplete or repeated"
+    if linked is not None and np.sum(linked["status"] == 1) == np.sum(loose["status"] == 1):
+        return linked
+    return loose
+
+
+def _loose_entries(source: EventText, keeps_units: bool) -> dict[str, np.ndarray]:
+    """The particles in the order of their lines, with no history; or else a `ValueError`."""
+    rows = [line.split()[1:] for line in source.text.split("\n") if line.startswith("P ")]
+    is_v3 = source.format == "hepmc3"  # version 2 ends a line with any number of colours
+    if any(len(words) != 9 if is_v3 else len(words) < 12 for words in rows):
+        raise ValueError
+    table = np.array([[words[k] for k in PARTICLE_WORDS[source.format]] for words in rows], float)
+    if len(np.unique(table[:, 0])) < len(table):
+        raise ValueError
+    in_mev = not keeps_units and re.search(r"\nU +MEV", source.text)
+    momenta = table[:, 2:6].T * (1e-3 if in_mev else 1.0)
+    return dict(zip(COMPONENTS, momenta, strict=True)) | {
+        "pdg_id": table[:, 1].astype(np.int32),
+        "status": table[:, 6].astype(np.int32),
+        "mother": np.full(len(table), NONE),
+        **{mark: np.zeros(len(table), bool) for mark in ("joint", "signal")},
+    }
+
+
+def _linked_entries(source: EventText, keeps_units: bool) -> dict[str, np.ndarray] | None:
+    """The particles that HepMC finds, with their history; or None if it cannot follow that."""
     with pyhepmc.open(io.BytesIO(source.text.encode()), format=source.format) as reader:
         event = reader.read()
-    if event is None or len(event.particles) != count:
-        return "is damaged: HepMC cannot parse it"
+    if event is None:
+        return None
     if not keeps_units:
         event.set_units(pyhepmc.Units.GEV, pyhepmc.Units.MM)
     data = pyhepmc.GenEventData()
@@ -226,7 +278,7 @@ def _parse(source: EventText, keeps_units: bool) -> dict[str, np.ndarray] | str:
     # Links run from a particle (1, 2, ...) into a vertex (-1, -2, ...), or out of one.
     tails, heads = np.asarray(data.links1), np.asarray(data.links2)
     if -np.minimum(tails, heads).min(initial=0) > len(data.vertices):
-        return "is damaged: a particle belongs to a vertex that is not there"
+        return None  # a particle belongs to a vertex that is not there
     entering = tails > 0
     vertices, first = np.unique(-heads[entering], return_index=True)
     first_to_enter = np.full(len(data.vertices) + 1, NONE)

@@ -1,8 +1,10 @@
 """The settings of reading, and the checks that every format's events pass through."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
+from pathlib import Path
 
 import awkward as ak
 import numpy as np
@@ -28,6 +30,16 @@ from recolab.sources.reading import ReadLog, SettingError
 CHUNK = 200_000  # particles that a reader hands on at a time, roughly
 IN_GEV = {"gev": 1.0, "mev": 1e-3}
 AUTO = "auto"
+LIKE_WEIGHT = re.compile(r"(?i)weight|wgt")
+MOST_LISTED = 40  # names in a message
+
+
+def listed(names: Sequence[str], likely: re.Pattern[str]) -> str:
+    """Names for a message. If there are too many, those in which `likely` is found come first."""
+    if len(names) <= MOST_LISTED:
+        return ", ".join(names)
+    shown = sorted(names, key=lambda name: not likely.search(name))[:MOST_LISTED]
+    return f"{', '.join(shown)} and {len(names) - MOST_LISTED:,} more"
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,7 @@ class Intake:
     workers: int = 1
     truth: bool = True  # whether partons and true particles are wanted
     seen: int = 0
+    _with_final_state: set[str | Path] = field(default_factory=set)  # files
 
     def refuse(self, source: object, name: str) -> None:
         """A setting that means nothing to this format."""
@@ -71,10 +84,27 @@ class Intake:
             raise SettingError(f"data.reader.{name} has no effect on {source}. Leave it out.")
 
     def no_such_weight(self, source: object, names: Sequence[str]) -> SettingError:
-        shown = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
+        shown = listed(names, LIKE_WEIGHT) or "no name"
         return SettingError(
-            f"{source} has no weight called {self.settings.weight!r}. It has: {shown or 'no name'}."
+            f"{source} has no weight called {self.settings.weight!r}. It has: {shown}."
         )
+
+    def check_final_state(self, source: str | Path, sizes: np.ndarray, final: ak.Array) -> None:
+        """Refuse a generator's file if its first chunk of records has nothing to cluster.
+
+        `sizes` are the numbers of entries in the records, and `final` their entries of status 1.
+        """
+        has_final = ak.to_numpy(ak.num(final)) > 0
+        if has_final.any():
+            self._with_final_state.add(source)
+        if not (lacking := np.count_nonzero((sizes > 0) & ~has_final)):
+            return
+        if source not in self._with_final_state:
+            raise InputError(
+                f"In {source}, no event has a final state: of the {lacking:,} that were read, none "
+                "has a particle of status 1. Have the generator write its stable particles."
+            )
+        self.log.remark(source, "has events with no particle of status 1, which get no jets")
 
     def events(
         self,
@@ -114,9 +144,13 @@ class Intake:
             for name in more.keys() & PILEUP_FIELDS:
                 unsound = ~np.isfinite(more[name]) | (more[name] < 0)
                 wrong[f"a {name} that is missing, NaN or negative"] = unsound
-            for position, problem in first_faults(wrong, counts, kind, more["index"]).items():
+            problems = first_faults(wrong, counts, kind, more["index"])
+            tidied = plain_records(momenta, counts, **more)
+            if kind == "parton":
+                return self._without_partons(tidied, [*problems.keys() - found.keys()], source)
+            for position, problem in problems.items():
                 found.setdefault(position, problem)
-            return plain_records(momenta, counts, **more)
+            return tidied
 
         if partons is None:
             none = ak.zip({name: np.empty(0, kind) for name, kind in PARTON_FIELDS.items()})
@@ -136,6 +170,18 @@ class Intake:
             self.log,
             whole if settings.whole is None else settings.whole,
         ).without(found)
+
+    def _without_partons(self, partons: ak.Array, events: list[int], source: str) -> ak.Array:
+        """An unphysical parton spoils its event's truth, and not the particles."""
+        if not events:
+            return partons
+        self.log.remark(
+            source,
+            "has hard partons that are spacelike, of negative energy or NaN. Their events are "
+            "kept without partons",
+        )
+        counts = ak.to_numpy(ak.num(partons))
+        return partons[ak.unflatten(~np.isin(event_of_each(counts), events), counts)]
 
     def _visible(
         self, records: ak.Array, fields: Sequence[str]

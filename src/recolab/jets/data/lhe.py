@@ -8,100 +8,88 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from recolab.errors import InputError
+from recolab.jets.arrays import event_of_each
 from recolab.jets.data.events import Events
 from recolab.jets.data.intake import AUTO, Intake
-from recolab.jets.data.packing import UNREADABLE, open_packed
+from recolab.jets.data.lhe_markup import EventElement, event_elements
 from recolab.jets.data.record import Record
 from recolab.jets.kinematics import COMPONENTS
 
 BATCH = 10_000  # events
 WORDS = 13  # of a particle: id, status, 2 mothers, 2 colours, px, py, pz, E, mass, lifetime, spin
-START = re.compile(r"\s*<event(\s[^>]*)?>")
-NAMED_WEIGHT = re.compile(r"""<wgt\s+id\s*=\s*['"]([^'"]*)['"][^>]*>([^<]*)""")
+# A generator may add lines of its own below the particles, but none that starts as theirs do.
+LIKE_PARTICLE = re.compile(r"([-+]?[0-9]+ ){6}([-+.0-9e]+ ){4}")
 
 
 def read_lhe(file: Path, intake: Intake) -> Iterator[Events]:
-    """Events are numbered by their place in the file."""
-    texts, done = _event_texts(file, intake), 0
-    while batch := list(itertools.islice(texts, min(BATCH, intake.room or BATCH))):
-        weights, rows, faults = np.ones(len(batch)), [], {}
-        for position, text in enumerate(batch):
+    """The file's events, in chunks. They are numbered by their place in the file."""
+    chosen = None if intake.settings.weight in (AUTO, None) else str(intake.settings.weight)
+    elements, done = event_elements(file, intake.log, named_weights=chosen is not None), 0
+    while True:
+        rows: list[np.ndarray] = []
+        weights, faults = [], {}
+        for element in itertools.islice(elements, min(BATCH, intake.room or BATCH)):
+            if chosen is not None and chosen not in element.weights and not element.fault:
+                raise intake.no_such_weight(file, list(element.weights))
             try:
-                weights[position], entries = _parse(text, file, intake)
+                weight, entries = _parse(element, chosen)
             except _DamagedError as error:
-                faults[position], entries = str(error), np.empty((0, WORDS))
+                faults[len(rows)], weight, entries = str(error), 1.0, np.empty((0, WORDS))
+            weights.append(weight)
             rows.append(entries)
-        code, status, first, last, _, _, *momenta = np.concatenate(rows).T
-        columns = dict(zip(COMPONENTS, momenta, strict=False)) | {
-            "pdg_id": code.astype(np.int32),
-            "status": status.astype(np.int32),
-            "mother": first.astype(np.int64) - 1,
-            "joint": last > first,
-            "signal": status == 1,
-        }
-        record = Record(columns, np.array([len(entries) for entries in rows]))
-        numbers = done + np.arange(len(batch))
+        if not rows:
+            return
+        record, more_faults = _record(rows)
+        numbers = done + np.arange(len(rows))
         labels = pd.DataFrame({"file": str(file), "event": numbers, "weight": weights})
-        done += len(batch)
-        yield intake.events(labels, *record.split(intake.truth), faults=faults, unit="GeV")
+        done += len(rows)
+        particles, partons = record.split(intake.truth)
+        intake.check_final_state(file, record.counts, particles)
+        yield intake.events(labels, particles, partons, faults=faults | more_faults, unit="GeV")
 
 
 class _DamagedError(Exception):
     """With words that follow the event's name."""
 
 
-def _event_texts(file: Path, intake: Intake) -> Iterator[str]:
-    """What follows each `<event>`, with its closing tag if it has one."""
-    lines: list[str] | None = None
-    opened = closed = False
-    try:
-        with open_packed(file) as stream:
-            for line in stream:
-                if "<" in line:
-                    opened |= "<LesHouchesEvents" in line
-                    closed = "</LesHouchesEvents" in line or (closed and "<event" not in line)
-                    if start := START.match(line):
-                        yield from ["".join(lines)] if lines is not None else []
-                        lines, line = [], line[start.end() :]
-                if lines is not None:
-                    lines.append(line)
-                    if "</event>" in line:
-                        yield "".join(lines)
-                        lines = None
-    except UNREADABLE as error:
-        if not opened:
-            raise InputError(f"{file} cannot be read: {error}.") from error
-        lines = lines or []  # so that the loss is reported as an event that is cut off
-    if not opened:
-        raise InputError(f"{file} is not Les Houches text in UTF-8: it has no <LesHouchesEvents>.")
-    if lines is not None:
-        yield "".join(lines)
-    elif not closed:
-        intake.log.remark(file, "has no closing tag, so events may be missing from its end")
-
-
-def _parse(text: str, file: Path, intake: Intake) -> tuple[float, np.ndarray]:
+def _parse(element: EventElement, weight_id: str | None) -> tuple[float, np.ndarray]:
     """The event's weight, and a row for each particle."""
-    if "</event>" not in text:
-        raise _DamagedError("is cut off before its closing tag")
-    numbers = _plain(text.partition("<")[0])
-    rows = [words for line in numbers.splitlines() if (words := line.partition("#")[0].split())]
-    named = dict(NAMED_WEIGHT.findall(text)) if intake.settings.weight not in (AUTO, None) else None
-    if named is not None and str(intake.settings.weight) not in named:
-        raise intake.no_such_weight(file, list(named))
+    if element.fault:
+        raise _DamagedError(element.fault)
+    lines = _plain(element.text).splitlines()
+    rows = [words for line in lines if (words := line.partition("#")[0].split())]
     try:
-        count = int(rows[0][0])
-        weight = float(rows[0][2] if named is None else _plain(named[str(intake.settings.weight)]))
-        entries = np.array(rows[1 : count + 1], float).reshape(count, WORDS)
+        heading, count = rows[0], int(rows[0][0])
+        weight = float(heading[2] if weight_id is None else _plain(element.weights[weight_id]))
+        entries = np.array(rows[1 : count + 1], float).reshape(abs(count), WORDS)
     except (IndexError, ValueError) as error:
         raise _DamagedError(
             f"is damaged: it does not have the particles that it announces, of {WORDS} numbers each"
         ) from error
-    if not (np.abs(entries[:, :4]) < 2**31).all():
-        raise _DamagedError("has an id, a status or a mother that is no whole number")
+    if len(heading) == WORDS:
+        raise _DamagedError("is damaged: it starts with a particle, and not with their number")
+    if any(LIKE_PARTICLE.match(" ".join([*words, ""])) for words in rows[count + 1 :]):
+        raise _DamagedError(f"is damaged: it has more particles than the {count} that it announces")
     return weight, entries
 
 
-def _plain(numbers: str) -> str:
-    return numbers.lower().replace("d", "e")  # Fortran writes 1.0D+02
+def _record(rows: list[np.ndarray]) -> tuple[Record, dict[int, str]]:
+    """The record of events that each have a table of particles, and the faults of some."""
+    table, counts = np.concatenate(rows), np.array([len(entries) for entries in rows])
+    codes = table[:, :4]
+    whole = (np.abs(codes) < 2**31) & (codes == np.round(codes))
+    code, status, first, last = np.where(whole, codes, 0).astype(np.int32).T
+    columns = dict(zip(COMPONENTS, table[:, 6:10].T, strict=True)) | {
+        "pdg_id": code,
+        "status": status,
+        "mother": first - 1,
+        "joint": last > first,
+        "signal": status == 1,
+    }
+    damaged = event_of_each(counts)[~whole.all(axis=1)].tolist()
+    fault = "has an id, a status or a mother that is no whole number"
+    return Record(columns, counts), dict.fromkeys(damaged, fault)
+
+
+def _plain(pieces: list[str]) -> str:
+    return "".join(pieces).lower().replace("d", "e")  # Fortran writes 1.0D+02

@@ -11,7 +11,7 @@ from functools import cached_property
 import awkward as ak
 import numpy as np
 
-from recolab.jets.arrays import column, event_of_each
+from recolab.jets.arrays import column, event_of_each, momentum_faults
 from recolab.jets.kinematics import COMPONENTS, along_beam, mass
 
 # Neutrinos; gravitons; dark matter; sneutrinos, the lightest neutralino and the gravitino; and the
@@ -91,7 +91,11 @@ class Record:
         elementary = (self.species < 80) | (self.species // 1_000_000 % 1000 > 0)
         made = joint & (self.species[self.mother] <= 22)
         scale = np.sqrt(np.abs(self.columns["E"] ** 2 - self.columns["pz"] ** 2))  # transverse mass
-        scale = np.where(elementary, np.nan_to_num(scale) + 1e9 * (self.status == 3), -np.inf)
+        # Herwig's record also holds the spacelike partons of its initial-state showers.
+        physical = ~np.any([*momentum_faults(self._momenta).values()], axis=0)
+        scale = np.where(
+            elementary & physical, np.nan_to_num(scale) + 1e9 * (self.status == 3), -np.inf
+        )
         hardness = np.bincount(self.mother[made], scale[made], len(scale))
         hardest = np.zeros(len(self.counts))
         np.maximum.at(hardest, self.event, hardness)
