@@ -1,7 +1,7 @@
 _target_: recolab.jets.data.source.JetData
 _convert_: all
 
-path: null # HepMC, LHE, Parquet or ROOT: a file, a folder or a glob; null simulates
+path: null # HepMC, LHE, Parquet or ROOT: a file, a folder, a glob or a list of these; null simulates
 max_events: null # use only the first so many
 reader:
   _target_: recolab.jets.data.reading.Reader

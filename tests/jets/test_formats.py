@@ -218,9 +218,129 @@ def test_delphes_prefers_candidates_to_towers_and_says_what_it_lacks(tmp_path):
     made = {"Px": EVENTS.px, "Py": EVENTS.py, "Pz": EVENTS.pz, "E": EVENTS.E, "M1": zeros - 1}
     made |= {"PID": zeros + 22, "Status": zeros + 1}
     write_tree(tmp_path / "a.root", heading | {f"Particle.{k}": v for k, v in made.items()})
-    with pytest.raises(InputError, match=r"add Branch EFlowMerger/eflow.*It has: Particle"):
+    with pytest.raises(
+        InputError, match=r"add Branch EFlowMergerAllTracks/eflow.*It has: Particle"
+    ):
         read(tmp_path)
     assert_same(read(tmp_path, collection="Particle").particles)
+
+
+def delphes_tree(file, rows, **more):
+    """These rows of u d -> W -> c s, two pions and a photon; and one candidate."""
+    record = {"PID": [2, -1, 24, 4, -3, 211, -211, 22], "Status": [21, 21, 22, 23, 23, 1, 1, 1]}
+    record |= {"M1": [-1, -1, 0, 2, 2, 3, 4, 4], "M2": [-1, -1, 1, -1, -1, -1, -1, -1]}
+    record |= {"D2": [2, 2, 4, 5, 7, -1, -1, -1], "Px": [0.0, 0, 0, 40, -40, 40, -30, -10]}
+    record |= {
+        "Py": [0.0] * 8,
+        "Pz": [40.0, -40] + [0] * 6,
+        "E": [40.0, 40, 80, 40, 40, 40, 30, 10],
+    }
+    branches = {f"Particle.{k}": np.array(values)[rows] for k, values in record.items()}
+    flow = {"PT": [40.0], "Eta": [0.0], "Phi": [0.0], "Charge": [1]} | more
+    branches |= {f"ParticleFlowCandidate.{name}": values for name, values in flow.items()}
+    branches |= {"Event.Number": [1], "Vertex.Z": [0.0, 5, -9]}
+    return write_tree(file, {k: ak.Array([[*values]]) for k, values in branches.items()}, "Delphes")
+
+
+def test_a_filtered_delphes_record_gives_no_wrong_truth(tmp_path):
+    whole = read(delphes_tree(tmp_path / "a.root", slice(None)))
+    assert whole.partons.boson_mass.tolist() == [[80, 80]]
+    stable = read(delphes_tree(tmp_path / "a.root", [5, 6, 7]))
+    assert stable.without_pileup.E.tolist() == whole.without_pileup.E.tolist() == [[40, 30, 10]]
+    for rows in ([2, 3, 4, 7], [0, 1, 2, 3, 4, 7]):
+        events = read(file := delphes_tree(tmp_path / "a.root", rows))
+        assert (events.partons.tolist(), events.without_pileup) == ([[]], None)
+        assert any("StatusPidFilter" in remark for _, remark in events.read_log.remarks)
+        with pytest.raises(InputError, match=r"filtered.*Delphes/allParticles"):
+            read(file, collection="Particle")
+
+
+def test_delphes_without_marks_of_pileup(tmp_path):
+    with pytest.raises(InputError, match=r"IsRecoPU, only from version 3\.5\.1"):
+        predict(delphes_tree(tmp_path / "a.root", slice(None)), Baseline(), mitigation="chs")
+    for mark in (0, 1):
+        log = read(delphes_tree(tmp_path / "a.root", slice(None), IsRecoPU=[mark])).read_log
+        assert any("removed already" in remark for _, remark in log.remarks) != mark
+
+
+def test_puppi_weights_are_applied_once(tmp_path):
+    def tree(prefix):
+        fields = {"pt": 80.0, "eta": 0.0, "phi": 0.0, "mass": 0.0, "puppiWeight": 0.5}
+        branches = {f"{prefix}_{name}": ak.Array([[value]]) for name, value in fields.items()}
+        return write_tree(tmp_path / "a.root", branches | {"event": np.array([7])})
+
+    assert predict(tree("PFCands"), Baseline(), mitigation="puppi").jets.pt.tolist() == [[40]]
+    assert predict(tree("PFCand"), Baseline()).jets.pt.tolist() == [[80]]
+    with pytest.raises(InputError, match="weighted already"):
+        predict(tree("PFCand"), Baseline(), mitigation="puppi")
+
+
+def test_atlas_names_of_events_and_weights(tmp_path):
+    clusters = {f"ClustersAuxDyn.{name}": values for name, values in POLAR.items()}
+    info = {"eventNumber": np.array([9, 4, 6]), "runNumber": np.array([1, 1, 2])}
+    info["mcEventWeights"] = ak.Array([[weight, 5.0] for weight in WEIGHTS])
+    info = {f"EventInfoAuxDyn.{name}": values for name, values in info.items()}
+    events = read(write_tree(tmp_path / "a.root", clusters | info, "CollectionTree"))
+    assert events.labels[["run", "event"]].values.tolist() == [[1, 9], [1, 4], [2, 6]]
+    assert events.weights.tolist() == WEIGHTS
+    ((_, remark),) = read(table(**POLAR, weight_mc=WEIGHTS)).read_log.remarks
+    assert "without event weights" in remark and "weight_mc" in remark
+
+
+def test_edm4hep_gives_its_reconstructed_particles(tmp_path):
+    def collection(name, particles):
+        fields = {f"momentum.{axis}": particles[f"p{axis}"] for axis in "xyz"}
+        fields |= {f"vertex.{axis}": 0 * particles.E for axis in "xyz"} | {"energy": particles.E}
+        return {f"{name}.{field}": values for field, values in fields.items()}
+
+    branches = collection("Particle", EVENTS[:, :2]) | collection("ReconstructedParticles", EVENTS)
+    branches["Particle.PDG"] = ak.Array([[111, 22]] * 3)
+    branches["Particle.generatorStatus"] = ak.Array([[2, 1]] * 3)
+    branches["EventHeader.eventNumber"] = ak.singletons([9, 4, 6])
+    branches["EventHeader.weight"] = ak.singletons(WEIGHTS)
+    events = read(file := write_tree(tmp_path / "a.root", branches, "events"))
+    assert_same(events.particles)
+    assert (events.labels["event"].tolist(), events.weights.tolist()) == ([9, 4, 6], WEIGHTS)
+    assert_same(read(file, collection="Particle").particles, EVENTS[:, 1:2])
+
+
+def test_a_long_list_of_columns_starts_with_those_like_momenta():
+    others = {f"hit{k}": EVENTS.E for k in range(60)}
+    with pytest.raises(InputError, match=r"It has: calo_pt, calo_eta, hit0.* and 22 more"):
+        read(table(**others, calo_pt=EVENTS.pt, calo_eta=EVENTS.eta))
+
+
+@pytest.mark.parametrize("format", ["hepmc2", "hepmc3"])
+def test_hepmc_needs_a_final_state(tmp_path, format):
+    file = write_hepmc(tmp_path / "a.hepmc", format, [(BEAMS, [(211, 11, 20, 0)])])
+    with pytest.raises(InputError, match="no event has a final state"):
+        predict(file, Baseline())
+
+
+def hepmc2(file, *vertices):
+    """A vertex is its number of beams and its rows: id, px, E, status and the vertex it enters."""
+    lines, count = [f"E 1 -1 -1 -1 -1 0 0 {len(vertices)} 1 2 0 1 1", "U GEV MM"], 0
+    for number, (beams, rows) in enumerate(vertices, start=1):
+        lines.append(f"V -{number} 0 0 0 0 0 {beams} {len(rows) - beams} 0")
+        for code, px, energy, status, end in rows:
+            count += 1
+            lines.append(f"P {count} {code} {px} 0 0 {energy} 0 {status} 0 0 {end} 0")
+    listing = "HepMC::IO_GenEvent-{}_EVENT_LISTING"
+    file.write_text("\n".join([listing.format("START"), *lines, listing.format("END"), ""]))
+    return file
+
+
+def test_flaws_of_the_history_leave_the_final_state_whole(tmp_path):
+    beams = [(2212, 0, 100, 4, -1)] * 2
+    pions = [(211, 50, 50, 1, 0), (-211, -40, 40, 1, 0)]
+    for vertices in (
+        [(2, beams + pions), (0, [(2, 5, 5, 3, 0)])],  # a vertex that nothing enters
+        [(2, beams + pions[:1]), (0, pions[1:])],  # the same, with a final particle
+        [(2, [*beams, (21, 9, -3, 11, -2), (21, -9, 203, 11, -2)]), (0, pions)],  # spacelike
+    ):
+        events = read(hepmc2(tmp_path / "a.hepmc", *vertices))
+        assert sorted(events.particles.px[0]) == [-40, 50]
+        assert ak.all(events.partons.E > 0)
 
 
 @pytest.mark.parametrize(
@@ -343,3 +463,10 @@ def test_substructure_has_its_fields_where_no_jet_passes():
     sequence = ClusterSequence(EVENTS, Baseline("anti-kT", 0.4))
     assert sequence.soft_drop(1e4).msoftdrop.tolist() == [[]] * 3
     assert sequence.lund_declusterings(1e4).kt.tolist() == [[]] * 3
+
+
+def test_fastjet_is_new_enough_for_n_jettiness():
+    """Two axes fit a jet of two particles exactly, and one does not."""
+    sequence = ClusterSequence(records(event((50, 0, 0), (50, 0.3, 0))), Baseline())
+    one, two = ak.ravel(sequence.substructure(lambda jets: jets.njettiness(njets=[1, 2])))
+    assert one > 0.1 and two == pytest.approx(0, abs=1e-9)

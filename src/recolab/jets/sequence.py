@@ -23,6 +23,7 @@ from recolab.jets.arrays import (
 from recolab.jets.data.events import Events
 from recolab.jets.data.reading import read
 from recolab.jets.kinematics import COMPONENTS, along_beam
+from recolab.jets.masks import as_awkward, is_masked_out
 from recolab.jets.models.baselines import Algorithm, Standard, find_jets
 from recolab.jets.models.clustering import (
     Jets,
@@ -231,7 +232,8 @@ class _Nesting:
             lengths = ak.to_numpy(ak.num(lists))
             self._levels.append((present, lengths if lists.ndim > 2 else None))
             lists = ak.flatten(lists)
-        present, flat = _without_gaps(lists)  # padding and masked particles keep their places
+        present = ~is_masked_out(lists)  # padding and masked particles keep their places
+        _, flat = _without_gaps(lists if present.all() else lists[present])
         counts = np.bincount(event_of_each(lengths)[present], minlength=len(lengths))
         self.particles, self.positions = ak.unflatten(flat, counts), positions(lengths)[present]
 
@@ -263,7 +265,7 @@ def _nested(particles: Any) -> tuple[_Nesting, Events | None]:
     if isinstance(particles, pd.DataFrame):
         particles = read(particles)
     events = particles if isinstance(particles, Events) else None
-    return _Nesting(ak.Array(particles if events is None else events.particles)), events
+    return _Nesting(as_awkward(particles if events is None else events.particles)), events
 
 
 def _without_gaps(values: ak.Array) -> tuple[np.ndarray, ak.Array]:

@@ -3,19 +3,24 @@
 import json
 import lzma
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import awkward as ak
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recolab.errors import InputError
+from recolab.jets.data import arrow
 from recolab.jets.data.intake import CHUNK
+from recolab.jets.masks import as_awkward
 from recolab.sources.reading import SettingError
 from recolab.sources.text import open_text
 
@@ -30,17 +35,22 @@ class Columns:
     source: str
     names: list[str]
     batches: Callable[[Sequence[str]], Iterator[Batch]]  # of the named columns
+    # Whether missing values are masks. pandas and JSON also write NaN so, which must not be hidden.
+    has_masks: bool = False
 
 
-def in_memory(table: ak.Array | pd.DataFrame, source: str) -> Columns:
+def in_memory(table: Any, source: str) -> Columns:
+    """A DataFrame, an Arrow table, or anything that `as_awkward` takes."""
     if isinstance(table, pd.DataFrame):
-        try:
-            table = _from_arrow(pa.Table.from_pandas(table))  # a named index becomes columns
-        except (pa.ArrowException, ValueError) as error:
-            raise InputError(f"A column of {source} cannot be read: {error}") from error
-    array = ak.Array(table)
-    paths = _paths(array)
-    return Columns(source, list(paths), lambda names: iter([{n: array[paths[n]] for n in names}]))
+        return _data_frame(table, source)
+    if isinstance(table, pa.Table):
+        paths = _named(arrow.leaf_paths(table.schema))
+        return Columns(source, [*paths], lambda names: iter([_taken(table, paths, names, source)]))
+    array = as_awkward(table)
+    paths = _named(_record_paths(array))
+    return Columns(
+        source, [*paths], lambda names: iter([{n: array[paths[n]] for n in names}]), True
+    )
 
 
 @contextmanager
@@ -54,24 +64,28 @@ def json_file(file: Path) -> Iterator[Columns]:
     rows = content.get("events") if isinstance(content, dict) else content
     if not isinstance(rows, list):
         raise InputError(f"{file} must hold a list of events, alone or under the key 'events'.")
-    yield in_memory(ak.from_iter(rows), str(file))
+    yield replace(in_memory(rows, str(file)), has_masks=False)
 
 
 @contextmanager
 def parquet_file(file: Path) -> Iterator[Columns]:
     def batches(names: Sequence[str]) -> Iterator[Batch]:
-        # Awkward writes a bare array of records as one column with no name.
-        tops = None if schema.names == [""] else list(dict.fromkeys(paths[n][0] for n in names))
+        stored = [name for name in names if name not in indices]
+        tops = None if "" in schema.names else list(dict.fromkeys(paths[n][0] for n in stored))
+        done = 0
         for batch in content.iter_batches(max(round(CHUNK / width), 1), columns=tops):
-            array = _from_arrow(pa.Table.from_batches([batch]).replace_schema_metadata(metadata))
-            yield {name: array[paths[name]] for name in names}
+            spans = {n: indices[n][done : done + len(batch)] for n in names if n in indices}
+            numbers = {n: ak.Array(np.arange(s.start, s.stop, s.step)) for n, s in spans.items()}
+            yield _taken(batch, paths, stored, str(file)) | numbers
+            done += len(batch)
 
     try:
         # With a small buffer, a file that is one large row group streams too.
         with file.open("rb") as stream:
             content = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             schema, layout = content.schema_arrow, content.metadata
-            metadata, paths = schema.metadata, _paths(_from_arrow(schema.empty_table()))
+            paths = _named(arrow.leaf_paths(schema))
+            indices = arrow.range_indices(schema, layout.num_rows)
             groups = map(layout.row_group, range(layout.num_row_groups))
             width = max(
                 (
@@ -81,7 +95,8 @@ def parquet_file(file: Path) -> Iterator[Columns]:
                 ),
                 default=1,
             )
-            yield Columns(str(file), list(paths), batches)
+            by_awkward = any(key.startswith((b"ak:", b"awkward")) for key in schema.metadata or ())
+            yield Columns(str(file), [*paths, *indices], batches, by_awkward)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file} is cut off, or cannot be read as Parquet: {error}") from error
 
@@ -126,18 +141,52 @@ def _choose_tree(content: Any, wanted: str | None, file: Path) -> str:
     raise SettingError(f"{file} has the trees {', '.join(trees)}. Name one as data.reader.tree.")
 
 
-def _paths(array: ak.Array) -> dict[str, tuple[str, ...]]:
-    paths: dict[str, tuple[str, ...]] = {}
+def _data_frame(frame: pd.DataFrame, source: str) -> Columns:
+    """A named index counts as columns. A column that Arrow refuses matters only if it is wanted."""
+    given = {str(k): frame.index.get_level_values(k).to_series() for k in frame.index.names if k}
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"{source} has two columns called '{twice}'. Rename or remove one.")
+    given |= {str(name): series for name, series in frame.items()}
+    arrays, refused = {}, {}
+    for name, series in given.items():
+        try:
+            arrays[name] = arrow.from_series(series)
+        except (pa.ArrowException, OverflowError) as error:
+            refused[name] = error
+    table = in_memory(pa.table(arrays), source)
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        for name in refused.keys() & {*names}:
+            raise InputError(f"The column {name} of {source} cannot be read: {refused[name]}")
+        return table.batches(names)
+
+    cells = (cell for series in given.values() if series.dtype == object for cell in series)
+    has_masks = any(isinstance(cell, np.ma.MaskedArray) for cell in cells)
+    return Columns(source, [*table.names, *refused], batches, has_masks)
+
+
+def _taken(
+    table: pa.Table | pa.RecordBatch,
+    paths: Mapping[str, arrow.Path],
+    names: Sequence[str],
+    source: str,
+) -> Batch:
+    """The named arrays. Other columns are not converted, and so may be of any type."""
+    tops = {}
+    for top in {paths[name][0] for name in names}:
+        try:
+            tops[top] = arrow.to_awkward(table[top])
+        except (pa.ArrowException, KeyError) as error:
+            raise InputError(f"The column {top} of {source} cannot be read: {error}") from error
+    return {name: reduce(getitem, paths[name], tops) for name in names}
+
+
+def _record_paths(array: ak.Array) -> Iterator[arrow.Path]:
     for field in array.fields:
-        inner = array[field].fields
-        paths |= {f"{field}.{name}": (field, name) for name in inner} or {field: (field,)}
-    return paths
+        yield from ((field, *path) for path in [*_record_paths(array[field])] or [()])
 
 
-def _from_arrow(table: pa.Table) -> ak.Array:
-    """With categories spelt out, since awkward cannot index by pandas's 8-bit codes."""
-    plain = [
-        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
-        for field in table.schema
-    ]
-    return ak.from_arrow(table.cast(pa.schema(plain, table.schema.metadata)))
+def _named(paths: Iterable[arrow.Path]) -> dict[str, arrow.Path]:
+    """Awkward writes a bare array of records as one column with no name."""
+    return {name: path for path in paths if (name := ".".join(filter(None, path)))}

@@ -7,20 +7,32 @@ import awkward as ak
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.jets.arrays import column, event_of_each, flatten_momenta, plain_records
+from recolab.jets.arrays import column, event_of_each, flatten_momenta, plain_records, positions
 from recolab.jets.data.columns import Batch, Columns
 from recolab.jets.data.events import PARTIAL, Events
 from recolab.jets.data.intake import Intake
-from recolab.jets.data.record import Record
-from recolab.jets.data.tables import find_weight, labels_of, read_table
+from recolab.jets.data.naming import find_weight
+from recolab.jets.data.record import NONE, Record
+from recolab.jets.data.tables import labels_of, read_table
 from recolab.jets.models.areas import grid_cells
 from recolab.sources.reading import SettingError
 
 ENERGY_FLOW = ("EFlowTrack", "EFlowPhoton", "EFlowNeutralHadron")
 GENERATED = {"px": "Px", "py": "Py", "pz": "Pz", "E": "E", "pdg_id": "PID", "status": "Status"}
 GENERATED |= {"mother": "M1", "last_mother": "M2", "pileup": "IsPU"}
+GENERATED |= {"daughter": "D1", "last_daughter": "D2"}
+LINKS = ("mother", "last_mother", "daughter", "last_daughter")  # rows of the unfiltered record
+FILTERED = (
+    "has a Particle branch that was filtered, as by StatusPidFilter, so that it lacks particles "
+    "and its mothers point to the wrong rows"
+)
+UNFILTERED = "`add Branch Delphes/allParticles Particle GenParticle`"
 OBJECT = {"pt": "PT", "et": "ET", "eta": "Eta", "phi": "Phi", "mass": "Mass", "pdg_id": "PID"}
 OBJECT |= {"charge": "Charge", "pileup": "IsRecoPU"}
+ALREADY_SUBTRACTED = (
+    "has pile-up but no track that is marked as such, so chs drops nothing. Charged pile-up may "
+    "be removed already, as it is in the CMS card's EFlowMerger"
+)
 
 POLAR = {name: name for name in ("pt", "eta", "phi", "mass")} | {"pdg_id": "pdgId"}
 CANDIDATE = POLAR | {"puppi_weight": "puppiWeight", "charge": "charge"}
@@ -54,21 +66,61 @@ def _delphes(columns: Columns, intake: Intake) -> Iterator[Events]:
     generated = _present(columns, "Particle.", GENERATED) if traced else {}
     weight = find_weight(columns, intake, ["event.weight"])
     wanted = [name for fields in (*objects.values(), generated) for name in fields.values()]
-    for batch in columns.batches(["Event.Number", *weight, *wanted]):
+    has_marks = any("pileup" in fields and "charge" in fields for fields in objects.values())
+    vertices = ["Vertex.Z"] if has_marks and "Vertex.Z" in columns.names else []
+    for batch in columns.batches(["Event.Number", *weight, *wanted, *vertices]):
         heading = {"event": "Event.Number"} | {name: name for name in weight}
         heads = {label: ak.firsts(batch[name]) for label, name in heading.items()}
         labels = labels_of(heads, columns.source, weight, intake)
         true = partons = None
         if generated:
-            true, partons = _delphes_record(_zip(batch, generated)).split(intake.truth)
+            entries = _zip(batch, generated)
+            true, partons = _delphes_truth(entries, columns.source, not objects, intake)
         if not objects:
+            intake.check_final_state(columns.source, ak.to_numpy(ak.num(entries)), true)
             yield intake.events(labels, true, partons, unit="GeV")
             continue
         parts = [_delphes_objects(kind, _zip(batch, fields)) for kind, fields in objects.items()]
         particles = ak.concatenate(parts, axis=1)
-        if not any("pileup" in fields and "charge" in fields for fields in objects.values()):
+        has_pileup = any(ak.mean(ak.num(batch[name])) > 2 for name in vertices)
+        if not has_marks:
             particles = ak.without_field(particles, "charged_pileup")
+        elif has_pileup and not ak.any(particles.charged_pileup):
+            intake.log.remark(columns.source, ALREADY_SUBTRACTED)
         yield intake.events(labels, particles, partons, true, unit="GeV")
+
+
+def _delphes_truth(
+    entries: ak.Array, source: str, is_needed: bool, intake: Intake
+) -> tuple[ak.Array | None, ak.Array | None]:
+    """The generator's final state and its partons, as far as the Particle branch holds them.
+
+    `is_needed` if that final state is what the user wants to cluster.
+    """
+    columns = {field: column(entries[field]) for field in entries.fields}
+    counts = ak.to_numpy(ak.num(entries))
+    links = {name: columns.pop(name) for name in LINKS if name in columns}
+    if (columns["status"] == 1).all():  # Delphes/stableParticles, which is whole but has no history
+        links = {}
+    elif _is_filtered(links, counts):
+        if is_needed:
+            raise SettingError(f"{source} {FILTERED}. To cluster it, write it with {UNFILTERED}.")
+        intake.log.remark(source, f"{FILTERED}. It gives no truth; {UNFILTERED} does")
+        return None, None
+    columns["mother"] = links.get("mother", np.full(counts.sum(), NONE))
+    last = links.get("last_mother", columns["mother"])
+    columns["joint"] = (last >= 0) & (last != columns["mother"])
+    columns["status"] = columns["status"] * (columns.pop("pileup", 0) == 0)
+    return Record(columns, counts).split(intake.truth)
+
+
+def _is_filtered(links: Mapping[str, np.ndarray], counts: np.ndarray) -> bool:
+    """Whether, in most events, a link points past the last row or from an entry to itself."""
+    event, row = event_of_each(counts), positions(counts)
+    broken = np.zeros(len(event), bool)
+    for link in links.values():
+        broken |= (link >= counts[event]) | ((link == row) & (row > 0))  # 0 may stand for none
+    return bool(2 * len(np.unique(event[broken])) > np.count_nonzero(counts))
 
 
 def _delphes_collections(columns: Columns, intake: Intake) -> list[str]:
@@ -90,9 +142,10 @@ def _delphes_collections(columns: Columns, intake: Intake) -> list[str]:
                 intake.log.remark(columns.source, f"gives its particles as {kinds[0]}")
             return kinds
     raise InputError(
-        f"{columns.source} has no energy-flow objects or towers, which Delphes's pile-up cards "
-        "leave out unless their TreeWriter has `add Branch EFlowMerger/eflow ParticleFlowCandidate "
-        f"ParticleFlowCandidate`. It has: {', '.join(held) or 'no collection'}. Name one, or "
+        f"{columns.source} has no energy-flow objects or towers. Delphes's CMS pile-up card writes "
+        "none unless its TreeWriter has `add Branch EFlowMergerAllTracks/eflow "
+        "ParticleFlowCandidate ParticleFlowCandidate`; EFlowMerger/eflow is the same less charged "
+        f"pile-up. It has: {', '.join(held) or 'no collection'}. Name one, or "
         "several joined by +, as data.reader.collection; Particle is the generator's final state."
     )
 
@@ -109,14 +162,6 @@ def _delphes_objects(kind: str, objects: ak.Array) -> ak.Array:
     return ak.zip(fields)
 
 
-def _delphes_record(entries: ak.Array) -> Record:
-    columns = {field: column(entries[field]) for field in entries.fields}
-    last = columns.pop("last_mother", columns["mother"])
-    columns["joint"] = (last >= 0) & (last != columns["mother"])
-    columns["status"] = columns["status"] * (columns.pop("pileup", 0) == 0)
-    return Record(columns, ak.to_numpy(ak.num(entries)))
-
-
 def _nanoaod(columns: Columns, prefix: str, intake: Intake) -> Iterator[Events]:
     fields = _present(columns, prefix, CANDIDATE)
     generated = _present(columns, "GenPart_", POLAR | HISTORY) if intake.truth else {}
@@ -127,11 +172,15 @@ def _nanoaod(columns: Columns, prefix: str, intake: Intake) -> Iterator[Events]:
         [*filter(LINK.match, columns.names)],
     )
     wanted = [*fields.values(), *generated.values(), *true.values(), *links]
-    whole = intake.settings.whole
+    whole, is_weighted = intake.settings.whole, prefix == "PFCand_"
+    if is_weighted:
+        intake.log.remark(columns.source, "holds PFCand, whose momenta are PUPPI-weighted already")
     for batch in columns.batches(["event", *identity, *weight, *wanted]):
         candidates = _zip(batch, fields)
         if (marked := _charged_pileup(candidates)) is not None:
             candidates["charged_pileup"] = marked
+        if is_weighted and "puppi_weight" in fields:  # so that no weight is applied twice
+            candidates = ak.without_field(candidates, "puppi_weight")
         if whole is None:
             whole = prefix == "PFCands_" and _fills_events(candidates, [batch[k] for k in links])
             if not whole:

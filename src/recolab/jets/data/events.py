@@ -80,6 +80,8 @@ class Events:
     def __getitem__(self, rows: slice | np.ndarray) -> "Events":
         if not isinstance(rows, slice) and np.ndim(rows) != 1:
             raise InputError("Choose events by a slice or an array. One event is .particles[n].")
+        if isinstance(rows, np.ma.MaskedArray):  # a masked entry chooses no event
+            rows = rows.filled(False) if rows.dtype == bool else rows.compressed()
         truth = None if self.without_pileup is None else self.without_pileup[rows]
         labels = self.labels.iloc[rows].reset_index(drop=True)
         particles, partons = self.particles[rows], self.partons[rows]

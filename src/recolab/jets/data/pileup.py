@@ -71,14 +71,18 @@ MITIGATIONS: dict[str, Callable[[ak.Array, float], ak.Array]] = {
     AREA: lambda particles, max_eta: particles,  # `Sample` applies it, to jets
 }
 NEEDED_FIELD = {"chs": "charged_pileup", "puppi": "puppi_weight"}
+WHY_LACKING = {
+    "chs": "Delphes writes it, as IsRecoPU, only from version 3.5.1 on",
+    "puppi": "NanoAOD's PFCand needs none, since its momenta are weighted already",
+}
 
 
 def obstacle(events: Events, method: str, max_eta: float) -> str:
     """Why the method cannot be used on these events, in words that follow its name; or ""."""
     if method not in NEEDED_FIELD:
         return grid_obstacle(events.whole, max_eta)
-    if NEEDED_FIELD[method] not in events.particles.fields:
-        return f"needs each particle's {NEEDED_FIELD[method]}, which these events lack"
+    if (field := NEEDED_FIELD[method]) not in events.particles.fields:
+        return f"needs each particle's {field}, which these events lack ({WHY_LACKING[method]})"
     return ""
 
 

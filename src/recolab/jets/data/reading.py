@@ -1,13 +1,15 @@
 """Reading events from the files and tables that physicists hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import awkward as ak
+import numpy as np
 import pandas as pd
 
+from recolab.errors import InputError
 from recolab.jets.data import columns
 from recolab.jets.data.detectors import read_tree
 from recolab.jets.data.events import Events
@@ -21,7 +23,9 @@ from recolab.settings import check_choice, check_count
 from recolab.sources.paths import find_files
 from recolab.sources.reading import ReadLog, SettingError
 
-Source: TypeAlias = str | Path | pd.DataFrame | ak.Array | Events
+Source: TypeAlias = (
+    str | Path | Sequence[str | Path] | pd.DataFrame | ak.Array | np.ndarray | Events
+)
 
 TABLES = {".parquet": columns.parquet_file, ".json": columns.json_file}
 LHE = packed(".lhe", ".lhef")
@@ -33,10 +37,19 @@ READER_SETTINGS = [each.name for each in fields(ReaderSettings)]
 def read(
     source: Source, *, max_events: int | None = None, workers: int | None = None, **settings: Any
 ) -> Events:
-    """The events of a file, a folder, a glob, or a table laid out as a Parquet file is.
+    """The events of files, or of a table in memory. No cut is applied.
 
-    No cut is applied. `settings` are those under `data.reader`, such as `unit="MeV"`. With
-    `skip_bad_events=True`, the result's `read_log` lists what is left out.
+    Args:
+        source: A file, a folder or a glob, or a list of these; they are read in that order, and
+            each file once. Or a DataFrame, an awkward array or a NumPy array of records, laid out
+            as a Parquet file is. Masked particles are left out, and the others keep their `index`.
+        max_events: How many events to read from the start; by default all.
+        workers: The number of processes that parse large HepMC files.
+        settings: Those under `data.reader`, such as `unit="MeV"`. With `skip_bad_events=True`, the
+            result's `read_log` lists what is left out.
+
+    Returns:
+        The events, with momenta in GeV.
     """
     for name in settings:
         check_choice("A setting", name, READER_SETTINGS)
@@ -76,8 +89,8 @@ class Reader(ReaderSettings):
             intake.log.skipped |= source.read_log.skipped
             intake.log.remarks |= source.read_log.remarks
             yield replace(source[: intake.room], read_log=intake.log)
-        elif isinstance(source, str | Path):
-            for file in find_files(source, SEARCHED_SUFFIXES, intake.log):
+        elif (paths := _paths_of(source)) is not None:
+            for file in _files(paths, intake.log):
                 before = intake.seen
                 with intake.log.bad_file(file):
                     for part in _read_file(file, intake):
@@ -92,7 +105,32 @@ class Reader(ReaderSettings):
 
 
 def name_of(source: Source) -> str:
-    return str(source) if isinstance(source, str | Path) else "the given data"
+    """What messages call a source."""
+    if not (paths := _paths_of(source)):
+        return "the given data"
+    return ", ".join(map(str, paths[:3])) + (f" and {len(paths) - 3:,} more" * (len(paths) > 3))
+
+
+def _paths_of(source: Source) -> list[str | Path] | None:
+    """None if the source is a table in memory."""
+    if isinstance(source, str | Path):
+        return [source]
+    if isinstance(source, list | tuple) and all(isinstance(each, str | Path) for each in source):
+        return [*source]
+    return None
+
+
+def _files(paths: Sequence[str | Path], log: ReadLog) -> list[Path]:
+    """A file that several of the paths lead to is read once, lest its events count twice."""
+    if not paths:
+        raise InputError("The list of paths is empty.")
+    files: dict[Path, Path] = {}
+    for path in paths:
+        for file in find_files(path, SEARCHED_SUFFIXES, log):
+            if file.resolve() in files:
+                log.remark(file, "is given more than once, and is read once")
+            files.setdefault(file.resolve(), file)
+    return [*files.values()]
 
 
 def _read_file(file: Path, intake: Intake) -> Iterator[Events]:

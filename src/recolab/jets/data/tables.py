@@ -1,7 +1,6 @@
 """Events from columns, with one row an event or one row a particle."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 
 import awkward as ak
@@ -10,65 +9,67 @@ import pandas as pd
 import pyarrow as pa
 
 from recolab.errors import InputError
-from recolab.jets.arrays import RIGHT_ORDER, flatten_momenta, momentum_fields
+from recolab.jets.arrays import RIGHT_ORDER, event_of_each, flatten_momenta, positions
 from recolab.jets.data.columns import Batch, Columns
-from recolab.jets.data.events import PILEUP_FIELDS, Events
+from recolab.jets.data.events import Events
 from recolab.jets.data.intake import AUTO, Intake
+from recolab.jets.data.naming import (
+    find_weight,
+    particle_columns,
+    remark_on_other_weights,
+    with_plain_labels,
+)
 from recolab.jets.kinematics import COMPONENTS
-from recolab.sources.headings import plain_heading
+from recolab.jets.masks import is_masked_out
 from recolab.sources.identity import group_rows, identity_headings
 from recolab.sources.reading import SettingError
 from recolab.sources.text import MISSING
 
-# As `plain_heading` spells them, the likeliest first.
-WEIGHTS = ("weight", "eventweight", "evtweight", "genweight", "mcweight", "mceventweight")
-EXTRAS = {"pdg_id": ("pdgid", "pid", "pdg"), "status": ("status",)} | {
-    field: (plain_heading(field),) for field in PILEUP_FIELDS
-}
-FIRST_COORDINATE = re.compile(r"(?i)(.*?)(px|pt|rho|(?<![a-z])x)")
-LIKE_PARTICLES = re.compile(r"(?i)(part|particles?|pf|pfcands?|cands?|const|constituents?)[._]?")
-
 
 def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
-    source, wanted = columns.source, _particle_columns(columns, intake)
+    """The table's events, in chunks."""
+    columns = with_plain_labels(columns)
+    source, wanted = columns.source, particle_columns(columns, intake)
     identity, weight = identity_headings(columns.names), find_weight(columns, intake)
+    if intake.settings.weight == AUTO and not weight:
+        remark_on_other_weights(columns, [*wanted.values()], intake)
     done = 0
     batches = columns.batches(list({*wanted.values(), *identity.values(), *weight}))
     if (first := next(batches, None)) is None:
         return
     wanted = {field: name for field, name in wanted.items() if _is_meant(field, name, first[name])}
-    by_particle = all(first[name].ndim == 1 for name in wanted.values())
+    by_particle = all(values.ndim == 1 for values in _fields(first, wanted, source).values())
     if by_particle and "event" not in identity:
         raise InputError(f"{source} has one row a particle, so it needs a column 'event'.")
+
+    def unmasked(batch: Batch) -> Batch:
+        """A row that is masked whole belongs to no event."""
+        if not (by_particle and columns.has_masks):
+            return batch
+        hidden = is_masked_out(ak.zip(_fields(batch, wanted, source)))
+        kept = ~(hidden & ak.to_numpy(ak.is_none(batch[identity["event"]])))
+        return batch if kept.all() else {k: v[kept] for k, v in batch.items()}
+
     if intake.settings.weight == AUTO:
+        head = unmasked(first)
         weight = [
-            name for name in weight if _weighs_events(first, name, by_particle, source, intake)
+            name for name in weight if _weighs_events(head, name, by_particle, source, intake)
         ]
     batches = itertools.chain([first], batches)
-    for batch in _whole_events(columns, batches) if by_particle else batches:
-        values = {field: _numeric(batch[name], name, source) for field, name in wanted.items()}
-        labels = labels_of(batch, source, weight, intake)
+    for batch in map(unmasked, _whole_events(columns, batches) if by_particle else batches):
+        values, labels = _fields(batch, wanted, source), labels_of(batch, source, weight, intake)
         if by_particle:
             labels, particles, faults = _group(labels, values, source, intake)
         else:
             if "event" not in labels:
                 labels["event"] = done + np.arange(len(labels))
             particles, faults = _zip_lists(values)
+        if columns.has_masks or not by_particle:
+            particles = _without_gaps(particles, only_padding=not columns.has_masks)
         if "p4" in wanted:
             _check_not_polar(particles, source)
         done += len(labels)
         yield intake.events(labels, particles, faults=faults)
-
-
-def find_weight(columns: Columns, intake: Intake, usual: Sequence[str] = WEIGHTS) -> list[str]:
-    """The columns that may hold the events' weights, the likeliest first."""
-    chosen = intake.settings.weight
-    if chosen == AUTO:
-        spelt = {plain_heading(name): name for name in columns.names}
-        return [spelt[name] for name in usual if name in spelt]
-    if chosen is not None and chosen not in columns.names:
-        raise intake.no_such_weight(columns.source, columns.names)
-    return [chosen] if chosen else []
 
 
 def labels_of(batch: Batch, source: str, weight: Sequence[str], intake: Intake) -> pd.DataFrame:
@@ -126,47 +127,31 @@ def _identities(batch: Batch, source: str) -> pd.DataFrame:
     return labels
 
 
-def _particle_columns(columns: Columns, intake: Intake) -> dict[str, str]:
-    """From each field of a particle to its column. The columns share a prefix, which may be ""."""
-    names, collection, found = columns.names, intake.settings.collection, {}
-    partial: list[str] = []
-    for prefix in {match[1] for name in names if (match := FIRST_COORDINATE.fullmatch(name))}:
-        fields = {name.removeprefix(prefix): name for name in names if name.startswith(prefix)}
-        if coordinates := momentum_fields(list(fields)):
-            named = {coordinate: fields[field] for coordinate, field in coordinates.items()}
-            found[prefix.rstrip("._")] = named | _extras(fields)
-        elif LIKE_PARTICLES.fullmatch(prefix):
-            partial += fields.values()
-    if "p4" in names:
-        found["p4"] = {"p4": "p4"} | _extras({name: name for name in names})
-    if not found:
+def _fields(batch: Batch, wanted: dict[str, str], source: str) -> Batch:
+    """The particles' fields, with any rows of `p4` split into their four components."""
+    fields = {field: _numeric(batch[name], name, source) for field, name in wanted.items()}
+    if (rows := fields.pop("p4", None)) is None:
+        return fields
+    if rows.ndim == 2 and not ak.count(rows):  # only empty events, whose lists show no depth
+        return fields | dict.fromkeys(COMPONENTS, rows)
+    if rows.ndim == 2 and ak.all(ak.num(rows) == 4):  # a row of the table is a particle
+        return fields | _components(rows)
+    if rows.ndim != 3:
         raise InputError(
-            f"{columns.source} needs the columns px, py, pz and E, or pt, eta, phi and mass, with "
-            "one prefix or none, or a column 'particles' of such records. "
-            f"It has: {', '.join(names[:40]) or 'no named column'}."
+            f"In {source}, the column p4 must hold, for each event, rows of px, py, pz and E."
         )
-    likely = [name for name in found if LIKE_PARTICLES.fullmatch(name)]
-    usual = [name for name in ("p4", "particles") if name in found] or likely or [""]
-    chosen = [str(collection).rstrip("._")] if collection else usual if len(found) > 1 else [*found]
-    if (len(chosen) > 1 and chosen == likely) or chosen[0] not in found:
-        raise SettingError(
-            f"{columns.source} has the four-momenta {', '.join(sorted(filter(None, found)))}. "
-            "Name the particles as data.reader.collection."
-        )
-    if not collection and chosen[0] not in ("", "p4", *likely):
-        if partial:
-            raise SettingError(
-                f"In {columns.source}, the columns {', '.join(partial[:12])} make no four-momenta: "
-                "those need px, py, pz and E, or pt, eta, phi and mass. To cluster the "
-                f"collection {chosen[0]} instead, name it as data.reader.collection."
-            )
-        intake.log.remark(columns.source, f"has only {chosen[0]} to take as its particles")
-    return found[chosen[0]]
+    flat, counts = _flat(rows)
+    return fields | {k: ak.unflatten(values, counts) for k, values in _components(flat).items()}
 
 
-def _extras(columns: dict[str, str]) -> dict[str, str]:
-    spelt = {plain_heading(field): name for field, name in columns.items()}
-    return {k: spelt[name] for k, names in EXTRAS.items() for name in names[::-1] if name in spelt}
+def _components(rows: ak.Array) -> Batch:
+    padded = ak.pad_none(rows, 4, axis=1)
+    return {component: padded[:, k] for k, component in enumerate(COMPONENTS)}
+
+
+def _flat(lists: ak.Array) -> tuple[ak.Array, np.ndarray]:
+    """The entries end to end, and each list's length. A missing list is an empty one."""
+    return ak.flatten(lists), ak.to_numpy(ak.fill_none(ak.num(lists), 0))
 
 
 def _is_meant(field: str, name: str, values: ak.Array) -> bool:
@@ -237,34 +222,40 @@ def _group(
 
 def _zip_lists(columns: Batch) -> tuple[ak.Array, dict[int, str]]:
     """Events of particle records, and the faults of those whose lists do not match."""
-    if "p4" in columns:
-        if columns["p4"].ndim != 3:
-            raise InputError("The column p4 must hold, for each event, rows of px, py, pz and E.")
-        rows = ak.pad_none(columns.pop("p4"), 4, axis=2)
-        columns |= {component: rows[:, :, k] for k, component in enumerate(COMPONENTS)}
     if any(values.ndim > 2 for values in columns.values()):
         raise InputError(
             "The particles are nested more deeply than a list for each event. ClusterSequence "
             "takes such arrays."
         )
-    lists = {k: ak.fill_none(v, [], axis=0) for k, v in columns.items() if v.ndim > 1}
-    uneven = np.ptp([ak.to_numpy(ak.num(values)) for values in lists.values()], axis=0) > 0
-    if uneven.any():
-        lists = {k: ak.fill_none(ak.mask(v, ~uneven), [], axis=0) for k, v in lists.items()}
+    flat = {name: _flat(values) for name, values in columns.items() if values.ndim > 1}
+    uneven = np.ptp([counts for _, counts in flat.values()], axis=0) > 0
+    lists = {
+        name: ak.unflatten(
+            values[~np.repeat(uneven, counts)] if uneven.any() else values, counts * ~uneven
+        )
+        for name, (values, counts) in flat.items()
+    }
     faults = dict.fromkeys(np.flatnonzero(uneven).tolist(), "has lists that differ in length")
-    if all(ak.any(ak.is_none(values, axis=1)) for values in lists.values()):
-        lists = _without_padding(lists)
     # One id or status for a whole event is not that of its particles.
     scalars = {k: v for k, v in columns.items() if k not in ("pdg_id", "status")}
     return ak.zip(scalars | lists), faults
 
 
-def _without_padding(lists: Batch) -> Batch:
-    """Less the entries at each event's end that are missing in every list."""
-    is_there = sum(~ak.is_none(values, axis=1) for values in lists.values()) > 0
-    places = ak.local_index(is_there)
-    kept = places <= ak.fill_none(ak.max(places[is_there], axis=1), -1)
-    return {name: values[kept] for name, values in lists.items()}
+def _without_gaps(particles: ak.Array, only_padding: bool) -> ak.Array:
+    """Less the entries that have no coordinate, or only those at each event's end.
+
+    The others keep their positions, as the field `index`.
+    """
+    flat, counts = _flat(particles)
+    if (kept := ~is_masked_out(flat)).all():
+        return particles
+    event, index = event_of_each(counts), positions(counts)
+    if only_padding:
+        last = np.full(len(counts), -1)
+        np.maximum.at(last, event[kept], index[kept])
+        kept = index <= last[event]
+    flat = ak.with_field(flat, index, "index")
+    return ak.unflatten(flat[kept], np.bincount(event[kept], minlength=len(counts)))
 
 
 def _check_not_polar(particles: ak.Array, name: str) -> None:

@@ -1,0 +1,132 @@
+"""Which columns of a table hold its particles, and which its events' numbers and weights."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import awkward as ak
+
+from recolab.errors import InputError
+from recolab.jets.arrays import momentum_fields
+from recolab.jets.data.columns import Batch, Columns
+from recolab.jets.data.events import PILEUP_FIELDS
+from recolab.jets.data.intake import AUTO, LIKE_WEIGHT, Intake, listed
+from recolab.sources.headings import plain_heading
+from recolab.sources.identity import identity_headings
+from recolab.sources.reading import SettingError
+
+# As `plain_heading` spells them, the likeliest first.
+WEIGHTS = ("weight", "eventweight", "evtweight", "genweight", "mcweight", "mceventweight")
+EXTRAS = {"pdg_id": ("pdgid", "pid", "pdg"), "status": ("status", "generatorstatus")} | {
+    field: (plain_heading(field),) for field in PILEUP_FIELDS
+}
+FIRST_COORDINATE = re.compile(r"(?i)(.*?)(px|pt|rho|(?<![a-z])x)")
+# From EDM4hep's `momentum.x`, and from `fCoordinates.fPt` of ROOT's vectors, to px and pt.
+RESPELT = {
+    re.compile(r"(?i)(?<![a-z])(?:momentum|mom|p)[._]?([xyz])$"): r"p\1",
+    re.compile(r"fCoordinates\.f(\w+)$"): r"\1",
+}
+LIKE_MOMENTUM = re.compile(r"(?i)(p[txyz]|eta|phi|mass|energy|momentum.*|[._][em])$")
+LIKE_PARTICLES = re.compile(r"(?i)(part|particles?|pf|pfcands?|cands?|const|constituents?)[._]?")
+FIRST_CHOICES = ("p4", "particles", "ReconstructedParticles", "PandoraPFOs")
+# The prefix of an event's own columns, as ATLAS's `EventInfoAuxDyn.` and EDM4hep's `EventHeader.`
+HEADER = re.compile(r"(?i)(?:(?:event|evt)_?(?:info|header)?(?:aux(?:dyn)?)?|header|info)[._]")
+
+
+def particle_columns(columns: Columns, intake: Intake) -> dict[str, str]:
+    """From each field of a particle to its column. The columns share a prefix, which may be ""."""
+    collection, (found, partial) = intake.settings.collection, _collections(columns.names)
+    if not found:
+        raise InputError(
+            f"{columns.source} needs the columns px, py, pz and E, or pt, eta, phi and mass, with "
+            "one prefix or none, or a column 'particles' of such records. "
+            f"It has: {listed(columns.names, LIKE_MOMENTUM) or 'no named column'}."
+        )
+    likely = [name for name in found if LIKE_PARTICLES.fullmatch(name)]
+    usual = [name for name in FIRST_CHOICES if name in found][:1] or likely or [""]
+    chosen = [str(collection).rstrip("._")] if collection else usual if len(found) > 1 else [*found]
+    if len(chosen) > 1 or chosen[0] not in found:
+        raise SettingError(
+            f"{columns.source} has the four-momenta {', '.join(sorted(filter(None, found)))}. "
+            "Name the particles as data.reader.collection."
+        )
+    if not collection and chosen[0] not in ("", *FIRST_CHOICES, *likely):
+        if partial:
+            raise SettingError(
+                f"In {columns.source}, the columns {', '.join(partial[:12])} make no four-momenta: "
+                "those need px, py, pz and E, or pt, eta, phi and mass. To cluster the "
+                f"collection {chosen[0]} instead, name it as data.reader.collection."
+            )
+        intake.log.remark(columns.source, f"has only {chosen[0]} to take as its particles")
+    return found[chosen[0]]
+
+
+def find_weight(columns: Columns, intake: Intake, usual: Sequence[str] = WEIGHTS) -> list[str]:
+    """The columns that may hold the events' weights, the likeliest first."""
+    chosen = intake.settings.weight
+    if chosen == AUTO:
+        spelt = {plain_heading(name): name for name in columns.names}
+        return [spelt[name] for name in usual if name in spelt]
+    if chosen is not None and chosen not in columns.names:
+        raise intake.no_such_weight(columns.source, columns.names)
+    return [chosen] if chosen else []
+
+
+def remark_on_other_weights(columns: Columns, taken: Sequence[str], intake: Intake) -> None:
+    """For a table with no weight of a usual name. `taken` are its particles' columns."""
+    if others := [name for name in columns.names if LIKE_WEIGHT.search(name) and name not in taken]:
+        intake.log.remark(
+            columns.source,
+            f"is read without event weights. If they are in {listed(others, LIKE_WEIGHT)}, name "
+            "that column as data.reader.weight",
+        )
+
+
+def with_plain_labels(columns: Columns) -> Columns:
+    """With columns `run`, `lumi`, `event` and `weight`, where the table has them by other names."""
+    bare = {name[match.end() :]: name for name in columns.names if (match := HEADER.match(name))}
+    origins = {label: bare[name] for label, name in identity_headings(bare).items()}
+    if {"entry", "subentry"} <= {*columns.names}:  # the index of awkward's and uproot's DataFrames
+        origins.setdefault("event", "entry")
+    origins = {k: v for k, v in origins.items() if k not in identity_headings(columns.names)}
+    own = {plain_heading(name): name for name in columns.names}
+    spelt = own | {plain_heading(name): whole for name, whole in bare.items()}
+    weights = [spelt[name] for name in (*WEIGHTS, "mceventweights") if name in spelt]
+    if weights and not own.keys() & WEIGHTS:
+        origins["weight"] = weights[0]
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        for batch in columns.batches([origins.get(name, name) for name in names]):
+            yield {k: _first(batch[origins[k]], k) if k in origins else batch[k] for k in names}
+
+    return replace(columns, names=[*columns.names, *origins], batches=batches)
+
+
+def _first(values: ak.Array, label: str) -> ak.Array:
+    """A header may be a list of one record, and ATLAS's nominal weight is the first of a list."""
+    if values.ndim == 1:
+        return values
+    is_unweighted = label == "weight" and not ak.count(values)  # as recorded collisions are
+    return ak.fill_none(ak.firsts(values), 1.0) if is_unweighted else ak.firsts(values)
+
+
+def _collections(names: Sequence[str]) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """The fields of each prefix that has four-momenta; and particles' columns that make none."""
+    spelt = {old.sub(new, name): name for old, new in RESPELT.items() for name in names}
+    spelt |= {name: name for name in names}
+    found, partial = {}, []
+    for prefix in sorted({match[1] for k in spelt if (match := FIRST_COORDINATE.fullmatch(k))}):
+        fields = {k.removeprefix(prefix): name for k, name in spelt.items() if k.startswith(prefix)}
+        if coordinates := momentum_fields(list(fields)):
+            named = {coordinate: fields[field] for coordinate, field in coordinates.items()}
+            found[prefix.rstrip("._")] = named | _extras(fields)
+        elif LIKE_PARTICLES.fullmatch(prefix):
+            partial += [name for name in names if name.startswith(prefix)]
+    if "p4" in names:
+        found["p4"] = {"p4": "p4"} | _extras({name: name for name in names})
+    return found, partial
+
+
+def _extras(columns: dict[str, str]) -> dict[str, str]:
+    spelt = {plain_heading(field): name for field, name in columns.items()}
+    return {k: spelt[name] for k, names in EXTRAS.items() for name in names[::-1] if name in spelt}
