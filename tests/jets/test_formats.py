@@ -396,6 +396,14 @@ def test_predict_streams_files_that_differ_in_their_labels(tmp_path, monkeypatch
     assert predict(folder, Baseline(), particles=True).tolist() == written.tolist()
 
 
+def test_predict_takes_files_of_different_formats_together(tmp_path):
+    ak.to_parquet(records(event((30, 0, 0))), tmp_path / "a.parquet")
+    record = write_hepmc(tmp_path / "b.hepmc", "hepmc3", [(BEAMS, [(211, 1, 20, 0)])])
+    files = [record, tmp_path / "a.parquet"]
+    assert predict(files, Baseline()).jets.pt.tolist() == [[20], [30]]
+    assert read(files).particles.pt.tolist() == [[20], [30]]
+
+
 def test_a_file_of_empty_events_has_no_jets(tmp_path):
     ak.to_parquet(records(event(), event()), tmp_path / "a.parquet")
     for algorithm in (Baseline(), VariableR()):

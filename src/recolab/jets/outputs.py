@@ -99,7 +99,7 @@ def _jet_table(model: Algorithm, sample: Sample, particles: bool) -> pa.Table:
         "rapidity": kinematics.rapidity(momenta),
         "phi": kinematics.azimuth(momenta),
         "mass": kinematics.mass(momenta),
-        "constituents": ak.unflatten(column(given["index"])[rows], sizes),
+        "constituents": ak.unflatten(column(given["index"])[rows].astype(np.int64), sizes),
     }
     if particles:
         codes = column(given["pdg_id"])[rows] if "pdg_id" in given.fields else np.zeros(len(rows))
