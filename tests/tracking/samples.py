@@ -77,7 +77,7 @@ def write_events(folder, count, first_seed=0):
 def check_acts_interface(file, width):
     model = onnx.load(file)
     onnx.checker.check_model(model, full_check=True)
-    # The limits of ONNX Runtime 1.13.
+    # The limits of ONNX Runtime 1.12.
     assert model.ir_version <= 8
     assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 17)]
     session = onnxruntime.InferenceSession(file)

@@ -13,11 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recolab
+from recolab.errors import InputError
 from recolab.runs.onnx_export import write_exports
 from recolab.tracking import ActsFilter, Tracks, read_seeds, read_tracks
 from recolab.tracking.data.seeds import read_labelled_seeds
 from recolab.tracking.export import export_all_stages, export_ranker
-from recolab.tracking.models.networks import OnnxNetwork
+from recolab.tracking.export.recording import record
+from recolab.tracking.models.networks import OnnxNetwork, RowNetwork
 from recolab.tracking.models.seed_context import find_groups
 from recolab.tracking.models.selector import Stopwatch
 from recolab.tracking.seeds.candidates import POINTS, PT
@@ -119,6 +121,27 @@ def test_the_solver_file_has_standard_operators_alone(shipped):
     onnx.checker.check_model(model, full_check=True)
     assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 17)]
     assert model.ir_version == 8 and not model.functions
+
+
+class Descending(torch.nn.Module):
+    def forward(self, values):
+        return values.sort(descending=True)[0]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_a_users_later_export_of_a_descending_sort_is_right(shipped, tmp_path):
+    """With the TorchScript exporter, whose rules are shared by the whole process."""
+    values, file = torch.tensor([2.0, 3.0, 1.0]), tmp_path / "own.onnx"
+    torch.onnx.export(
+        Descending(), (values,), file, input_names=["x"], opset_version=17, dynamo=False
+    )
+    (found,) = onnxruntime.InferenceSession(file).run(None, {"x": values.numpy()})
+    assert found.tolist() == [3, 2, 1]
+
+
+def test_a_function_with_no_rule_is_refused_by_name():
+    with pytest.raises(InputError, match="`hardshrink`"):
+        record(RowNetwork(1, 1, torch.nn.Hardshrink()))
 
 
 def test_the_cxx_example_keeps_the_same(shipped, graph, solvers, reference_data, request, tmp_path):

@@ -65,7 +65,8 @@ class Value:
 
     def reduce(self, kind: str, axis: int) -> "Value":
         """`kind` is Max, Min, Sum or Prod."""
-        return self.graph.op(f"Reduce{kind}", self, [axis], keepdims=0)
+        # Before 1.17, ONNX Runtime refuses keepdims=0 for a tensor with no rows.
+        return self.graph.op("Squeeze", self.graph.op(f"Reduce{kind}", self, [axis]), [axis])
 
     def length(self) -> "Value":
         """The number of rows, with the shape (1,)."""
@@ -75,7 +76,8 @@ class Value:
 class Graph:
     """Operands may be Values, arrays, tensors or Python numbers, which become float32 or int64."""
 
-    def __init__(self) -> None:
+    def __init__(self, opset: int = OPSET) -> None:
+        self._opset = opset
         self._inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
@@ -85,6 +87,9 @@ class Graph:
     def input(self, name: str, dtype: int, shape: Sequence[int | str]) -> Value:
         self._inputs.append(onnx.helper.make_tensor_value_info(name, dtype, shape))
         return Value(self, name)
+
+    def constant(self, content: Any) -> Value:
+        return Value(self, self._name_of(content))
 
     def declare(self, value: Value, shape: Sequence[int | str]) -> None:
         """State the shape of a float32 value."""
@@ -98,6 +103,8 @@ class Graph:
     ) -> list[Value]:
         inputs = [self._name_of(operand) for operand in operands]
         outputs = [f"{kind}_{next(self._numbers)}" for _ in range(count)]
+        # ONNX Runtime 1.18 and 1.19 name a fused node after its parts, and refuse a name twice.
+        attributes.setdefault("name", outputs[0])
         self._nodes.append(onnx.helper.make_node(kind, inputs, outputs, **attributes))
         return [Value(self, name) for name in outputs]
 
@@ -114,7 +121,8 @@ class Graph:
 
         ONNX has no assertion. An index past the end is an error, which names its node.
         """
-        failures = self.op("ReduceSum", self.op("Not", conditions).to(INT64), keepdims=0)
+        failed = self.op("NonZero", self.op("Not", conditions))
+        failures = self.op("Shape", failed)[1]
         return value + self.op("Gather", [0], failures, name=complaint)
 
     def finish(
@@ -144,7 +152,7 @@ class Graph:
             graph,
             producer_name="recolab",
             ir_version=IR_VERSION,
-            opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+            opset_imports=[onnx.helper.make_opsetid("", self._opset)],
         )
 
     def _name_of(self, operand: Any) -> str:

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from recolab.runs.onnx_export import Case, OnnxExport
+from recolab.tracking.export.recording import record
 from recolab.tracking.export.solver import solver_graph
-from recolab.tracking.export.tracing import allowing_no_seeds, assemble, trace
+from recolab.tracking.export.tracing import allowing_no_seeds, assemble
 from recolab.tracking.models.networks import RowNetwork
 from recolab.tracking.models.seed_graph import SeedGraph
 from recolab.tracking.models.selector import Selector, Stopwatch
@@ -43,7 +44,7 @@ def _export(network: RowNetwork, inputs: Sequence[str], file_names: list[str]) -
         Case({"x": rows}, {"y": network.score(rows)[:, None]})
         for rows in (_plausible_rows(inputs, count) for count in (0, 1, 1000))
     ]
-    graph = trace(network)
+    graph = record(network)
     if isinstance(network, SeedGraph):
         graph = assemble(allowing_no_seeds, {"Ranker": graph})
     return OnnxExport(graph, cases, {"inputs": ",".join(inputs)}, file_names)

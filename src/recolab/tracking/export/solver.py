@@ -87,6 +87,12 @@ def _across(table):
 
 
 @script()
+def _first_largest(counts):
+    """Its slot in each row, as a column. Before 1.20, ONNX Runtime has no ArgMax of int64."""
+    return op.ArgMax(op.Cast(counts, to=_REAL), axis=1)
+
+
+@script()
 def _numbered(keys):
     """From 0, the same for equal keys."""
     _, _, numbers, _ = op.Unique(keys)
@@ -177,7 +183,7 @@ def _rivals(ids, valid, copies):
     order, places, firsts = _queues(ids)
     taken, led = _taken(leads, valid, order, places, firsts), _column(leads) * valid
     owners = op.Where(taken > 0, _totals(ids, _column(ranks) * led * (1 - taken)), -1)
-    closest = op.GatherElements(owners, op.ArgMax(_matches_so_far(owners) * taken, axis=1), axis=1)
+    closest = op.GatherElements(owners, _first_largest(_matches_so_far(owners) * taken), axis=1)
     families = op.Where(_column(leads) > 0, _column(ranks), closest)
 
     in_family = _numbered(ids * op.Size(ranks) + families)
@@ -191,7 +197,7 @@ def _rivals(ids, valid, copies):
         op.ReduceSum(contested * counted, [1]),
         op.ReduceSum(foreign * counted, [1]),
         op.ReduceSum(support, [1]),
-        op.GatherElements(support, op.ArgMax(counted, axis=1), axis=1),
+        op.GatherElements(support, _first_largest(valid), axis=1),
         op.Log(op.Cast(_column(copies), to=_REAL)),
         op.Log(sizes),
         axis=1,
