@@ -1,6 +1,7 @@
 """Outside what it was trained on, a model keeps the candidates and says so."""
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -13,7 +14,7 @@ from recolab.tracking.data.seeds import read_labelled_seeds
 from recolab.tracking.export import export_ranker
 from recolab.tracking.models.selector import Stopwatch
 from recolab.tracking.seeds.candidates import POINTS, PT
-from recolab.tracking.seeds.coverage import magnetic_field
+from recolab.tracking.seeds.coverage import SeedCoverage, magnetic_field
 from recolab.tracking.tracks.selection import solve_by_hand_rule
 from tracking.samples import toy_event, tracks_of, write_event
 
@@ -72,6 +73,47 @@ def test_slow_particles_are_served_until_the_tracks_or_the_user_say_otherwise(us
     stated = recolab.load("seeds", min_pt=usual.edge.lowest).select(usual.features)
     assert stated.tolist() == told.tolist()
     assert np.isin(slow, recolab.load("seeds_acts").select(usual.features)).all()
+
+
+def filter_and_graph(name):
+    """Two functions from seeds to the mask of those that pass: in Python, and as ONNX."""
+    model = recolab.load(name)
+    session = onnxruntime.InferenceSession(export_ranker(model, None)[0].model.SerializeToString())
+    return [
+        lambda rows: np.isin(range(len(rows)), model.select(rows)),
+        lambda rows: session.run(None, {"x": rows})[0][:, 0] >= 0.1,
+    ]
+
+
+def test_a_slow_particle_among_fast_ones_keeps_a_seed(reference_data):
+    event = read_labelled_seeds(
+        reference_data / "acts/exact/event000000000-seed.csv", ["tracks_ckf"]
+    )
+    fast, (seeds, particles) = event.features[:, PT] > 2.2, event.leads.T
+    slow = np.flatnonzero((event.findable_pt > 1) & (event.findable_pt < 1.3))[:20]
+    for passes in filter_and_graph("seeds"):
+        for particle in slow:
+            own = np.isin(range(len(fast)), seeds[particles == particle])
+            assert passes(event.features[fast | own])[own[fast | own]].any()
+
+
+@pytest.mark.parametrize("name", ["seeds", "seeds_acts"])
+def test_a_lone_seed_below_the_training_stays_and_spares_no_others(usual, name):
+    rows = usual.features[usual.features[:, PT] > 0.7][::4]
+    for passes in filter_and_graph(name):
+        stray = rows.copy()
+        lone = np.flatnonzero(~passes(rows))[0]
+        stray[lone, PT] = 0.2
+        kept = passes(stray)
+        assert kept[lone] and kept.mean() < passes(rows).mean() + 0.01
+
+
+@pytest.mark.parametrize("own_chain", [False, True])
+@pytest.mark.parametrize("slowest", [0.1, 0.6, 0.9, 5.0])
+def test_no_event_raises_the_threshold(own_chain, slowest):
+    known = SeedCoverage([2, 2], 0.5, False, [0], [[0] * 3, [1] * 3], seeder_pt=1.0)
+    rows = torch.linspace(slowest, 10, 300)[:, None].expand(-1, 14)
+    assert known.wanted_pt(rows, own_chain).max() <= 0.5
 
 
 @pytest.mark.parametrize(

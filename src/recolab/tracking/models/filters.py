@@ -69,14 +69,18 @@ class SeedFilter(Selector[Seeds]):
     def read(self, source: Any, track_stems: Sequence[str]) -> tuple[Seeds, pd.DataFrame]:
         return read_seed_rows(source, track_stems)
 
-    def wanted_pt(self, seeds: Seeds) -> float:
-        """The lowest track pT to serve: `min_pt`, or else what the tracks or the seeds show."""
+    def wanted_pt(self, seeds: Seeds) -> float | np.ndarray:
+        """The lowest track pT to serve in GeV, for the whole event or for each of its seeds.
+
+        It is `min_pt`, or else that of the slowest track that the CKF made of these very seeds.
+        With neither, it is at most the training's lowest.
+        """
         known, edge = self.coverage, seeds.edge
         if self.min_pt is not None or known is None or not len(seeds):
             return self.min_pt or 0.0
         if edge and np.isfinite(edge.lowest) and not (edge.is_writers or known.writer_cut):
             return edge.lowest
-        return float(known.wanted_pt(_tensor(seeds)))
+        return known.wanted_pt(_tensor(seeds)).numpy()
 
     def rows(self, seeds: Seeds) -> np.ndarray:
         """The network's input."""

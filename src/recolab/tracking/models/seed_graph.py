@@ -28,7 +28,8 @@ class SeedGraph(RowNetwork):
             wanted = self.known.wanted_pt(rows, own_chain=True)
         else:
             wanted = rows.new_tensor(self.min_pt)
-        scores = self.network.for_acts(torch.cat([rows, wanted.expand_as(rows[:, :1])], dim=1))
+        thresholds = wanted.expand_as(rows[:, 0])[:, None]
+        scores = self.network.for_acts(torch.cat([rows, thresholds], dim=1))
         field, detector, low_pt = self.known.doubts(rows, wanted, self.near_cells).values()
         kept = scores.clamp(min=1.01 * MIN_SEED_SCORE)
         return torch.where((field | detector | low_pt)[:, None], kept, scores)

@@ -32,7 +32,7 @@ class Seeds:
     def __len__(self) -> int:
         return len(self.features)
 
-    def with_threshold(self, wanted_pt: float) -> np.ndarray:
+    def with_threshold(self, wanted_pt: float | np.ndarray) -> np.ndarray:
         """(seeds, 15): the features, and the lowest wanted track pT in GeV."""
         return np.column_stack([self.features, np.full(len(self), wanted_pt, np.float32)])
 

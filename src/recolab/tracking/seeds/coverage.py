@@ -62,13 +62,22 @@ class SeedCoverage:
     def wanted_pt(self, rows: Tensor, own_chain: bool = False) -> Tensor:
         """The lowest track pT to serve, where nobody has said it.
 
-        The same seeds serve a CKF that cuts at 1 GeV and one that does not, so it is the seeder's
-        cut. In its `own_chain` it is the training's, until slower seeds show another chain.
+        It is the training's lowest. An event may lack slow particles by chance, so its seeds can
+        only lower that: a slow seed does so for itself, and 1% of slow seeds do so for all.
+
+        Args:
+            rows: One event's seeds, (seeds, 14), and at least one.
+            own_chain: Whether to assume the training's chain until a seed is slower than those
+                of its seeder. Otherwise any seed below the training's tracks counts as slow,
+                since the same seeds serve a CKF that cuts at 1 GeV and one that does not.
+
+        Returns:
+            The threshold for each seed in GeV, (seeds,).
         """
-        seeder = seeder_cut(rows)
         usual = self.seeder_pt if own_chain and not self.writer_cut else self.lowest_pt
-        learnt = (seeder / PT_SCATTER).clamp(min=self.lowest_pt)
-        return torch.where(seeder < usual * (1 - TOLERANCE), seeder, learnt)
+        slowest = torch.minimum(rows[:, PT], seeder_cut(rows))
+        is_slow = slowest < usual * (1 - TOLERANCE)
+        return torch.where(is_slow, slowest.clamp(max=self.lowest_pt), self.lowest_pt)
 
     def doubts(self, rows: Tensor, wanted: Tensor, near_cells: Tensor) -> dict[str, Tensor]:
         """From each cause to the seeds that it keeps from being judged. `rows` is not empty."""
