@@ -19,8 +19,8 @@ from recolab.jets.models.learnt import LearntDefinition
 from recolab.jets.training.network import Affinity
 from recolab.runs.onnx_export import Case, OnnxExport, write_exports
 from recolab.runs.results import Results
+from recolab.sparse.onnx.graph import IR_VERSION, OPSET
 
-OPSET = 18
 INPUTS, OUTPUTS = ("lengths", "features"), ("log_affinity", "reach")
 
 
@@ -67,6 +67,7 @@ def _checked_graph(model: Any, file_name: str) -> OnnxExport:
             verbose=False,
         )
     assert program is not None
+    program.model.ir_version = IR_VERSION  # PyTorch's would need ONNX Runtime 1.18
     metadata = {"features": json.dumps(FEATURES), "quiet_flow": str(network.quiet_flow)}
     return OnnxExport(program.model_proto, cases, metadata, [file_name])
 
