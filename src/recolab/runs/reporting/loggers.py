@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger
 
 MOST_ROWS = 10_000  # of a table; its CSV file has all
+_WANDB_HEADER_BYTES = 7  # all that a `.wandb` file holds before its first record
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Wandb:
             mode=self.mode,
             console="off",
             x_disable_stats=not online,  # the system monitor asks cloud hosts for their metadata
+            x_transaction_log_flush_interval=1,  # seconds, which a killed run loses; W&B's is 15
         )
         options = {
             "id": run.record.id,
@@ -101,6 +103,7 @@ class Wandb:
             **self.options,
             "group": self.options.get("group") or run.sweep,
         }
+        _remove_empty_parts(folder, options["id"])
         exit_code = 1
         try:
             try:
@@ -115,6 +118,13 @@ class Wandb:
             exit_code = 0
         finally:
             wandb.teardown(exit_code)  # also makes the next job of a sweep read the folders anew
+
+
+def _remove_empty_parts(folder: Path, run_id: str) -> None:
+    """A run that is killed at its start leaves a file at which `wandb sync` gives up on all."""
+    for file in folder.glob("wandb/offline-run-*/*.wandb"):
+        if file.name == f"run-{run_id}.wandb" and file.stat().st_size <= _WANDB_HEADER_BYTES:
+            file.unlink()
 
 
 def _wandb_logger(started: "wandb.Run") -> "Logger":
