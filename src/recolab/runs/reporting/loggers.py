@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, cast, runtime_checkable
 
 from recolab.errors import InputError
 from recolab.runs.record import RunRecord
@@ -64,7 +64,7 @@ def _log_to_lightning(
 
     if isinstance(logger, TensorBoardLogger):
         # The training has closed its file, and one opened in the same second would overwrite it.
-        logger = make(version=logger.version, filename_suffix=".results")
+        logger = cast(TensorBoardLogger, make(version=logger.version, filename_suffix=".results"))
         for plot in exhibits_of(sections, Plot):
             logger.experiment.add_figure(f"figures/{plot.name}", plot.figure, close=False)
     logger.log_hyperparams(run.config)
