@@ -16,6 +16,11 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """Compiled loops outlast the tests' private cache, so that they are not compiled each time."""
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(config.rootpath / "build/numba"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")

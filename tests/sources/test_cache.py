@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recolab.sources.cache import cache_root, cached_folder
+from recolab.cache_folders import cache_root
+from recolab.sources.cache import cached_folder
 
 
 def test_a_recipe_is_made_once_even_by_parallel_jobs():

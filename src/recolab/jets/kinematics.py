@@ -1,7 +1,8 @@
 """Four-momenta as arrays whose last axis is px, py, pz, E in GeV."""
 
-import numba
 import numpy as np
+
+from recolab.compiling import cached_njit
 
 COMPONENTS = ("px", "py", "pz", "E")
 LEAST_PT = 1e-120  # below any ghost particle's, yet its inverse square is finite
@@ -57,7 +58,7 @@ def rotated(momenta: np.ndarray, angle: float | np.ndarray) -> np.ndarray:
     return np.stack([turned.real, turned.imag, momenta[..., 2], momenta[..., 3]], axis=-1)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def position(momentum: np.ndarray) -> tuple[float, float, float]:
     """The pT, rapidity and azimuth of one four-momentum, for compiled loops."""
     px, py, pz, energy = momentum
@@ -66,7 +67,7 @@ def position(momentum: np.ndarray) -> tuple[float, float, float]:
     return pt, np.arcsinh(pz / transverse_mass), np.arctan2(py, px)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def squared_gap(positions: np.ndarray, i: int, j: int) -> float:
     """`squared_separation` between two rows that `position` filled."""
     across = abs(positions[i, 2] - positions[j, 2])

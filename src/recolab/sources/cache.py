@@ -2,19 +2,14 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from filelock import FileLock
 
 from recolab.atomic import atomic_path, remove_drafts
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("RECOLAB_CACHE") or platformdirs.user_cache_dir("recolab"))
+from recolab.cache_folders import cache_root
 
 
 def cached_folder(name: str, recipe: Mapping[str, Any], fill: Callable[[Path], None]) -> Path:

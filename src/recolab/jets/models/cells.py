@@ -6,9 +6,9 @@ search for a partner walks along that list, and ends where the key alone rules o
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.jets.kinematics import position
 from recolab.jets.models.merging import Merges
 
@@ -73,7 +73,7 @@ def _recombined(momenta: np.ndarray, power: float, limit: float, least: int) -> 
     )
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _as_ids(pairs: np.ndarray, ids: np.ndarray, next_id: int) -> np.ndarray:
     """Pairs of cells as pairs of the ids that `Merges` uses. `ids` are the cells' at the start."""
     holder, joined = np.arange(len(ids)), np.empty((len(pairs), 2), np.int64)
@@ -88,7 +88,7 @@ def _as_ids(pairs: np.ndarray, ids: np.ndarray, next_id: int) -> np.ndarray:
     return joined
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _as_rows(pairs: np.ndarray, count: int) -> np.ndarray:
     """Replace each id of a merged object by that of its first particle."""
     rows = pairs.copy()
@@ -99,7 +99,7 @@ def _as_rows(pairs: np.ndarray, count: int) -> np.ndarray:
     return rows
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _locate(momenta: np.ndarray, places: np.ndarray, i: int, power: float) -> None:
     pt, y, phi = position(momenta[i])
     places[i, PT], places[i, Y], places[i, PHI] = pt, y, phi
@@ -110,13 +110,13 @@ def _locate(momenta: np.ndarray, places: np.ndarray, i: int, power: float) -> No
     )
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _locate_all(momenta: np.ndarray, places: np.ndarray, power: float) -> None:
     for i in range(len(momenta)):
         _locate(momenta, places, i, power)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _recombine(
     momenta: np.ndarray,
     places: np.ndarray,
@@ -163,7 +163,7 @@ def _recombine(
     return done
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _seek(
     i: int,
     places: np.ndarray,
@@ -188,7 +188,7 @@ def _seek(
     gaps[i], partners[i, 0], partners[i, 1] = best, nearest, ids[nearest]
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _relink(i: int, j: int, places: np.ndarray, links: np.ndarray) -> None:
     """Take j out of the list, and move i to where its new key belongs."""
     for gone in (j, i):
@@ -206,13 +206,13 @@ def _relink(i: int, j: int, places: np.ndarray, links: np.ndarray) -> None:
             links[links[i, side], 1 - side] = i
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _play(node: int, winners: np.ndarray, gaps: np.ndarray) -> None:
     first, second = winners[2 * node], winners[2 * node + 1]
     winners[node] = first if gaps[first] <= gaps[second] else second
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _replay(i: int, winners: np.ndarray, gaps: np.ndarray) -> None:
     node = (len(gaps) + i) // 2
     while node:

@@ -1,7 +1,8 @@
 """The flow of pT that lies evenly round the beam: pile-up, and the underlying event."""
 
-import numba
 import numpy as np
+
+from recolab.compiling import cached_njit
 
 PATCHES = 16  # round the azimuth
 SIDE = 2 * np.pi / PATCHES
@@ -21,7 +22,7 @@ def diffuse_flow(places: np.ndarray) -> np.ndarray:
     return _smooth(rings, patches)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _deposit(places: np.ndarray, hardest: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's place among the rings, and the flow in each patch. A cell is shared among its
     four nearest patches, so that nothing jumps as it moves."""
@@ -38,7 +39,7 @@ def _deposit(places: np.ndarray, hardest: int) -> tuple[np.ndarray, np.ndarray]:
     return rings, patches
 
 
-@numba.njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _smooth(rings: np.ndarray, patches: np.ndarray) -> np.ndarray:
     levels, diffuse = np.zeros(len(patches)), np.empty(len(rings))
     for ring in range(len(patches)):

@@ -10,10 +10,10 @@ they are exactly K + `second_step` K w K, and no eigensolver has to run.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy.linalg
 
+from recolab.compiling import cached_njit
 from recolab.jets.models.graph import Spectrum
 from recolab.jets.models.seeds import flow_at, turn
 
@@ -35,13 +35,13 @@ class Embedding(NamedTuple):
     masses: np.ndarray
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def affinity(dy: float, dphi: float, width: float) -> float:
     """Between places so far apart in rapidity and azimuth. It falls from 1 to 0 at `width`."""
     return falloff(np.sqrt(dy * dy + turn(dphi) ** 2), width)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def falloff(distance: float, width: float) -> float:
     """The affinity at a distance. Its matrices are positive definite for a width up to pi."""
     root = max(1 - distance * (1 / width), 0.0) ** 2
@@ -73,7 +73,7 @@ def cell_spectrum(places: np.ndarray, diffuse: np.ndarray, width: float) -> Spec
     return Spectrum(1 - survivals[::-1].clip(0, 1), vectors[:, ::-1] / roots[:, None])
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def cell_masses(places: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
     """Each cell's pT, times the share of the pT close to it that stands out as a hard core.
 
@@ -92,7 +92,7 @@ def cell_masses(places: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
     return masses
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _fill_steps(
     places: np.ndarray,
     nodes: np.ndarray,
@@ -117,7 +117,7 @@ def _fill_steps(
         scales[i] = 1 / np.sqrt(squared)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _all_affinities(places: np.ndarray, width: float) -> np.ndarray:
     y, phi = places[1], places[2]
     affinities = np.empty((len(y), len(y)))

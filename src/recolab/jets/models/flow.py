@@ -6,9 +6,9 @@ must itself be hard. So no soft particle and no collinear split can change any o
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.jets.models.diffuse import diffuse_flow
 from recolab.jets.models.seeds import NEAR, SEED_FLOW, affinity, find_seeds, flow_at, turn
 
@@ -61,7 +61,7 @@ def build_graph(places: np.ndarray, quiet_flow: float = QUIET_FLOW, reach: float
     return Graph(seeds, spots[1:, seeds].T, *described)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _pulls(hardness: float, diffuse: float, squared: float) -> tuple[float, float]:
     """A seed's near and far one. Soft seeds, which come and go, hardly count."""
     pt, near = max(hardness - SEED_FLOW, 0.0), affinity(squared, NEAR_PULL)
@@ -69,14 +69,14 @@ def _pulls(hardness: float, diffuse: float, squared: float) -> tuple[float, floa
     return sure * near * near, sure * affinity(squared, FAR_PULL)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _squash(pt: float, diffuse: float) -> float:
     """About the logarithm of a flow in GeV; flat near 0, and past what training has seen."""
     pt = min(pt * DENSEST / max(diffuse, DENSEST), HARDEST)
     return np.copysign(np.log(1 + abs(pt) / 3), pt) / 2
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _survey(places: np.ndarray, spots: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
     """Rows 0 to 2 of `flows` are the pT over the diffuse flow in the three ranges, and 3 and 4 the
     offset of the widest. With affinities K and densities d = K pT, the walk's embedding after two
@@ -107,7 +107,7 @@ def _survey(places: np.ndarray, spots: np.ndarray, diffuse: np.ndarray) -> np.nd
     return flows
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _below(rising: np.ndarray, limit: float) -> int:
     """How many are under `limit`. It compiles far faster than `searchsorted`."""
     low, high = 0, len(rising)
@@ -117,7 +117,7 @@ def _below(rising: np.ndarray, limit: float) -> int:
     return low
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _sum_pulls(
     spots: np.ndarray, diffuse: np.ndarray, flows: np.ndarray, seeds: np.ndarray
 ) -> np.ndarray:
@@ -136,7 +136,7 @@ def _sum_pulls(
     return pulls
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _describe(
     places: np.ndarray,
     spots: np.ndarray,

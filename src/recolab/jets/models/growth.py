@@ -6,9 +6,9 @@ the distance at which the affinity equals the cosine between their two points.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.jets.models.embedding import Embedding, affinity, falloff
 from recolab.jets.models.seeds import turn
 
@@ -33,7 +33,7 @@ class Radius(NamedTuple):
     soft_pt: float
 
 
-@numba.njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _radius_and_bonus(
     radius: Radius, pt: float, mass: float, diffuse: float
 ) -> tuple[float, float]:
@@ -46,7 +46,7 @@ def _radius_and_bonus(
     )
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def grow_jets(
     places: np.ndarray,
     diffuse: np.ndarray,
@@ -110,7 +110,7 @@ def grow_jets(
     return pairs[:done], distances[:done]
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _gather(
     places: np.ndarray,
     is_free: np.ndarray,
@@ -132,7 +132,7 @@ def _gather(
     return near
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _add_affinities(
     totals: np.ndarray, y: np.ndarray, phi: np.ndarray, weight: float, width: float
 ) -> None:
@@ -142,7 +142,7 @@ def _add_affinities(
         totals[k] += weight * affinity(y[k] - at_y, phi[k] - at_phi, width)
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for k in range(len(first)):

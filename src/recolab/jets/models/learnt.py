@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.errors import InputError
 from recolab.jets.models.cells import cambridge_aachen, exclusive_kt, find_cells, join_cells
 from recolab.jets.models.flow import FEATURES, REACH, build_graph
@@ -123,7 +123,7 @@ def judge_edges(layers: Layers, lengths: Any, features: Any) -> tuple[Any, Any]:
     return (1 - lengths / reach) * strength, reach
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _strongest_edges(
     count: int, edges: np.ndarray, affinities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.jets.kinematics import LEAST_PT, transverse_momentum
 
 
@@ -54,7 +54,7 @@ def merge(
 
 
 # The compiled functions keep to plain loops, which compile far faster than array expressions.
-@numba.njit(cache=True)
+@cached_njit()
 def _recombine(objects: _Objects, rule: _Rule, merges: Merges) -> int:
     """Fill `merges`, and return how many there are."""
     count, active = len(objects.active), objects.active
@@ -87,7 +87,7 @@ def _recombine(objects: _Objects, rule: _Rule, merges: Merges) -> int:
     return done
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _nearest(table: np.ndarray, i: int, active: np.ndarray) -> int:
     """The column of row i's least entry."""
     nearest = i
@@ -97,7 +97,7 @@ def _nearest(table: np.ndarray, i: int, active: np.ndarray) -> int:
     return nearest
 
 
-@numba.njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _enter(table: np.ndarray, i: int, start: int, objects: _Objects, rule: _Rule) -> None:
     """Enter the distances from i to the beam, and to the active objects from row `start` on."""
     momenta, products, _, ranks, active = objects
@@ -109,7 +109,7 @@ def _enter(table: np.ndarray, i: int, start: int, objects: _Objects, rule: _Rule
     table[i, i] = np.inf if rule.n_jets else ranks[i]
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _absorb(objects: _Objects, i: int, j: int) -> None:
     """Add j to i, and move i's point to their weighted mean."""
     momenta, products, weights = objects.momenta, objects.products, objects.weights

@@ -6,9 +6,9 @@ Two steps that the authors' program leaves to rounding are made definite here: s
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.jets.kinematics import position, squared_gap
 from recolab.jets.models.graph import Spectrum, low_modes
 from recolab.jets.models.merging import Merges
@@ -125,7 +125,7 @@ class _Graph:
         _fill_row(self.affinity, self.singularity, self._positions, i, others, merged, *settings)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _fill_row(
     affinity: np.ndarray,
     singularity: np.ndarray,
@@ -148,7 +148,7 @@ def _fill_row(
     affinity[i, i] = 0
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _nearest_edges(affinity: np.ndarray, size: int, neighbours: int) -> np.ndarray:
     """`affinity` where either object is among the other's nearest, and 0 elsewhere."""
     edges = np.zeros((size, size))
@@ -168,7 +168,7 @@ def _nearest_edges(affinity: np.ndarray, size: int, neighbours: int) -> np.ndarr
     return edges
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _lifted_laplacian(edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """W^-1/2 (degrees - edges) W^-1/2, with the eigenvalue of sqrt(weights) raised from 0 to 10.
 
@@ -191,7 +191,7 @@ def _lifted_laplacian(edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return laplacian
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _closest_pair(products: np.ndarray, singularity: np.ndarray) -> tuple[int, int, float, float]:
     """The pair with the least singularity times angle, that product, and the mean root angle."""
     size = len(products)

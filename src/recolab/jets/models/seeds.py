@@ -1,8 +1,8 @@
 """The cells from which a jet may grow, and their axes."""
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.jets.models.cells import CELL_AREA
 
 NEAR = 0.32  # a range of `affinity`
@@ -23,20 +23,20 @@ def find_seeds(places: np.ndarray, diffuse: np.ndarray) -> tuple[np.ndarray, np.
     return seeds, spots
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def turn(angle: float) -> float:
     """A difference of azimuths, between -pi and pi."""
     return angle - 2 * np.pi * np.rint(angle * (0.5 / np.pi))
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def affinity(squared: float, extent: float) -> float:
     """It falls smoothly to 0 at the distance `extent`, and covers the area pi extent^2 / 3."""
     root = max(1 - squared / (extent * extent), 0.0)
     return root * root
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def flow_at(
     pt: np.ndarray, y: np.ndarray, phi: np.ndarray, at_y: float, at_phi: float, extent: float
 ) -> tuple[float, float, float]:
@@ -49,7 +49,7 @@ def flow_at(
     return total, along / total, across / total
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _choose(
     places: np.ndarray, own: np.ndarray, diffuse: np.ndarray, order: np.ndarray, claims: np.ndarray
 ) -> int:
@@ -69,7 +69,7 @@ def _choose(
     return count
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _shift(
     places: np.ndarray,
     spots: np.ndarray,

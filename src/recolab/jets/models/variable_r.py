@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.errors import InputError
 from recolab.jets.kinematics import along_beam, position
 from recolab.settings import check_number
@@ -42,7 +42,7 @@ class VariableR:
         return parent
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _cluster(
     sums: np.ndarray,
     rows: np.ndarray,
@@ -87,7 +87,7 @@ def _cluster(
             work[k, j] = work[k, left]
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _fill_gaps(gaps: np.ndarray, y: np.ndarray, phi: np.ndarray, count: int, i: int) -> None:
     """Squared, in rapidity and azimuth."""
     at_y, at_phi = y[i], phi[i]
@@ -96,7 +96,7 @@ def _fill_gaps(gaps: np.ndarray, y: np.ndarray, phi: np.ndarray, count: int, i: 
         gaps[k] = (y[k] - at_y) * (y[k] - at_y) + across * across
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _least(values: np.ndarray, count: int) -> int:
     """Numbers that are not negative order as their bits do, and a minimum of those vectorises."""
     bits = values.view(np.int64)

@@ -6,9 +6,9 @@ axis meanwhile, and its pT is counted along that axis, so that subtraction can m
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.jets.evaluation.tags import TAG_RADIUS, WINDOW
 
 CENTRE = 0.99  # of the window: to fill a jet up to the true mass would only add background
@@ -44,7 +44,7 @@ class Walk(NamedTuple):
     jets: np.ndarray  # (seeds, 5): the loads of those that stay, and zeros for the others
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def follow_steps(truth: Truth, taken: np.ndarray) -> Walk:
     """Sum up the jets that the edges which are `taken` make."""
     cells, edges, count = truth.cells, truth.edges, len(truth.seeds)
@@ -65,7 +65,7 @@ def follow_steps(truth: Truth, taken: np.ndarray) -> Walk:
     return Walk(step, seed, root, loads, jets)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def pileup_shifts(truth: Truth, walk: Walk) -> np.ndarray:
     """By seed, a jet's pT under pile-up less that of its twin, in GeV; NaN if it has no twin."""
     shifts, firsts = np.full(len(truth.seeds), np.nan), truth.starts[:, 1]
@@ -83,7 +83,7 @@ def pileup_shifts(truth: Truth, walk: Walk) -> np.ndarray:
     return shifts
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def count_jets(truth: Truth, walk: Walk) -> float:
     """The batch's jets above their scenes' cuts, counted as `score_steps` charges for them."""
     total = 0.0
@@ -95,7 +95,7 @@ def count_jets(truth: Truth, walk: Walk) -> float:
     return total
 
 
-@numba.njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def score_steps(
     truth: Truth, walk: Walk, chances: np.ndarray, jet_cost: float, pt_prices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -146,18 +146,18 @@ def score_steps(
     return found, gains
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _add(jets: np.ndarray, j: int, load: np.ndarray, sign: int) -> None:
     for k in range(5):
         jets[j, k] += sign * load[k]
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _pt(jet: np.ndarray, azimuth: float) -> float:
     return jet[0] * np.cos(azimuth) + jet[1] * np.sin(azimuth)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _direction(jet: np.ndarray, axis: np.ndarray) -> np.ndarray:
     """A subtracted jet's rapidity and azimuth. A spacelike one keeps its rapidity, as in use."""
     is_timelike = jet[3] > np.sqrt(jet[0] ** 2 + jet[1] ** 2 + jet[2] ** 2)
@@ -165,20 +165,20 @@ def _direction(jet: np.ndarray, axis: np.ndarray) -> np.ndarray:
     return np.array([y, np.arctan2(jet[1], jet[0])])
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _gap(first: np.ndarray, second: np.ndarray) -> float:
     across = abs(first[1] - second[1]) % (2 * np.pi)
     return np.hypot(first[0] - second[0], min(across, 2 * np.pi - across))
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _counted(pt: float, truth: Truth, scene: int) -> float:
     """What a jet of this pT counts as: a smooth step up at the scene's cut."""
     whole = CROWDED_COUNT if truth.pileup[scene] else 1.0
     return whole / (1 + np.exp(min((1 - pt / truth.jet_cuts[scene]) / CUT_EDGE, 30)))
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _nearest_first(axes: np.ndarray, first: int, last: int, bosons: np.ndarray) -> np.ndarray:
     """For each quark, the seeds from `first` to `last` that it could tag, and then -1."""
     near, gaps = np.full((2 * len(bosons), last - first + 1), -1), np.empty(last - first)
@@ -194,7 +194,7 @@ def _nearest_first(axes: np.ndarray, first: int, last: int, bosons: np.ndarray) 
     return near
 
 
-@numba.njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _bosons_found(
     jets: np.ndarray, axes: np.ndarray, near: np.ndarray, bosons: np.ndarray, cut: float
 ) -> float:

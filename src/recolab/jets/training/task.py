@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 
+from recolab.compiling import cached_njit
 from recolab.jets.evaluation.peaks import Peaks
 from recolab.jets.models.baselines import Rivals
 from recolab.jets.models.learnt import SEED_NEAR, SOFT_RADIUS, LearntDefinition
@@ -179,7 +179,7 @@ def _off_aim(mean_shifts: np.ndarray) -> np.ndarray:
     return mean_shifts - AIMED_SHIFT * (mean_shifts != 0)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _draw(truth: Truth, logits: np.ndarray, dice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each edge's chance, and whether its cell takes it. Without `dice` it takes the likeliest."""
     edges, first, likeliest = truth.edges, 0, len(dice) == 0

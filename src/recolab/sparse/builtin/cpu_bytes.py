@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import torch
 
-from recolab.compiling import compiled
+from recolab.compiling import cached_njit, compiled
 from recolab.sparse.builtin.cpu_products import (
     BLOCK,
     aligned,
@@ -72,7 +72,7 @@ def _round(features: np.ndarray, heads: np.ndarray, body: np.ndarray) -> None:
             row[channel] = np.int32(np.rint((values[channel] - lowest) * factor))
 
 
-@numba.njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _rank(bits: np.int32) -> np.int32:
     """A float32's bits as an integer of the same order, and back."""
     return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
@@ -125,7 +125,7 @@ def _apply(
                 )
 
 
-@numba.njit(cache=True, parallel=True)
+@cached_njit(parallel=True)
 def _apply_on_threads(parts: int, *arrays: np.ndarray) -> None:
     for part in numba.prange(parts):
         _apply(np.intp(part), parts, *arrays)

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 import torch
 
-from recolab.compiling import compiled, inner
+from recolab.compiling import cached_njit, compiled, inner
 from recolab.sparse.builtin.cpu_tile import (
     LANES,
     PANEL,
@@ -183,13 +183,13 @@ def _correlate(
                 _multiply(target, targets[rows], columns, left, sources[rows], step, panels, depth)
 
 
-@numba.njit(cache=True, parallel=True)
+@cached_njit(parallel=True)
 def _apply_on_threads(parts: int, *arrays: Any) -> None:
     for part in numba.prange(parts):
         _apply(np.intp(part), parts, *arrays)
 
 
-@numba.njit(cache=True, parallel=True)
+@cached_njit(parallel=True)
 def _correlate_on_threads(parts: int, *arrays: Any) -> None:
     for part in numba.prange(parts):
         _correlate(np.intp(part), parts, *arrays)
@@ -273,7 +273,7 @@ def aligned(size: int) -> np.ndarray:
     return memory[skipped : skipped + size]
 
 
-@numba.njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _pack_row(panels: np.ndarray, k: int, source: np.ndarray, start: int, columns: int) -> None:
     """Row k of each panel, from `columns` values at `start` in the flattened `source`."""
     for column in range(0, columns, LANES):
@@ -289,13 +289,13 @@ def _pack_transposed(panels: np.ndarray, source: np.ndarray, columns: int, depth
             transpose_square(target[k * PANEL :], PANEL, source[first * depth + k :], depth)
 
 
-@numba.njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
     for index in range(len(source)):  # numba's slice assignment does not vectorise
         target[index] = source[index]
 
 
-@numba.njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _clear(target: np.ndarray) -> None:
     for index in range(len(target)):
         target[index] = 0

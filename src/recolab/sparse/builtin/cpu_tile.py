@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-# Of the processor that Numba compiles for, which NUMBA_CPU_FEATURES can make an older one.
-_CHOSEN = vars(config)["CPU_FEATURES"]
-_FEATURES = (codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
+from recolab.compiling import CPU_FEATURES
+
+_FEATURES = CPU_FEATURES.split(",")
 _IS_WIDE = "+avx512bw" in _FEATURES
 _HAS_VNNI = "+avx512vnni" in _FEATURES or "+avxvnni" in _FEATURES
 MULTIPLIES_BYTES = "+avx2" in _FEATURES

@@ -1,10 +1,9 @@
 """Pooling over a kernel map, and sums over sites in general."""
 
-import numba
 import numpy as np
 import torch
 
-from recolab.compiling import compiled
+from recolab.compiling import cached_njit, compiled
 from recolab.sparse.builtin.sites import KernelMap
 from recolab.sparse.tensor import Reduction
 
@@ -91,6 +90,6 @@ def _scan(
             leading[channel] = values[channel] if wins else leading[channel]
 
 
-@numba.njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _wins(value: float, leading: float, first: bool) -> bool:
     return first | (value > leading) | (value != value)  # NaN must not be hidden

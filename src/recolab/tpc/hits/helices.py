@@ -7,9 +7,10 @@ The loops are spelled out, since Numba compiles operations on whole arrays far m
 import cmath
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
+
+from recolab.compiling import cached_njit
 
 FITTED_LENGTH, FITTED_TURN = 35.0, 1.5  # cells and radians; further on, slowing bends the path
 SCATTERING = 0.004  # the path's straying from its helix after one cell; it grows as the power 1.5
@@ -36,7 +37,7 @@ class Helix(NamedTuple):
     say: float  # in the vertex, up to 1
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def fit_events(
     centres: np.ndarray,
     directions: np.ndarray,

@@ -1,7 +1,8 @@
 """Which pairs of hits are judged, and how their verdicts become tracks."""
 
-import numba
 import numpy as np
+
+from recolab.compiling import cached_njit
 
 NEAREST = 2  # hits that each is paired with
 SHELLS = 7  # of distance, in each of which it is paired with one more; each is 1.7 times the last
@@ -11,7 +12,7 @@ _REACH, _BINS = float(_EDGES[-1]), 16384  # squared, like the edges
 _SHELL_OF = _EDGES[:-1].searchsorted((np.arange(_BINS + 1) + 0.5) * _REACH / _BINS).astype("i1") - 1
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def choose_pairs(
     places: np.ndarray, starts: np.ndarray, salt: int = 0, every: int = 1
 ) -> np.ndarray:
@@ -59,7 +60,7 @@ def choose_pairs(
     return pairs[:, :count].copy()
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def nearest_track(
     places: np.ndarray, starts: np.ndarray, tracks: np.ndarray, reach: float
 ) -> np.ndarray:
@@ -79,7 +80,7 @@ def nearest_track(
     return result
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def link(pairs: np.ndarray, verdicts: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Each hit's group, named by one of its rows: average linkage over the judged pairs.
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.tpc.simulation import artefacts
 from recolab.tpc.simulation.pads import PadPlane
 from recolab.tpc.simulation.transport import Track
@@ -196,7 +196,7 @@ class Readout:
         return alive
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _collect(
     steps: np.ndarray,  # (steps, 5): x, y, z, energy, track; by rising z
     widths: np.ndarray,

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from recolab.compiling import cached_njit
 from recolab.tracking.seeds.candidates import ETA, PHI, PT, VERTEX_Z
 
 _DBSCAN_DIVISORS = np.array([1, 1, 50, 1])  # phi, eta, z0 in mm and pT in GeV; fixed in ACTS
@@ -42,7 +42,7 @@ def suppress_neighbours(
     return np.sort(order[_unsuppressed(pairs[np.argsort(pairs[:, 0])], len(order))])
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _unsuppressed(pairs: np.ndarray, count: int) -> np.ndarray:
     """`pairs` holds (better, worse) neighbours, sorted by the better."""
     kept = np.ones(count, np.bool_)

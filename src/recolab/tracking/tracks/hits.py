@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 import pandas as pd
 
+from recolab.compiling import cached_njit
 from recolab.errors import InputError
 
 # ACTS numbers an event's hits from 0, and a table renumbers those faster than hashing can.
@@ -43,7 +43,7 @@ class HitLists:
         return _first_equal(_hashes(self.ids, self.starts, self.hit_count))
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _renumber(
     ids: np.ndarray, lengths: np.ndarray, table_size: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
@@ -67,7 +67,7 @@ def _renumber(
     return kept[:written], starts, hit_count
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _hashes(ids: np.ndarray, starts: np.ndarray, hit_count: int) -> np.ndarray:
     """Sums of SplitMix64's mixer. Two of 100,000 lists collide once in 10^9 events."""
     mixed = np.empty(hit_count, np.uint64)
@@ -85,7 +85,7 @@ def _hashes(ids: np.ndarray, starts: np.ndarray, hit_count: int) -> np.ndarray:
     return hashes
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _first_equal(hashes: np.ndarray) -> np.ndarray:
     """By open addressing, in a table that stays half empty."""
     firsts = np.empty(len(hashes), np.int64)

@@ -5,9 +5,9 @@ took most of its hits. A family is nearly always one particle, and each of its t
 the hits that it uses.
 """
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.tracking.tracks.candidates import INPUTS, Tracks
 from recolab.tracking.tracks.selection import HAND_RULE_SHARED_HITS, hand_demerit, long_enough
 
@@ -34,7 +34,7 @@ def describe_rivals(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, 
     return distinct, np.column_stack([tracks.features[distinct], rivals])
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _count_copies(contents: np.ndarray, demerit: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """For the best fit of each hit list, how many tracks have that list. For the others, 0."""
     best = np.full(len(contents), -1)
@@ -48,7 +48,7 @@ def _count_copies(contents: np.ndarray, demerit: np.ndarray, eligible: np.ndarra
     return copies
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _join_families(
     ids: np.ndarray, starts: np.ndarray, hit_count: int, distinct: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +80,7 @@ def _join_families(
     return families, leader_counts
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _count_votes(
     ids: np.ndarray,
     starts: np.ndarray,

@@ -7,9 +7,9 @@ the next whose hits are mostly free.
 
 import heapq
 
-import numba
 import numpy as np
 
+from recolab.compiling import cached_njit
 from recolab.tracking.tracks.candidates import MEASUREMENTS, NDF, OUTLIERS, REDUCED_CHI2, Tracks
 from recolab.tracking.tracks.hits import HitLists
 
@@ -36,7 +36,7 @@ def solve_greedily(tracks: Tracks, eligible: np.ndarray, max_shared_hits: int) -
     return np.flatnonzero(alive)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _join_clusters(
     ids: np.ndarray, starts: np.ndarray, hit_count: int, order: np.ndarray
 ) -> np.ndarray:
@@ -57,7 +57,7 @@ def _join_clusters(
     return clusters
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _remove_worst(
     ids: np.ndarray,
     starts: np.ndarray,
@@ -110,7 +110,7 @@ def best_of_each(clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.sort(by_score[np.unique(clusters[by_score], return_index=True)[1]])
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def hand_demerit(features: np.ndarray) -> np.ndarray:
     """Lowest for most measurements, then fewest outliers, then least chi2, as one sorting key."""
     demerit = np.empty(len(features))
@@ -136,7 +136,7 @@ def accept_in_order(hits: HitLists, order: np.ndarray, allowance: np.ndarray) ->
     return np.flatnonzero(_accept(hits.ids, hits.starts, hits.hit_count, order, allowance))
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _accept(
     ids: np.ndarray, starts: np.ndarray, hit_count: int, order: np.ndarray, allowance: np.ndarray
 ) -> np.ndarray:
