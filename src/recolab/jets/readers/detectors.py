@@ -19,7 +19,7 @@ from recolab.jets.data.record import NONE, Record
 from recolab.jets.models.areas import grid_cells
 from recolab.jets.readers.columns import Batch, Columns
 from recolab.jets.readers.naming import find_weight
-from recolab.jets.readers.tables import find_weight, labels_of, read_table
+from recolab.jets.readers.tables import labels_of, read_table
 from recolab.jets.readers.validation import Intake
 from recolab.sources.reading import SettingError
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from recolab.jets.data.arrays import event_of_each
 from recolab.jets.data.events import Events
+from recolab.jets.data.kinematics import COMPONENTS
 from recolab.jets.data.record import Record
 from recolab.jets.readers.lhe_markup import EventElement, event_elements
-from recolab.jets.readers.packing import UNREADABLE, open_packed
 from recolab.jets.readers.validation import AUTO, Intake
 
 BATCH = 10_000  # events
