@@ -10,7 +10,7 @@ PROCESS_TESTS := tests/runs/test_long_runs.py tests/runs/test_processes.py \
 	tests/sparse/test_processors.py tests/test_installed.py tests/test_old_runtimes.py
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
-.PHONY: demo install test test-processes lint bench gpu
+.PHONY: demo install test test-processes lint docs bench gpu
 
 demo: .venv/core
 	$(BIN)/python train.py
@@ -30,6 +30,9 @@ lint: install
 	$(BIN)/mypy src build/wiring.py
 	$(BIN)/lint-imports
 
+docs: install
+	$(BIN)/mkdocs build --strict
+
 bench: install
 	scripts/build_minkowski.sh
 	$(BIN)/python -m benchmarks
@@ -44,7 +47,7 @@ gpu: install
 	touch $@
 
 .venv/extras: .venv/core requirements-extras.txt
-	$(BIN)/pip install --quiet $(PINS) --editable ".[dev]"
+	$(BIN)/pip install --quiet $(PINS) --editable ".[dev,docs]"
 	for extra in $(EXTRAS); do \
 		$(BIN)/pip install --quiet $(PINS) $(WHEELS_ONLY) --editable ".[$$extra]" \
 			|| echo "The extra '$$extra' cannot be installed here. Its tests will be skipped."; \
