@@ -31,6 +31,7 @@ def atomic_path(target: Path, replace: bool = False) -> Iterator[Path]:
 
 
 def write_text(target: Path, text: str, replace: bool = False) -> None:
+    """Write a UTF-8 file whole or not at all. An existing one is refused, unless `replace`."""
     with atomic_path(target, replace) as draft:
         draft.write_text(text, encoding="utf-8")
 
@@ -47,9 +48,18 @@ def draft_in(folder: Path) -> Iterator[Path]:
 
 
 def publishable(draft: Path, own: Collection[str] = ()) -> list[str]:
-    """The draft's files, once none is known to replace anything beside it but what is `own`.
+    """List the draft's files, once it is sure that moving them up replaces no file of the user's.
 
-    Otherwise the draft is kept under a visible name, so that no work is lost either.
+    Args:
+        draft: A folder from `draft_in`.
+        own: The files beside the draft that the same run wrote earlier, and so may replace.
+
+    Returns:
+        The files' paths, relative to the draft.
+
+    Raises:
+        InputError: A name is taken. The draft is then kept under a visible name, so that no work is
+            lost either.
     """
     folder = draft.parent
     names = sorted(str(file.relative_to(draft)) for file in draft.rglob("*") if not file.is_dir())

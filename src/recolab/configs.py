@@ -16,13 +16,19 @@ CONFIG_FOLDER = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.par
 
 
 def options(group: str) -> list[str]:
-    """The names that `<group>=` takes. Files that others only start from are left out."""
+    """List the names that `<group>=` takes. Files that others only start from are left out."""
     names = (file.stem for file in (CONFIG_FOLDER / group).glob("*.yaml"))
     return sorted(name for name in names if not name.endswith("_base"))
 
 
 def lineage(group: str, name: str, folders: list[Path] | None = None) -> list[Path]:
-    """The option's file, after those of its own group that it starts from."""
+    """List the YAML files that make up one option of a config group, the option's own last.
+
+    Args:
+        group: The group, such as `data`.
+        name: The option, such as `gadget2`.
+        folders: Where to look, in order. The default is recolab's `conf`.
+    """
     found = (folder / group / f"{name}.yaml" for folder in folders or [CONFIG_FOLDER])
     file = next((file for file in found if file.is_file()), None)
     if file is None:
@@ -33,7 +39,7 @@ def lineage(group: str, name: str, folders: list[Path] | None = None) -> list[Pa
 
 
 def read_config(group: str, name: str) -> dict[str, Any]:
-    """As plain data. Interpolations stay as they are written."""
+    """Return one option of a config group as plain data, with its interpolations unresolved."""
     return copy.deepcopy(_merged(group, name))
 
 
@@ -46,14 +52,14 @@ def _merged(group: str, name: str) -> dict[str, Any]:
 
 
 def build(node: dict[str, Any]) -> Any:
-    """The object that a part of one of recolab's own configs describes."""
+    """Build the object that a part of one of recolab's own configs describes with `_target_`."""
     from hydra.utils import instantiate
 
     return instantiate(node, _convert_="all")
 
 
 def target(group: str, name: str) -> Any:
-    """The class or function that an option names."""
+    """Import the class or function that one option of a config group names."""
     from hydra.utils import get_object
 
     return get_object(read_config(group, name)["_target_"])

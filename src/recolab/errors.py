@@ -11,6 +11,6 @@ class InputError(ValueError):
 
 
 def printable(text: str) -> str:
-    """One paragraph with control characters spelt out, as a quote from a damaged file needs."""
+    """Make text one paragraph and spell out any control characters from a damaged file."""
     joined = re.sub(r"\s*\n\s*", " ", text.strip())
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], joined)

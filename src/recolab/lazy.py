@@ -10,7 +10,14 @@ from typing import Any
 
 
 def lazy_names(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`, for the imports under its `if TYPE_CHECKING:`."""
+    """Let a package import each of its public names only when that is first used.
+
+    The names are those that the package's `__init__.py` imports under `if TYPE_CHECKING:`, so that
+    editors and type checkers see the same ones.
+
+    Returns:
+        The functions to assign to the package's `__getattr__` and `__dir__`.
+    """
     source = ast.parse((files(package) / "__init__.py").read_text(encoding="utf-8"))
     homes = {
         alias.name: f"{line.module}"
@@ -32,7 +39,7 @@ def lazy_names(package: str) -> tuple[Callable[[str], Any], Callable[[], list[st
 
 
 def lazy_module(name: str) -> Any:
-    """A stand-in that imports the module when one of its names is asked for."""
+    """Return a stand-in for a module, which imports the module when one of its names is used."""
     stand_in = ModuleType(name)
     vars(stand_in)["__getattr__"] = lambda wanted: getattr(import_module(name), wanted)
     return stand_in

@@ -13,7 +13,7 @@ BARS_WANTED = ContextVar("bars_wanted", default=True)
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
-    """`items`, with a bar on a terminal. Logs and pipes stay free of it."""
+    """Iterate over `items` with a progress bar on a terminal. Logs and pipes stay free of it."""
     console = Console(stderr=True)
     shown = console.is_terminal and BARS_WANTED.get()
     return track(items, description, total, console=console, transient=True, disable=not shown)

@@ -8,16 +8,21 @@ from recolab.errors import InputError
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise an `InputError` that names the setting, unless `value` is one of `choices`."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def check_number(name: str, value: object, least: float, most: float = math.inf) -> None:
+    """Raise an `InputError` that names the setting, unless `value` is finite and in range."""
     if not (isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most):
         limits = f"of {least} or more" if most == math.inf else f"from {least} to {most}"
         raise InputError(f"{name} must be a number {limits}, not {value!r}.")
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:
+    """Raise an `InputError` that names the setting, unless `value` is a whole number, `least` or
+    more.
+    """
     if not (isinstance(value, Integral) and int(value) >= least):
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")

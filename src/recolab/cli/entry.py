@@ -3,24 +3,19 @@
 import argparse
 import atexit
 import gc
-import io
 import os
-import re
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
-from typing import Any
 
 import hydra
-from hydra._internal.hydra import Hydra
-from hydra.core.utils import JobReturn
-from omegaconf import OmegaConf
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
-from recolab.cli.advice import advice
+from recolab.cli.error_messages import message_for
 from recolab.cli.help import command_help, overview
-from recolab.cli.job import job
+from recolab.cli.job import run_job
 from recolab.cli.overrides import check_spelling, each_file, with_stored_choices
 from recolab.cli.usage import COMMANDS
 from recolab.configs import CONFIG_FOLDER
@@ -49,7 +44,7 @@ def main(command: str | None = None) -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        message = advice(error)
+        message = message_for(error)
         if message is None:
             raise
         sys.exit(f"error: {message}")
@@ -75,35 +70,22 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
         print(command_help(command, overrides, folders))
         return
     sys.argv = [f"recolab {command}", *overrides, *flags]
-    # Hydra composes the whole config once more, only to ask whether it sets hydra.mode.
-    may_sweep = flags or any(re.match(r"\W*(sweep|hydra(?!\.run\.dir=))", o) for o in overrides)
-    mode = nullcontext() if may_sweep else _replaced(Hydra, "get_mode", lambda *_, **__: None)
-    with mode, _errors_passed_on():
-        hydra.main(str(CONFIG_FOLDER), "config", version_base="1.3")(job)()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its own errors reach `main` as exceptions
+    failures: list[Exception] = []
 
+    def run_one(config: DictConfig) -> float | None:
+        """Hydra would announce a job's error under a line that repeats the whole command."""
+        try:
+            return run_job(config)
+        except Exception as error:
+            if HydraConfig.get().mode == RunMode.MULTIRUN:  # a sweeper must know of it
+                raise
+            failures.append(error)
+            return None
 
-@contextmanager
-def _errors_passed_on() -> Iterator[None]:
-    """Hydra would print a job's error itself, under a line that repeats the command."""
-    os.environ["HYDRA_FULL_ERROR"] = "1"
-    announcing = vars(JobReturn)["return_value"]
-
-    def quietly(result: JobReturn) -> Any:
-        with redirect_stderr(io.StringIO()):
-            return announcing.fget(result)
-
-    with _replaced(JobReturn, "return_value", announcing.getter(quietly)):
-        yield
-
-
-@contextmanager
-def _replaced(owner: type, name: str, value: object) -> Iterator[None]:
-    original = vars(owner)[name]
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)
+    hydra.main(str(CONFIG_FOLDER), "config", version_base="1.3")(run_one)()
+    if failures:
+        raise failures[0]
 
 
 def _is_override(argument: str) -> bool:

@@ -17,6 +17,7 @@ LISTED_GROUPS = ("evaluator", "callbacks")  # several of their files can be chos
 
 
 def overview() -> str:
+    """Return the text of `recolab --help`: the commands, experiments and ready sweeps."""
     commands = "\n".join(f"  {name:<11}{command.purpose}" for name, command in COMMANDS.items())
     return (
         "usage: recolab COMMAND [experiment=E] [checkpoint=C] [data.path=P] [setting=value ...]\n\n"
@@ -28,12 +29,20 @@ def overview() -> str:
 
 
 def command_help(command: str, overrides: list[str], folders: list[Path]) -> str:
+    """Return the text of `recolab COMMAND --help`: its config groups, and the settings that act in
+    it.
+
+    Args:
+        command: The command's name.
+        overrides: The rest of the command line, which may choose another experiment.
+        folders: recolab's folder of configs, then any of the user's.
+    """
     config = compose_config(overrides, folders)
     choices = {key: name for key, name in config.hydra.runtime.choices.items() if name}
     with open_dict(config):
         del config.hydra
     usage = Usage.of(config, [])
-    acting, comments = usage.acting(), dict(_comments_of(choices, folders))
+    acting = usage.acting()
     lines = [
         f"usage: recolab {command} [group=option ...] [setting=value ...] [-m] [--config-dir DIR]",
         f"\n{COMMANDS[command].purpose.capitalize()}. -m sweeps over values such as seed=0,1.",
@@ -42,13 +51,15 @@ def command_help(command: str, overrides: list[str], folders: list[Path]) -> str
     for group in sorted(entry.name for entry in folders[0].iterdir() if entry.is_dir()):
         if usage.reads(group) or f"{group}._target_" in acting:
             chosen = None if group in LISTED_GROUPS else choices.get(group)
-            lines.append(
-                _entry(
-                    "+" * (group == "sweep") + f"{group}=",
-                    ", ".join(n + "*" * (n == chosen) for n in options(group)),
-                )
-            )
-    lines.append("\nsettings:")
+            names = [f"{name}*" if name == chosen else name for name in options(group)]
+            lines.append(_entry("+sweep=" if group == "sweep" else f"{group}=", ", ".join(names)))
+    return "\n".join([*lines, "\nsettings:", *_setting_lines(usage, choices, folders)])
+
+
+def _setting_lines(usage: Usage, choices: dict[str, str], folders: list[Path]) -> list[str]:
+    """An entry for each setting that acts: its key, its value and its comment."""
+    acting, comments = usage.acting(), dict(_comments_of(choices, folders))
+    lines: list[str] = []
     # A config that is placed inside another, such as a probe's own data, would repeat its group.
     copies = tuple(f"{key_of(key)}." for key in choices if "@" in key)
     for key, value in usage.written.items():
@@ -62,8 +73,7 @@ def command_help(command: str, overrides: list[str], folders: list[Path]) -> str
                 lines.append(_entry(f"{key}={shown}", comments.get(key, "")))
             elif (entry := _entry(f"{block}.*", comments[block])) not in lines:
                 lines.append(entry)  # settings that are explained together are listed once
-    lines.append(_entry("hydra.run.dir=outputs/...", "the run folder"))
-    return "\n".join(lines)
+    return [*lines, _entry("hydra.run.dir=outputs/...", "the run folder")]
 
 
 def _entry(name: str, explanation: str) -> str:
@@ -73,7 +83,7 @@ def _entry(name: str, explanation: str) -> str:
 
 
 def _comments_of(choices: dict[str, str], folders: list[Path]) -> Iterator[tuple[str, str]]:
-    """Of the chosen files. The most particular comes last."""
+    """Yield each key of the chosen files with its comment, the most particular file's last."""
     yield from _comments(folders[0] / "config.yaml", "")
     for group in LISTED_GROUPS:
         for file in (file for folder in folders for file in folder.glob(f"{group}/*.yaml")):

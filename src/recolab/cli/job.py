@@ -11,7 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from recolab.cli.advice import advice
+from recolab.cli.error_messages import message_for
 from recolab.cli.overrides import choices_of
 from recolab.cli.stored import resumed_config
 from recolab.cli.usage import Usage
@@ -22,8 +22,12 @@ from recolab.runs.training.plan import Monitor, find_launch
 log = logging.getLogger(__name__)
 
 
-def job(config: DictConfig) -> float | None:
-    """Returns the metric that a sweeper optimises."""
+def run_job(config: DictConfig) -> float | None:
+    """Take the run folder, run the config's command in it, and print the outcome.
+
+    Returns:
+        The metric that `objective` names, for a sweeper to optimise; or None.
+    """
     hydra = HydraConfig.get()
     # Here, since a sweep's job may run in a process of its own.
     OmegaConf.register_new_resolver("direction", lambda *of: Monitor.of(*of).mode, replace=True)
@@ -31,7 +35,7 @@ def job(config: DictConfig) -> float | None:
         return _job(config, hydra)
     except Exception as error:
         if hydra.mode == RunMode.MULTIRUN:  # Hydra shows only the first failure, and at the end
-            log.error("Job %s failed: %s", hydra.job.num, advice(error) or repr(error))
+            log.error("Job %s failed: %s", hydra.job.num, message_for(error) or repr(error))
         raise
 
 
@@ -39,7 +43,8 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
     folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
     usage = Usage.of(config, overrides, hydra)
     usage.check()
-    if resume := config.resume is not None:
+    resume = config.resume is not None
+    if resume:
         if RunRecord.read(folder).status == "finished":
             print(f"{folder} has finished already.")
             return None
@@ -61,17 +66,19 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
     if config.command == "train" and not launch.is_first:
         if not sweep and "${now" in OmegaConf.to_yaml(hydra.run):
             _leave(folder)
-        from recolab.cli.commands import Job, fit
+        from recolab.cli.commands import fit
+        from recolab.cli.parts import Parts
 
-        fit(Job(config, usage, hydra.runtime.choices, folder, launch), logger=None)
+        fit(Parts(config, usage, hydra.runtime.choices, folder, launch), logger=None)
         return 0.0
 
     record = RunRecord(config.command, choices_of(overrides, hydra.runtime.choices), overrides)
     with claim(folder, record, OmegaConf.to_yaml(config, resolve=True), resume) as record:
-        from recolab.cli.commands import Job, announce, run
+        from recolab.cli.commands import announce, run
+        from recolab.cli.parts import Parts
         from recolab.runs.results import metrics_of
 
-        sections = run(Job(config, usage, hydra.runtime.choices, folder, launch), record, sweep)
+        sections = run(Parts(config, usage, hydra.runtime.choices, folder, launch), record, sweep)
     announce(sections, folder)  # only now, so that a closed pipe cannot fail a finished run
     metrics = metrics_of(sections)
     is_searched = bool(sweep) and "BasicSweeper" not in hydra.sweeper._target_
@@ -79,7 +86,7 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
 
 
 def _objective(name: str | None, metrics: dict[str, float], is_needed: bool) -> float | None:
-    """Metrics' names are known only once they are measured, so a wrong one shows last."""
+    """Return the named metric. Names are known only once measured, so a wrong one shows last."""
     if is_needed and name not in metrics:
         near = difflib.get_close_matches(str(name), metrics, n=5, cutoff=0)
         raise InputError(
@@ -92,7 +99,7 @@ def _objective(name: str | None, metrics: dict[str, float], is_needed: bool) -> 
 
 
 def _leave(folder: Path) -> None:
-    """Only the first process writes, and Hydra has made each of the others a folder too."""
+    """Remove the folder that Hydra made for this process: only the first process writes."""
     logging.getLogger().handlers.clear()
     with suppress(OSError):
         folder.rmdir()

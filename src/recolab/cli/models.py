@@ -26,12 +26,22 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Models:
+    """Makes the model that a config names, either new or from a checkpoint.
+
+    Attributes:
+        config: The composed config of one job.
+        choices: The option that was chosen in each config group.
+        typed: The dotted keys that the user typed. These replace a checkpoint's stored arguments.
+    """
+
     config: DictConfig
-    choices: Mapping[str, str]  # config group to option
+    choices: Mapping[str, str]
     typed: Collection[str]
 
-    def given(self) -> Any:
-        """For inference: that of `checkpoint=` or the shipped one; or an algorithm."""
+    def for_inference(self) -> Any:
+        """Return the model of `checkpoint=`, or else the shipped one; or an algorithm, which has
+        none.
+        """
         config = self.config
         if config.task is None:
             if config.checkpoint is not None or config.trainer.accelerator not in ("auto", "cpu"):
@@ -43,9 +53,14 @@ class Models:
             return self._card().build(get_object(config.model._target_))
         if config.checkpoint is None and config.shipped_checkpoint is None:
             raise InputError(f"{config.command} needs checkpoint=, a training's folder or a file.")
-        return self.load(self._source())
+        return self.load(self._checkpoint())
 
     def load(self, source: str | Path) -> Any:
+        """Open a checkpoint, a run folder or a shipped model, with the typed `model.*` settings.
+
+        Raises:
+            InputError: The file holds another model than the one that the experiment names.
+        """
         from recolab.runs.loading import load
 
         config, card, stored = self.config, self._card(), _stored_card(source)
@@ -56,8 +71,10 @@ class Models:
                     f"{stored.experiment}, which does not fit experiment={config.name}. Leave "
                     "experiment= and model= out."
                 )
-            # Else no configured value counts: the config may have changed since the training.
-            typed = {*self.typed, *(f"model.{name}" for name in {"engine"} & card.arguments.keys())}
+            # Only typed settings count, since the config may have changed after the training.
+            typed = set(self.typed)
+            if "engine" in card.arguments:  # a checkpoint must open where its engine is missing
+                typed.add("model.engine")
             arguments = with_typed(stored.arguments, card.arguments, "model", typed - {"model"})
             card = replace(card, arguments=arguments)
         model = load(
@@ -71,36 +88,48 @@ class Models:
         vars(model)["card"] = card  # what derives from it belongs to this experiment and data
         return model
 
-    def to_train(self, data: DataModule, last: Path) -> tuple["torch.nn.Module", bool]:
-        """A new model, or one that starts from a checkpoint's weights; and whether it does.
+    def for_training(self, data: DataModule, last: Path) -> tuple["torch.nn.Module", bool]:
+        """Make the model that a training starts with.
 
-        If `last` exists, the training goes on from it.
+        Args:
+            data: The DataModule, which tells the model its classes and the like.
+            last: The run's `last.ckpt`. If it exists, the training will go on from it.
+
+        Returns:
+            The model, and whether it starts from a checkpoint's weights.
         """
         import torch
 
-        config, card, weights = self.config, self._card(), dict[str, Any]()
-        if not self._starts_trained():
-            arguments = card.arguments | data.model_arguments()
-        elif config.adapter is None:
-            raise InputError(f"{config.name} trains from new weights. Leave checkpoint= out.")
+        config, card = self.config, self._card()
+        weights: dict[str, torch.Tensor] = {}
+        if self._starts_trained():
+            arguments, weights = self._from_parent(card, data, last)
         else:
-            log.info("Starting from the weights of %s", self._source())
-            typed = self.typed if last.exists() else self._chosen(card)
-            parent = replace(self, typed=typed).load(self._source())
-            adapt: Adapter[Any] = instantiate(config.adapter)
-            changed, weights = adapt(parent, of_data := data.model_arguments())
-            arguments = parent.card.arguments | changed
-            if last.exists() and (begun := _stored_card(last)):  # the parent may be another by now
-                arguments = begun.arguments | {
-                    k: arguments[k] for k in of_data if k in begun.arguments
-                }
-            arguments = with_typed(arguments, card.arguments, "model", {*typed} - {"model"})
+            arguments = card.arguments | data.model_arguments()
         torch.manual_seed(config.seed)
         model = replace(card, arguments=arguments).build(get_object(config.model._target_))
         model.load_state_dict(model.state_dict() | weights)
         return model, bool(weights)
 
-    def _chosen(self, card: ModelCard) -> set[str]:
+    def _from_parent(
+        self, card: ModelCard, data: DataModule, last: Path
+    ) -> tuple[dict[str, Any], dict[str, "torch.Tensor"]]:
+        """The arguments and first weights of a model that starts from a trained one."""
+        if self.config.adapter is None:
+            raise InputError(f"{self.config.name} trains from new weights. Leave checkpoint= out.")
+        log.info("Starting from the weights of %s", self._checkpoint())
+        typed = self.typed if last.exists() else self._changed_settings(card)
+        parent = replace(self, typed=typed).load(self._checkpoint())
+        adapt: Adapter[Any] = instantiate(self.config.adapter)
+        of_data = data.model_arguments()
+        changed, weights = adapt(parent, of_data)
+        arguments = parent.card.arguments | changed
+        if last.exists() and (begun := _stored_card(last)):  # the parent may be another by now
+            from_data = {name: arguments[name] for name in of_data if name in begun.arguments}
+            arguments = begun.arguments | from_data
+        return with_typed(arguments, card.arguments, "model", {*typed} - {"model"}), weights
+
+    def _changed_settings(self, card: ModelCard) -> set[str]:
         """The model's settings that the user typed, or that an experiment's file changes."""
         if card.model not in options("model"):
             return {*self.typed}
@@ -117,10 +146,10 @@ class Models:
         if config.checkpoint is not None:
             return True
         wanted = when == "always" or (when == "with_files" and config.data.path is not None)
-        stored = _stored_card(self._source()) if wanted and config.shipped_checkpoint else None
+        stored = _stored_card(self._checkpoint()) if wanted and config.shipped_checkpoint else None
         return stored is not None and stored.model == self.choices["model"]
 
-    def _source(self) -> str | Path:
+    def _checkpoint(self) -> str | Path:
         from recolab.runs.loading import shipped_models
 
         if self.config.checkpoint is not None:
@@ -136,7 +165,11 @@ class Models:
 
 
 def adopt_stored_data(config: DictConfig, choices: Mapping[str, str], typed: list[str]) -> None:
-    """What a model took from its data's settings, such as the detector, becomes their default."""
+    """Change `config.data` in place to the values that the checkpoint's model was trained with.
+
+    This concerns the settings of the data that the model stores too, such as the detector. Those in
+    `typed` stay as the user gave them.
+    """
     stored = _stored_card(name_or_path(config.checkpoint))
     if stored is None or stored.data != choices["data"]:
         return

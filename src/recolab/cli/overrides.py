@@ -22,7 +22,11 @@ _TEXTS = ("command", "checkpoint", "resume", "runs", "data.path")
 
 
 def with_stored_choices(overrides: list[str]) -> list[str]:
-    """Add the configs that a checkpoint or a run folder names, unless the user chose others."""
+    """Put the config options that `resume=`, `runs=` or `checkpoint=` imply before the overrides.
+
+    A run folder or a checkpoint names its experiment, data and model. Options that the user typed
+    win. For `resume=`, this also changes to the directory in which the run began.
+    """
     given = {item.key_or_group: _values(item)[0] for item in _parse(overrides)}
     choices: Mapping[str, str | list[str]] = {}
     if given.get("resume") is not None:
@@ -43,17 +47,23 @@ def with_stored_choices(overrides: list[str]) -> list[str]:
 
 
 def choices_of(overrides: list[str], chosen: Mapping[str, str | None]) -> dict[str, Any]:
-    """For a run's record: its main options, and those of any other group that the user typed."""
+    """Return the config options to store in a run's record, by group.
+
+    These are the options of the main groups, from Hydra's `chosen`, and those of any other group
+    that the user typed.
+    """
     choices: dict[str, Any] = {group: chosen[group] for group in MAIN_GROUPS if chosen.get(group)}
     for item in _parse(overrides):
         group = item.key_or_group
         if group in {*chosen, "evaluator", "callbacks"} - {"sweep"} and not item.is_delete():
-            choices["+" * item.is_add() + group] = item.value()
+            choices[f"+{group}" if item.is_add() else group] = item.value()
     return choices
 
 
 def compose_config(overrides: list[str], folders: list[Path]) -> DictConfig:
-    """With Hydra's own part. Of a sweep's values, it takes the first."""
+    """Compose the config, with Hydra's own part, without running it. A sweep gives its first
+    values.
+    """
     search_path = ",".join(quoted(f"file://{folder}") for folder in folders[1:])
     single = [
         f"{item.input_line}".partition("=")[0] + f"={next(item.sweep_string_iterator())}"
@@ -100,7 +110,7 @@ def check_spelling(overrides: list[str], folders: list[Path]) -> None:
 
 
 def each_file(pattern: str) -> str:
-    """A sweep over what a glob matches, or over a folder's entries."""
+    """Resolve `${each_file:PATTERN}` to a sweep over a glob's matches or a folder's entries."""
     path = Path(pattern).expanduser()
     # Path.glob takes no absolute patterns.
     found = glob.glob(f"{glob.escape(str(path))}/*" if path.is_dir() else str(path))  # noqa: PTH207
@@ -110,13 +120,15 @@ def each_file(pattern: str) -> str:
 
 
 def name_or_path(source: object) -> str | Path:
-    """A shipped model's name counts only where the user has no run of that name."""
+    """Return `checkpoint=` as a Path if the user has such a file or run, and else as a model's
+    name.
+    """
     path = Path(str(source))
     return path if path.is_file() or (path / "checkpoints").is_dir() else str(source)
 
 
 def quoted(value: object) -> str:
-    """As a value in an override, with no part of it taken for an interpolation."""
+    """Quote a value for an override, so that Hydra takes no part of it for an interpolation."""
     return QuotedString(str(value).replace("${", r"\${"), Quote.single).with_quotes()
 
 
@@ -152,7 +164,7 @@ def _values(item: Override) -> list[Any]:
 
 
 def _is_inside_a_value(key: str, defaults: Mapping[str, Any]) -> bool:
-    """As an item of a list is, or a part of something that the command line adds."""
+    """Whether the key names an item of a list, or a part of what the command line adds."""
     parents = (key[:end] for end, letter in enumerate(key) if letter in ".[")
     return any(name in defaults and not isinstance(defaults[name], Mapping) for name in parents)
 

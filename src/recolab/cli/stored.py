@@ -35,7 +35,20 @@ _FORMAT_1_SHIPPED = {
 
 
 def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> DictConfig:
-    """The stored values, but for those that `overrides` set."""
+    """Return the config with which a stopped training goes on.
+
+    Its values are those of the run's `config.yaml`, but for those that `overrides` set. Its classes
+    are those of `composed`, so a run resumes after recolab's classes have moved.
+
+    Args:
+        folder: The run folder.
+        composed: The config that Hydra composed from the run's options and the overrides.
+        overrides: What the user typed beside `resume=`.
+
+    Raises:
+        InputError: The file cannot be read or names code, or an override changes a setting that is
+            fixed once a training has started.
+    """
     file, record = folder / "config.yaml", RunRecord.read(folder)
     try:
         stored = yaml.safe_load(file.read_text(encoding="utf-8"))
@@ -105,7 +118,14 @@ def _is_other_code(old: dict[str, Any], new: dict[str, Any], key: str, typed: se
 
 
 def with_typed(stored: Any, configured: Any, key: str, typed: Collection[str]) -> Any:
-    """What was `stored` for `key`, but for its parts that the user typed."""
+    """Return a stored value, with those of its parts that the user typed taken from the config.
+
+    Args:
+        stored: The value in the checkpoint: plain data, which may be nested.
+        configured: The value at the same place in the composed config.
+        key: The dotted key of that place.
+        typed: The dotted keys that the user typed.
+    """
     if key in typed:
         return configured
     if not any(is_within(other, key) for other in typed):
@@ -125,6 +145,7 @@ def with_typed(stored: Any, configured: Any, key: str, typed: Collection[str]) -
 
 
 def literal(value: Any) -> Any:
+    """Return data from a file unchanged, or raise `InputError` if it holds an interpolation."""
     if isinstance(value, dict):
         return {name: literal(item) for name, item in value.items()}
     if isinstance(value, list):

@@ -11,10 +11,13 @@ from recolab.errors import InputError
 
 
 class Command(NamedTuple):
+    """What a command is for, as `--help` says it, and which settings it reads."""
+
     purpose: str
     settings: str  # the keys that it reads, besides those of every command
 
 
+_INTERPOLATION = re.compile(r"\$\{(?:oc\.select:)?([\w.]+)[,}]")  # finds the key that it refers to
 _EVERY = "command name experiment sweep logger objective trainer.enable_progress_bar"
 _A_MODEL = "data model checkpoint shipped_checkpoint importer field trainer.accelerator"
 COMMANDS = {
@@ -40,23 +43,40 @@ COMMANDS = {
 
 @dataclass
 class Usage:
-    """A setting acts if the command reads it, or if one that acts refers to it with `${}`."""
+    """Knows which settings act in one command, so that a typed one that would not can be refused.
+
+    A setting acts if the command reads it, or if one that acts refers to it with `${}`.
+
+    Attributes:
+        command: The command's name.
+        written: The config's values by dotted key, with interpolations as they are written.
+        typed: The dotted keys that the user typed.
+        idle: The keys that the parts have declared idle, each with words that follow "has no
+            effect".
+    """
 
     command: str
-    written: dict[str, Any]  # by dotted key, with interpolations as they are written
+    written: dict[str, Any]
     typed: list[str]
-    idle: dict[str, str] = field(default_factory=dict)  # key to words after "has no effect"
+    idle: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, config: DictConfig, overrides: Iterable[str], hydra: Any = None) -> "Usage":
-        """Hydra's own config may refer to settings too, as a sweep's does."""
+        """Describe a composed config. `hydra` is Hydra's own, in which a sweep may refer to
+        settings.
+        """
         written = dict(flatten(OmegaConf.to_container(config)))
         leaves = {key: v for key, v in written.items() if not (isinstance(v, Mapping) and v)}
         leaves["sweep.hydra"] = "" if hydra is None else OmegaConf.to_yaml(hydra)
         return cls(config.command, leaves, [key_of(text) for text in overrides])
 
     def check(self, part: str = "", idle: Mapping[str, str] | None = None) -> None:
-        """`idle` is what a part has said of its own settings."""
+        """Raise `InputError` for the first typed setting that would not act.
+
+        Args:
+            part: The key of a part that has just been built, such as `data`.
+            idle: That part's idle settings, with the reasons. They count in later checks too.
+        """
         self.idle |= {f"{part}.{key}".strip("."): why for key, why in (idle or {}).items()}
         acting = self.acting()
         for key in self.typed:
@@ -64,18 +84,21 @@ class Usage:
                 raise InputError(f"{key} has no effect {self._why_idle(key)}. Leave it out.")
 
     def acting(self) -> set[str]:
+        """Return the dotted keys that the command reads, and all those that they refer to."""
         found = set(filter(self.reads, self.written))
         unfollowed = list(found)
         while unfollowed:
-            for source in re.findall(
-                r"\$\{(?:oc\.select:)?([\w.]+)[,}]", str(self.written[unfollowed.pop()])
-            ):
+            value = str(self.written[unfollowed.pop()])
+            for source in _INTERPOLATION.findall(value):
                 more = {key for key in self.written if _overlap(key, source)} - found
                 found |= more
                 unfollowed += more
         return found
 
     def reads(self, key: str, command: str | None = None) -> bool:
+        """Tell whether this command reads the key and no part calls it idle; or whether `command`
+        reads it.
+        """
         read = f"{_EVERY} {COMMANDS[command or self.command].settings}".split()
         idle = () if command else self.idle
         return any(is_within(key, k) for k in read) and not any(is_within(key, k) for k in idle)
@@ -89,17 +112,20 @@ class Usage:
 
 
 def key_of(override: str) -> str:
-    """As a dotted key, also for an item of a list and for a group that is placed with @."""
+    """Return the dotted key that an override sets, also for a list's item and a group placed with
+    @.
+    """
     key = override.lstrip("+~").partition("=")[0].rpartition("@")[2]
     return re.sub(r"\[(\w+)\]", r".\1", key)
 
 
 def is_within(key: str, parent: str) -> bool:
+    """Tell whether a dotted key is `parent` itself or lies below it."""
     return f"{key}.".startswith(f"{parent}.")
 
 
 def flatten(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key with its value, parents included."""
+    """Yield every dotted key of a nested mapping with its value, parents included."""
     for name, value in node.items():
         yield f"{prefix}{name}", value
         if isinstance(value, Mapping):

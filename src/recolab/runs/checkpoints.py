@@ -24,27 +24,52 @@ _WEIGHT_PREFIX = "model."  # where a Task keeps its network
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The content of one of recolab's checkpoint files.
+
+    Attributes:
+        card: What rebuilds the model.
+        weights: The model's state dict.
+    """
+
     card: ModelCard
     weights: dict[str, torch.Tensor]
 
 
 def save(model: torch.nn.Module, path: str | Path, replace: bool = False) -> None:
-    """Write a checkpoint that `recolab.load` and the commands' `checkpoint=` open."""
+    """Write a model as a checkpoint, which `recolab.load` and the commands' `checkpoint=` open.
+
+    Args:
+        model: One of recolab's networks, or your own subclass of one.
+        path: The file to write. Its folder is made if need be.
+        replace: Whether an existing file may be replaced.
+
+    Raises:
+        InputError: The file exists, and `replace` is false.
+    """
     write_plain(content_of(model), Path(path).expanduser(), replace)
 
 
 def content_of(model: torch.nn.Module) -> dict[str, Any]:
+    """Return what `save` writes: the model's weights on the CPU, and its `description`."""
     weights = {_WEIGHT_PREFIX + name: w.cpu() for name, w in model.state_dict().items()}
     return {"state_dict": weights, **description(model)}
 
 
 def description(model: torch.nn.Module) -> dict[str, Any]:
-    """The entry that makes a Lightning checkpoint one of ours."""
+    """Return the entry with the format and the model's card, which marks a checkpoint as ours."""
     return {"recolab": {"format": FORMAT_VERSION, **vars(model.card)}}
 
 
 def read_checkpoint(file: Path) -> Checkpoint | None:
-    """None if the file is another program's, such as an ONNX model or a bare state dict."""
+    """Read a checkpoint of any released format.
+
+    Returns:
+        Its content, or None if the file is another program's, such as an ONNX model or a bare state
+            dict.
+
+    Raises:
+        InputError: The file is damaged, or comes from a newer recolab.
+    """
     if file.suffix.lower() == ".onnx":
         return None
     content = load_plain(file)
@@ -76,12 +101,16 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
 
 
 def write_plain(content: Mapping[str, Any], path: Path, replace: bool) -> None:
+    """Save a mapping with `torch.save`, so that the file appears whole or not at all."""
     with atomic_path(path, replace) as draft, draft.open("wb") as file:
         torch.save(content, file)
 
 
 def load_plain(file: Path, mapped: bool = True) -> Mapping[str, Any]:
-    """A mapping saved by PyTorch, read without running any code from the file."""
+    """Read a mapping that PyTorch saved, onto the CPU, without running any code from the file.
+
+    With `mapped`, tensors stay in the file until they are used.
+    """
     try:
         zipfile.ZipFile(file).close()  # PyTorch would take any other file for a pickle
         content = torch.load(file, map_location="cpu", weights_only=True, mmap=mapped)
@@ -98,6 +127,7 @@ def load_plain(file: Path, mapped: bool = True) -> Mapping[str, Any]:
 
 
 def load_weights(model: torch.nn.Module, weights: Mapping[str, torch.Tensor], file: Path) -> None:
+    """Put the weights into the model, or raise an `InputError` that names `file` and the misfit."""
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from recolab.sources.reading import ReadLog
 
 AnyModel = TypeVar("AnyModel", contravariant=True)
-AnyData = TypeVar("AnyData", contravariant=True)
+AnySource = TypeVar("AnySource", contravariant=True)
 Imported = TypeVar("Imported", covariant=True)
 
 
@@ -28,7 +28,7 @@ class DataModule(Protocol):
     """A `LightningDataModule` over a source, which is the first argument of its constructor."""
 
     def model_arguments(self) -> dict[str, Any]:
-        """What the model must know of the data, such as class names."""
+        """Return the model's constructor arguments that depend on the data, such as class names."""
 
 
 @runtime_checkable
@@ -41,10 +41,11 @@ class MaySkip(Protocol):
 
 @runtime_checkable
 class LogsReading(Protocol):
-    """Data that account for what they leave out. Every report then shows it."""
+    """A source that accounts for the input that it leaves out. Every report then shows that."""
 
     @property
-    def read_log(self) -> "ReadLog": ...
+    def read_log(self) -> "ReadLog":
+        """What has been skipped or changed in reading so far."""
 
 
 @runtime_checkable
@@ -52,35 +53,57 @@ class HasIdleSettings(Protocol):
     """A part with settings that act only in some commands. To type one elsewhere is refused."""
 
     def idle_settings(self, command: str, data: Any) -> Mapping[str, str]:
-        """From a setting's name, or "" for all, to words that follow "has no effect"."""
+        """Name the settings that would not act in this command, on this data.
+
+        Returns:
+            For each such setting, or for "" if it is all of them, words that follow "has no
+                effect".
+        """
 
 
-class Evaluator(Protocol[AnyModel, AnyData]):
-    def __call__(self, model: AnyModel, data: AnyData, /) -> "Results | None":
-        """A section of the report, or None where it does not apply to the data."""
+class Evaluator(Protocol[AnyModel, AnySource]):
+    """Measures a model on a source's events. Each entry under `evaluator` is one."""
+
+    def __call__(self, model: AnyModel, source: AnySource, /) -> "Results | None":
+        """Return a section of the report, or None if there is nothing to show."""
 
 
-class Predictor(Protocol[AnyModel, AnyData]):
-    def __call__(self, model: AnyModel, data: AnyData, folder: Path, /) -> "Results":
-        """What it writes into `folder` reaches the run folder only if the command succeeds."""
+class Predictor(Protocol[AnyModel, AnySource]):
+    """Applies a model to a source's events, for `recolab predict`."""
+
+    def __call__(self, model: AnyModel, source: AnySource, folder: Path, /) -> "Results":
+        """Write the outputs into `folder`, whose files are published only if the command succeeds."""
 
 
-class Exporter(Protocol[AnyModel, AnyData]):
-    def __call__(self, model: AnyModel, data: AnyData, /) -> "Sequence[OnnxExport]":
-        """Graphs with their test cases. `runs` verifies and writes them."""
+class Exporter(Protocol[AnyModel, AnySource]):
+    """Turns a model into ONNX graphs, for `recolab export` and the end of a training."""
+
+    def __call__(self, model: AnyModel, source: AnySource, /) -> "Sequence[OnnxExport]":
+        """Return the graphs with their test cases. `runs` verifies and writes them."""
 
 
-class Simulator(Protocol[AnyData]):
-    def __call__(self, data: AnyData, folder: Path, /) -> "Results": ...
+class Simulator(Protocol[AnySource]):
+    """Writes simulated events in the field's own format, for `recolab simulate`."""
+
+    def __call__(self, source: AnySource, folder: Path, /) -> "Results":
+        """Write the source's events into `folder`, and say what was written."""
 
 
 class Importer(Protocol[Imported]):
+    """Opens a `checkpoint=` that another program wrote, such as an ONNX file."""
+
     def __call__(self, file: Path, arguments: dict[str, Any], /) -> Imported:
-        """The model in a file that another program wrote."""
+        """Return the model in the file, built with these constructor arguments."""
 
 
 class Adapter(Protocol[AnyModel]):
+    """Lets a training start from a trained model, whose classes may be others."""
+
     def __call__(
         self, trained: AnyModel, of_data: dict[str, Any], /
     ) -> tuple[dict[str, Any], dict[str, "torch.Tensor"]]:
-        """For a training that starts from a checkpoint: its new arguments and its first weights."""
+        """Fit the `trained` model to new data, of which `of_data` are the `model_arguments()`.
+
+        Returns:
+            The constructor arguments that change, and the weights that the new model starts with.
+        """

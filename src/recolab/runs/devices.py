@@ -6,7 +6,13 @@ from recolab.errors import InputError
 
 
 def choose_device(wanted: str | torch.device = "auto") -> torch.device:
-    """`auto` is a CUDA GPU if there is one. It is never Apple's: voxels are found in float64."""
+    """Turn "auto", "cpu", "gpu", "cuda" or "cuda:N" into a device that exists here.
+
+    "auto" is a CUDA GPU if there is one. It is never Apple's, since voxels are found in float64.
+
+    Raises:
+        InputError: The name is another one, or there is no such GPU.
+    """
     name = str(wanted).replace("gpu", "cuda")
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"

@@ -12,10 +12,12 @@ SHOWN_ROWS = 60
 
 
 def render(template: str, **values: Any) -> str:
+    """Fill in one of the Jinja templates in `runs/templates`, and return the HTML."""
     return _environment().get_template(template).render(shown_rows=SHOWN_ROWS, **values)
 
 
 def format_cell(value: object) -> str:
+    """Write a table's cell for people: a float to four digits, and a missing value as nothing."""
     if pd.isna(value):
         return ""
     if isinstance(value, float | np.floating):

@@ -1,4 +1,4 @@
-"""What says what a checkpoint and a run folder hold, and the rules by which a run takes a folder.
+"""The descriptions of a checkpoint and of a run folder, and the rules for taking such a folder.
 
 Nothing heavy is imported: the record is written first, so that an early kill can be resumed too.
 """
@@ -37,16 +37,24 @@ USUAL_OUTPUTS = (
 
 @dataclass(frozen=True)
 class ModelCard:
-    """Names of config files, and the constructor's plain arguments."""
+    """What a checkpoint stores to rebuild its model: names of configs, and plain arguments.
 
-    field: str  # experiments of one field can open each other's checkpoints
+    Attributes:
+        field: Experiments of one field can open each other's checkpoints.
+        experiment: The experiment that trained the model.
+        data: The option of the group `data` that it was trained on.
+        model: The option of the group `model`, whose file names the class.
+        arguments: Those of the constructor, as tensors and plain data.
+    """
+
+    field: str
     experiment: str
     data: str
     model: str
     arguments: dict[str, Any]
 
     def build(self, model_class: Callable[..., Any]) -> Any:
-        """The arguments, which a file may supply, never pass through Hydra."""
+        """Call `model_class` with the arguments. These may be a file's, so Hydra never sees them."""
         try:
             model = model_class(**self.arguments)
         except TypeError as error:
@@ -58,19 +66,35 @@ class ModelCard:
 
 @dataclass
 class RunRecord:
+    """The content of a run folder's `run.json`: how the run began, and how far it has come.
+
+    Attributes:
+        command: The command, such as `train`.
+        choices: The config options that, with `config.yaml`, rebuild the run's config.
+        overrides: The command line as it was typed. It is shown, and never applied.
+        directory: Where the run began, and so where its relative paths start.
+        id: The run's id in W&B.
+        status: "unfinished", "finished" or "failed".
+        error: Why it failed.
+        trained: Whether the last epoch is over.
+        published: The files that the run has written, which it may replace when it goes on.
+        format: The version of the run folder's format.
+    """
+
     command: str
-    choices: dict[str, str | list[str]]  # with config.yaml, these options rebuild its config
-    overrides: list[str]  # as typed; shown, and never applied
-    directory: str = field(default_factory=lambda: str(Path.cwd()))  # of relative paths
-    id: str = field(default_factory=lambda: secrets.token_hex(6))  # in W&B
-    status: str = "unfinished"  # or finished, or failed
+    choices: dict[str, str | list[str]]
+    overrides: list[str]
+    directory: str = field(default_factory=lambda: str(Path.cwd()))
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    status: str = "unfinished"
     error: str = ""
-    trained: bool = False  # whether the last epoch is over
-    published: list[str] = field(default_factory=list)  # its own files, which it may replace
+    trained: bool = False
+    published: list[str] = field(default_factory=list)
     format: int = FORMAT_VERSION
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read a run folder's record, of any released format, or raise an `InputError`."""
         file = folder / "run.json"
         try:
             content = json.loads(file.read_text(encoding="utf-8"))
@@ -88,6 +112,7 @@ class RunRecord:
             raise InputError(f"{file} is damaged: {error!r}") from error
 
     def write(self, folder: Path) -> None:
+        """Save the record as `run.json` in the run folder."""
         write_text(folder / "run.json", json.dumps(asdict(self), indent=2) + "\n", replace=True)
 
     @contextmanager
@@ -121,7 +146,11 @@ def _from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def check_config_name(name: object, file: Path) -> str:
-    """Such a name goes to Hydra, which must never see a path or an interpolation from a file."""
+    """Return a config's name that was read from `file`, or raise `InputError` if it is no plain
+    name.
+
+    Such a name goes to Hydra, which must never see a path or an interpolation from a file.
+    """
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+(/[\w-]+)*", name)):
         raise InputError(f"{file} is damaged: '{name}' is not the name of a config.")
     return name
@@ -184,7 +213,7 @@ def _continued(folder: Path, settings: str, resume: bool) -> RunRecord | None:
 
 
 def find_runs(given: str) -> list[Path]:
-    """The run folders in a sweep's folder, or in those that a glob matches."""
+    """List the run folders in a sweep's folder, or in the folders that a glob matches."""
     pattern = str(Path(given).expanduser())
     # Path.glob takes no absolute patterns.
     tops = [pattern] if Path(pattern).is_dir() else glob.glob(pattern)  # noqa: PTH207

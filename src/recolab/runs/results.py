@@ -20,7 +20,15 @@ Kind = TypeVar("Kind")
 
 @dataclass(frozen=True)
 class Table:
-    """Saved as `tables/<name>.csv`. A headline table is also printed in the terminal."""
+    """A table of a report, which is also saved as `tables/<name>.csv`.
+
+    Attributes:
+        name: The file's name, without its suffix.
+        caption: A sentence or two that say what the table shows.
+        frame: Its rows. The index is not saved.
+        headline: Whether the terminal shows it too.
+        in_report: False leaves a long table to its file.
+    """
 
     name: str
     caption: str
@@ -31,7 +39,13 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """Saved as `figures/<name>.png`. Build the figure with `Figure()`, not pyplot."""
+    """A figure of a report, which is also saved as `figures/<name>.png`.
+
+    Attributes:
+        name: The file's name, without its suffix.
+        caption: A sentence or two that say what the figure shows.
+        figure: Made with Matplotlib's `Figure()`, and not with pyplot, which would keep it open.
+    """
 
     name: str
     caption: str
@@ -39,6 +53,7 @@ class Plot:
 
     @cached_property
     def png(self) -> bytes:
+        """The figure as the content of a PNG file."""
         image = io.BytesIO()
         self.figure.savefig(image, format="png", dpi=110)
         return image.getvalue()
@@ -46,22 +61,42 @@ class Plot:
 
 @dataclass(frozen=True)
 class PointMap:
-    """A scatter plot and galleries in the report, in which the reader labels the dots."""
+    """A scatter plot of events and galleries of them, in which the report's reader gives labels.
+
+    Attributes:
+        caption: A sentence or two above the map.
+        positions: (dots, 2), each event's place on the map, in any unit.
+        groups: For each dot, the name of the group that sets its colour.
+        titles: For each dot, the text that is shown with its event.
+        sketches: For each dot, (points, 4) in [0, 1]: the x, y, z and shade of the event's hits.
+        keys: A row for each dot, with the columns that name its event in a file of labels.
+        labels: The labels so far, also of events that are no dots: the columns of `keys`, and
+            `label`.
+        classes: The classes that the page offers at first.
+        galleries: For each gallery's title, the numbers of its dots.
+    """
 
     caption: str
-    positions: np.ndarray  # (dots, 2)
+    positions: np.ndarray
     groups: Sequence[str]
     titles: Sequence[str]
-    sketches: Sequence[np.ndarray]  # each (points, 4) in [0, 1]: x, y, z and a shade
-    keys: pd.DataFrame  # the columns that name each dot in a file of labels
-    labels: pd.DataFrame  # those that there are, also of others than the dots: keys and `label`
+    sketches: Sequence[np.ndarray]
+    keys: pd.DataFrame
+    labels: pd.DataFrame
     classes: Sequence[str]
-    galleries: Mapping[str, np.ndarray]  # of dots
+    galleries: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Headline:
-    """A figure for the top of the report, beside the strongest baseline if there is one."""
+    """One number for the top of the report, beside the strongest baseline's if there is one.
+
+    Attributes:
+        name: What was measured.
+        value: The model's result, as text with its unit.
+        baseline: The baseline's name.
+        baseline_value: The baseline's result, as text.
+    """
 
     name: str
     value: str
@@ -71,9 +106,16 @@ class Headline:
 
 @dataclass(frozen=True)
 class Results:
-    """One section of the report. Metric names are flat, such as `test/accuracy`.
+    """One section of a report, as values. A notebook shows the whole section.
 
-    Each of `models` is saved as `checkpoints/<name>.ckpt`. A notebook shows the whole section.
+    Attributes:
+        title: The section's heading.
+        summary: A paragraph under the heading.
+        metrics: Numbers for `metrics.json` and the logger, under flat names such as
+            `test/accuracy`.
+        exhibits: Its tables, figures and maps, in order.
+        headlines: Its numbers for the top of the report.
+        models: Networks that were derived, each to be saved as `checkpoints/<name>.ckpt`.
     """
 
     title: str
@@ -85,14 +127,17 @@ class Results:
 
     @property
     def is_shown(self) -> bool:
+        """Whether the report has anything to show of this section, rather than metrics alone."""
         return bool(self.summary or self.exhibits or self.headlines)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
+        """Each table's DataFrame, by its name."""
         return {table.name: table.frame for table in exhibits_of([self], Table)}
 
     @property
     def figures(self) -> dict[str, "Figure"]:
+        """Each Matplotlib figure, by its name."""
         return {plot.name: plot.figure for plot in exhibits_of([self], Plot)}
 
     def _repr_html_(self) -> str:
@@ -100,13 +145,15 @@ class Results:
 
 
 def metrics_of(sections: Sequence[Results]) -> dict[str, float]:
+    """Gather the metrics of all sections into one dict."""
     return {name: float(value) for section in sections for name, value in section.metrics.items()}
 
 
 def exhibits_of(sections: Sequence[Results], kind: type[Kind]) -> list[Kind]:
+    """List all sections' exhibits of one `kind`: `Table`, `Plot` or `PointMap`."""
     return [item for section in sections for item in section.exhibits if isinstance(item, kind)]
 
 
 def literal(text: object) -> str:
-    """A user's text for a figure, where matplotlib must not take it for mathematics."""
+    """Escape a user's text for a figure, so that Matplotlib does not take it for mathematics."""
     return str(text).replace("$", r"\$")

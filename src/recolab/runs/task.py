@@ -9,15 +9,25 @@ import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.runs.checkpoints import description
 
 
 class Task(LightningModule):
-    """Holds a network, its optimiser and its schedule. Any `Trainer` can fit it.
+    """Holds a network, its optimiser and its schedule, so that any Lightning `Trainer` can fit it.
 
     A subclass adds the steps, and logs `train/loss` and `val/loss` with `log_epoch`.
+
+    Args:
+        model: The network to train.
+        optimizer: Makes the optimiser from the parameters. The default is Adam at a rate of 1e-3.
+        scheduler: Makes the schedule of the learning rate from the optimiser, which steps once an
+            epoch. The default keeps the rate.
+        seed: With the epoch, it seeds dropout and augmentation.
+        pretrained: Whether the model is trained already. Its batch norms then keep their
+            statistics, which a few events would spoil.
     """
 
     monitor = "val/loss"  # the metric that a `ReduceLROnPlateau` follows
@@ -30,7 +40,6 @@ class Task(LightningModule):
         seed: int = 0,
         pretrained: bool = False,
     ) -> None:
-        """A `pretrained` model keeps its batch norms' statistics, which few events would spoil."""
         super().__init__()
         self.model = model
         self.make_optimizer = optimizer or partial(torch.optim.Adam, lr=1e-3)
@@ -40,7 +49,7 @@ class Task(LightningModule):
         self._random_states: list[list[torch.Tensor]] = []
 
     def slow_if_pretrained(self, factor: float) -> None:
-        """The rate that trains from nothing would undo what is learnt."""
+        """Multiply a pretrained model's learning rate by `factor`, so that it keeps what it knows."""
         if self.pretrained:
             self.make_optimizer = partial(_slowed, self.make_optimizer, factor)
 
@@ -52,6 +61,7 @@ class Task(LightningModule):
                 name, value, prog_bar=name.endswith("/loss"), batch_size=batch_size, **by_epoch
             )
 
+    @override
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self.make_optimizer(self.parameters())
         if self.make_scheduler is None:
@@ -59,19 +69,23 @@ class Task(LightningModule):
         schedule = {"scheduler": self.make_scheduler(optimizer), "reduce_on_plateau": False}
         return [optimizer], [schedule | {"monitor": self.monitor}]  # type: ignore[return-value]
 
+    @override
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
         if not isinstance(scheduler, ReduceLROnPlateau):
             scheduler.step()
 
+    @override
     def on_validation_end(self) -> None:
         # Lightning would step after the epoch's checkpoint, and also in epochs with no validation.
         scheduler = self.lr_schedulers()
         if isinstance(scheduler, ReduceLROnPlateau) and not self.trainer.sanity_checking:
             scheduler.step(float(self.trainer.callback_metrics[self.monitor]))
 
+    @override
     def on_fit_start(self) -> None:
         self.train()  # a loaded model comes in evaluation mode
 
+    @override
     def on_train_start(self) -> None:
         for module in self.model.modules():
             if self.pretrained and isinstance(module, torch.nn.BatchNorm1d):
@@ -82,14 +96,17 @@ class Task(LightningModule):
             if on_gpu and self.on_gpu:
                 torch.cuda.set_rng_state(on_gpu[0], self.device)
 
+    @override
     def on_train_epoch_start(self) -> None:
         # Dropout and augmentation then depend on seed and epoch alone, like the sampler.
         entropy = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
 
+    @override
     def on_train_end(self) -> None:
         self.eval()
 
+    @override
     def on_before_backward(self, loss: Any) -> None:
         if not torch.isfinite(loss):
             raise InputError(
@@ -97,6 +114,7 @@ class Task(LightningModule):
                 "Lower optimizer.lr, or look for extreme values in the input."
             )
 
+    @override
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if hasattr(self.model, "card"):
             checkpoint |= description(self.model)
@@ -107,6 +125,7 @@ class Task(LightningModule):
             if len(states) > 1:
                 torch.distributed.all_gather_object(states, own)
 
+    @override
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._random_states = checkpoint.get("random_states", [])
 

@@ -13,9 +13,10 @@ Result = TypeVar("Result")
 
 
 def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` without gradients. The caller's thread makes the next items while the others work.
+    """Yield `work(item)` for each item in order, computed on PyTorch's threads without gradients.
 
-    Results keep their order, and at most two items for each thread are held.
+    The caller's thread makes the next items while the others work. At most two items for each
+    thread are held.
     """
     threads, autocasts = torch.get_num_threads(), torch.is_autocast_enabled("cpu")
     alone = torch.inference_mode()(work)

@@ -17,7 +17,16 @@ MOST_PANELS = 12
 
 
 def compare(runs: str, patterns: Sequence[str]) -> Results:
-    """Runs that differ only in their seed are repeats. `patterns` choose the metrics to show."""
+    """Compare the runs of a sweep in tables and plots. Runs that differ only in seed are repeats.
+
+    Args:
+        runs: A sweep's folder, or a glob of run folders.
+        patterns: The metrics to show, with wildcards, such as `test/*`.
+
+    Returns:
+        Each metric's mean and spread for each combination of the varied settings. Unfinished runs
+            are listed, and left out.
+    """
     folders = find_runs(runs)
     records = [RunRecord.read(folder) for folder in folders]
     settings = _varied_settings(records)

@@ -14,13 +14,24 @@ from recolab.sources.extras import require_extra
 
 @dataclass(frozen=True)
 class Dashboard:
+    """The panels of one field's W&B workspace, each named as the runs log it.
+
+    Attributes:
+        title: The workspace's name.
+        scores: Final metrics, shown as bars. `recolab compare` shows them too.
+        curves: Metrics that are plotted against the epoch.
+        figures: Names of the report's figures.
+        tables: Names of the report's tables.
+    """
+
     title: str
-    scores: Sequence[str]  # also what `compare` shows
+    scores: Sequence[str]
     curves: Sequence[str]
     figures: Sequence[str]
     tables: Sequence[str]
 
     def workspace(self, entity: str, project: str) -> Any:
+        """Build the `wandb_workspaces` object for a project, without contacting W&B."""
         require_extra("sweeps", "wandb_workspaces")
         from wandb_workspaces import workspaces
         from wandb_workspaces.reports import v2 as panels

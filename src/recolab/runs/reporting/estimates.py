@@ -7,9 +7,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Estimate:
-    """Two estimates from the same events subtract into one with the error of the paired difference.
+    """A value that knows what each event adds to its statistical error.
 
-    `shifts` holds how far each event moves the value; they add in quadrature to the error.
+    So two estimates from the same events can be subtracted or divided, and the result has the error
+    of the paired comparison.
+
+    Attributes:
+        value: The estimated number.
+        shifts: (events,), how far each event moves the value. They add in quadrature to the error.
     """
 
     value: float
@@ -19,9 +24,13 @@ class Estimate:
     def mean(
         cls, values: np.ndarray, event: np.ndarray, events: int, weights: np.ndarray | None = None
     ) -> "Estimate":
-        """Of the `values` that are not NaN. `event` numbers the event of each.
+        """Estimate the mean of the values that are not NaN, where an event may have several.
 
-        `weights` are the events', and may be negative.
+        Args:
+            values: (entries,).
+            event: (entries,), the number of the event that each value belongs to.
+            events: The number of events.
+            weights: (events,), which may be negative. None weighs all alike.
         """
         known = ~np.isnan(values)
         values, event = values[known], event[known]
@@ -33,11 +42,15 @@ class Estimate:
 
     @classmethod
     def over_events(cls, values: np.ndarray) -> "Estimate":
+        """Estimate the mean of one value for each event."""
         return cls.mean(values, np.arange(len(values)), len(values))
 
     @classmethod
     def ratio(cls, passed: np.ndarray, totals: np.ndarray) -> "Estimate":
-        """Of the sums of each event's counts. One event alone gives no error."""
+        """Estimate a share: the sum of `passed` over the sum of `totals`.
+
+        Both have a count for each event. One event alone gives an error of NaN.
+        """
         events, total = len(totals), totals.sum() or np.nan
         value = passed.sum() / total
         unbiasing = np.sqrt(events / (events - 1)) if events > 1 else np.nan
@@ -45,6 +58,7 @@ class Estimate:
 
     @property
     def error(self) -> float:
+        """The standard error of the value."""
         return float(np.linalg.norm(self.shifts))
 
     def __sub__(self, other: "Estimate") -> "Estimate":
@@ -67,9 +81,11 @@ class Measurement:
 def median_and_width(
     values: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[Measurement, Measurement]:
-    """The median and the interquartile range, with errors from the spread of ranks.
+    """Measure the median and the interquartile range, with errors from the spread of ranks.
 
-    `weights` are the values', and may be negative.
+    Args:
+        values: (entries,), of which NaN is left out. Fewer than four give NaN.
+        weights: (entries,), which may be negative.
     """
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     weights = np.ones(len(order)) if weights is None else weights[order]

@@ -13,5 +13,5 @@ class _ShownFigure(Figure):
 
 
 def new_figure(width: float, height: float) -> Figure:
-    """In inches."""
+    """Make an empty figure of this size in inches, with constrained layout."""
     return _ShownFigure(figsize=(width, height), layout="constrained")

@@ -24,37 +24,59 @@ _WANDB_HEADER_BYTES = 7  # all that a `.wandb` file holds before its first recor
 
 @dataclass(frozen=True)
 class Run:
+    """What a logger is told of a run.
+
+    Attributes:
+        folder: The run folder.
+        record: The content of its `run.json`.
+        config: Its settings, as plain data.
+        sweep: The name of the sweep that it is a job of, or None.
+    """
+
     folder: Path
     record: RunRecord
     config: dict[str, Any]
-    sweep: str | None  # its name, if the run is a job of one
+    sweep: str | None
 
 
 @dataclass(frozen=True)
-class Tracking:
-    """The two things that a command asks of its logger. The defaults log nothing."""
+class OpenLogger:
+    """The two things that a command asks of its logger. The defaults log nothing.
+
+    Attributes:
+        for_training: Gives the Lightning logger for the `Trainer`.
+        log_results: Logs the report's sections, once their files are in the run folder.
+    """
 
     for_training: Callable[[], "Logger | None"] = lambda: None
     log_results: Callable[[Sequence[Results]], None] = lambda _: None
 
 
 @runtime_checkable
-class Tracker(Protocol):
-    def open(self, run: Run) -> AbstractContextManager[Tracking]: ...
+class RunLogger(Protocol):
+    """A logger that is opened for the whole of a command, as W&B's is."""
+
+    def open(self, run: Run) -> AbstractContextManager[OpenLogger]:
+        """Start logging the run. The end of the `with` block finishes it."""
 
 
 @contextmanager
-def tracked(logger: "Tracker | Callable[..., Logger] | None", run: Run) -> Iterator[Tracking]:
-    """`logger` may be a Lightning logger that lacks only its `save_dir`."""
+def open_logger(
+    logger: "RunLogger | Callable[..., Logger] | None", run: Run
+) -> Iterator[OpenLogger]:
+    """Open what the config's `logger` builds, for the length of a `with` block.
+
+    That is a `RunLogger`, a Lightning logger that lacks only its `save_dir`, or None.
+    """
     if logger is None:
-        yield Tracking()
-    elif isinstance(logger, Tracker):
-        with logger.open(run) as tracking:
-            yield tracking
+        yield OpenLogger()
+    elif isinstance(logger, RunLogger):
+        with logger.open(run) as opened:
+            yield opened
     else:
         make = partial(logger, save_dir=str(run.folder))
         made = make()
-        yield Tracking(lambda: made, partial(_log_to_lightning, make, made, run))
+        yield OpenLogger(lambda: made, partial(_log_to_lightning, make, made, run))
 
 
 def _log_to_lightning(
@@ -82,7 +104,8 @@ class Wandb:
         self.options = options
 
     @contextmanager
-    def open(self, run: Run) -> Iterator[Tracking]:
+    def open(self, run: Run) -> Iterator[OpenLogger]:
+        """Start the W&B run, or go on with the one of a resumed training."""
         import wandb
 
         folder, online = run.folder, self.mode == "online"
@@ -114,7 +137,7 @@ class Wandb:
                 raise InputError(f"The logger's settings do not fit W&B: {error}.") from error
             except wandb.Error as error:
                 raise InputError(f"W&B did not start: {error} Try logger.mode=offline.") from error
-            yield Tracking(partial(_wandb_logger, started), partial(_log_to_wandb, started, run))
+            yield OpenLogger(partial(_wandb_logger, started), partial(_log_to_wandb, started, run))
             exit_code = 0
         finally:
             wandb.teardown(exit_code)  # also makes the next job of a sweep read the folders anew

@@ -24,7 +24,15 @@ def write_results(
     settings: str = "",
     notes: Sequence[str] = (),
 ) -> None:
-    """`folder` is a draft. `notes` are warnings, which the report opens with."""
+    """Write `report.html` and `metrics.json`, and each table, figure and derived model as a file.
+
+    Args:
+        sections: The report's sections, in order.
+        folder: Where to write. Files in it are replaced, so a command gives its draft folder.
+        title: The report's heading.
+        settings: The run's config as YAML, which the report shows too.
+        notes: Warnings, which the report opens with.
+    """
 
     def place(name: str) -> Path:
         (folder / name).parent.mkdir(exist_ok=True)
@@ -58,7 +66,7 @@ def write_results(
 
 
 def reading_results(read_log: ReadLog) -> Results:
-    """What reading left out. Where that is nothing, the section has only its zero counts."""
+    """Make the section on what reading left out. If that is nothing, it has only zero counts."""
     findings = read_log.findings()
     found = [finding for finding in findings if finding.count]
     return Results(
@@ -70,6 +78,7 @@ def reading_results(read_log: ReadLog) -> Results:
 
 
 def print_headlines(sections: Sequence[Results], console: Console) -> None:
+    """Print the headline tables, and the summaries of a short report or of skipped input."""
     for section in sections:
         tables = [table for table in exhibits_of([section], Table) if table.headline]
         if section.summary and (len(sections) <= 2 or "data/skipped_events" in section.metrics):

@@ -9,6 +9,7 @@ _FORMULA = r"^(?![+-]?\d+\.?\d*$)([=+\-@\t\r])"
 
 
 def write_csv(frame: pd.DataFrame, file: TextIO, header: bool = True) -> None:
+    """Write a table without its index. Text that starts like a formula gets an apostrophe first."""
     safe = frame.set_axis(_as_text(frame.columns.to_series()), axis="columns")
     for position, (_, column) in enumerate(frame.items()):
         if not pd.api.types.is_numeric_dtype(column):

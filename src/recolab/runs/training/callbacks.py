@@ -11,6 +11,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.plugins.io import CheckpointIO
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.runs.checkpoints import load_plain, write_plain
@@ -18,16 +19,22 @@ from recolab.runs.training.plan import Monitor
 
 
 class History(Callback):
-    """A row of metrics for each epoch and each validation. It also keeps an early stop."""
+    """Keeps a row of metrics for each epoch and each validation, also across a resumed training.
+
+    It stops a training whose validation loss is not finite or whose `monitor` is not logged, and
+    remembers an early stop.
+    """
 
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         self.rows: list[dict[str, float]] = []
         self.rate = math.nan
 
+    @override
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         quiet_lightning()  # a spawned process starts afresh
 
+    @override
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.strategy.reduce_boolean_decision(
             trainer.strategy.broadcast(trainer.global_step) != trainer.global_step, all=False
@@ -37,12 +44,15 @@ class History(Callback):
                 "hydra.run.dir or resume=, on a disk that they share."
             )
 
+    @override
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
         self.rate = trainer.optimizers[0].param_groups[0]["lr"]
 
+    @override
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         trainer.should_stop |= trainer.global_step == trainer.max_steps  # which validates once more
 
+    @override
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
@@ -57,9 +67,11 @@ class History(Callback):
                 "Lower optimizer.lr, or look for extreme values in the input."
             )
 
+    @override
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._record(trainer, validation=False)
 
+    @override
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
@@ -67,14 +79,17 @@ class History(Callback):
             trainer.should_stop and getattr(trainer.early_stopping_callback, "stopped_epoch", 0)
         )
 
+    @override
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         trainer.should_stop = checkpoint["stopped_early"]
 
+    @override
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self.rows}
 
+    @override
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.rows = state_dict["rows"]
 
@@ -90,7 +105,11 @@ class History(Callback):
 
 
 def checkpointing(folder: Path, monitor: Monitor, minutes: float) -> list[Callback]:
-    """`best.ckpt` by `monitor`, and `last.ckpt` after each epoch and every so many `minutes`."""
+    """Make the callbacks that save a training's two checkpoints into `folder`.
+
+    `best.ckpt` is that of the best epoch by `monitor`. `last.ckpt` is saved after each epoch, and
+    every so many `minutes` within one.
+    """
     best = {"monitor": monitor.name, "mode": monitor.mode, "save_weights_only": True}
     return [
         _Best(folder, "best", **best, save_on_train_epoch_end=False),
@@ -138,15 +157,18 @@ class _WithinEpochs(_Last):
 class CheckpointFiles(CheckpointIO):
     """Saves atomically, since a kill can cut Lightning's own saves short, and opens old formats."""
 
+    @override
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
     ) -> None:
         write_plain(checkpoint, Path(path), replace=True)
 
+    @override
     def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
         content = dict(load_plain(Path(path), mapped=False))
         return _from_format_1(content) if "EpochKeeper" in content.get("callbacks", ()) else content
 
+    @override
     def remove_checkpoint(self, path: str | Path) -> None:
         Path(path).unlink(missing_ok=True)
 

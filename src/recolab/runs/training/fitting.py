@@ -50,6 +50,20 @@ def build_trainer(
     callbacks: list[Callback],
     logger: Logger | None,
 ) -> Trainer:
+    """Build the Lightning `Trainer` of a command, with the callbacks and plugins of a run folder.
+
+    Args:
+        make: The `Trainer` class with the settings under `trainer`.
+        launch: This process's place among the training's.
+        folder: The run folder.
+        monitor: The metric that chooses the best epoch.
+        checkpoint_minutes: How often `last.ckpt` is saved within an epoch.
+        callbacks: The user's further callbacks.
+        logger: Gets the learning curves. None logs nothing.
+
+    Raises:
+        InputError: A setting does not fit, is one that recolab sets, or leaves no validation.
+    """
     quiet_lightning()
     given = dict(make.keywords)
     for name in RESERVED.keys() & given.keys():
@@ -115,7 +129,7 @@ def _plugins(own: list[Any], launch: Launch) -> list[Any]:
 
 
 def fit(trainer: Trainer, task: Task, data: LightningDataModule) -> None:
-    """Train, or go on from `last.ckpt`; that and `best.ckpt` are in the folder's `checkpoints`."""
+    """Train, going on from `checkpoints/last.ckpt` in the run folder if that exists."""
     last = Path(trainer.default_root_dir) / "checkpoints" / "last.ckpt"
     if last.exists():
         _check_same_model(last, description(task.model)["recolab"]["arguments"])
@@ -160,7 +174,11 @@ def _agrees(old: Any, new: Any) -> bool:
 
 
 def learning_curves(folder: Path, monitor: Monitor) -> Results:
-    """From `last.ckpt`, since the training may have run in other processes."""
+    """Make the report's section on the training: the loss by epoch, and the best epoch's metrics.
+
+    They are read from the run folder's `last.ckpt`, since the training may have run in other
+    processes.
+    """
     last, best_file = (folder / "checkpoints" / f"{name}.ckpt" for name in ("last", "best"))
     if not (last.exists() and best_file.exists()):
         raise InputError("The training stopped before its first validation. Let it run longer.")

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from typing_extensions import override
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
@@ -17,6 +18,7 @@ ADAMS_SIZE = 0.2  # the root mean square of its steps, over the learning rate
 class Muon(torch.optim.AdamW):
     """AdamW for vectors. A matrix steps along its momentum with all singular values made alike."""
 
+    @override
     def step(self, closure: Any = None) -> Any:
         loss = closure() if closure else None
         with torch.no_grad():

@@ -25,6 +25,9 @@ class Monitor:
 
     @classmethod
     def of(cls, name: str, mode: str = "auto") -> "Monitor":
+        """Check the metric's name. The mode "auto" becomes "min" or "max" by the words in that
+        name.
+        """
         check_choice("monitor_mode", mode, ("auto", *_DIRECTIONS))
         if not str(name).startswith("val"):
             raise InputError(f"monitor is a validation metric, such as val/loss, not '{name}'.")
@@ -36,18 +39,28 @@ class Monitor:
 
 @dataclass(frozen=True)
 class Launch:
-    launcher: str | None  # torchrun or srun; with none, recolab starts this machine's processes
+    """One process's place among those of a training.
+
+    Attributes:
+        launcher: "torchrun" or "srun". With None, recolab starts this machine's processes itself.
+        rank: This process's number, from 0.
+        nodes: The number of machines.
+        devices: Those on each machine, as Lightning's `Trainer` takes them.
+    """
+
+    launcher: str | None
     rank: int
     nodes: int
-    devices: int | str | list[int]  # on each node
+    devices: int | str | list[int]
 
     @property
     def is_first(self) -> bool:
+        """Whether this is the process that owns the run folder."""
         return self.rank == 0
 
 
 def find_launch(nodes: int, devices: int | str | list[int]) -> Launch:
-    """From the trainer's `num_nodes` and `devices`, and the launcher's environment."""
+    """Find this process's place, from the trainer's settings and the launcher's environment."""
     given = os.environ
     if all(name in given for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")):
         world = int(given["WORLD_SIZE"])

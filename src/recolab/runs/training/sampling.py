@@ -13,11 +13,16 @@ MakeSampler = Callable[[np.ndarray], Sampler[int]]  # called with one label an e
 
 
 class EpochSampler(DistributedSampler[int]):
-    """One epoch is as long as `labels`. Lightning calls `set_epoch` before each.
+    """The order of the training examples in each epoch, which depends on seed and epoch alone.
 
-    Balanced, it draws with replacement so that every label is equally likely. Otherwise it
-    shuffles. Several processes draw the same order, and take turns in it. Its base class tells
-    Lightning not to share the order out a second time.
+    Lightning calls `set_epoch` before each epoch. Several processes draw the same order, and take
+    turns in it. The base class tells Lightning not to share the order out a second time.
+
+    Args:
+        labels: (examples,), each example's class. An epoch is as long as this.
+        seed: Of the order.
+        balanced: True draws with replacement, so that every class is equally likely. False
+            shuffles.
     """
 
     def __init__(self, labels: ArrayLike, seed: int = 0, balanced: bool = True) -> None:
@@ -46,7 +51,14 @@ def batches(
     collate: Callable[[list[int]], Any],
     sampler: Sampler[int] | None = None,
 ) -> DataLoader[Any]:
-    """Batches that `collate` cuts from arrays in memory, given their row numbers."""
+    """Make a loader over examples that are in memory, which can resume within an epoch.
+
+    Args:
+        count: The number of examples.
+        batch_size: The examples in a batch.
+        collate: Cuts a batch from the arrays, given the row numbers of its examples.
+        sampler: The order of the rows. None takes them as they are.
+    """
     rows: Any = range(count)
     return _ResumableLoader(rows, batch_size, sampler=sampler, collate_fn=collate)
 

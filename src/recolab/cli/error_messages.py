@@ -1,4 +1,4 @@
-"""From an exception to one paragraph that name the cause and the remedy."""
+"""From an exception to one paragraph that names the cause and the remedy."""
 
 import errno
 import re
@@ -16,8 +16,8 @@ QUOTING = (
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
 
-def advice(error: BaseException) -> str | None:
-    """What to tell the user, or None if the fault is the program's and needs its traceback."""
+def message_for(error: BaseException) -> str | None:
+    """Return what to tell the user, or None for a fault of the program, which needs a traceback."""
     for cause in _chain(error):
         if isinstance(cause, InputError):
             return str(cause)
