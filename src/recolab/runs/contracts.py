@@ -72,7 +72,7 @@ class Predictor(Protocol[AnyModel, AnySource]):
     """Applies a model to a source's events, for `recolab predict`."""
 
     def __call__(self, model: AnyModel, source: AnySource, folder: Path, /) -> "Results":
-        """Write the outputs into `folder`, whose files are published only if the command succeeds."""
+        """Write the outputs into `folder`, whose files are kept only if the command succeeds."""
 
 
 class Exporter(Protocol[AnyModel, AnySource]):

@@ -54,7 +54,7 @@ class ModelCard:
     arguments: dict[str, Any]
 
     def build(self, model_class: Callable[..., Any]) -> Any:
-        """Call `model_class` with the arguments. These may be a file's, so Hydra never sees them."""
+        """Call `model_class` with the arguments. They may be a file's, so Hydra never sees them."""
         try:
             model = model_class(**self.arguments)
         except TypeError as error:

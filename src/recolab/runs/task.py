@@ -49,7 +49,7 @@ class Task(LightningModule):
         self._random_states: list[list[torch.Tensor]] = []
 
     def slow_if_pretrained(self, factor: float) -> None:
-        """Multiply a pretrained model's learning rate by `factor`, so that it keeps what it knows."""
+        """Multiply a pretrained model's learning rate by `factor`, so it keeps what it knows."""
         if self.pretrained:
             self.make_optimizer = partial(_slowed, self.make_optimizer, factor)
 
