@@ -143,7 +143,9 @@ def test_a_newer_release_is_not_taken_for_damage(recolab, unfinished):
 @pytest.mark.parametrize("flags", [(), ("-m",)])
 def test_an_error_is_all_that_is_printed(shell, flags):
     done = shell("predict", *flags, "experiment=tracks", succeeds=False)
-    assert done.stderr == "error: predict needs data.path=, a file, a folder or a glob.\n"
+    *from_hydra, ours = done.stderr.splitlines()
+    assert ours == "error: predict needs data.path=, a file, a folder or a glob."
+    assert len(from_hydra) == len(flags)  # of a sweep, it names the job that failed
 
 
 def help_of(monkeypatch, capsys, *arguments):
