@@ -92,9 +92,11 @@ rough_runs: # what other groups' runs add, for training only
   pileup_share: 0.01 # of events that hold a second decay
   false_share: 0.04 # of events that hold noise or a spark alone
   further_branches: # below the gates, where a slow alpha must not pass for a proton
-    - {label: alpha, share: 0.08, particles: [[alpha, [0.3, 0.7]]]}
+    - {label: alpha, share: 0.1, particles: [[alpha, [0.3, 0.65]]]}
   readout:
     spread: [0.5, 1.3] # of the charge at no drift, mm
+    halo_share: [0.0, 0.3] # of the charge, in the tails of the pads' response
+    halo_width: [1.5, 4.5] # mm
     gain: [20000.0, 38000.0] # counts a MeV
     threshold: [10.0, 260.0] # counts above the pedestal
     pedestal_scatter: [5.0, 40.0] # counts
