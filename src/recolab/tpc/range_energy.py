@@ -6,8 +6,10 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
-from recolab.compiling import compiled, inner
+from recolab.compiling import compiled
 from recolab.settings import check_choice
+from recolab.tpc import box_tree
+from recolab.tpc.box_tree import root, squared_distance
 from recolab.tpc.calibration import AS_READ, Calibration
 from recolab.tpc.events import Events
 
@@ -15,6 +17,7 @@ from recolab.tpc.events import Events
 LINK_ACROSS = 7.0  # mm
 LINK_ALONG_Z = 20.0
 GUI_RANGE_FACTOR = 1.4 * 2.35
+PAIRS_A_HIT = 500  # up to here, trying pairs one by one is faster than building a tree
 
 RangeEstimator = Literal["spread", "extent"]
 
@@ -63,7 +66,12 @@ def main_clusters(events: Events) -> Events:
     order = np.lexsort([scaled[:, 0], np.arange(len(events)).repeat(events.lengths)])
     parents, charges = np.arange(len(order)), np.zeros(len(order))
     kept, is_main = np.empty((2, len(order)), bool)
-    _mark_main_clusters(scaled[order], events.starts, parents, charges, is_main)
+    hits, is_crowded = scaled[order], np.empty(len(events), bool)
+    _link_by_sweep(hits, events.starts, parents, is_crowded)
+    for row in np.flatnonzero(is_crowded):
+        first, last = events.starts[row : row + 2]
+        parents[first:last] = first + box_tree.link(hits[first:last, :3])
+    _mark_main_clusters(hits, events.starts, parents, charges, is_main)
     kept[order] = is_main
     return replace(
         events, points=events.points[kept], lengths=sum_by_event(events, kept).astype(np.int64)
@@ -90,52 +98,56 @@ def sum_by_event(events: Events, values: np.ndarray) -> np.ndarray:
     return totals
 
 
-@compiled
 def largest_distance(positions: np.ndarray) -> float:
+    """Between two of the (hits, 3) `positions`; 0 if there are fewer."""
+    is_small = len(positions) <= 2 * PAIRS_A_HIT
+    return _farthest_of_all_pairs(positions) if is_small else box_tree.diameter(positions)
+
+
+@compiled
+def _farthest_of_all_pairs(positions: np.ndarray) -> float:
     largest = 0.0
     for i in range(len(positions)):
         for j in range(i):
-            largest = max(largest, _squared_distance(positions, i, j))
+            largest = max(largest, squared_distance(positions, i, j))
     return np.sqrt(largest)
+
+
+@compiled
+def _link_by_sweep(
+    hits: np.ndarray, starts: np.ndarray, parents: np.ndarray, is_crowded: np.ndarray
+) -> None:
+    """Join hits that are at most 1 apart. An event with too many pairs to try is only marked.
+
+    Each event's hits come in the order of x, and each starts as its own parent.
+    """
+    for event in range(len(starts) - 1):
+        first, last = starts[event], starts[event + 1]
+        nearest, pairs = first, 0
+        for hit in range(first, last):
+            while hits[hit, 0] - hits[nearest, 0] > 1:
+                nearest += 1
+            pairs += hit - nearest
+        is_crowded[event] = pairs > PAIRS_A_HIT * (last - first)
+        for hit in range(last if is_crowded[event] else first, last):
+            other = hit - 1
+            while other >= first and hits[hit, 0] - hits[other, 0] <= 1:
+                if squared_distance(hits, hit, other) <= 1:
+                    parents[root(parents, other)] = hit
+                other -= 1
 
 
 @compiled
 def _mark_main_clusters(
     hits: np.ndarray, starts: np.ndarray, parents: np.ndarray, charges: np.ndarray, kept: np.ndarray
 ) -> None:
-    """Links have length 1 at most. Dense events have too many to list, so a sweep joins them.
-
-    Each event's hits come in the order of x. Each starts as its own parent, with no charge.
-    """
+    """The `charges` start at zero."""
     for event in range(len(starts) - 1):
         first, last, main = starts[event], starts[event + 1], -1
         for hit in range(first, last):
-            other = hit - 1
-            while other >= first and hits[hit, 0] - hits[other, 0] <= 1:
-                if _squared_distance(hits, hit, other) <= 1:
-                    parents[_root(parents, other)] = hit
-                other -= 1
-        for hit in range(first, last):
-            charges[_root(parents, hit)] += hits[hit, 3]
+            charges[root(parents, hit)] += hits[hit, 3]
         for hit in range(first, last):
             if parents[hit] == hit and (main < 0 or charges[hit] > charges[main]):
                 main = hit
         for hit in range(first, last):
-            kept[hit] = _root(parents, hit) == main
-
-
-@inner
-def _root(parents: np.ndarray, hit: int) -> int:
-    while parents[hit] != hit:
-        parents[hit] = parents[parents[hit]]
-        hit = parents[hit]
-    return hit
-
-
-@inner
-def _squared_distance(positions: np.ndarray, i: int, j: int) -> float:
-    total = 0.0
-    for axis in range(3):
-        apart = positions[i, axis] - positions[j, axis]
-        total += apart * apart
-    return total
+            kept[hit] = root(parents, hit) == main
