@@ -13,10 +13,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from recolab.atomic import draft_in, publish, publishable, remove_drafts, write_text
 from recolab.errors import InputError
+from recolab.locks import take_lock
 
 FORMAT_VERSION = 2  # of run folders and of checkpoints
 # By model, the values of newer arguments that give what a file without them holds.
@@ -134,7 +135,7 @@ def claim(folder: Path, record: RunRecord, settings: str, resume: bool) -> Itera
     """
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / ".lock", blocking=False).acquire()
+        lock = take_lock(folder / ".lock", wait=False)
     except Timeout as error:
         raise InputError(f"Another run is writing to {folder}. Wait for it, or stop it.") from error
     with lock:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from filelock import FileLock
 
 from recolab.atomic import atomic_path, remove_drafts
+from recolab.locks import take_lock
 
 
 def cache_root() -> Path:
@@ -27,7 +27,7 @@ def cached_folder(name: str, recipe: Mapping[str, Any], fill: Callable[[Path], N
     if folder.exists():  # with no lock, so that a read-only cache serves
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
+    with take_lock(Path(f"{folder}.lock")):
         if not folder.exists():
             remove_drafts(folder.parent, folder.name)
             with atomic_path(folder) as draft:

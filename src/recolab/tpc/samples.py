@@ -17,7 +17,7 @@ ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])
 
 def write_sample(data: TpcData, folder: Path) -> Results:
     """`events.h5`, and `labels.csv` with each event's label and truth."""
-    with h5py.File(folder / "events.h5", "w") as file:
+    with h5py.File(folder / "events.h5", "w", locking=False) as file:
         WRITERS[data.sample_format](data.events, file)
     table = pd.DataFrame({"event": data.events.numbers, "label": data.labels})
     table.join(data.sample.truth.add_prefix("true_")).to_csv(folder / "labels.csv", index=False)
