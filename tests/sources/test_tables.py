@@ -95,9 +95,9 @@ def test_any_text_gives_numbers_or_an_input_error(tmp_path_factory, body, separa
         assert all(dtype.kind in "iuf" for dtype in table.dtypes)
 
 
-@pytest.mark.parametrize("first", ["n/a 2", "1,NaN", "#DIV/0!;2", "about 1 2"])
+@pytest.mark.parametrize("first", ["n/a 2", "1,NaN", "#DIV/0!;2", "about 1 2", "1 2 start"])
 def test_a_damaged_first_row_is_not_taken_for_a_title(tmp_path, first):
-    columns, file = {"x": "x", "y": "y"}, tmp_path / "list.txt"
+    columns, file = [Column("x"), Column("y")], tmp_path / "list.txt"
     file.write_text("Run 273\n# 1 2\n3 4\n")
     assert read_number_list(file, columns).to_numpy().tolist() == [[3, 4]]
     file.write_text(f"{first}\n3 4\n")

@@ -1,13 +1,16 @@
 """Identity, going on past bad input, and events from Python."""
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 
 from recolab.errors import InputError
+from recolab.sources import tables
 from recolab.tpc.data.labels import align_labels
 from recolab.tpc.readers import Reader, checks, read, stream
 from recolab.tpc.readers.cloud import Cloud
+from recolab.tpc.readers.track_column import read_tracks
 
 A = np.array([[1, 2, 80, 500], [3, 4, 81, 600]], float)
 B = np.array([[-7, 8, 90, 700]], float)
@@ -164,3 +167,86 @@ def test_events_in_memory_are_checked(source, settings, message):
 def test_labels_from_python_follow_their_events(labels):
     events = read([A, B * np.nan, B], skip_bad_events=True)
     assert align_labels(labels, events).tolist() == ["p", "a"]
+
+
+def test_a_folders_scalers_and_notes_are_passed_over_and_its_empty_dumps_are_events(tmp_path):
+    with h5py.File(tmp_path / "run_1.h5", "w") as file:
+        file["cloud/cloud_3"] = np.hstack([A, A])
+    (tmp_path / "run_2.dat").write_text(" Event ID : 5\n Event ID : 6\n")
+    others = {
+        "run_1_gated_ic_scaler.txt": "IC counts with multiplicity <= 1\n123",
+        "run_1_rates.csv": "clock,live,free,beam\n1,2,3,4\n",
+        "cut.txt": "1 2\n3 4\n5 6\n",
+    }
+    for name, text in others.items():
+        (tmp_path / name).write_text(text)
+    events = read(tmp_path)
+    assert events.numbers.tolist() == [3, 5, 6] and hits(events) == [A.tolist(), [], []]
+    assert {file for file, _ in events.read_log.remarks} == {str(tmp_path / n) for n in others}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("run_1_more.csv", "id,x,y,z,q\n1,1,2,80,500\n"),
+        ("run_12.dat", "1 2 80 7 500\n"),
+        ("run_2.csv", "id,a,b,c,d\n1,1,2,80,500\n"),
+        ("run_2.dat", ""),
+    ],
+)
+def test_a_file_that_may_hold_hits_is_never_passed_over(tmp_path, name, text):
+    with h5py.File(tmp_path / "run_1.h5", "w") as file:
+        file["cloud/cloud_3"] = np.hstack([A, A])
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=name):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "shape"), [("cloud/cloud_0", (2, 8)), ("padded", (1, 2, 4))])
+def test_a_missing_compression_filter_is_named_and_never_skipped(tmp_path, name, shape):
+    with h5py.File(tmp_path / "run.h5", "w") as file:
+        options = {"chunks": shape, "compression": 32024, "allow_unknown_filter": True}
+        dataset = file.create_dataset(name, shape, "f4", **options)
+        dataset.id.write_direct_chunk((0,) * len(shape), b"compressed")
+    with pytest.raises(InputError, match=r"compressed with SZ3 .* hdf5plugin"):
+        read(tmp_path / "run.h5", skip_bad_events=True)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
+@pytest.mark.parametrize("chunk_rows", [2, 100])
+def test_large_ids_stay_apart_beside_empty_cells(tmp_path, monkeypatch, form, chunk_rows):
+    monkeypatch.setattr(tables, "CHUNK_ROWS", chunk_rows)
+    big = 2**60
+    source = pd.DataFrame({"x": range(7), "y": 0, "z": 80, "q": 500}).assign(
+        event=[1, 1, big, big, big, big + 1, big + 2],
+        track=pd.array([None, 0, big + 1, big, -1, big + 5, None], "Int64"),
+    )
+    if form == "csv":
+        (tmp_path / "hits.csv").write_text(source.to_csv(index=False).replace("\n", "\n\n"))
+    elif form == "parquet":
+        source.to_parquet(tmp_path / "hits.parquet")
+    source = source if form == "frame" else tmp_path
+    events, tracks = read_tracks(source, Reader(), read(source, skip_bad_events=True))
+    assert events.numbers.tolist() == [big, big + 1] and tracks.tolist() == [1, 0, -1, 0]
+
+
+def test_ids_that_a_float_has_rounded_are_refused():
+    frame = FRAME.assign(track=[2.0**60, 2.0**60 + 1, 0])
+    with pytest.raises(InputError, match="float above"):
+        read_tracks(frame, Reader(), read(frame))
+    with pytest.raises(InputError, match="event"):
+        read(FRAME.assign(event=frame["track"]))
+
+
+def test_masked_rows_are_no_hits():
+    padded = np.ma.array([[A[0], B[0], A[1]], [B[0], A[0], A[0]]], mask=False)
+    padded[0, 1] = padded[1, 1:] = np.ma.masked
+    expected = [A.tolist(), B.tolist()]
+    assert hits(read(padded)) == hits(read(padded, lengths=[3, 1])) == expected
+    assert hits(read(list(padded))) == hits(read([list(event) for event in padded])) == expected
+    assert hits(read(padded.reshape(-1, 4), lengths=[3, 3])) == expected
+    labels = np.ma.array([0, 1], mask=[True, False])
+    assert align_labels(labels, read(padded)).tolist() == ["", "1"]
+    padded[0, 0, 3] = np.ma.masked
+    with pytest.raises(InputError, match="event 0 has a hit that is masked in part"):
+        read(padded)

@@ -26,7 +26,22 @@ TRIANGLE = [[0.5, 10.0], [0.5, 20.5], [1.25, 20.5]]
         "\ufeffMy cut\nEnergy (MeV);Range (mm)\n0,5;10\n0,5;20,5\n1,25;20,5\n;\n",
         "# range, energy\nrange_mm\tenergy\n10\t5e-1\n20.5\t0.5\n20.5\t1.25\n",
         "Energy (keV),Range [cm]\n500,1\n500,2.05\n1250,2.05\n",
-        json.dumps({"name": "p", "vertices": TRIANGLE}),
+        *(
+            f"{header}\n1,500\n2.05,500\n2.05,1250\n"
+            for header in (
+                "R (cm),E_keV",
+                '"range, cm","energy, keV"',
+                "Track length in cm,Energy deposit (keV)",
+                "L/cm,TotalEnergyKeV",
+                "Range,Energy\ncm,keV",
+                "Range (cm) vs energy (keV)\n# R (cm) E (keV)",
+            )
+        ),
+        "Range-energy gate for 1600 keV protons\n0.5 10 # start\n# 9 9\n0.5\t20.5\n1.25 20.5\n",
+        "# energy in MeV and range in mm\n0.5, 10\n0.5, 20.5\n1.25, 20.5\n",
+        ",R,E (eV),note\n0,10,5e5,start\n1,20.5,5e5,\n2,20.5,1.25e6,\n",
+        json.dumps({"name": "1600 keV", "vertices": TRIANGLE}),
+        json.dumps({"yaxis": "E_keV", "vertices": [[r, 1000 * e] for e, r in TRIANGLE]}),
         json.dumps({"name": "p", "xaxis": "range", "vertices": [v[::-1] for v in TRIANGLE]}),
     ],
 )
@@ -44,6 +59,15 @@ def test_gate_files(tmp_path, text):
         ("1 2O\n3 4\n6 7\n1 9\n", "line 1"),
         ("90,625 2\n3 4\n6 7\n", "decimals or thousands"),
         ('{"name": "p"}', "Cut2D"),
+        ("1 2 start\n3 4\n6 7\n1 9\n", "line 1"),
+        ("first vertex: 1 2 (start)\n3 4\n6 7\n1 9\n", "line 1"),
+        ("0,1\n3.5,4\n6,7\n1,9\n", "column numbers"),
+        ("1 2\n#N/A 4\n6 7\n1 9\n", "line 2"),
+        ("energy,range_inch\n1,2\n3 ,4\n6,7\n", "unit of range"),
+        ("E (channels),R\n1,2\n3,4\n6,7\n", "unit of energy"),
+        ("All energies are in keV\n1 2\n3 4\n6 7\n", "line 1: .* other units"),
+        ("# range mm energy MeV\n1 2\n3 4\n6 7\n", "line 1: .* another order"),
+        ("range,pulse\n1,2\n3,4\n6,7\n", "line 1: .* another order"),
     ],
 )
 def test_bad_gate_files(tmp_path, text, message):

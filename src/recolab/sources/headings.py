@@ -25,6 +25,7 @@ class Column:
     aliases: tuple[str, ...] = ()
     # The factor for each unit that a heading may name, as in `x (cm)`. Others are refused.
     units: Mapping[str, float] = field(default_factory=dict, compare=False)
+    is_id: bool = False  # whole numbers, which keep every digit even beside an empty cell
 
 
 class Found(NamedTuple):
@@ -59,7 +60,7 @@ def _unit(heading: str, name: str, column: Column) -> str:
     rest = plain.removeprefix(start)
     if bracketed := re.fullmatch(r"[(\[{](?:in(?=.))?(.+)[)\]}]", rest):
         return bracketed[1]
-    bare = rest.strip("./-").removeprefix("in")  # R makes x.mm. of x(mm)
+    bare = rest.strip(".,/-").removeprefix("in")  # R makes x.mm. of x(mm)
     return bare if bare in column.units else ""
 
 

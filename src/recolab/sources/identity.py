@@ -7,7 +7,7 @@ import pandas as pd
 
 from recolab.sources.headings import Column, plain_heading
 
-EVENT = Column("event", aliases=("event number", "event id", "event no", "evt"))
+EVENT = Column("event", aliases=("event number", "event id", "event no", "evt"), is_id=True)
 RUN = Column("run", numeric=False, required=False, aliases=("run number", "run id", "run no"))
 FILE = Column("file", numeric=False, required=False, aliases=("file name",))
 # In CMS's data, event numbers repeat between the luminosity blocks of a run.

@@ -1,13 +1,14 @@
 """Tables in CSV or Parquet, as programs, spreadsheets and people save them."""
 
 import csv
+import io
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, NamedTuple, TextIO, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -24,7 +25,7 @@ from recolab.sources.headings import (
     plain_heading,
     require,
 )
-from recolab.sources.text import open_text, try_numbers
+from recolab.sources.text import EXACT_FLOATS, open_text, try_numbers, with_every_digit
 
 __all__ = [
     "Column",
@@ -39,8 +40,18 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_SEARCH_LINES = 50
 CHUNK_ROWS = 200_000
 PROBLEM = "problem with the row"
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # a spreadsheet's #N/A or #REF! is a cell
 
 Table: TypeAlias = Path | pd.DataFrame
+
+
+class Header(NamedTuple):
+    """How a text table's rows are laid out."""
+
+    line: int  # the number of lines above the rows
+    separator: str
+    headings: list[str]
+    has_comments: bool = False  # whether `#` starts one
 
 
 def table_name(table: Table) -> str:
@@ -55,24 +66,43 @@ def other_headings(table: Table, columns: Sequence[Column]) -> list[str]:
         with _open_parquet(table) as file:
             headings = file.schema_arrow.names
     else:
-        _, _, headings = _find_header(table, columns)
+        headings = _find_header(table, columns).headings
     found = require(headings, columns, table_name(table))
     return [
         name.strip() for index, name in enumerate(headings) if index not in found and name.strip()
     ]
 
 
-def read_table(table: Table, columns: Sequence[Column]) -> pd.DataFrame:
-    return pd.concat(read_chunks(table, columns))
+def read_table(
+    table: Table, columns: Sequence[Column], header: Header | None = None
+) -> pd.DataFrame:
+    return joined(read_chunks(table, columns, header=header))
+
+
+def joined(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """`pd.concat`, which by itself would round one piece's large integers to another's floats."""
+    pieces = list(chunks)
+    large = {
+        name: object
+        for piece in pieces
+        for name, column in piece.select_dtypes("integer").items()
+        if (column.abs() >= EXACT_FLOATS).any()
+        and any(other[name].dtype != column.dtype for other in pieces)
+    }
+    return pd.concat(piece.astype(large) if large else piece for piece in pieces)
 
 
 def read_chunks(
-    table: Table, columns: Sequence[Column], keep_bad_rows: bool = False
+    table: Table,
+    columns: Sequence[Column],
+    keep_bad_rows: bool = False,
+    header: Header | None = None,
 ) -> Iterator[pd.DataFrame]:
     """The wanted columns, in at least one piece, indexed by line (or row) from 1.
 
     A title above the header and empty rows are passed over. An empty cell is NaN or "", and so is
     NA among numbers. With `keep_bad_rows`, a piece that has any says in the column `PROBLEM` why.
+    A text file's `header` is searched for unless it is given.
     """
     name = table_name(table)
     if isinstance(table, pd.DataFrame):
@@ -80,14 +110,18 @@ def read_chunks(
     elif _is_parquet(table):
         pieces = _parquet_chunks(table, columns)
     else:
-        pieces = _csv_chunks(table, columns, keep_bad_rows)
+        pieces = _csv_chunks(table, header or _find_header(table, columns), columns, keep_bad_rows)
     for chunk, found in pieces:
         present = [column for column in columns if column.name in chunk]
         for column in present:
             if not column.numeric:
                 chunk[column.name] = chunk[column.name].astype(str).fillna("").str.strip()
         numeric = [column.name for column in present if column.numeric]
-        chunk[numeric], problems = try_numbers(chunk[numeric], name)
+        cells = chunk[numeric]
+        chunk[numeric], problems = try_numbers(cells, name)
+        for key in (column.name for column in present if column.is_id):
+            chunk[key], rounded = with_every_digit(chunk[key], cells[key])
+            problems = problems.combine_first(rounded) if len(rounded) else problems
         for scaled in (one for one in found.values() if one.factor != 1):
             chunk[scaled.name] = chunk[scaled.name] * scaled.factor
         if PROBLEM in chunk:
@@ -134,18 +168,40 @@ def _parquet_chunks(path: Path, columns: Sequence[Column]) -> _Pieces:
         if not file.metadata.num_rows:
             yield pd.DataFrame(columns=names), found
         for batch in file.iter_batches(CHUNK_ROWS, columns=[headings[i] for i in found]):
-            chunk = batch.rename_columns(names).to_pandas(ignore_metadata=True)
+            chunk = batch.rename_columns(names).to_pandas(
+                ignore_metadata=True, integer_object_nulls=True
+            )
             yield chunk.set_axis(range(first, first + len(chunk))), found
             first += len(chunk)
 
 
-def _csv_chunks(path: Path, columns: Sequence[Column], keep_bad_rows: bool) -> _Pieces:
-    header_line, separator, headings = _find_header(path, columns)
-    found, width = require(headings, columns, path), len(headings)
-    text = {column.name for column in columns if not column.numeric}
+def _csv_chunks(
+    path: Path, header: Header, columns: Sequence[Column], keep_bad_rows: bool
+) -> _Pieces:
+    found = require(header.headings, columns, path)
+    text = [column.name for column in columns if not column.numeric]
+    ids = [column.name for column in columns if column.is_id]
+    for done, rows in enumerate(_csv_rows(path, header, found, text, keep_bad_rows)):
+        # One empty cell or row makes floats of a column. Reading ids as text is exact, but slow.
+        if (rows.filter(ids).select_dtypes("float").abs() >= EXACT_FLOATS).any(axis=None):
+            again = _csv_rows(path, header, found, [*text, *ids], keep_bad_rows)
+            yield from ((rest, found) for rest in itertools.islice(again, done, None))
+            return
+        yield rows, found
+
+
+def _csv_rows(
+    path: Path,
+    header: Header,
+    found: Mapping[int, Found],
+    text: Collection[str],
+    keep_bad_rows: bool,
+) -> Iterator[pd.DataFrame]:
+    header_line, separator, width = header.line, header.separator, len(header.headings)
     too_wide = "the row has more cells than the header"
     with open_text(path) as file:
-        visible: Any = _VisibleNuls(file)
+        content = io.StringIO(COMMENT.sub("", file.read())) if header.has_comments else file
+        visible: Any = _VisibleNuls(content)
         try:
             for chunk in pd.read_csv(
                 visible,
@@ -168,7 +224,7 @@ def _csv_chunks(path: Path, columns: Sequence[Column], keep_bad_rows: bool) -> _
                 rows = _named(chunk.dropna(how="all"), found)
                 if len(wide):
                     rows[PROBLEM] = pd.Series(too_wide, wide)
-                yield rows, found
+                yield rows
         except pd.errors.ParserError as error:
             raise InputError(f"{path} is not a regular table: {error}".strip()) from error
 
@@ -186,15 +242,14 @@ class _VisibleNuls:
         raise NotImplementedError  # pandas asks for it of a file, and only calls `read`
 
 
-def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[str]]:
-    """The header's line number, its separator and its cells."""
+def _find_header(path: Path, columns: Sequence[Column]) -> Header:
     with open_text(path) as file:
         lines = list(itertools.islice(file, HEADER_SEARCH_LINES))
     closest: dict[int, Found] = {}
     for number, (line, below) in enumerate(itertools.pairwise([*lines, ""]), start=1):
         for separator in SEPARATORS:
             try:
-                headings, row = (_cells(text, separator) for text in (line, below))
+                headings, row = (split_cells(text, separator) for text in (line, below))
             except csv.Error as error:
                 raise InputError(f"{path}, near line {number}: {error}.") from error
             if separator == " " and headings[:1] == ["#"] and len(row) != len(headings):
@@ -208,12 +263,13 @@ def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[
                 headings.insert(0, "")  # R's write.table has no heading for its row names
             found = locate(headings, columns, path)
             if not missing_names(found, columns):
-                return number, separator, headings
+                return Header(number, separator, headings)
             closest = max(closest, found, key=len)
     raise no_header(path, closest, columns)
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
+    """One line's cells. A space as the separator stands for any run of spaces and tabs."""
     if separator == " ":  # the unit in `x (mm)` is no cell of its own
         line = re.sub(r" (?=[(\[])", "", " ".join(line.split()))
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))

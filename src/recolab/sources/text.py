@@ -12,6 +12,7 @@ from recolab.errors import InputError
 
 # As R, pandas, databases and spreadsheets write it. "Na" is sodium, and "none" can be a class.
 MISSING = r"|NA|na|None|(?i:[+-]?nan|n/a|<na>|null|#(na|n/a|div/0!|name\?|null!|num!|ref!|value!))"
+EXACT_FLOATS = 2**53  # from here on, a float64 skips whole numbers
 
 
 @contextmanager
@@ -48,16 +49,8 @@ def plain_words(cells: pd.Series) -> pd.Series:
     return words.mask(words.str.fullmatch(MISSING), "").iloc[codes].set_axis(cells.index)
 
 
-def parse_numbers(cells: pd.DataFrame, path: object) -> pd.DataFrame:
-    """`cells`, which are indexed by line number, as numbers. An empty cell or NA becomes NaN."""
-    numbers, problems = try_numbers(cells, path)
-    if len(problems):
-        raise InputError(f"{path}, line {problems.index[0]}: {problems.iloc[0]}.")
-    return numbers
-
-
 def try_numbers(cells: pd.DataFrame, path: object) -> tuple[pd.DataFrame, pd.Series]:
-    """With NaN for what is no number; and, by line, what is wrong with each such cell.
+    """`cells` as numbers, with NaN for what is none; and, by line, what is wrong with such cells.
 
     A decimal comma is accepted where it cannot be a thousands separator.
     """
@@ -75,6 +68,22 @@ def try_numbers(cells: pd.DataFrame, path: object) -> tuple[pd.DataFrame, pd.Ser
         for line, word in unread[~unread.str.fullmatch(MISSING)].items():
             problems.setdefault(line, f"'{word[:60]}' is not a number ({name})")
     return numbers, pd.Series(problems, dtype=object).sort_index()
+
+
+def with_every_digit(numbers: pd.Series, cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Ids too large for a float are taken from their `cells` again, as Python's integers.
+
+    One that was saved as a float becomes NaN, and the second result says so by line.
+    """
+    if numbers.dtype.kind != "f" or not (is_large := numbers.abs() >= EXACT_FLOATS).any():
+        return numbers, pd.Series(dtype=object)
+    words = cells[is_large].astype(str).str.strip()
+    is_exact = words.str.fullmatch(r"[+-]?\d{1,20}(\.0*)?") & (cells.dtype.kind != "f")
+    exact = numbers.mask(is_large).astype(object)
+    whole = [int(word.partition(".")[0]) for word in words[is_exact]]
+    exact.loc[words.index[is_exact]] = pd.Series(whole, words.index[is_exact], object)
+    lost = f" is too large to be exact as a float; save {cells.name} as integers"
+    return exact, (words[~is_exact] + lost).astype(object)
 
 
 def whole_numbers(column: pd.Series, path: object) -> pd.Series:

@@ -12,15 +12,19 @@ import pandas as pd
 from matplotlib.path import Path as Polygon
 
 from recolab.errors import InputError
-from recolab.sources.headings import IN_MM
-from recolab.sources.number_lists import read_number_list, unit_factor
+from recolab.sources.headings import IN_MM, Column, require
+from recolab.sources.number_lists import plain_headings, read_number_list
 from recolab.sources.text import open_text
 
 log = logging.getLogger(__name__)
 
 GateSource = str | os.PathLike[str] | Sequence[Sequence[float]] | np.ndarray  # a file, or vertices
-HEADINGS = {"energy": r"energy|\be\b|[mk]ev|counts", "range": "range|length"}
-UNITS = {"energy": {"mev": 1.0, "kev": 1e-3}, "range": IN_MM}
+# A gate in counts stays in counts, as the energies of events with no calibration do.
+IN_MEV = {"mev": 1.0, "ev": 1e-6, "kev": 1e-3, "gev": 1e3, "counts": 1.0, "adc": 1.0}
+AXES = (
+    Column("energy", aliases=("e", "de", "ke", "edep", "ekin", "etot", "charge"), units=IN_MEV),
+    Column("range", aliases=("r", "l", "len", "length"), units=IN_MM),
+)
 
 
 def load_gate(source: GateSource) -> np.ndarray:
@@ -31,9 +35,13 @@ def load_gate(source: GateSource) -> np.ndarray:
     with open_text(path) as file:
         text = file.read()
     if text.lstrip().startswith("{"):
-        factors = [unit_factor(text, HEADINGS[name], UNITS[name]) or 1 for name in HEADINGS]
-        return _checked(_cut2d_vertices(text, path), str(path)) * factors
-    return _checked(read_number_list(path, HEADINGS, UNITS).to_numpy(), str(path))
+        return _cut2d(text, path)
+    if re.match(r",?0,1\r?\n.*\.", text):
+        raise InputError(
+            f"{path}, line 1: '0,1' could be a vertex, or the column numbers that pandas writes. "
+            "Write '0.0,1.0' for a vertex, or the header 'energy,range'."
+        )
+    return _checked(read_number_list(path, AXES).to_numpy(), str(path))
 
 
 def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -62,21 +70,23 @@ def check_gated(
         log.warning("No event lies in the gate '%s' alone.", name)
 
 
-def _cut2d_vertices(text: str, path: Path) -> Sequence[Sequence[float]]:
+def _cut2d(text: str, path: Path) -> np.ndarray:
     try:
         cut = json.loads(text)
-        vertices = cut["vertices"]
-        x_is_range = re.search("range|length", str(cut.get("xaxis", "")), re.IGNORECASE)
-        return [vertex[::-1] for vertex in vertices] if x_is_range else vertices
+        vertices, titles = cut["vertices"], [str(cut.get(f"{axis}axis", "")) for axis in "xy"]
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is not a Cut2D JSON file with `vertices`: {error}") from error
+    headings = plain_headings(titles, AXES)
+    unnamed = (axis.name for axis in AXES if not any(h.startswith(axis.name) for h in headings))
+    found = require([heading or next(unnamed) for heading in headings], AXES, path)
+    return _checked(vertices, str(path))[:, list(found)] * [one.factor for one in found.values()]
 
 
 def _checked(vertices: Sequence[Sequence[float]] | np.ndarray, name: str) -> np.ndarray:
     try:
-        gate = np.array(vertices, float)
+        gate: np.ndarray = np.ma.array(vertices, float, copy=True).filled(np.nan)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} has a vertex that is not two numbers.") from error
     if gate.shape[1:] != (2,) or len(np.unique(gate, axis=0)) < 3 or not np.isfinite(gate).all():
-        raise InputError(f"{name} needs three or more vertices, each an energy and a range.")
+        raise InputError(f"{name} needs three or more vertices, each a finite energy and range.")
     return gate

@@ -18,7 +18,7 @@ from recolab.sources.tables import Column, Table, other_headings, plain_heading,
 from recolab.sources.text import plain_words, whole_numbers
 from recolab.tpc.events import Events
 from recolab.tpc.readers.arrays import pickled_rows
-from recolab.tpc.readers.reader import LABEL_HEADINGS, TRACK_HEADINGS
+from recolab.tpc.readers.side_files import LABEL_HEADINGS, TRACK_HEADINGS
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,8 @@ class Labels:
         if isinstance(source, pd.DataFrame):
             return cls._read(source, "labels=", heading)
         cells = np.asarray(source, object)
+        if np.ma.isMaskedArray(source):
+            cells = np.where(np.ma.getmaskarray(source), "", cells)
         if cells.ndim != 1:
             raise InputError(f"labels= needs one label an event, and has the shape {cells.shape}.")
         return cls("labels=", _classes(pd.Series(cells, dtype=object)).to_frame("label"))

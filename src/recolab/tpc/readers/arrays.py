@@ -52,12 +52,12 @@ class Arrays:
         """From arrays in a list, a padded array, or the hits of one event or of `lengths` each."""
         axes = len(getattr(source, "shape", ()))
         if axes == 3:
-            return self.padded(source.shape, lambda rows: np.asarray(source[rows]), IN_MEMORY)
+            return self.padded(source.shape, lambda rows: _array(source[rows]), IN_MEMORY)
         lengths = self._lengths(IN_MEMORY)
         if axes == 2:
             if lengths is not None and (lengths.ndim != 1 or lengths.sum() != len(source)):
                 raise SettingError(f"The lengths must add up to the {len(source)} hits.")
-            source = np.split(np.asarray(source), [] if lengths is None else lengths.cumsum()[:-1])
+            source = np.split(_array(source), [] if lengths is None else lengths.cumsum()[:-1])
         elif lengths is not None:
             raise SettingError("lengths= has no effect with a list of events. Leave it out.")
         return (self._event(row, hits, IN_MEMORY) for row, hits in enumerate(source))
@@ -83,7 +83,7 @@ class Arrays:
                     yield self._event(row, stored[is_hit], path)
                     continue
                 length = lengths[row]
-                if is_hit[length:].any() or (length and not stored[length - 1, :4].any()):
+                if is_hit[length:].any() or (length and not _floats(stored[length - 1, :4]).any()):
                     raise fault(f"{mismatch}: event {row} does not end after {length} hits.")
                 yield self._event(row, stored[:length], path)
 
@@ -99,7 +99,8 @@ class Arrays:
         file = self._lengths_file(path)
         if file is None and self.lengths is None:
             return None
-        lengths = np.array(_mapped(file) if file else self.lengths)
+        given = _mapped(file) if file else self.lengths
+        lengths = np.array(None if np.ma.is_masked(given) else given)
         if lengths.dtype.kind not in "iuf" or not ((lengths >= 0) & (lengths % 1 == 0)).all():
             raise InputError(
                 f"The lengths in {file or 'lengths='} are not those of {path}: each must be a "
@@ -111,7 +112,7 @@ class Arrays:
         if isinstance(stored, pd.DataFrame):  # its headings, not its order, say what is what
             raise SettingError("Join the DataFrames into one, with a column `event`.")
         try:
-            hits = np.asarray(stored, float)
+            hits = _array(stored, float)
         except (TypeError, ValueError):
             return BadEvent(number, "is not an array of numbers")
         if not hits.size:
@@ -128,9 +129,20 @@ class Arrays:
         return Cloud(number, hits[:, [0, 1, 2, charge]])
 
 
+def _array(values: Any, dtype: type | None = None) -> np.ndarray:
+    """`np.asarray` would drop a mask, and show the values under it."""
+    parts = values if isinstance(values, list | tuple) else [values]
+    has_mask = any(isinstance(part, np.ma.MaskedArray) for part in parts)
+    return np.ma.asarray(values, dtype) if has_mask else np.asarray(values, dtype)
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    return np.ma.filled(values.astype(float), np.nan)
+
+
 def _is_padding(rows: np.ndarray) -> np.ndarray:
-    """Rows that begin with four NaNs, or four times the same filler, such as 0 or -1."""
-    start = rows[:, :4].astype(float)
+    """Rows that begin with four masked values or NaNs, or four times a filler such as 0 or -1."""
+    start = _floats(rows[:, :4])
     filled = (start == start[:, :1]).all(axis=1) & (start[:, 0] <= 0)
     return filled | np.isnan(start).all(axis=1)
 

@@ -112,6 +112,11 @@ def _well_formed(event: Cloud | BadEvent) -> Cloud | BadEvent:
         problem = f"has the shape {shape}, not (hits, 4)"
     elif shape[0] > MAX_HITS:
         problem = f"has more than the limit of {MAX_HITS} hits"
+    elif isinstance(event.hits, np.ma.MaskedArray):
+        is_masked = np.ma.getmaskarray(event.hits)
+        if (is_masked == is_masked[:, :1]).all():
+            return event._replace(hits=event.hits.data[~is_masked[:, 0]])
+        problem = "has a hit that is masked in part; mask its whole row to leave it out"
     else:
         return event
     return BadEvent(event.number, problem, event.run, event.lumi, event.file)

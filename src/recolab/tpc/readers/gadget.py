@@ -10,7 +10,7 @@ import numpy as np
 
 from recolab.errors import InputError
 from recolab.settings import check_choice, check_number
-from recolab.sources.headings import IN_MM
+from recolab.sources.headings import IN_MM, Column
 from recolab.sources.number_lists import read_number_list
 from recolab.sources.reading import SettingError
 from recolab.sources.text import whole_numbers
@@ -143,9 +143,7 @@ def pad_centres(file: str | Path | None) -> np.ndarray:
     """(pads, 2) in mm, from a `padxy.txt` or else as built. Veto pads have no place as built."""
     if file is not None:
         path = Path(file).expanduser()
-        centres = read_number_list(
-            path, {"x": r"\bx", "y": r"\by"}, {"x": IN_MM, "y": IN_MM}
-        ).to_numpy(float)
+        centres = read_number_list(path, [Column(x, units=IN_MM) for x in "xy"]).to_numpy(float)
         if len(centres) != PAD_COUNT:
             raise InputError(f"{path} has {len(centres)} pads, and GADGET II has {PAD_COUNT}.")
         return centres
@@ -160,7 +158,7 @@ def pad_centres(file: str | Path | None) -> np.ndarray:
 def channel_table(file: str | Path) -> dict[tuple[int, ...], int]:
     """From a channel's CoBo, AsAd, AGET and channel numbers to its pad."""
     path = Path(file).expanduser()
-    table = read_number_list(path, {name: rf"\b{name}" for name in (*ADDRESS, "pad")})
+    table = read_number_list(path, [Column(name) for name in (*ADDRESS, "pad")])
     table = table.apply(whole_numbers, args=(path,)).drop_duplicates()
     if len(table) and table.iloc[0].tolist() == [0, 1, 2, 3, 4] and (table["pad"] == 4).sum() > 1:
         table = table.iloc[1:]  # column numbers, as pandas writes them for a header

@@ -3,30 +3,71 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
 import h5py
 import numpy as np
 
 from recolab.errors import InputError
+from recolab.locks import NO_LOCKS
 from recolab.sources.reading import SettingError
 from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
 
 MAX_BYTES = 1 << 28  # of one event's dataset
 COLUMN_COUNTS = range(4, 33)  # of a padded array of hits; images and traces have more
+# By their registered numbers, the usual compression filters that h5py does not have itself.
+PLUGINS = {307: "BZip2", 32001: "Blosc", 32004: "LZ4", 32008: "Bitshuffle", 32013: "ZFP"}
+PLUGINS |= {32015: "Zstd", 32017: "SZ", 32024: "SZ3", 32026: "Blosc2"}
 
 
 @contextmanager
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    _load_plugins()
     try:
-        with h5py.File(path, "r") as file:
+        with _open(path) as file:
             yield file
     except (PermissionError, BlockingIOError) as error:
         raise InputError(f"{path} may not be read, or is still being written: {error}") from error
     except (OSError, RuntimeError, KeyError) as error:
         raise InputError(f"{path} is cut off, or is not HDF5: {error}") from error
+
+
+def _open(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r")
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise
+        return h5py.File(path, "r", locking=False)
+
+
+@cache
+def _load_plugins() -> None:
+    with suppress(ImportError):
+        import hdf5plugin  # noqa: F401  (importing it gives HDF5 its filters)
+
+
+def _check_filters(dataset: h5py.h5d.DatasetID, path: object) -> None:
+    """Explain a failed read, if a compression filter is missing. The file is sound."""
+    settings = dataset.get_create_plist()
+    for code, *_, stored_name in map(settings.get_filter, range(settings.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            name = PLUGINS.get(code) or stored_name.decode(errors="replace")[:60] or "a plugin"
+            raise SettingError(
+                f"{path} is compressed with {name} (HDF5 filter {code}), which is not installed. "
+                "`pip install hdf5plugin` adds the usual filters, and recolab then uses them. "
+                "Or save the file again with gzip."
+            )
+
+
+def read_rows(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
+    try:
+        return dataset[rows]
+    except OSError:
+        _check_filters(dataset.id, dataset.file.filename)
+        raise
 
 
 def read_datasets(file: h5py.File) -> Iterator[Cloud | BadEvent] | None:
@@ -89,7 +130,11 @@ def read_event(
         if not shape[0]:
             return Cloud(number, np.empty((0, 4)))
         stored = np.empty(shape, dtype)
-        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, stored, in_memory)
+        try:
+            dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, stored, in_memory)
+        except OSError:
+            _check_filters(dataset, group.file.filename)
+            raise
         return Cloud(number, to_hits(stored))
     except SettingError:
         raise

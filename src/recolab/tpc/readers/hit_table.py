@@ -11,7 +11,7 @@ import pandas as pd
 from recolab.errors import InputError
 from recolab.sources.headings import IN_MM, Column
 from recolab.sources.identity import IDENTITY, group_rows
-from recolab.sources.tables import PROBLEM, Table, read_chunks, table_name
+from recolab.sources.tables import PROBLEM, Table, joined, read_chunks, table_name
 from recolab.sources.text import plain_words
 from recolab.tpc.readers.cloud import BadEvent, Cloud
 
@@ -40,7 +40,7 @@ def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
     """Events in the order of their first rows. It streams if each event's rows stand together."""
     chunks: Iterable[pd.DataFrame] = _chunks(table)
     if is_mixed := not _is_grouped(table):
-        whole = pd.concat(chunks)
+        whole = joined(chunks)
         chunks = [whole.iloc[group_rows(whole[KEYS])[0].argsort(kind="stable")]]
     blocks = itertools.chain.from_iterable(map(_blocks, chunks))
     for (file, run, lumi, number), group in itertools.groupby(blocks, lambda block: block.key):

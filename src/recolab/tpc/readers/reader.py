@@ -3,10 +3,10 @@
 import copy
 import itertools
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
@@ -14,25 +14,23 @@ import numpy as np
 import pandas as pd
 
 from recolab.errors import InputError
-from recolab.sources.identity import IDENTITY
 from recolab.sources.paths import find_files
 from recolab.sources.reading import SettingError
-from recolab.sources.tables import other_headings, plain_heading, read_chunks, table_name
+from recolab.sources.tables import table_name
 from recolab.tpc.detector import Detector
 from recolab.tpc.events import Events
 from recolab.tpc.readers.arrays import IN_MEMORY, Arrays, is_event_file
 from recolab.tpc.readers.checks import HitLog, checked
 from recolab.tpc.readers.cloud import BadEvent, Cloud
 from recolab.tpc.readers.gadget import GadgetRuns
-from recolab.tpc.readers.hdf5 import open_hdf5, padded_dataset, read_datasets
+from recolab.tpc.readers.hdf5 import open_hdf5, padded_dataset, read_datasets, read_rows
 from recolab.tpc.readers.hit_table import read_hit_table
+from recolab.tpc.readers.side_files import why_no_hits
 from recolab.tpc.readers.text_dump import is_text_dump, read_text_dump
 
 HDF5 = (".h5", ".hdf5", ".hdf")
 TEXT = (".csv", ".tsv", ".dat", ".txt")
 NO_DATA = (".md", ".log", ".py", ".pyc", ".ipynb", ".sh", ".yaml", ".yml", ".html", ".pdf", ".png")
-TRACK_HEADINGS = ("tracks", "numberoftracks")  # as `plain_heading` gives them
-LABEL_HEADINGS = ("label", "class", *TRACK_HEADINGS)
 
 EventSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Events | Sequence[Any]
 
@@ -62,7 +60,7 @@ class Reader:
                     yield from events
                 else:
                     array = padded_dataset(opened, file)
-                    yield from self.arrays.padded(array.shape, array.__getitem__, file)
+                    yield from self.arrays.padded(array.shape, partial(read_rows, array), file)
         elif suffix == ".npy":
             yield from self.arrays.read(file)
         elif suffix == ".root":
@@ -105,9 +103,9 @@ class Reader:
         tables = self.gadget.channel_table, self.gadget.pad_map, self.arrays.lengths
         named = [*besides, *(Path(name) for name in tables if isinstance(name, str | Path))]
         used = {file.expanduser().resolve() for file in named}
-        kept = []
+        kept, runs = [], {file.stem for file in files if file.suffix.lower() in HDF5}
         for file in (file for file in files if file.resolve() not in used):
-            if reason := self._why_no_events(file):
+            if reason := self._why_no_events(file, runs):
                 log.remark(file, f"is passed over: {reason}")
             else:
                 kept.append(file)
@@ -137,15 +135,14 @@ class Reader:
     def _is_stock(self) -> bool:
         return type(self).clouds is Reader.clouds
 
-    def _why_no_events(self, file: Path) -> str:
+    def _why_no_events(self, file: Path, runs: set[str]) -> str:
         if file.name.endswith("_lens.npy"):
             return "it holds the lengths of a padded array"
         if file.suffix.lower() in NO_DATA and not self.suffixes:
             return "it is no data file"
         if file.suffix.lower() in (*TEXT, ".parquet"):
             with suppress(InputError):  # then reading it says what is wrong
-                if _is_label_table(file, by_heading_only=not self._is_stock):
-                    return "it has a row an event, as labels have, and no hits"
+                return why_no_hits(file, runs, labels_only=not self._is_stock)
         return ""
 
     def _chunks(self, files: Sequence[Path], detector: Detector, log: HitLog) -> Iterator[Events]:
@@ -197,13 +194,3 @@ def _kind(file: Path) -> str:
             return "merged"
         return "other" if read_datasets(opened) else "arrays"
     return "unreadable"
-
-
-def _is_label_table(file: Path, by_heading_only: bool) -> bool:
-    """A table of events with no coordinate. One of hits under odd headings must not pass for it."""
-    headings = other_headings(file, IDENTITY)
-    if any(re.match(r"[xyz]($|[^a-z]|[cm]m$)", heading.lower()) for heading in headings):
-        return False
-    repeats = next(read_chunks(file, IDENTITY)).duplicated().mean()
-    has_labels = any(plain_heading(heading) in LABEL_HEADINGS for heading in headings)
-    return not repeats > 0.25 and (has_labels or not by_heading_only)

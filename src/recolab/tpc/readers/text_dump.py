@@ -11,7 +11,7 @@ from recolab.errors import InputError
 from recolab.sources.text import open_text
 from recolab.tpc.readers.cloud import BadEvent, Cloud
 
-_HEADING = re.compile(r"""\W*event\s*id\s*:\s*(\d+)[\s,;"]*""", re.IGNORECASE)
+EVENT_HEADING = re.compile(r"""\W*event\s*id\s*:\s*(\d+)[\s,;"]*""", re.IGNORECASE)
 
 
 def is_text_dump(path: Path) -> bool:
@@ -25,7 +25,7 @@ def is_text_dump(path: Path) -> bool:
             f"{path} starts with numbers alone. A text dump needs a line 'Event ID : n' before "
             "each event, and a table needs a header row with event, x, y, z, q."
         )
-    return any(map(_HEADING.fullmatch, lines))
+    return any(map(EVENT_HEADING.fullmatch, lines))
 
 
 def read_text_dump(path: Path) -> Iterator[Cloud | BadEvent]:
@@ -33,7 +33,7 @@ def read_text_dump(path: Path) -> Iterator[Cloud | BadEvent]:
     lines: list[tuple[int, str]] = []
     with open_text(path) as file:
         for line_number, line in enumerate(file, start=1):
-            if heading := _HEADING.fullmatch(line):
+            if heading := EVENT_HEADING.fullmatch(line):
                 if number is not None:
                     yield _parse(number, lines)
                 number, lines = int(heading[1]), []

@@ -6,13 +6,14 @@ import pandas as pd
 from recolab.errors import InputError
 from recolab.sources.headings import Column
 from recolab.sources.identity import IDENTITY, group_rows
-from recolab.sources.tables import Table, read_chunks, table_name
+from recolab.sources.tables import Table, joined, read_chunks, table_name
 from recolab.tpc.events import Events
 from recolab.tpc.readers.checks import MARKER
 from recolab.tpc.readers.hit_table import HIT, KEYS
 from recolab.tpc.readers.reader import TEXT, EventSource, Reader, paths_in, source_name
 from recolab.tpc.readers.text_dump import is_text_dump
 
+TRACK = Column("track", is_id=True)
 NEEDED = (
     "To train or score a track finder, give hit tables (CSV or Parquet) with a column `track`: a "
     "whole number for each track of an event, and -1 for noise. `predict` needs none."
@@ -37,20 +38,23 @@ def read_tracks(source: EventSource, reader: Reader, events: Events) -> tuple[Ev
             raise InputError(
                 f"{source_name(source)} does not say which track a hit is on. {NEEDED}"
             )
-        is_bad[row] = not (np.isfinite(own) & (own == own.round())).all()
+        is_bad[row] = np.isnan(own).any()
         if not is_bad[row]:
             tracks.append(np.where(own < 0, -1, np.unique(own[own >= 0]).searchsorted(own)))
-    problem = "has a hit whose track is no whole number; noise is -1"
+    problem = "has a hit whose track is no whole number, or is a float above 2^53; noise is -1"
     return events.without(is_bad, problem), np.concatenate(tracks)
 
 
 def _tracks_by_hits(table: Table) -> dict[bytes, np.ndarray]:
+    """Tracks by their rank in the table, which a float holds exactly; NaN if not whole."""
     try:
-        rows = pd.concat(read_chunks(table, [*IDENTITY, *HIT, Column("track")], keep_bad_rows=True))
+        rows = joined(read_chunks(table, [*IDENTITY, *HIT, TRACK], keep_bad_rows=True))
     except InputError as error:
         raise InputError(f"{str(error).rstrip('.') or table_name(table)}. {NEEDED}") from error
     rows = rows[rows["x"] != MARKER]
-    hits, tracks = rows[[*"xyzq"]].to_numpy(np.float32), rows["track"].to_numpy(float)
+    hits, rough = rows[[*"xyzq"]].to_numpy(np.float32), rows["track"].to_numpy(float)
+    ranks = np.where(rough < 0, -1, pd.factorize(rows["track"], sort=True)[0])
+    tracks = np.where(np.isfinite(rough) & (rough == rough.round()), ranks, np.nan)
     groups = group_rows(rows[[key for key in KEYS if key in rows]])[0]
     return {
         hits[own].tobytes(): tracks[own]
