@@ -1,11 +1,19 @@
 """How many processes may work at once."""
 
+import multiprocessing
 import os
 
 import joblib
 
+from recolab.forks import lost_pools
 
-def usable_cores() -> int:
-    """OMP_NUM_THREADS if that is set, as in a sweep's parallel jobs; else all."""
+
+def usable_cores(wanted: int | None = None) -> int:
+    """`wanted`; or OMP_NUM_THREADS if that is set, as in a sweep's parallel jobs; or else all.
+
+    It is 1 in a process that can have no workers, such as one of a `multiprocessing.Pool`.
+    """
+    if "joblib" in lost_pools or multiprocessing.current_process().daemon:
+        return 1
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(limit) if limit.isdecimal() and int(limit) else joblib.cpu_count()
+    return wanted or (int(limit) if limit.isdecimal() else 0) or joblib.cpu_count()

@@ -127,8 +127,7 @@ def count_workers(workers: int | None) -> int:
     """`workers` if given, else one for each usable core."""
     if workers is not None:
         check_count("workers", workers)
-        return workers
-    return usable_cores()
+    return usable_cores(workers)
 
 
 def cluster_events(
@@ -144,6 +143,7 @@ def cluster_events(
     embeddings = counts / 4 if isinstance(definition, PublishedDefinition) else 1
     if (embeddings * pairs).sum() < PAIRS_WORTH_A_POOL:
         return _cluster_batch(events, definition, n_jets)
+    workers = usable_cores(workers)  # the caller may have counted them before a fork
     size = -(-len(events) // (TASKS_PER_WORKER * workers))
     tasks = [
         joblib.delayed(_cluster_batch)(events[start : start + size], definition, n_jets)

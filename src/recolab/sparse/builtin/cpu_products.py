@@ -3,9 +3,11 @@
 Each thread owns a part of the result, and sums in a fixed order: threads never change a bit.
 """
 
+import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numba
@@ -13,6 +15,7 @@ import numpy as np
 import torch
 
 from recolab.compiling import compiled, inner
+from recolab.forks import lost_pools
 from recolab.sparse.builtin.cpu_tile import (
     LANES,
     PANEL,
@@ -30,6 +33,7 @@ SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
 SHORT_JOB = 5_000_000_000  # nor, in a whole process, compiling the loops for several
 
 _work_done = 0
+_numba_threads = threading.Lock()  # without OpenMP, Numba aborts if two callers use them at once
 _spare: defaultdict[tuple[int, ...], list[np.ndarray]] = defaultdict(list)
 
 
@@ -89,10 +93,14 @@ def share(
 ) -> None:
     global _work_done
     threads, _work_done = min(torch.get_num_threads(), 1 + work // SMALL_WORK), _work_done + work
-    if threads == 1 or _work_done < SHORT_JOB:
+    is_worth_sharing = threads > 1 and _work_done >= SHORT_JOB and "numba" not in lost_pools
+    if not (is_worth_sharing and _numba_threads.acquire(blocking=False)):
         alone(0, 1, *arrays)
-    else:
-        most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        return
+    most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    with ExitStack() as afterwards:
+        afterwards.callback(_numba_threads.release)
+        afterwards.callback(numba.set_num_threads, numba.get_num_threads())
         numba.set_num_threads(min(torch.get_num_threads(), most))
         together(threads, *arrays)
 
