@@ -49,16 +49,16 @@ def _checked_graph(model: Any, file_name: str) -> OnnxExport:
     if not isinstance(network, Affinity):
         raise InputError("These jets have no network to export. Only model=learnt has one.")
     edges, cases = _sample_edges(), []
-    with network.inferring():
+    with network.inferring() as view:
         for count in (0, 1, len(edges[0])):
             inputs = [values[:count] for values in edges]
-            outputs = network(*(torch.from_numpy(each).to(network.device) for each in inputs))
+            outputs = view(*(torch.from_numpy(each).to(network.device) for each in inputs))
             expected = {k: each.numpy(force=True) for k, each in zip(OUTPUTS, outputs, strict=True)}
             cases.append(Case(dict(zip(INPUTS, inputs, strict=True)), expected))
     rows = {0: torch.export.Dim("edges")}
     with _quietly():
         program = torch.onnx.export(
-            network.eval(),
+            view,
             tuple(torch.from_numpy(each).to(network.device) for each in edges),
             input_names=INPUTS,
             output_names=OUTPUTS,

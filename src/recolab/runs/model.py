@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import is_dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
 
 from recolab.configs import options, read_config
 from recolab.runs.record import ModelCard
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 class Model(torch.nn.Module):
@@ -40,21 +42,31 @@ class Model(torch.nn.Module):
         return next(self.parameters(), torch.empty(0)).device
 
     @contextmanager
-    def inferring(self) -> Iterator[None]:
-        """Evaluation mode and no gradients, also in the middle of a training."""
-        training = [module for module in self.modules() if module.training]
-        self.eval()
-        try:
-            with torch.inference_mode():
-                yield
-        finally:
-            for module in training:
-                module.training = True
+    def inferring(self) -> Iterator[Self]:
+        """`with network.inferring() as view:` gives the same weights in evaluation mode.
+
+        No gradients are kept in the block. The network itself stays in its mode, so other threads
+        may use it, or train it, meanwhile.
+        """
+        with torch.inference_mode():
+            yield evaluation_view(self)
 
     def rebuilt(self, **changed: Any) -> Self:
         """A new network of the same kind, with some other arguments and no training."""
         card = self.card
         return replace(card, arguments=card.arguments | changed).build(type(self)).to(self.device)
+
+
+def evaluation_view(module: Module) -> Module:
+    """A copy of each layer, in evaluation mode, that shares the layer's weights and statistics."""
+    view = object.__new__(type(module))
+    # Not `copy.copy`, which a layer with a parametrization refuses.
+    vars(view).update(torch.nn.Module.__getstate__(module), training=False)
+    vars(view)["_modules"] = {
+        name: None if child is None else evaluation_view(child)
+        for name, child in module._modules.items()
+    }
+    return view
 
 
 def _with_defaults(cls: type, ordered: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:

@@ -39,9 +39,9 @@ def _with_cases(finder: TrackFinder, events: Events, detector: Detector) -> Onnx
         points, lengths, *_ = peaks_of(Events.from_clouds(clouds), detector.cell)
         places = points[:, :3] / np.float32(detector.cell)
         pairs = choose_pairs(places, np.append(0, lengths.cumsum()))
-        with finder.inferring():
-            (hits,) = finder.read_together([(points, lengths, detector)])
-            verdicts = finder.judge(hits, *torch.from_numpy(pairs).to(finder.device), detector)
+        with finder.inferring() as view:
+            (hits,) = view.read_together([(points, lengths, detector)])
+            verdicts = view.judge(hits, *torch.from_numpy(pairs).to(finder.device), detector)
         outputs = {name: getattr(hits, name) for name in ("centre", "axis", "flight")}
         outputs |= {
             name: odds.sigmoid()

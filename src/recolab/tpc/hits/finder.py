@@ -95,9 +95,9 @@ class TrackFinder(Model):
         events = self.within_limits(events)
         detector = events.detector or self.detector
         parts = [(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, 9)))]
-        with self.inferring():
+        with self.inferring() as view:
             for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
-                parts.append(self._find(peaks_of(batch, detector.cell), detector))
+                parts.append(view._find(peaks_of(batch, detector.cell), detector))
         labels, vertices, fits = map(np.concatenate, zip(*parts, strict=True))
         return FoundTracks(events, labels, *_tables(events, labels, vertices, fits, detector.cell))
 
@@ -149,10 +149,10 @@ class TrackFinder(Model):
         """(hits, features), row for row with `events.points`: what the network's head reads."""
         detector = events.detector or self.detector
         parts = [np.empty((0, self.reader.features), np.float32)]
-        with self.inferring():
+        with self.inferring() as view:
             for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
                 peaks = peaks_of(batch, detector.cell)
-                features = self._features([(peaks.points, peaks.lengths, detector)])
+                features = view._features([(peaks.points, peaks.lengths, detector)])
                 parts.append(features.numpy(force=True)[peaks.of_hits])
         return np.concatenate(parts)
 

@@ -142,12 +142,12 @@ class EventNetwork(Model):
 
         def infer(batch: Events) -> list[np.ndarray]:
             try:
-                return [part.float().numpy(force=True) for part in self(*self._tensors(batch))]
+                return [part.float().numpy(force=True) for part in view(*self._tensors(batch))]
             except CoordinateRangeError as error:
                 raise InputError(f"{batch.name(error.event)} {TOO_FAR}.") from error
 
         (embeddings, logits, reasons), done = self._empty(len(events)), 0
-        with self.inferring():
+        with self.inferring() as view:
             for output in self.side_by_side(infer, events.batches(BATCH_EVENTS, BATCH_HITS)):
                 rows = slice(done, done := done + len(output[0]))
                 embeddings[rows], logits[rows] = output
