@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 Precision = Literal["float32", "int8"]
 
 
+@torch.random.fork_rng(devices=[])  # a constructor draws the weights that the file then replaces
 def load(
     source: str | Path,
     device: str | torch.device = "auto",

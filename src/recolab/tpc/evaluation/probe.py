@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from recolab.errors import InputError
 from recolab.progress import progress
@@ -128,7 +129,8 @@ class Probe:
         return labelled[rows[~np.isin(labelled.labels[rows], rare)]], " ".join(remarks)
 
     def _features(self, network: EventNetwork, events: Events) -> dict[str, list[np.ndarray]]:
-        pointnet = (self.pointnet or PointNet)(detector=network.detector)
+        with torch.random.fork_rng(devices=[]):  # `untrained` draws its weights from a seed
+            pointnet = (self.pointnet or PointNet)(detector=network.detector)
         seeds = range(self.seed, self.seed + self.random_seeds)
         features = {
             "trained": [network.embed(events)],

@@ -70,7 +70,8 @@ def predict_trial(
         scaler = StandardScaler().fit(train)
         train, test = scaler.transform(train), scaler.transform(test)
     # The linear kernel, from BLAS: several times faster than libsvm's own.
-    svm = SVC(C=1, kernel="precomputed", max_iter=MAX_ITERATIONS).fit(train @ train.T, known)
+    svm = SVC(C=1, kernel="precomputed", max_iter=MAX_ITERATIONS, random_state=0)
+    svm.fit(train @ train.T, known)
     return names[svm.predict(test @ train.T)]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, cast
 
+import torch
 from torch import nn
 
 from recolab.configs import read_config
@@ -101,7 +102,8 @@ class ResNet(EventNetwork):
         settings: Any = {**papers, "detector": detector, "classes": classes, **arguments}
         inputs = dict(settings["inputs"])
         inputs["always_from_lowest_z"] = bool(inputs.get("always_from_lowest_z"))
-        network = cls(**settings | {"inputs": inputs})
+        with torch.random.fork_rng(devices=[]):
+            network = cls(**settings | {"inputs": inputs})
         load_weights(network, weights, Path(file))
         return network.eval()
 

@@ -50,7 +50,8 @@ def adapt(
 def adapted(parent: Network, of_data: Mapping[str, Any]) -> Network:
     """A copy for `data.model_arguments()`, to train as `Classifier(copy, pretrained=True)`."""
     arguments, weights = adapt(parent, dict(of_data))
-    network = parent.on(arguments["detector"]).rebuilt(**arguments)
+    with torch.random.fork_rng(devices=[]):  # `fit_probe` must not use up the user's random numbers
+        network = parent.on(arguments["detector"]).rebuilt(**arguments)
     network.load_state_dict(network.state_dict() | weights)
     return network.eval()
 
