@@ -85,7 +85,7 @@ class Models:
             importer=config.importer and instantiate(config.importer),
             **card.arguments,
         )
-        vars(model)["card"] = card  # what derives from it belongs to this experiment and data
+        model.card = card  # what derives from it belongs to this experiment and data
         return model
 
     def for_training(self, data: DataModule, last: Path) -> tuple["torch.nn.Module", bool]:

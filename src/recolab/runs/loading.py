@@ -31,14 +31,21 @@ def load(
     importer: Importer[Any] | None = None,
     **settings: Any,
 ) -> Any:
-    """A trained model, ready for inference.
+    """Open a trained model of any field, ready for inference.
 
     Args:
         source: The name of a shipped model, such as "tpc_encoder"; a run folder; or a checkpoint.
+        device: "auto" takes a CUDA GPU if there is one. Or "cpu", "cuda" or "cuda:1".
         precision: With "int8", sparse convolutions are rounded, and are faster on a CPU.
         model_class: Your own network's class. A checkpoint never names code.
         importer: Opens a file that another program wrote.
-        settings: Replace the constructor's stored arguments.
+        **settings: Replace the constructor's stored arguments, as `model.*` does in a command.
+
+    Returns:
+        The model in evaluation mode, on that device.
+
+    Raises:
+        InputError: There is no such model, its file is damaged, or a setting does not fit it.
     """
     chosen, file = choose_device(device), find_checkpoint(source)
     if remark := _unfinished(file.absolute().parent.parent):
@@ -87,13 +94,15 @@ def _ready(model: torch.nn.Module, device: torch.device, precision: Precision) -
 
 
 def shipped_models() -> dict[str, Path]:
+    """Return the checkpoint file of each model that comes with recolab, by name."""
     return {file.stem: file for file in sorted(PACKAGE.glob("*/weights/*.ckpt"))}
 
 
 def find_checkpoint(source: str | Path) -> Path:
-    """A shipped model's file, or a run folder's best checkpoint or, if it trained none, its probe.
+    """Return the checkpoint file that a shipped model's name, a run folder or a file stands for.
 
-    Only a string can be a shipped model's name.
+    Of a run folder it is the best checkpoint or, if the run trained none, its probe. Only a string
+    can be a shipped model's name.
     """
     path, shipped = Path(source).expanduser(), shipped_models()
     if isinstance(source, str) and source in shipped:

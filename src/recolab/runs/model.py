@@ -17,28 +17,39 @@ Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 class Model(torch.nn.Module):
-    """A network that remembers its constructor's arguments, so that a checkpoint can rebuild it."""
+    """A network that remembers its constructor's arguments, so that a checkpoint can rebuild it.
+
+    Attributes:
+        arguments: Those of the constructor by name, defaults included.
+    """
 
     arguments: dict[str, Any]
 
     def __new__(cls, *ordered: Any, **named: Any) -> Self:
+        """Note the arguments here, so that no subclass has to pass its own on."""
         model = super().__new__(cls)
         vars(model)["arguments"] = _with_defaults(cls, ordered, named)
         return model
 
     def config_names(self, model: str) -> tuple[str, str, str]:
-        """The field, experiment and data with which the commands open this `model` config."""
+        """Name the field, experiment and data with which the commands open this `model` config."""
         raise NotImplementedError
 
     @property
     def card(self) -> ModelCard:
+        """What a checkpoint stores to rebuild this network."""
         if (card := vars(self).get("card")) is None:
             name = _config_of(type(self))
             card = ModelCard(*self.config_names(name), name, {})
         return replace(card, arguments=_plain(self.arguments))
 
+    @card.setter
+    def card(self, card: ModelCard) -> None:
+        vars(self)["card"] = card
+
     @property
     def device(self) -> torch.device:
+        """Where the weights are."""
         return next(self.parameters(), torch.empty(0)).device
 
     @contextmanager
@@ -52,13 +63,13 @@ class Model(torch.nn.Module):
             yield evaluation_view(self)
 
     def rebuilt(self, **changed: Any) -> Self:
-        """A new network of the same kind, with some other arguments and no training."""
+        """Make an untrained network of the same class, with the `changed` constructor arguments."""
         card = self.card
         return replace(card, arguments=card.arguments | changed).build(type(self)).to(self.device)
 
 
 def evaluation_view(module: Module) -> Module:
-    """A copy of each layer, in evaluation mode, that shares the layer's weights and statistics."""
+    """Copy each layer into evaluation mode. The copies share their weights and statistics."""
     view = object.__new__(type(module))
     # Not `copy.copy`, which a layer with a parametrization refuses.
     vars(view).update(torch.nn.Module.__getstate__(module), training=False)

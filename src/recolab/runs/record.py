@@ -61,7 +61,7 @@ class ModelCard:
         except TypeError as error:
             raise InputError(f"The model's settings do not fit it: {error}") from error
         if hasattr(model, "state_dict"):
-            vars(model)["card"] = self
+            model.card = self
         return model
 
 
