@@ -16,9 +16,10 @@ from threadpoolctl import threadpool_limits
 import recolab
 from benchmarks.timing import in_turns
 from recolab.tpc.track_finding.evaluation import scores
+from recolab.tpc.track_finding.models import baselines
 
-triplclust = partial(scores.triplclust, z_scale=0.5, dnn=5.0)
-dbscan = partial(scores.dbscan, z_scale=0.3, eps=12.0)
+triplclust = partial(baselines.triplclust, z_scale=0.5, dnn=5.0)
+dbscan = partial(baselines.dbscan, z_scale=0.3, eps=12.0)
 
 
 def measure() -> dict[str, float]:
@@ -47,7 +48,8 @@ def print_scores(folder: str) -> None:
     ways = {"recolab": found.labels, "TriplClust": triplclust(events), "DBSCAN": dbscan(events)}
     for name, labels in ways.items():
         scored = scores.score(events, hits["track"].to_numpy(), labels)
-        print(name, pd.Series(scores.summary(scored)).round(4).to_dict(), scored[:, 1:].sum(axis=0))
+        totals = np.sum([scored.true, scored.found, scored.matched], axis=1)
+        print(name, pd.Series(scores.summary(scored)).round(4).to_dict(), totals)
     errors = np.abs(found.events["vertex_z"].fillna(np.inf) - truth["vertex_z"].to_numpy())
     print("Vertex z, mm:", errors[truth["tracks"].to_numpy() >= 2].quantile([0.5, 0.9]).to_dict())
     print(f"TriplClust's time over ours: {speed_ratio(events[:100]):.2f}")

@@ -142,8 +142,8 @@ def test_linking_is_average_linkage(seed):
 def test_scores():
     truth = np.repeat([-1, 0, 1, 2], [10, 20, 10, 5])
     found = np.repeat([-1, 1, 0, 2], [12, 10, 8, 15])  # the first holds just half of its track
-    (row,) = scores.score(tpc.Events.from_clouds([np.zeros((45, 4))]), truth, found)
-    np.testing.assert_allclose(row, [adjusted_rand_score(truth, found), 2, 3, 1])
+    scored = scores.score(tpc.Events.from_clouds([np.zeros((45, 4))]), truth, found)
+    np.testing.assert_allclose(np.ravel(scored), [adjusted_rand_score(truth, found), 2, 3, 1])
 
 
 def test_hit_truth_changes_no_event_and_lies_on_the_hits():

@@ -19,35 +19,54 @@ from recolab.tpc.track_finding.source import TrackData
 
 
 def export_finder(finder: TrackFinder, events: Events, file: str | Path = "model.onnx") -> Results:
-    """Write `file` for the detector of `events`, once ONNX Runtime agrees with PyTorch on them."""
-    file, graph = (
-        Path(file).expanduser(),
-        _with_cases(finder, events, events.detector or finder.detector),
-    )
+    """Write the finder's networks as an ONNX file, once ONNX Runtime agrees with PyTorch.
+
+    `TrackFinder.to_onnx` describes the file's inputs and outputs.
+
+    Args:
+        finder: A trained track finder.
+        events: A few events on which the file is checked. The file is for their detector or, if
+            they have none, for the finder's.
+        file: Where to write.
+
+    Returns:
+        A report of the check.
+    """
+    file = Path(file).expanduser()
+    graph = _graph_with_cases(finder, events, events.detector or finder.detector)
     return write_exports([replace(graph, file_names=[file.name])], file.parent, is_rounded(finder))
 
 
-def export(finder: TrackFinder, data: TrackData) -> list[OnnxExport]:
-    """Checked on a few of the user's events, or else on simulated ones."""
-    return [_with_cases(finder, checking_sample(data), data.detector)]
+def export(finder: TrackFinder, source: TrackData) -> list[OnnxExport]:
+    """Give `recolab export` the finder's ONNX graph, with the cases on which to check it.
+
+    The cases are a few of the user's events, or simulated ones if `source` has no path.
+    """
+    return [_graph_with_cases(finder, checking_sample(source), source.detector)]
 
 
-def _with_cases(finder: TrackFinder, events: Events, detector: Detector) -> OnnxExport:
+def _graph_with_cases(finder: TrackFinder, events: Events, detector: Detector) -> OnnxExport:
     sample = list(finder.within_limits(events[:CHECKED_EVENTS]))
-    cases = []
-    for clouds in edge_batches(sample):
-        points, lengths, *_ = peaks_of(Events.from_clouds(clouds), detector.cell)
-        places = points[:, :3] / np.float32(detector.cell)
-        pairs = choose_pairs(places, np.append(0, lengths.cumsum()))
-        with finder.inferring():
-            (hits,) = finder.read_together([(points, lengths, detector)])
-            verdicts = finder.judge(hits, *torch.from_numpy(pairs).to(finder.device), detector)
-        outputs = {name: getattr(hits, name) for name in ("centre", "axis", "flight")}
-        outputs |= {
-            name: odds.sigmoid()
-            for name, odds in [("on_track", hits.on_track), ("same_track", verdicts)]
-        }
-        expected = {name: value.numpy(force=True) for name, value in outputs.items()}
-        cases.append(Case({"points": points, "lengths": lengths, "pairs": pairs}, expected))
+    cases = [_case(finder, Events.from_clouds(clouds), detector) for clouds in edge_batches(sample)]
     metadata = {"detector": detector.name, "transform": json.dumps({"detector": asdict(detector)})}
     return OnnxExport(finder.to_onnx(detector), cases, metadata)
+
+
+def _case(finder: TrackFinder, events: Events, detector: Detector) -> Case:
+    """Return the graph's inputs for these events, and the outputs that PyTorch gives."""
+    peaks = peaks_of(events, detector.cell)
+    places = peaks.points[:, :3] / np.float32(detector.cell)
+    pairs = choose_pairs(places, np.append(0, peaks.lengths.cumsum()))
+    first, second = torch.from_numpy(pairs).to(finder.device)
+    with finder.inferring():
+        (hits,) = finder.read_together([(peaks.points, peaks.lengths, detector)])
+        verdicts = finder.judge(hits, first, second, detector)
+    outputs = {
+        "centre": hits.centre,
+        "axis": hits.axis,
+        "flight": hits.flight,
+        "on_track": hits.on_track.sigmoid(),
+        "same_track": verdicts.sigmoid(),
+    }
+    expected = {name: value.numpy(force=True) for name, value in outputs.items()}
+    return Case({"points": peaks.points, "lengths": peaks.lengths, "pairs": pairs}, expected)

@@ -1,7 +1,9 @@
-"""Finding the tracks of a whole run, a chunk at a time; and a simulated run to try it on."""
+"""What `recolab predict` does for track finding: a run of any length, a chunk at a time."""
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -11,34 +13,68 @@ from recolab.progress import progress
 from recolab.runs.results import Headline, Plot, Results
 from recolab.runs.table_writer import TableWriter, writing_table
 from recolab.tpc.data.events import TAGS, Events, Layout
+from recolab.tpc.track_finding.data.found_tracks import FoundTracks
 from recolab.tpc.track_finding.evaluation.displays import overview, show_tracks
-from recolab.tpc.track_finding.models.finder import FoundTracks, TrackFinder
+from recolab.tpc.track_finding.models.finder import TrackFinder
 from recolab.tpc.track_finding.source import TrackData
 
-SHOWN = 16
+SHOWN = 16  # events that the report draws
 PLOTTED = 200_000  # events in the report's histograms
 
 
-def predict(finder: TrackFinder, data: TrackData, folder: Path) -> Results:
-    """Write `hits.parquet`, `events.csv` and `tracks.csv`."""
-    totals, shown, plotted = np.zeros(4, np.int64), list[Events](), []
+@dataclass
+class _Tally:
+    """What the report needs of the chunks that have gone by."""
+
+    events: int = 0
+    tracks: int = 0
+    hits: int = 0
+    noise_hits: int = 0
+    shown: list[Events] = field(default_factory=list)
+    event_tables: list[pd.DataFrame] = field(default_factory=list)
+    track_tables: list[pd.DataFrame] = field(default_factory=list)
+
+    def add(self, found: FoundTracks) -> None:
+        if self.events < SHOWN:
+            self.shown.append(found.source[: SHOWN - self.events])
+        if self.events < PLOTTED:
+            self.event_tables.append(found.events)
+            self.track_tables.append(found.tracks)
+        self.events += len(found.events)
+        self.tracks += len(found.tracks)
+        self.hits += len(found.labels)
+        self.noise_hits += int((found.labels < 0).sum())
+
+
+def predict(finder: TrackFinder, source: TrackData, folder: Path) -> Results:
+    """Find the tracks of all events of `source`, and write them as three tables.
+
+    Args:
+        finder: A trained track finder.
+        source: The user's events, which are streamed.
+        folder: Gets `hits.parquet`, `events.csv` and `tracks.csv`, with the columns that
+            `FoundTracks` lists. The hits are in the order of the input.
+
+    Returns:
+        The report's section, with counts, the first events and an overview.
+
+    Raises:
+        InputError: If no event can be used.
+    """
+    tally = _Tally()
 
     def found_in_chunks(by_event: TableWriter, by_track: TableWriter) -> Iterator[FoundTracks]:
-        for events in progress(data.stream(), "Finding tracks"):
+        for events in progress(source.stream(), "Finding tracks"):
             events = finder.within_limits(events)
             if not len(events):
                 continue
             found = finder.find(events)
             by_event.append(found.events)
             by_track.append(found.tracks)
-            if totals[0] < SHOWN:
-                shown.append(events[: SHOWN - totals[0]])
-            if totals[0] < PLOTTED:
-                plotted.append((found.events, found.tracks))
-            totals[:] += len(events), len(found.tracks), len(found.labels), (found.labels < 0).sum()
+            tally.add(found)
             yield found
-        if not totals[0]:
-            raise data.read_log.nothing_usable(data.path)
+        if not tally.events:
+            raise source.read_log.nothing_usable(source.path)
 
     with (
         writing_table(folder / "events.csv") as by_event,
@@ -47,41 +83,52 @@ def predict(finder: TrackFinder, data: TrackData, folder: Path) -> Results:
     ):
         for rows in _in_input_order(found_in_chunks(by_event, by_track)):
             by_hit.append(rows.astype({name: "str" for name in ("file", *TAGS) if name in rows}))
-    count, tracks, hits, noise = totals.tolist()
-    tables = (pd.concat(parts) for parts in zip(*plotted, strict=True))
+    return _results(finder, source, tally)
+
+
+def _results(finder: TrackFinder, source: TrackData, tally: _Tally) -> Results:
+    noise_share = tally.noise_hits / max(tally.hits, 1)
+    has_beam = source.detector.beam_width is not None
     return Results(
         "Tracks",
-        f"{count:,} events of {data.path} have {tracks:,} tracks. hits.parquet has each hit's "
-        "track, events.csv each vertex, and tracks.csv each track's measures.",
-        {"data/events": count, "tracks/found": tracks, "tracks/noise_share": noise / max(hits, 1)},
+        f"{tally.events:,} events of {source.path} have {tally.tracks:,} tracks. hits.parquet has "
+        "each hit's track, events.csv each vertex, and tracks.csv each track's measures.",
+        {
+            "data/events": tally.events,
+            "tracks/found": tally.tracks,
+            "tracks/noise_share": noise_share,
+        },
         [
             Plot(
                 "tracks",
                 "The first events, coloured by track. Noise is grey, and a cross is the vertex.",
-                show_tracks(finder.find(Events.concatenate(shown))),
+                show_tracks(finder.find(Events.concatenate(tally.shown))),
             ),
             Plot(
                 "tracks_overview",
                 f"Tracks, vertices and particle identification, of up to {PLOTTED:,} events.",
-                overview(next(tables), next(tables), data.detector.beam_width is not None),
+                overview(pd.concat(tally.event_tables), pd.concat(tally.track_tables), has_beam),
             ),
         ],
         [
-            Headline("Tracks an event", f"{tracks / count:.2f}"),
-            Headline("Hits that are noise", f"{noise / max(hits, 1):.1%}"),
+            Headline("Tracks an event", f"{tally.tracks / tally.events:.2f}"),
+            Headline("Hits that are noise", f"{noise_share:.1%}"),
         ],
     )
 
 
 def _in_input_order(chunks: Iterator[FoundTracks]) -> Iterator[pd.DataFrame]:
-    """A row for each hit of the input. Only a table that mixes its events is held whole."""
-    for table, group in itertools.groupby(map(_as_input, chunks), lambda pair: pair[0]):
+    """Yield a row for each hit of the input, holding only a table that mixes its events whole."""
+    for mixed_table, group in itertools.groupby(map(_input_rows, chunks), itemgetter(0)):
         parts = (rows for _, rows in group)
-        yield from [pd.concat(parts).sort_index()] if table else parts
+        if mixed_table:
+            yield pd.concat(parts).sort_index()
+        else:
+            yield from parts
 
 
-def _as_input(found: FoundTracks) -> tuple[str, pd.DataFrame]:
-    """With the markers back, as noise with no place. Rows of a mixed table go by its lines."""
+def _input_rows(found: FoundTracks) -> tuple[str, pd.DataFrame]:
+    """Return the mixed table that a chunk is from, or "", and a row for each hit of the input."""
     events = found.source
     if events.layouts is None or not any(events.layouts):
         return "", found.hits
@@ -89,26 +136,13 @@ def _as_input(found: FoundTracks) -> tuple[str, pd.DataFrame]:
         layout or Layout(np.zeros(length, bool))
         for layout, length in zip(events.layouts, events.lengths, strict=True)
     ]
-    owners = np.arange(len(events)).repeat([len(layout.is_marker) for layout in layouts])
-    read = np.flatnonzero(~np.concatenate([layout.is_marker for layout in layouts]))
-    own = found.hits[[*"xyzq", "track"]].set_axis(read).reindex(range(len(owners)))
-    own["track"] = own["track"].fillna(-1).astype(np.int64)
-    rows = events.identity().iloc[owners].reset_index(drop=True).join(own)
+    # Reading dropped the markers of unmapped pads. They come back as noise with no place.
+    event_of_row = np.arange(len(events)).repeat([len(layout.is_marker) for layout in layouts])
+    read_rows = np.flatnonzero(~np.concatenate([layout.is_marker for layout in layouts]))
+    hits = found.hits[[*"xyzq", "track"]].set_axis(read_rows).reindex(range(len(event_of_row)))
+    hits["track"] = hits["track"].fillna(-1).astype(np.int64)
+    rows = events.identity().iloc[event_of_row].reset_index(drop=True).join(hits)
     if layouts[0].lines is None:
         return "", rows
-    return layouts[0].table, rows.set_axis(np.concatenate([layout.lines for layout in layouts]))
-
-
-def write_sample(data: TrackData, folder: Path) -> Results:
-    """`hits.parquet` with each hit's true track, and `truth.csv` with each event's truth."""
-    tracks = data.sample.hits[:, 0].astype(int)
-    hits = data.events.to_frame().drop(columns="file").assign(track=tracks)
-    hits.to_parquet(folder / "hits.parquet", index=False)
-    truth = data.sample.truth[data.events.lengths > 0]  # a table cannot hold an empty event
-    truth.rename_axis("event").to_csv(folder / "truth.csv")
-    return Results(
-        "Simulation",
-        f"{len(truth):,} simulated {data.detector.title} events are in hits.parquet, with "
-        "each hit's true track. truth.csv has their vertices.",
-        {"data/events": len(truth)},
-    )
+    lines = np.concatenate([layout.lines for layout in layouts])
+    return layouts[0].table, rows.set_axis(lines)

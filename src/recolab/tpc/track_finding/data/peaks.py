@@ -9,42 +9,60 @@ from recolab.tpc.data.events import Events
 
 
 class Peaks(NamedTuple):
-    points: np.ndarray  # (peaks, 4), event after event; the charge is the strongest hit's
-    lengths: np.ndarray  # (events,)
-    of_hits: np.ndarray  # (hits,): each hit's peak
-    strongest: np.ndarray  # (peaks,): that hit's row
+    """The peaks of some events, and which hits each was made from.
+
+    Attributes:
+        points: (peaks, 4) x, y, z in mm and charge, event after event and by rising z within each.
+            z is the charge-weighted mean of the peak's hits, and the rest is its strongest hit's.
+        lengths: (events,) the number of peaks in each event.
+        of_hits: (hits,) for each row of `Events.points`, the row of its peak in `points`.
+        strongest: (peaks,) for each peak, the row of its strongest hit in `Events.points`.
+    """
+
+    points: np.ndarray
+    lengths: np.ndarray
+    of_hits: np.ndarray
+    strongest: np.ndarray
 
 
 def peaks_of(events: Events, gap: float) -> Peaks:
-    """Hits on one pad join if they follow each other within `gap` mm, as a trace's samples do.
+    """Merge the hits that follow each other on one pad, as a trace's samples do, into peaks.
 
     The result does not depend on the order of an event's hits.
+
+    Args:
+        events: The hits to merge.
+        gap: The largest step in z, in mm, between successive hits of one peak.
     """
     x, y, z, charge = events.points.astype(np.float64).T
-    owners = np.arange(len(events)).repeat(events.lengths)
+    event_of_hit = np.arange(len(events)).repeat(events.lengths)
+
     # One number that orders by pad, to 0.05 mm, and then by z, which is within 10 m.
     keys = (np.rint(x * 20) * 1e5 + np.rint(y * 20)) * 1e5 + z
-    order = _by_event(keys, events.starts)
-    is_first = np.diff(keys[order], prepend=-np.inf) > gap
-    is_first[events.starts[:-1][events.lengths > 0]] = True
-    firsts, own = np.flatnonzero(is_first), is_first.cumsum() - 1
-    charge = charge[order]
+    by_pad = _argsort_each_event(keys, events.starts)
+    z, charge = z[by_pad], charge[by_pad]
+    starts_peak = np.diff(keys[by_pad], prepend=-np.inf) > gap
+    starts_peak[events.starts[:-1][events.lengths > 0]] = True
+    peak_of_hit = starts_peak.cumsum() - 1
+
     weights = charge.clip(1e-6)
-    heights = (np.bincount(own, weights * z[order]) / np.bincount(own, weights)).astype(np.float32)
-    leading = np.flatnonzero(charge == np.maximum.reduceat(charge, firsts)[own])
-    strongest = order[leading[np.diff(own[leading], prepend=-1) > 0]]
+    peak_z = np.bincount(peak_of_hit, weights * z) / np.bincount(peak_of_hit, weights)
+    peak_z = peak_z.astype(np.float32)
+    peak_charge = np.maximum.reduceat(charge, np.flatnonzero(starts_peak))
+    at_maximum = np.flatnonzero(charge == peak_charge[peak_of_hit])
+    is_first_at_maximum = np.diff(peak_of_hit[at_maximum], prepend=-1) > 0
+    strongest = by_pad[at_maximum[is_first_at_maximum]]
 
-    lengths = np.bincount(owners[strongest], minlength=len(events))
-    rising = _by_event(heights, np.append(0, lengths.cumsum()))
-    points = events.points[strongest[rising]]
-    points[:, 2] = heights[rising]
-    ranks, of_hits = np.empty_like(rising), np.empty_like(order)
-    ranks[rising] = np.arange(len(rising))
-    of_hits[order] = ranks[own]
-    return Peaks(points, lengths, of_hits, strongest[rising])
+    lengths = np.bincount(event_of_hit[strongest], minlength=len(events))
+    by_z = _argsort_each_event(peak_z, np.append(0, lengths.cumsum()))
+    points = events.points[strongest[by_z]]
+    points[:, 2] = peak_z[by_z]
+    row_of_peak, of_hits = np.empty_like(by_z), np.empty_like(by_pad)
+    row_of_peak[by_z] = np.arange(len(by_z))
+    of_hits[by_pad] = row_of_peak[peak_of_hit]
+    return Peaks(points, lengths, of_hits, strongest[by_z])
 
 
-def _by_event(keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The order that sorts each event's keys."""
+def _argsort_each_event(keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
     orders = (first + keys[first:end].argsort() for first, end in itertools.pairwise(starts))
     return np.concatenate([np.empty(0, np.int64), *orders])

@@ -1,8 +1,7 @@
-"""A track finder beside the clusterings, on events whose tracks are known."""
+"""A track finder beside the clustering baselines, on events whose tracks are known."""
 
 import itertools
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,83 +11,128 @@ from recolab.settings import check_count
 from recolab.tpc.data.events import Events
 from recolab.tpc.track_finding.evaluation import scores
 from recolab.tpc.track_finding.evaluation.displays import show_tracks
+from recolab.tpc.track_finding.models import baselines
 from recolab.tpc.track_finding.models.finder import TrackFinder
 from recolab.tpc.track_finding.source import TrackData
 
-TUNING_EVENTS = 40
-WORST = 6
-Z_SCALES = (0.3, 0.5, 1.0)
-# Each rival, and the lengths among which it is tuned, in the detector's cells.
-RIVALS = {
-    "dbscan": (scores.dbscan, (0.9, 1.2, 1.6, 2.2)),
-    "triplclust": (scores.triplclust, (0.5, 0.8)),
+TUNING_EVENTS = 40  # the first ones, on which each baseline is tuned
+WORST = 6  # events that are drawn
+Z_SCALES = (0.3, 0.5, 1.0)  # among which each baseline is tuned
+# Each baseline, and the lengths among which it is tuned, in the detector's cells.
+BASELINES = {
+    "dbscan": (baselines.dbscan, (0.9, 1.2, 1.6, 2.2)),
+    "triplclust": (baselines.triplclust, (0.5, 0.8)),
 }
 
 
-def score_tracks(
-    finder: TrackFinder, data: TrackData, max_events: int = 2000, triplclust: bool = False
-) -> Results:
-    """On events that the finder was not trained on. Each rival is tuned on the first of them."""
-    check_count("evaluator.tracks.max_events", max_events)
-    rows, events, truth = data.unseen(finder.seen, max_events)
-    found = finder.find(events)
-    by_event = {"network": scores.score(events, truth, found.labels)}
-    for name in ["dbscan", "triplclust"][: 1 + triplclust]:
-        by_event[name] = scores.score(
-            events, truth, _tuned(*RIVALS[name], events, truth, data.detector.cell)
+@dataclass(frozen=True)
+class TrackComparison:
+    """An evaluator that scores a track finder beside DBSCAN and, if asked, TriplClust.
+
+    It takes only events that the finder was not trained on, and tunes each baseline on the first
+    40 of them.
+
+    Attributes:
+        max_events: The most events that are scored.
+        triplclust: Whether TriplClust is scored too. It needs the extra of that name.
+    """
+
+    max_events: int = 2000
+    triplclust: bool = False
+
+    def __post_init__(self) -> None:
+        check_count("evaluator.tracks.max_events", self.max_events)
+
+    def __call__(self, finder: TrackFinder, source: TrackData) -> Results:
+        """Score the finder on the events of `source`, whose true tracks must be known.
+
+        Returns:
+            A table, pictures of the worst events, and the metrics `tracks/<method>/<score>` for
+            the scores of `scores.summary`. A simulation adds `tracks/network/vertex_z`, the median
+            error in mm of the vertex's z in events with two tracks or more.
+
+        Raises:
+            InputError: If the finder was trained on all of the events.
+        """
+        rows, events, truth = source.unseen(finder.seen, self.max_events)
+        found = finder.find(events)
+        by_method = {"network": scores.score(events, truth, found.labels)}
+        for name in ["dbscan", "triplclust"] if self.triplclust else ["dbscan"]:
+            labels = _tuned_labels(name, events, truth, source.detector.cell)
+            by_method[name] = scores.score(events, truth, labels)
+        table = pd.DataFrame({name: scores.summary(own) for name, own in by_method.items()}).T
+        metrics = {
+            f"tracks/{method}/{name}": value
+            for (method, name), value in table.stack().dropna().items()
+        }
+        has_vertex = by_method["network"].true >= 2
+        if source.is_simulated and has_vertex.any():
+            errors = found.events["vertex_z"] - source.sample.truth["vertex_z"].to_numpy()[rows]
+            metrics["tracks/network/vertex_z"] = errors[has_vertex].abs().fillna(np.inf).median()
+
+        worst = by_method["network"].ari.argsort()[:WORST]
+        true_labels = truth[events.hits_of(worst)]
+        best_baseline = table["ari"].drop("network").idxmax()
+        kind = "simulated events" if source.is_simulated else "events"
+        return Results(
+            "Track finding",
+            f"On {len(events):,} {kind} that the finder was not trained on. Each clustering is "
+            f"tuned on the first {min(TUNING_EVENTS, len(events))}.",
+            metrics,
+            [
+                Table(
+                    "track_scores",
+                    "The mean adjusted Rand index; the share of true tracks that are found, and of "
+                    "found ones that are true; and of events with the right number. A track has "
+                    f"{scores.TRACK_HITS} hits or more.",
+                    table.rename_axis("method").reset_index(),
+                    headline=True,
+                ),
+                Plot(
+                    "tracks_worst",
+                    "The events with the lowest index, beside their truth.",
+                    show_tracks(finder.find(events[worst]), {"truth": true_labels}),
+                ),
+            ],
+            [
+                Headline(
+                    "Adjusted Rand index",
+                    f"{table['ari']['network']:.3f}",
+                    best_baseline,
+                    f"{table['ari'][best_baseline]:.3f}",
+                )
+            ],
         )
-    table = pd.DataFrame({name: scores.summary(own) for name, own in by_event.items()}).T
-    metrics = {
-        f"tracks/{way}/{name}": value for (way, name), value in table.stack().dropna().items()
-    }
-    if data.is_simulated:
-        errors = found.events["vertex_z"] - data.sample.truth["vertex_z"].to_numpy()[rows]
-        if len(errors := errors[by_event["network"][:, 1] >= 2]):
-            metrics["tracks/network/vertex_z"] = errors.abs().fillna(np.inf).median()
-
-    worst, rival = by_event["network"][:, 0].argsort()[:WORST], table["ari"].iloc[1:].idxmax()
-    true_labels = replace(events, points=truth)[worst].points
-    return Results(
-        "Track finding",
-        f"On {len(events):,} {'simulated ' * data.is_simulated}events that the finder was not "
-        f"trained on. Each clustering is tuned on the first {min(TUNING_EVENTS, len(events))}.",
-        metrics,
-        [
-            Table(
-                "track_scores",
-                "The mean adjusted Rand index; the share of true tracks that are found, and of "
-                "found ones that are true; and of events with the right number. A track has "
-                f"{scores.TRACK_HITS} hits or more.",
-                table.rename_axis("method").reset_index(),
-                headline=True,
-            ),
-            Plot(
-                "tracks_worst",
-                "The events with the lowest index, beside their truth.",
-                show_tracks(finder.find(events[worst]), {"truth": true_labels}),
-            ),
-        ],
-        [
-            Headline(
-                "Adjusted Rand index",
-                f"{table['ari']['network']:.3f}",
-                rival,
-                f"{table['ari'][rival]:.3f}",
-            )
-        ],
-    )
 
 
-def _tuned(
-    cluster: Callable[[Events, float, float], np.ndarray],
-    lengths: tuple[float, ...],
-    events: Events,
-    truth: np.ndarray,
-    cell: float,
-) -> np.ndarray:
+def score_tracks(
+    finder: TrackFinder,
+    data: TrackData,
+    max_events: int = TrackComparison.max_events,
+    triplclust: bool = TrackComparison.triplclust,
+) -> Results:
+    """Score a track finder beside tuned clusterings, as `recolab evaluate` does.
+
+    Args:
+        finder: A trained track finder.
+        data: Events with each hit's true track. Those that the finder was trained on are left out.
+        max_events: The most events that are scored.
+        triplclust: Whether TriplClust is scored beside DBSCAN. It needs the extra of that name.
+
+    Returns:
+        The metrics, table and pictures that `TrackComparison` describes.
+    """
+    return TrackComparison(max_events, triplclust)(finder, data)
+
+
+def _tuned_labels(baseline: str, events: Events, truth: np.ndarray, cell: float) -> np.ndarray:
+    """Cluster all events with the settings that give the best mean index on the first few."""
+    cluster, lengths = BASELINES[baseline]
     few = events[:TUNING_EVENTS]
-    z_scale, length = max(
-        itertools.product(Z_SCALES, lengths),
-        key=lambda of: scores.score(few, truth, cluster(few, of[0], of[1] * cell))[:, 0].mean(),
-    )
+
+    def mean_index(settings: tuple[float, float]) -> float:
+        z_scale, length = settings
+        return scores.score(few, truth, cluster(few, z_scale, length * cell)).ari.mean()
+
+    z_scale, length = max(itertools.product(Z_SCALES, lengths), key=mean_index)
     return cluster(events, z_scale, length * cell)

@@ -1,5 +1,6 @@
 """Pictures of events, coloured by track."""
 
+import math
 from collections.abc import Mapping
 from pathlib import PurePath
 
@@ -12,17 +13,25 @@ from matplotlib.figure import Figure
 from recolab.errors import InputError
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import literal
-from recolab.tpc.track_finding.models.finder import FoundTracks
+from recolab.tpc.track_finding.data.found_tracks import FoundTracks
 
-MOST_SHOWN = 40
-# The last is for noise, whose label is -1.
+MOST_SHOWN = 40  # events in one figure
+# Matplotlib's ten colours without its grey, and then a light grey for noise, whose label is -1.
 COLOURS = np.array([*np.delete(colormaps["tab10"](range(10))[:, :3], 7, axis=0), (0.75,) * 3])
 
 
 def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = None) -> Figure:
-    """Each event on the pad plane and from the side. Noise is grey, and a cross is the vertex.
+    """Draw each event on the pad plane and from the side, with its hits coloured by track.
 
-    `others` names further labels of the same hits, such as the truth, to draw beside ours.
+    Noise is grey, and a cross marks the vertex.
+
+    Args:
+        found: The result of `TrackFinder.find` for 1 to 40 events.
+        others: Further labellings to draw beside the finder's, by name, such as the truth. Each
+            has a track number for each hit, like `found.labels`.
+
+    Raises:
+        InputError: If there is no event, or there are more than 40.
     """
     events, labellings = found.source, {"recolab": found.labels, **(others or {})}
     if not 0 < len(events) <= MOST_SHOWN:
@@ -31,7 +40,7 @@ def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = No
             "events[:12]."
         )
     across = min(max(4 // len(labellings), 1), len(events))
-    rows, columns = -(-len(events) // across), 2 * across * len(labellings)
+    rows, columns = math.ceil(len(events) / across), 2 * across * len(labellings)
     figure = new_figure(2.0 * columns, 2.0 * rows + 0.2)
     panels = figure.subplots(rows, columns, squeeze=False).reshape(-1, len(labellings), 2)
     for axes in panels[len(events) :].flat:
@@ -42,11 +51,9 @@ def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = No
         if len(set(events.files)) > 1:
             title = f"{PurePath(events.files[row]).stem[:14]}:{title}"
         for (name, labels), views in zip(labellings.items(), panels[row], strict=True):
-            own = labels[events.starts[row] : events.starts[row + 1]].astype(int)
-            by_size = (-np.bincount(own + 1)[1:]).argsort(kind="stable").argsort()
-            own = np.append(by_size, -1)[own]  # so that a track has one colour in all labellings
-            order = own.argsort(kind="stable")
-            colours = COLOURS[np.where(own < 0, -1, own % (len(COLOURS) - 1))][order]
+            ranks = _ranks_by_size(labels[events.starts[row] : events.starts[row + 1]].astype(int))
+            order = ranks.argsort(kind="stable")  # noise is drawn first, under the tracks
+            colours = COLOURS[np.where(ranks < 0, -1, ranks % (len(COLOURS) - 1))][order]
             for axes, axis in zip(views, (0, 2), strict=True):
                 size = 5 if len(cloud) > 100 else 14
                 axes.scatter(cloud[order, axis], cloud[order, 1], size, colours, linewidths=0)
@@ -60,8 +67,22 @@ def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = No
     return figure
 
 
+def _ranks_by_size(labels: np.ndarray) -> np.ndarray:
+    """Renumber the tracks from the largest, so that a track has one colour in all labellings."""
+    sizes = np.bincount(labels + 1)[1:]
+    ranks = (-sizes).argsort(kind="stable").argsort()
+    return np.append(ranks, -1)[labels]
+
+
 def overview(events: pd.DataFrame, tracks: pd.DataFrame, has_beam: bool) -> Figure:
-    """Track counts, vertices, and the plane in which particles part."""
+    """Plot the tracks per event, the vertices' z, and a plane for particle identification.
+
+    Args:
+        events: A table like `FoundTracks.events`.
+        tracks: A table like `FoundTracks.tracks`.
+        has_beam: Whether the plane is of rigidity against charge per length, as suits the AT-TPC.
+            Otherwise it is of length against charge.
+    """
     figure = new_figure(11, 3.2)
     counts, vertices, plane = figure.subplots(1, 3)
     counts.bar(*np.unique(events["tracks"], return_counts=True))

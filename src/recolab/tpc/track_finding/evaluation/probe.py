@@ -1,6 +1,7 @@
 """A linear probe of each hit: do frozen features tell a track's hits from noise?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -22,45 +23,104 @@ FEATURES = {"trained": "trained U-Net", "random": "untrained twin", "summary": "
 NEIGHBOURS = [2, 3, 5, 9]  # counting the hit itself
 
 
+@dataclass(frozen=True)
+class HitProbe:
+    """An evaluator that asks how well a linear fit tells track from noise by a finder's features.
+
+    A logistic regression learns from the hits of a few labelled events, and is scored on those of
+    the others. So is one on the features of an untrained finder, and one on simple features.
+
+    Attributes:
+        label_budgets: The numbers of labelled events to learn from. Five folds of all events are
+            always scored too, and a budget that is no smaller than a fold's is left out.
+        repeats: How often the labelled events of each budget are drawn.
+        max_events: The most events that are used, of those that the finder was not trained on.
+        seed: Fixes the draws, and the untrained finder's weights.
+    """
+
+    label_budgets: Sequence[int] = (1, 3, 10, 30)
+    repeats: int = 5
+    max_events: int = 200
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("evaluator.hit_probe.repeats", self.repeats)
+        check_count("evaluator.hit_probe.max_events", self.max_events)
+
+    def __call__(self, finder: TrackFinder, source: TrackData) -> Results:
+        """Probe the finder on the events of `source`, whose true tracks must be known.
+
+        Returns:
+            A table and a plot of the percentage of wrong hits. Its metrics are
+            `hit_probe/<features>/error` for the folds, and `.../error_<budget>_labels`.
+
+        Raises:
+            InputError: If the finder was trained on all but four or fewer of the events.
+        """
+        _, events, truth = source.unseen(finder.seen, self.max_events)
+        if len(events) < FOLDS:
+            raise InputError(f"A probe needs {FOLDS} events that the finder was not trained on.")
+        with torch.random.fork_rng():
+            torch.manual_seed(self.seed)
+            untrained = finder.rebuilt()
+        features = {
+            "trained": finder.embed_hits(events),
+            "random": untrained.embed_hits(events),
+            "summary": _simple_features(events, source.detector.cell, source.detector.aspect),
+        }
+        event_of_hit = np.arange(len(events)).repeat(events.lengths)
+        trials = trials_of(len(events), self.label_budgets, self.repeats, self.seed)
+        errors = []
+        for trial in trials:
+            is_labelled = np.isin(event_of_hit, trial.train)
+            for kind, array in features.items():
+                errors.append((kind, trial.labels, _percent_wrong(array, truth >= 0, is_labelled)))
+        return probe_results(
+            "hit_probe",
+            f"Logistic regression of track against noise, on the hits of {len(events):,} events.",
+            "share of wrong hits (%)",
+            errors,
+            FEATURES,
+            len(trials[0].train),
+        )
+
+
 def probe_hits(
     finder: TrackFinder,
     data: TrackData,
-    label_budgets: Sequence[int] = (1, 3, 10, 30),
-    repeats: int = 5,
-    max_events: int = 200,
-    seed: int = 0,
+    label_budgets: Sequence[int] = HitProbe.label_budgets,
+    repeats: int = HitProbe.repeats,
+    max_events: int = HitProbe.max_events,
+    seed: int = HitProbe.seed,
 ) -> Results:
-    """Against the untrained twin and simple features, by the number of labelled events."""
-    check_count("evaluator.hit_probe.repeats", repeats)
-    check_count("evaluator.hit_probe.max_events", max_events)
-    _, events, truth = data.unseen(finder.seen, max_events)
-    if len(events) < FOLDS:
-        raise InputError(f"A probe needs {FOLDS} events that the finder was not trained on.")
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        twin = finder.rebuilt()
-    features = {
-        "trained": finder.embed_hits(events),
-        "random": twin.embed_hits(events),
-        "summary": _simple_features(events, data.detector.cell, data.detector.aspect),
-    }
-    owners, on_track = np.arange(len(events)).repeat(events.lengths), truth >= 0
-    errors, trials = [], trials_of(len(events), label_budgets, repeats, seed)
-    for trial in trials:
-        known = np.isin(owners, trial.train)
-        for kind, array in features.items():
-            guesses = on_track[known][0]
-            if on_track[known].std():
-                model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-                guesses = model.fit(array[known], on_track[known]).predict(array[~known])
-            errors.append((kind, trial.labels, 100 * np.mean(guesses != on_track[~known])))
-    summary = f"Logistic regression of track against noise, on the hits of {len(events):,} events."
-    most = len(trials[0].train)
-    return probe_results("hit_probe", summary, "share of wrong hits (%)", errors, FEATURES, most)
+    """Measure how well a linear fit on a finder's features tells the hits of tracks from noise.
+
+    Args:
+        finder: A trained track finder.
+        data: Events with each hit's true track. Those that the finder was trained on are left out.
+        label_budgets: The numbers of labelled events to learn from.
+        repeats: How often the labelled events of each budget are drawn.
+        max_events: The most events that are used.
+        seed: Fixes the draws, and the weights of the untrained finder that is probed too.
+
+    Returns:
+        The metrics, table and plot that `HitProbe` describes.
+    """
+    return HitProbe(label_budgets, repeats, max_events, seed)(finder, data)
+
+
+def _percent_wrong(features: np.ndarray, on_track: np.ndarray, is_labelled: np.ndarray) -> float:
+    """Fit to the labelled hits, and return the percentage of the others that are then wrong."""
+    known = on_track[is_labelled]
+    guesses = known[0]  # where the labelled hits are all of one kind
+    if known.any() and not known.all():
+        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        guesses = model.fit(features[is_labelled], known).predict(features[~is_labelled])
+    return 100 * np.mean(guesses != on_track[~is_labelled])
 
 
 def _simple_features(events: Events, cell: float, aspect: float) -> np.ndarray:
-    """Logarithms of the charge, of the radius, and of the distances to a few neighbours."""
+    """Return the logarithms of each hit's charge, radius and distances to a few neighbours."""
     rows = []
     for cloud in events:
         places = cloud[:, :3] / [cell, cell, cell * aspect]

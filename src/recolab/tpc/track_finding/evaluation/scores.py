@@ -1,40 +1,68 @@
-"""How well tracks are found, and the clusterings that users tune today."""
+"""How well the tracks that a method finds agree with the true ones."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import DBSCAN
 
-from recolab.sources.extras import require_extra
 from recolab.tpc.data.events import Events
 
 TRACK_HITS = 8  # that a track needs to count
 
 
-def score(events: Events, truth: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """(events, 4): the adjusted Rand index, and the numbers of true, found and matched tracks.
+class EventScores(NamedTuple):
+    """The scores of one method, each with the shape (events,).
 
-    Noise, which is -1, is one class in the index. Two tracks match if each holds over half of the
-    other's hits.
+    Only tracks of at least `TRACK_HITS` hits are counted.
+
+    Attributes:
+        ari: The adjusted Rand index of the hits' labels, with noise as one class. 1 is perfect.
+        true: The number of true tracks.
+        found: The number of found tracks.
+        matched: The number of pairs of a true and a found track in which each holds over half of
+            the other's hits.
     """
-    rows = np.zeros((len(events), 4))
-    for row, first, end in zip(rows, events.starts, events.starts[1:], strict=False):
-        true, own = truth[first:end].astype(int) + 1, found[first:end] + 1
-        shared = np.zeros((true.max(initial=0) + 1, own.max(initial=0) + 1))
-        np.add.at(shared, (true, own), 1)
-        of_true, of_own = shared.sum(axis=1, keepdims=True), shared.sum(axis=0, keepdims=True)
-        both, a, b, every = ((n * (n - 1)).sum() for n in (shared, of_true, of_own, shared.sum()))
-        chance = a * b / max(every, 1)
-        row[0] = 1 if both == a == b else (both - chance) / ((a + b) / 2 - chance)
-        counted = (of_true >= TRACK_HITS) & (of_own >= TRACK_HITS)
-        matches = counted & (2 * shared > of_true) & (2 * shared > of_own)
-        row[1:3] = (of_true[1:] >= TRACK_HITS).sum(), (of_own[:, 1:] >= TRACK_HITS).sum()
-        row[3] = matches[1:, 1:].sum()
-    return rows
+
+    ari: np.ndarray
+    true: np.ndarray
+    found: np.ndarray
+    matched: np.ndarray
 
 
-def summary(scores: np.ndarray) -> dict[str, float]:
-    ari, true, found, matched = scores.T
+def score(events: Events, truth: np.ndarray, found: np.ndarray) -> EventScores:
+    """Compare the found tracks with the true ones, event by event.
+
+    Args:
+        events: The events, which tell where each one's hits start.
+        truth: (hits,) each hit's true track, counted from 0 in its event, or -1 for noise.
+        found: (hits,) each hit's found track, numbered likewise.
+    """
+    scores = EventScores(*np.zeros((4, len(events))))
+    for event in range(len(events)):
+        hits = slice(events.starts[event], events.starts[event + 1])
+        true_labels, found_labels = truth[hits].astype(int) + 1, found[hits] + 1
+        # The hits that each true track shares with each found one. Row and column 0 are noise.
+        shared = np.zeros((true_labels.max(initial=0) + 1, found_labels.max(initial=0) + 1))
+        np.add.at(shared, (true_labels, found_labels), 1)
+        true_sizes = shared.sum(axis=1, keepdims=True)
+        found_sizes = shared.sum(axis=0, keepdims=True)
+        true_counts, found_counts = true_sizes >= TRACK_HITS, found_sizes >= TRACK_HITS
+        holds_most = (2 * shared > true_sizes) & (2 * shared > found_sizes)
+        scores.ari[event] = _adjusted_rand_index(shared)
+        scores.true[event] = true_counts[1:].sum()
+        scores.found[event] = found_counts[:, 1:].sum()
+        scores.matched[event] = (true_counts & found_counts & holds_most)[1:, 1:].sum()
+    return scores
+
+
+def summary(scores: EventScores) -> dict[str, float]:
+    """Sum up the scores of all events.
+
+    Returns:
+        `ari`, the mean index; `efficiency`, the share of true tracks that are matched; `purity`,
+        the share of found tracks that are matched; and `counted`, the share of events with the
+        right number of tracks. A share of no tracks is NaN.
+    """
+    ari, true, found, matched = scores
     return {
         "ari": ari.mean(),
         "efficiency": matched.sum() / true.sum() if true.any() else np.nan,
@@ -43,32 +71,12 @@ def summary(scores: np.ndarray) -> dict[str, float]:
     }
 
 
-def dbscan(events: Events, z_scale: float, eps: float) -> np.ndarray:
-    """(hits,) labels. `eps` is in mm."""
-    return _by_event(events, z_scale, 1, DBSCAN(eps, min_samples=3).fit_predict)
+def _adjusted_rand_index(shared: np.ndarray) -> float:
+    def pairs(sizes: np.ndarray) -> float:
+        return (sizes * (sizes - 1)).sum()
 
-
-def triplclust(events: Events, z_scale: float, dnn: float) -> np.ndarray:
-    """Likewise, with its other settings as tuned for the AT-TPC, and its clusters split."""
-    require_extra("triplclust", "triplclust_py")
-    import triplclust_py as peer
-
-    def cluster(places: np.ndarray) -> np.ndarray:
-        smooth = peer.smooth_pointcloud(places, dnn)
-        labels, names = peer.triplet_clustering(
-            smooth, dnn, triplet_error_cutoff=0.1, cluster_scale=0.6, cluster_distance_threshold=2
-        )
-        return peer.split_clusters(places, labels, names)[0]
-
-    return _by_event(events, z_scale, 20, cluster)  # a triplet looks at 19 neighbours
-
-
-def _by_event(
-    events: Events, z_scale: float, fewest: int, cluster: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
-    labels = np.full(len(events.points), -1)
-    for first, cloud in zip(events.starts, events, strict=False):
-        if len(cloud) >= fewest:
-            order = cloud[:, 2].argsort(kind="stable")
-            labels[first + order] = cluster(cloud[order, :3] * np.array([1, 1, z_scale]))
-    return labels
+    in_both, in_true, in_found = pairs(shared), pairs(shared.sum(axis=1)), pairs(shared.sum(axis=0))
+    if in_both == in_true == in_found:
+        return 1.0
+    by_chance = in_true * in_found / max(pairs(shared.sum()), 1)
+    return (in_both - by_chance) / ((in_true + in_found) / 2 - by_chance)

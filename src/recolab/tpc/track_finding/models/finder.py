@@ -1,12 +1,12 @@
 """The track finder: a network judges hits and pairs of them, and geometry does the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import torch
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.runs.model import Model
@@ -17,6 +17,7 @@ from recolab.sparse.onnx.graph import FLOAT, INT64, Graph
 from recolab.tpc.data.detector import Detector, DetectorLike, known_detectors
 from recolab.tpc.data.events import Events
 from recolab.tpc.models.base import TOO_FAR, check_engine, event_of_each_hit
+from recolab.tpc.track_finding.data.found_tracks import FIT_COLUMNS, FoundTracks
 from recolab.tpc.track_finding.data.peaks import Peaks, peaks_of
 from recolab.tpc.track_finding.models.helices import fit_events
 from recolab.tpc.track_finding.models.layers import HitReader, Hits, PairJudge, times_axis
@@ -25,37 +26,36 @@ from recolab.tpc.track_finding.models.linking import choose_pairs, link
 if TYPE_CHECKING:
     import onnx
 
-BATCH_EVENTS, BATCH_HITS = 512, 8000
+BATCH_EVENTS, BATCH_HITS = 512, 8000  # the most that the network reads at once
 JUDGED_AT_ONCE = 16_384  # pairs; more would not fit the processor's cache
 MOST_PEAKS = 20_000  # in an event; the time for one grows with their square
 TOO_MANY = f"has more than {MOST_PEAKS:,} peaks, the limit for finding tracks"
-SURE = 4.0  # log-odds beyond which a verdict counts for no more
+SURE = 4.0  # log-odds beyond which a pair's verdict counts for no more
 CAUTION = 0.4  # log-odds taken from each verdict: two tracks can look like one at the vertex
-TRACK_ODDS = 2.0  # the mean log-odds against noise that the hits of a track must reach
-# Their sum must have so much to spare in an event with this many peaks on tracks, and less in a
-# smaller one: the clumps of noise beside heavy tracks look like small tracks.
+TRACK_ODDS = 2.0  # the mean log-odds against noise that the peaks of a track must reach
+# Clumps of noise beside heavy tracks look like small tracks. So a track's summed log-odds must have
+# EVIDENCE to spare in an event with CROWD peaks on tracks, and in proportion in a smaller event.
 EVIDENCE, CROWD = 6.0, 300
-Part = tuple[np.ndarray, np.ndarray, Detector]  # points and lengths
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class FoundTracks:
-    source: Events
-    labels: np.ndarray  # (hits,) for `source.points`: from 0 in each event, largest first; or -1
-    events: pd.DataFrame  # as events.csv
-    tracks: pd.DataFrame  # as tracks.csv
-
-    @property
-    def hits(self) -> pd.DataFrame:
-        """As hits.parquet, for the hits that were read."""
-        return self.source.to_frame().assign(track=self.labels)
-
-    def __repr__(self) -> str:
-        return f"<FoundTracks: {len(self.tracks):,} in {len(self.events):,} events>"
+Part = tuple[np.ndarray, np.ndarray, Detector]  # the `points` and `lengths` of one detector's peaks
 
 
 class TrackFinder(Model):
-    """conf/model/track_finder.yaml explains the settings, and `TrackData` supplies the others."""
+    """Finds which hits are noise, which track each other hit is on, and each event's vertex.
+
+    `recolab.load("tpc_tracks")` gives a trained finder, and `find` applies it. Hits are first
+    merged into peaks. A sparse U-Net tells each peak from noise, a small network judges pairs of
+    peaks, the pairs are linked into tracks, and a helix is fitted to each track.
+
+    Args:
+        widths: The channels at each scale of the U-Net, from the finest.
+        hidden: The units in each hidden layer of the head that answers for a peak.
+        pair_hidden: The units in each hidden layer of the network that judges a pair.
+        voxel: The side of the finest voxels, in the detector's cells.
+        min_hits: A track of fewer peaks is called noise.
+        detector: The detector that is assumed for events that name none.
+        seen: The `Events.fingerprints` of the training events, which evaluators leave out.
+        engine: What computes the sparse convolutions: "builtin" or "minkowski".
+    """
 
     def __init__(
         self,
@@ -77,76 +77,94 @@ class TrackFinder(Model):
         self.seen = np.empty(0, np.int64) if seen is None else seen.numpy()
         self.min_hits, self.engine = min_hits, engine
 
+    @override
     def config_names(self, model: str) -> tuple[str, str, str]:
         name = self.detector.name
         return "tpc", "tpc_tracks", name if name in known_detectors() else "attpc"
 
     def idle_settings(self, command: str, data: Any) -> dict[str, str]:
+        """Name the settings that have no effect in `command`, so that typing one is refused."""
         return {"min_hits": "in `export`"} if command == "export" else {}
 
     def predict(self, events: Events) -> pd.DataFrame:
-        """A row an event, as in the `events.csv` of `recolab predict`."""
+        """Find the tracks, and return only `FoundTracks.events`: each event's counts and vertex."""
         return self.find(events).events
 
     def find(self, events: Events) -> FoundTracks:
-        """An event's result depends neither on the others nor on the order of its hits."""
+        """Find the tracks and the vertex of each event.
+
+        An event's result depends neither on the other events nor on the order of its hits.
+
+        Args:
+            events: Hits as `recolab.tpc.read` returns them, in mm.
+
+        Returns:
+            Each hit's track, and tables of the events and of the tracks.
+
+        Raises:
+            InputError: If `events` is not an `Events`, or `within_limits` refuses one of them.
+        """
         if not isinstance(events, Events):
             raise InputError(f"Give what recolab.tpc.read returns, not a {type(events).__name__}.")
         events = self.within_limits(events)
         detector = events.detector or self.detector
-        parts = [(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, 9)))]
+        parts = [(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, len(FIT_COLUMNS))))]
         with self.inferring():
             for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
                 parts.append(self._find(peaks_of(batch, detector.cell), detector))
         labels, vertices, fits = map(np.concatenate, zip(*parts, strict=True))
-        return FoundTracks(events, labels, *_tables(events, labels, vertices, fits, detector.cell))
+        return FoundTracks.from_fits(events, labels, vertices, fits, detector.cell)
 
     def within_limits(self, events: Events) -> Events:
-        """The others are refused or, if the events were read with `skip_bad_events`, listed."""
+        """Return the events that have no hit beyond the voxel grid, and at most 20,000 peaks.
+
+        Raises:
+            InputError: For any other event. If the events were read with `skip_bad_events`, such
+                an event is listed in their `read_log` and left out instead.
+        """
         detector = events.detector or self.detector
         reach = MAX_COORDINATE * self.reader.voxel * detector.cell * min(detector.aspect, 1)
-        far = np.flatnonzero(np.abs(events.points[:, :3]) >= reach) // 3
-        events = events.without(np.diff(far.searchsorted(events.starts)) > 0, TOO_FAR)
-        many = events.lengths > MOST_PEAKS
-        many[many] = peaks_of(events[many], detector.cell).lengths > MOST_PEAKS
-        return events.without(many, TOO_MANY)
+        far_hits = np.flatnonzero(np.abs(events.points[:, :3]) >= reach) // 3
+        has_far_hit = np.diff(far_hits.searchsorted(events.starts)) > 0
+        events = events.without(has_far_hit, TOO_FAR)
+        is_large = events.lengths > MOST_PEAKS  # only these can have too many peaks
+        is_large[is_large] = peaks_of(events[is_large], detector.cell).lengths > MOST_PEAKS
+        return events.without(is_large, TOO_MANY)
 
     def _find(self, peaks: Peaks, detector: Detector) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each hit's track, and the vertices and fits that `fit_events` gives."""
         (hits,) = self.read_together([(peaks.points, peaks.lengths, detector)])
         odds = hits.on_track.numpy(force=True)[:, 0]
-        kept = np.flatnonzero(odds > 0)
-        ends = np.append(0, peaks.lengths.cumsum())
-        starts = kept.searchsorted(ends)
+        kept = np.flatnonzero(odds > 0)  # the peaks that are not taken for noise
+        starts = kept.searchsorted(np.append(0, peaks.lengths.cumsum()))
         pairs = choose_pairs(peaks.points[kept, :3] / np.float32(detector.cell), starts)
         chunks = self._tensor(kept[pairs]).split(JUDGED_AT_ONCE, dim=1)
         verdicts = torch.cat([self.judge(hits, *chunk, detector)[:, 0] for chunk in chunks])
         groups = link(pairs, ((verdicts - CAUTION) / SURE).tanh().numpy(force=True), starts)
 
-        sizes = np.bincount(groups, minlength=len(kept))
-        spare = EVIDENCE * (np.diff(starts) / CROWD).clip(max=1).repeat(np.diff(starts))
-        is_sure = np.bincount(groups, odds[kept], len(kept)) >= TRACK_ODDS * sizes + spare
-        roots = np.flatnonzero((sizes >= self.min_hits) & is_sure)
-        owners = starts.searchsorted(roots, "right") - 1
-        roots = roots[np.lexsort([-sizes[roots], owners])]
-        numbers = np.full(len(kept), -1)
-        numbers[roots] = np.arange(len(roots))
-        rows = kept[np.argsort(numbers[groups], kind="stable")][len(kept) - sizes[roots].sum() :]
-        event_starts = owners.searchsorted(np.arange(len(ends)))
+        members, sizes, event_of_track = _select_tracks(groups, odds[kept], starts, self.min_hits)
+        rows = kept[members]
+        event_starts = event_of_track.searchsorted(np.arange(len(starts)))
         labels = np.full(len(peaks.points), -1)
-        labels[rows] = (np.arange(len(roots)) - event_starts[owners]).repeat(sizes[roots])
+        labels[rows] = (np.arange(len(sizes)) - event_starts[event_of_track]).repeat(sizes)
 
         vertices, fits = fit_events(
             hits.centre.numpy(force=True)[rows].astype(float) / detector.cell,
             _directions(hits, rows),
             np.sqrt(peaks.points[rows, 3].astype(float).clip(1e-6)),
-            np.append(0, sizes[roots].cumsum()),
+            np.append(0, sizes.cumsum()),
             event_starts,
             (detector.beam_width or 0) / detector.cell,
         )
         return labels[peaks.of_hits], vertices, fits
 
     def embed_hits(self, events: Events) -> np.ndarray:
-        """(hits, features), row for row with `events.points`: what the network's head reads."""
+        """Compute the features from which the network's head answers for each hit.
+
+        Returns:
+            An array of shape (hits, features), row for row with `events.points`. The hits of one
+            peak have the same features.
+        """
         detector = events.detector or self.detector
         parts = [np.empty((0, self.reader.features), np.float32)]
         with self.inferring():
@@ -157,10 +175,22 @@ class TrackFinder(Model):
         return np.concatenate(parts)
 
     def read_together(self, parts: Sequence[Part]) -> list[Hits]:
-        """Several detectors' events are read at once, so that they share the batch norms."""
-        out = through(self.reader.head, self._features(parts)).float()
-        pieces = zip(out.split([len(points) for points, *_ in parts]), parts, strict=True)
-        return [Hits.of(piece, self._tensor(points), of) for piece, (points, _, of) in pieces]
+        """Run the U-Net and its head on the peaks of one or more detectors, as one batch.
+
+        In training, the detectors then share the statistics of the batch norms.
+
+        Args:
+            parts: For each detector, the `points` and `lengths` of its `Peaks`, and the detector.
+
+        Returns:
+            For each part, the network's answers for its peaks.
+        """
+        outputs = through(self.reader.head, self._features(parts)).float()
+        pieces = outputs.split([len(points) for points, *_ in parts])
+        return [
+            Hits.of(piece, self._tensor(points), detector)
+            for piece, (points, _, detector) in zip(pieces, parts, strict=True)
+        ]
 
     def _features(self, parts: Sequence[Part]) -> torch.Tensor:
         prepared, count = [], 0
@@ -169,7 +199,8 @@ class TrackFinder(Model):
             inputs = self.reader.prepare(self._tensor(points), events, len(lengths), detector)
             prepared.append((*inputs, events + count))
             count += len(lengths)
-        return self.reader(*map(torch.cat, zip(*prepared, strict=True)), count, self._on_engine)
+        positions, features, events = map(torch.cat, zip(*prepared, strict=True))
+        return self.reader(positions, features, events, count, self._on_engine)
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -182,14 +213,24 @@ class TrackFinder(Model):
         return to_minkowski(x)
 
     def to_onnx(self, detector: Detector) -> "onnx.ModelProto":
-        """All that is learned. The caller chooses the pairs, and joins them."""
+        """Build the ONNX graph of both networks, for events of `detector`.
+
+        The caller merges hits into peaks, chooses the pairs, links them and fits the tracks.
+
+        Returns:
+            A graph with the inputs `points` (hits, 4), `lengths` (events,) and `pairs` (2, pairs),
+            which holds rows of `points`, the one at lower z first. Its outputs are the
+            probabilities `on_track` (hits, 1) and `same_track` (pairs, 1), and the `centre`, `axis`
+            and `flight` that `Hits` describes.
+        """
         graph = Graph()
         points = graph.input("points", FLOAT, ["hits", 4])
         lengths = graph.input("lengths", INT64, ["events"])
         pairs = graph.input("pairs", INT64, [2, "pairs"])
         events, count = event_of_each_hit(points, lengths), lengths.length()
-        out = self.reader(*self.reader.prepare(points, events, count, detector), events, count)
-        hits = Hits.of(through(self.reader.head, out), points, detector)
+        positions, inputs = self.reader.prepare(points, events, count, detector)
+        features = self.reader(positions, inputs, events, count)
+        hits = Hits.of(through(self.reader.head, features), points, detector)
         verdicts = self.judge(hits, pairs[0], pairs[1], detector)
         return graph.finish(
             {
@@ -205,46 +246,45 @@ class TrackFinder(Model):
 def adapt(
     parent: TrackFinder, of_data: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    """For a training that goes on from `parent`. It remembers the events that either saw."""
+    """Prepare a training that goes on from a trained finder.
+
+    Args:
+        parent: The trained finder.
+        of_data: The `model_arguments()` of the new training's DataModule.
+
+    Returns:
+        The new finder's arguments, in which `seen` has the events of both trainings; and its first
+        weights, which are the parent's.
+    """
     seen = torch.cat([torch.tensor(parent.seen), of_data["seen"]]).unique()
     return of_data | {"seen": seen}, parent.state_dict()
 
 
+def _select_tracks(
+    groups: np.ndarray, odds: np.ndarray, starts: np.ndarray, min_hits: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows of the groups that pass as tracks, and each such track's size and event."""
+    sizes = np.bincount(groups, minlength=len(groups))
+    event_sizes = np.diff(starts)
+    spare = EVIDENCE * (event_sizes / CROWD).clip(max=1).repeat(event_sizes)
+    is_sure = np.bincount(groups, odds, len(groups)) >= TRACK_ODDS * sizes + spare
+    tracks = np.flatnonzero((sizes >= min_hits) & is_sure)
+    event_of_track = starts.searchsorted(tracks, "right") - 1
+    tracks = tracks[np.lexsort([-sizes[tracks], event_of_track])]  # each event's largest first
+
+    track_of_group = np.full(len(groups), -1)
+    track_of_group[tracks] = np.arange(len(tracks))
+    by_track = np.argsort(track_of_group[groups], kind="stable")
+    rejected = len(groups) - sizes[tracks].sum()  # these rows have the track -1, and sort first
+    return by_track[rejected:], sizes[tracks], event_of_track
+
+
 def _directions(hits: Hits, rows: np.ndarray) -> np.ndarray:
-    """Along the axis, by power iteration, and as long as the network is sure of their sign."""
+    """Return (rows, 3) directions of flight, each as long as the network is sure of its sign."""
     axis, flight = (x.numpy(force=True)[rows].T.astype(float) for x in (hits.axis, hits.flight))
     along = np.eye(3)[:, axis[:3].argmax(axis=0)]
-    for _ in range(4):
+    for _ in range(4):  # power iteration finds the direction whose outer product the axis is
         along = np.array(times_axis(list(axis), *along))
     along /= np.linalg.norm(along, axis=0) + 1e-30
-    return np.ascontiguousarray((along * ((along * flight).sum(axis=0) + 1e-9)).T)
-
-
-def _tables(
-    events: Events, labels: np.ndarray, vertices: np.ndarray, fits: np.ndarray, cell: float
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    on_track = labels >= 0
-    owners = np.arange(len(events)).repeat(events.lengths)[on_track]
-    counts = np.zeros(len(events), np.int64)
-    np.maximum.at(counts, owners, labels[on_track] + 1)
-    firsts, identity = counts.cumsum() - counts, events.identity()
-    numbers = firsts[owners] + labels[on_track]
-    by_event = identity.assign(hits=events.lengths, tracks=counts)
-    by_event[["vertex_x", "vertex_y", "vertex_z"]] = (vertices * cell).round(2)
-
-    length, gap, x, y, z, u, v, w, radius = fits.T
-    measured = {
-        "track": np.arange(len(fits)) - firsts.repeat(counts),
-        "hits": np.bincount(numbers, minlength=len(fits)),
-        "charge": np.bincount(numbers, events.points[on_track, 3], len(fits)),
-        "length": length * cell,
-        "polar": np.degrees(np.arctan2(np.hypot(u, v), w)),
-        "azimuth": np.degrees(np.arctan2(v, u)),
-        "radius": radius * cell,
-        "start_x": x * cell,
-        "start_y": y * cell,
-        "start_z": z * cell,
-        "from_vertex": gap * cell,
-    }
-    names = identity.iloc[np.arange(len(events)).repeat(counts)].reset_index(drop=True)
-    return by_event, names.join(pd.DataFrame(measured).round(2))
+    signed_confidence = (along * flight).sum(axis=0) + 1e-9
+    return np.ascontiguousarray((along * signed_confidence).T)

@@ -29,41 +29,73 @@ from recolab.sparse.algebra import (
 )
 from recolab.tpc.data.detector import Detector
 
-HIT_FEATURES = 10
+HIT_FEATURES = 10  # that `HitReader.prepare` computes
+ANSWERS = 13  # columns of the head for `on_track`, `centre`, `axis` and `flight`
+PAIR_GEOMETRY = 21  # numbers that describe how well one helix passes through a pair
 TRAITS = 12  # numbers that a hit hands to the judge of pairs
-COMPARED = 8  # of them, which are alike along a track; the others tell how sure the hit is
+COMPARED = 8  # traits that are alike along a track; the others tell how sure the hit is
 
 
 class Hits(NamedTuple):
-    """A row a hit."""
+    """What the network says of each hit, as PyTorch tensors or as values of an ONNX graph.
 
-    on_track: Matrix  # (hits, 1): log-odds against noise
-    centre: Matrix  # (hits, 3): the nearest point of the particle's path, mm
-    # The path's direction d as d dᵀ, which has no sign: a stretch shows its line far more plainly
-    # than which way the particle flew.
-    axis: Matrix  # (hits, 6): xx, yy, zz, xy, xz, yz
-    flight: Matrix  # (hits, 3): d with its sign; the shorter, the less sure
-    traits: Matrix  # (hits, TRAITS)
+    Attributes:
+        on_track: (hits, 1) the log-odds that the hit is on a track, and is not noise.
+        centre: (hits, 3) the nearest point of the particle's path, in mm.
+        axis: (hits, 6) the path's direction d as the products xx, yy, zz, xy, xz and yz of d dᵀ.
+            These have no sign, since a piece of track shows its line far more plainly than which
+            way the particle flew.
+        flight: (hits, 3) the direction d with its sign. The shorter it is, the less sure.
+        traits: (hits, TRAITS) learned numbers, which only `PairJudge` reads.
+    """
+
+    on_track: Matrix
+    centre: Matrix
+    axis: Matrix
+    flight: Matrix
+    traits: Matrix
 
     @classmethod
     def of(cls, out: Matrix, points: Matrix, detector: Detector) -> "Hits":
+        """Split the output of `HitReader.head` into its parts, and scale each to its unit.
+
+        Args:
+            out: (hits, ANSWERS + TRAITS) the head's output.
+            points: (hits, 4) the hits that were read, in mm.
+            detector: The detector, whose cell is the unit of the head's shift to the path.
+        """
         return cls(
             columns(out, 0, 1) * 3.0,
             columns(points, 0, 3) + columns(out, 1, 4) * (0.3 * detector.cell),
             join(columns(out, 4, 7) * 0.5 + 1 / 3, columns(out, 7, 10) * 0.5),
             columns(out, 10, 13),
-            columns(out, 13, 13 + TRAITS),
+            columns(out, ANSWERS, ANSWERS + TRAITS),
         )
 
 
 def times_axis(axis: Sequence[Matrix], x: Matrix, y: Matrix, z: Matrix) -> list[Matrix]:
-    """The part of a vector that lies along the path, by columns."""
+    """Multiply each hit's vector by its matrix d dᵀ, which leaves the part along the path.
+
+    Args:
+        axis: The six columns of `Hits.axis`.
+        x: The vectors' x components, shaped like one of those columns.
+        y: Their y components.
+        z: Their z components.
+
+    Returns:
+        The x, y and z components of the products.
+    """
     xx, yy, zz, xy, xz, yz = axis
     return [xx * x + xy * y + xz * z, xy * x + yy * y + yz * z, xz * x + yz * y + zz * z]
 
 
 class Step(nn.Module):
-    """Down to the next scale, and back."""
+    """One level of the U-Net: the layers down to voxels of twice the size, and those back up.
+
+    Args:
+        finer: The channels at the finer scale.
+        coarser: The channels at the coarser scale.
+    """
 
     def __init__(self, finer: int, coarser: int) -> None:
         super().__init__()
@@ -73,18 +105,28 @@ class Step(nn.Module):
         self.norms = nn.ModuleList(map(BatchNorm, (coarser, coarser, finer, finer)))
 
     def descend(self, x: SparseTensor) -> SparseTensor:
+        """Take features at the finer scale to the coarser one."""
         first, second, *_ = self.norms
         x = self.down(x).normalise(first, None, True)
         return self.below(x).normalise(second, x, True)
 
     def ascend(self, x: SparseTensor, skipped: SparseTensor) -> SparseTensor:
+        """Take the coarser features `x` back up, and add `skipped`, the input of `descend`."""
         *_, first, second = self.norms
         x = self.up(x, skipped).normalise(first, skipped, True)
         return self.above(x).normalise(second, x, True)
 
 
 class HitReader(nn.Module):
-    """A hit's answer comes from its voxel's features and from where in that voxel it lies."""
+    """A sparse U-Net that computes features for each hit, with a `head` that answers from them.
+
+    A hit's features are those of its voxel, joined with its own inputs, such as where in the voxel
+    it lies. `TrackFinder` describes the arguments.
+
+    Attributes:
+        features: The number of features that `forward` gives for each hit.
+        head: Layers that turn those features into what `Hits.of` takes.
+    """
 
     def __init__(self, widths: Sequence[int], hidden: int, voxel: float) -> None:
         super().__init__()
@@ -94,12 +136,22 @@ class HitReader(nn.Module):
         )
         self.steps = nn.ModuleList(itertools.starmap(Step, itertools.pairwise(widths)))
         self.features = widths[0] + HIT_FEATURES
-        self.head = _perceptron(self.features, hidden, 13 + TRAITS)
+        self.head = _perceptron(self.features, hidden, ANSWERS + TRAITS)
 
     def prepare(
         self, points: Matrix, events: Matrix, count: Any, detector: Detector
     ) -> tuple[Matrix, Matrix]:
-        """Each hit's place in voxels and its features, in units that suit every detector."""
+        """Compute the network's inputs, in units that suit every detector.
+
+        Args:
+            points: (hits, 4) x, y, z in mm and charge.
+            events: (hits,) each hit's event, counted from 0.
+            count: The number of events.
+            detector: The detector, which gives the units of length and of charge.
+
+        Returns:
+            Each hit's position in voxels, (hits, 3); and its inputs, (hits, HIT_FEATURES).
+        """
         per_mm = 1 / (self.voxel * detector.cell * np.array([1, 1, detector.aspect]))
         positions, within = algebra.on_grid(columns(points, 0, 3), per_mm)
         x, y, _, charge = each_column(points, 4)
@@ -120,15 +172,26 @@ class HitReader(nn.Module):
     def forward(
         self,
         positions: Matrix,
-        own: Matrix,
+        inputs: Matrix,
         events: Matrix,
         count: Any,
         engine: Callable[[Any], SparseTensor] = lambda x: x,
     ) -> Matrix:
-        """Each hit's features, which `head` turns into what `Hits.of` takes."""
-        summed = algebra.summed_voxels(positions, own, events, count)
-        hits = columns(summed.features, HIT_FEATURES - 1, HIT_FEATURES)
-        means = join(summed.features / hits, algebra.log(hits))
+        """Run the U-Net, without the head.
+
+        Args:
+            positions: (hits, 3) from `prepare`.
+            inputs: (hits, HIT_FEATURES) from `prepare`.
+            events: (hits,) each hit's event, counted from 0.
+            count: The number of events.
+            engine: Converts the voxels to the tensor of another engine, such as MinkowskiEngine.
+
+        Returns:
+            (hits, self.features) each hit's features.
+        """
+        summed = algebra.summed_voxels(positions, inputs, events, count)
+        hit_counts = columns(summed.features, HIT_FEATURES - 1, HIT_FEATURES)  # a sum of ones
+        means = join(summed.features / hit_counts, algebra.log(hit_counts))
         scales = [self.stem(engine(replace(summed, features=means)))]  # type: ignore[type-var]
         steps: list[Any] = list(self.steps)
         for step in steps:
@@ -136,33 +199,47 @@ class HitReader(nn.Module):
         voxels = scales.pop()
         for step in reversed(steps):
             voxels = step.ascend(voxels, scales.pop())
-        return join(voxels.at_points(), own)
+        return join(voxels.at_points(), inputs)
 
 
 class PairJudge(nn.Module):
-    """The log-odds that two hits are on one track, from how well one helix passes through both."""
+    """Judges whether two hits are on one track, from how well one helix passes through both.
+
+    Args:
+        hidden: The units in each of its two hidden layers.
+    """
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.layers = _perceptron(21 + TRAITS, hidden, 1)
+        self.layers = _perceptron(PAIR_GEOMETRY + TRAITS, hidden, 1)
 
     def forward(self, hits: Hits, first: Matrix, second: Matrix, detector: Detector) -> Matrix:
-        """(pairs, 1). The `first` of a pair is the one at lower z."""
+        """Compute the log-odds, of shape (pairs, 1), that the hits of each pair share a track.
+
+        Args:
+            hits: What the network says of each hit.
+            first: (pairs,) the row in `hits` of each pair's hit at lower z.
+            second: (pairs,) the row of the other hit.
+            detector: The detector, whose cell is the unit of length.
+        """
         states = join(hits.centre * (1 / detector.cell), hits.flight, hits.axis)
         ends = [each_column(rows(states, which), 12) for which in (first, second)]
         (x, y, z, *_), (x2, y2, z2, *_) = ends
         dx, dy, dz = x2 - x, y2 - y, z2 - z  # the chord
         length = root(dx * dx + dy * dy + dz * dz + 0.1)
-        chord, headings, geometry = [d / length for d in (dx, dy, dz)], [], []
+        chord = [d / length for d in (dx, dy, dz)]
+
+        # What each end tells by itself. The factors bring every feature to a size of about 1.
+        headings, geometry = [], []
         for px, py, _, fx, fy, fz, *axis in ends:
             u, v, w = times_axis(axis, *chord)
             norm, radius = root(u * u + v * v + w * w + 0.02), root(px * px + py * py + 0.1)
             headings.append([u / norm, v / norm, w / norm])  # along the chord, not against it
-            outward, flight = (
-                (px * u + py * v) / radius,
-                fx * chord[0] + fy * chord[1] + fz * chord[2],
-            )
+            outward = (px * u + py * v) / radius
+            flight = fx * chord[0] + fy * chord[1] + fz * chord[2]
             geometry += [algebra.log(radius), outward * 2.0, flight, norm * 3.0 - 2.0]
+
+        # How far the two ends are from lying on one helix.
         (u, v, w), (u2, v2, w2) = headings
         mx, my, mz = u + u2, v + v2, w + w2  # on a helix, the mean direction is along the chord
         tx, ty, tz = u2 - u, v2 - v, w2 - w  # and the turn is across it
@@ -185,8 +262,10 @@ class PairJudge(nn.Module):
             (u * v2 - v * u2) * (x * v - y * u + x2 * v2 - y2 * u2),  # tracks curl back to the axis
         ]
         one, other = rows(hits.traits, first), rows(hits.traits, second)
-        unlike, both = columns(one - other, 0, COMPARED), columns(one + other, COMPARED, TRAITS)
-        return through(self.layers, squash(join(*geometry, unlike * unlike, both))) * 3.0
+        differences = columns(one - other, 0, COMPARED)
+        sums = columns(one + other, COMPARED, TRAITS)
+        features = join(*geometry, differences * differences, sums)
+        return through(self.layers, squash(features)) * 3.0
 
 
 def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

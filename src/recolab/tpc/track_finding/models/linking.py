@@ -4,11 +4,12 @@ import numpy as np
 
 from recolab.compiling import cached_njit
 
-NEAREST = 2  # hits that each is paired with
-SHELLS = 7  # of distance, in each of which it is paired with one more; each is 1.7 times the last
-FIRST_SHELL = 0.7  # cells
+NEAREST = 2  # neighbours that each hit is paired with
+SHELLS = 7  # ranges of distance, in each of which a hit gets one more partner
+FIRST_SHELL = 0.7  # the distance at the middle of the first, in cells; each next is 1.7 times that
 _EDGES = (FIRST_SHELL * 1.7 ** np.arange(SHELLS + 1) / 1.7**0.5) ** 2
 _REACH, _BINS = float(_EDGES[-1]), 16384  # squared, like the edges
+# The shell, or -1, for each bin of squared distance: a look-up is faster than a logarithm.
 _SHELL_OF = _EDGES[:-1].searchsorted((np.arange(_BINS + 1) + 0.5) * _REACH / _BINS).astype("i1") - 1
 
 
@@ -16,11 +17,20 @@ _SHELL_OF = _EDGES[:-1].searchsorted((np.arange(_BINS + 1) + 0.5) * _REACH / _BI
 def choose_pairs(
     places: np.ndarray, starts: np.ndarray, salt: int = 0, every: int = 1
 ) -> np.ndarray:
-    """(2, pairs): rows of one event, the lower first, event after event.
+    """Choose the pairs of hits that the network judges.
 
-    `places` is in cells, by rising z within each event. Near pairs hold a track together; far ones
-    bridge its gaps and keep tracks that touch apart. `salt` changes which far ones are taken, and
-    only one hit in `every` takes any.
+    Each hit is paired with its two nearest, and with one hit in each of seven shells of distance,
+    up to 22 cells. Near pairs hold a track together. Far ones bridge its gaps, and keep tracks that
+    touch apart.
+
+    Args:
+        places: (hits, 3) in cells, event after event and by rising z within each.
+        starts: (events + 1,) the first row of each event, and the number of rows.
+        salt: Changes which hit of a shell is taken, and which hits choose if not all do.
+        every: Only one hit in so many chooses partners.
+
+    Returns:
+        (2, pairs) rows of `places`, the lower first, event after event. No pair comes twice.
     """
     pairs, count = np.empty((2, len(places) * (NEAREST + SHELLS)), np.int64), 0
     for event in range(len(starts) - 1):
@@ -33,7 +43,7 @@ def choose_pairs(
             for j in range(size):
                 squares[j] = (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2
             squares[i] = np.inf
-            own, best, second = chosen[i], _REACH, _REACH
+            partners, best, second = chosen[i], _REACH, _REACH
             turn = (i * 7919 + salt) % size  # of a shell's hits, the last before this row stays
             for k in range(size):
                 j = k + turn - (size if k + turn >= size else 0)
@@ -41,13 +51,14 @@ def choose_pairs(
                 if square >= _REACH:
                     continue
                 if square < best:
-                    own[1], second, own[0], best = own[0], best, j, square
+                    partners[1], second = partners[0], best
+                    partners[0], best = j, square
                 elif square < second:
-                    own[1], second = j, square
+                    partners[1], second = j, square
                 shell = _SHELL_OF[int(square * (_BINS / _REACH))]
                 if shell >= 0:
-                    own[NEAREST + shell] = j
-        for i in range(size):
+                    partners[NEAREST + shell] = j
+        for i in range(size):  # list each pair once, whichever hit chose it and however often
             for slot in range(NEAREST + SHELLS):
                 j = chosen[i, slot]
                 is_new = j >= 0
@@ -64,7 +75,17 @@ def choose_pairs(
 def nearest_track(
     places: np.ndarray, starts: np.ndarray, tracks: np.ndarray, reach: float
 ) -> np.ndarray:
-    """`tracks`, with each -1 replaced by the track of the event's nearest hit within `reach`."""
+    """Give each noise hit the track of its event's nearest hit that is on one.
+
+    Args:
+        places: (hits, 3) event after event.
+        starts: (events + 1,) the first row of each event, and the number of rows.
+        tracks: (hits,) each hit's track, or -1 for noise.
+        reach: Noise that is no nearer to a track than this, in the unit of `places`, stays -1.
+
+    Returns:
+        A changed copy of `tracks`.
+    """
     result = tracks.copy()
     for event in range(len(starts) - 1):
         for i in range(starts[event], starts[event + 1]):
@@ -82,16 +103,29 @@ def nearest_track(
 
 @cached_njit(nogil=True)
 def link(pairs: np.ndarray, verdicts: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Each hit's group, named by one of its rows: average linkage over the judged pairs.
+    """Join hits into groups, by average linkage over the judged pairs.
 
     Two groups join while the mean verdict between them is positive, the surest first. One wrong
     verdict therefore joins no two tracks, as it would in a search for connected hits.
+
+    Args:
+        pairs: (2, pairs) as `choose_pairs` gives them.
+        verdicts: (pairs,) positive for two hits on one track, and negative for others.
+        starts: (events + 1,) the first row of each event, and the number of rows.
+
+    Returns:
+        (hits,) each hit's group, named by the group's lowest row.
     """
     parent = np.arange(starts[-1])
+    # For each group: its highest mean verdict with another group, and the pair that has it.
     best, partner = np.zeros(len(parent)), np.zeros(len(parent), np.int64)
-    head, slot = np.full(len(parent), -1), np.full(len(parent), -1)
+    # For each pair of groups: the two groups, and the sum and the number of their verdicts.
     low, high, totals = pairs[0].copy(), pairs[1].copy(), verdicts.astype(np.float64)
-    counts, following = np.ones(len(totals)), np.empty(len(totals), np.int64)
+    counts = np.ones(len(totals))
+    # The pairs of one lower group are a linked list, from its `head` through `following`. Of these,
+    # `slot` holds the one in which the verdicts with each higher group are added up.
+    head, slot = np.full(len(parent), -1), np.full(len(parent), -1)
+    following = np.empty(len(totals), np.int64)
     first = 0
     for event in range(len(starts) - 1):
         end = first

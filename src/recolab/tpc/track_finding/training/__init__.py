@@ -1,1 +1,1 @@
-"""TODO."""
+"""Training the track finder: the DataModule, and the LightningModule with its losses."""
