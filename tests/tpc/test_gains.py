@@ -131,6 +131,11 @@ def test_protons_in_another_unit_stay_protons():
     assert (table["prediction"] == "proton").mean() > 0.9 and "alpha" not in {*table["prediction"]}
 
 
+def test_saturated_protons_do_not_pass_for_alphas_at_the_usual_gain():
+    events = tpc.read(tracks("proton", 100, f"gain={4 * GAIN}"))
+    assert right_and_wrong(events, "proton")[1] <= 0.02
+
+
 @pytest.mark.parametrize("factor", [0, -1])
 @pytest.mark.parametrize("calibration", [{}, {"counts_per_mev": GAIN}])
 def test_charges_of_zero_or_less_are_junk(factor, calibration):

@@ -26,6 +26,7 @@ LEAST_IN_BANDS = 0.5, 0.8  # the share of the tracks, at a usual gain and at ano
 MOST_SCATTER = 0.25  # of the charge, beyond the bands' own spread; with more, a run has no one gain
 CLEAR_LEAD = 0.25  # in log likelihood a track, by which one reading must beat the other
 STRAY_SHARE, STEADY_SCATTER = 0.1, 0.05  # that are assumed where no fit is made
+HEAVY_SATURATION = 0.25  # the share of a typical track's charge, beyond which its skew fades
 TOO_FEW = "it has too few long tracks"
 
 
@@ -133,6 +134,8 @@ class BandFit:
             return [best]
         if before is not None and len(before.readings) == 1:
             fits = [fit for fit in fits if _are_near(fit.gain, before.best.counts_per_mev)] or fits
+        if np.median(self._shapes(best.pedestal).saturated) > HEAVY_SATURATION:
+            return fits  # protons at four times the usual gain then look like alphas at the usual
         return list(filter(self._is_usual, fits)) or fits
 
     def _fits(self) -> list[_Fit]:
