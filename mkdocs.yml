@@ -12,6 +12,10 @@ extra_css: [style.css]
 
 nav:
   - Home: index.md
+  - Tutorials:
+      - Protons and alphas in a TPC: tutorials/tpc.md
+      - Seeds and tracks in ACTS: tutorials/tracking.md
+      - Jets: tutorials/jets.md
   - TPC:
       - Events: tpc.md
       - Tracks and vertices: tpc-tracks.md

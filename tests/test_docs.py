@@ -14,7 +14,7 @@ from tpc.samples import NARROW, only
 from tracking import samples as toys
 
 ROOT = Path(__file__).parents[1]
-TPC_PAGES = ("README.md", "docs/tpc.md", "docs/runs.md", "docs/export.md", "docs/architecture.md")
+GENERAL_PAGES = ("docs/runs.md", "docs/export.md", "docs/architecture.md")
 CORPUS = tuple(
     f"data.corpus.{name}.simulation.events=8" for name in ("gadget2", "attpc", "attpc_clean")
 )
@@ -28,18 +28,35 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+def check_named_outputs(page):
+    """Each path that the page's text names inside a command's run folder must be there."""
+    text = (ROOT / page).read_text()
+    folders = "|".join(re.findall(r"hydra\.run\.dir=(\w+)", text))
+    paths = re.findall(rf"`((?:{folders})/[^`]+)`", text)
+    assert paths and [path for path in paths if not Path(path).exists()] == []
+
+
 @pytest.fixture
 def run_commands(tmp_path, monkeypatch):
-    """Runs a page in `tmp_path`. `smaller` gives settings that make a command quick."""
+    """Runs a page in `tmp_path`. `smaller` gives settings that make a command quick.
+
+    A command that an earlier page of the same test has run is not run again, unless it names a
+    new run folder.
+    """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", "")  # to be restored after --config-dir
     (tmp_path / "examples").symlink_to(ROOT / "examples")
+    done = set()
 
     def run(page, smaller):
         lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
         for line in (line for line in lines if line.startswith("recolab ")):
             words = shlex.split(line, comments=True)
             words += [*smaller(words[1], " ".join(words[2:])), *without_wandb(*words[1:])]
+            if frozenset(words) in done:
+                continue
+            done.add(frozenset(words))
+            done.add(frozenset(word for word in words if not word.startswith("hydra.run.dir=")))
             monkeypatch.setattr(sys, "argv", words)
             main()
         statuses = {record(file.parent)["status"] for file in tmp_path.rglob("run.json")}
@@ -72,9 +89,8 @@ def smaller_hits(command, text):
 
 
 def smaller_tracking(command, text):
-    settings = (
-        [] if "data.path" in text else ["data.simulation.events=2", "data.simulation.pileup=0"]
-    )
+    simulates = "data.path" not in text and command != "export"
+    settings = ["data.simulation.events=2", "data.simulation.pileup=0"] if simulates else []
     return [*settings, *toys.BRIEF, "exporter=null"] if command == "train" else settings
 
 
@@ -83,20 +99,41 @@ def smaller_jets(command, text):
     if command == "evaluate":
         settings += ["data.workers=1", "rivals.radii=[0.4,0.8]"]
         settings += [f"evaluator.{name}=null" for name in JET_STUDIES]
+    if "hydra.run.dir=compared" in text:  # the tutorial goes on to read this study's table
+        settings[settings.index("evaluator.safety=null")] = "evaluator.safety.events=2"
     return settings + (["hydra.sweeper.n_trials=2"] if "+sweep" in text else [])
 
 
-@pytest.mark.parametrize("page", TPC_PAGES)
-def test_the_tpc_and_general_pages(page, run_commands):
-    run_commands(page, smaller_tpc)
+def run_examples(page):
+    """Run a page's Python blocks as the cells of one notebook."""
+    names = {}
     for example in blocks(page, "python"):
-        exec(example, {})
+        exec(example, names)
+
+
+def test_the_tpc_tutorial_and_the_pages_that_share_its_commands(run_commands):
+    for page in ("docs/tutorials/tpc.md", "README.md", "docs/tpc.md", "docs/python.md"):
+        run_commands(page, smaller_tpc)
+        run_examples(page)
+    check_named_outputs("docs/tutorials/tpc.md")
+
+
+@pytest.mark.parametrize("page", GENERAL_PAGES)
+def test_the_general_pages(page, run_commands):
+    run_commands(page, smaller_tpc)
+    run_examples(page)
 
 
 def test_the_page_on_tracks_in_a_tpc(run_commands):
     run_commands("docs/tpc-tracks.md", smaller_hits)
     for example in blocks("docs/tpc-tracks.md", "python"):
         exec(example.replace("events[:8]", "events[:1]"), {})
+
+
+def test_the_tracking_tutorial(run_commands):
+    pytest.importorskip("acts")
+    run_commands("docs/tutorials/tracking.md", smaller_tracking)
+    check_named_outputs("docs/tutorials/tracking.md")
 
 
 def test_the_tracking_page(run_commands, reference_data, tmp_path):
@@ -108,23 +145,20 @@ def test_the_tracking_page(run_commands, reference_data, tmp_path):
     run_commands("docs/tracking.md", smaller_tracking)
 
 
-def test_the_jets_page(run_commands, reference_data, tmp_path, capsys):
+def test_the_jets_tutorial_and_page(run_commands, reference_data, tmp_path, capsys):
     pytest.importorskip("fastjet")
     pytest.importorskip("optuna")
     (tmp_path / "events.hepmc").symlink_to(reference_data / "jets/authors_mini.hepmc")
     (tmp_path / "events.root").symlink_to(reference_data / "jets/authors_mini_delphes.root")
+    run_commands("docs/tutorials/jets.md", smaller_jets)
+    run_examples("docs/tutorials/jets.md")
+    check_named_outputs("docs/tutorials/jets.md")
+
     run_commands("docs/jets.md", smaller_jets)
     example = "".join(blocks("docs/jets.md", "python"))
     capsys.readouterr()
     exec(example, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# (\[.*)", example)
-
-
-def test_the_python_page(run_commands, monkeypatch):
-    run_commands("docs/python.md", smaller_tpc)
-    names = {}
-    for example in blocks("docs/python.md", "python"):
-        exec(example, names)
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda file: file.stem)
@@ -139,7 +173,7 @@ def test_an_example_opens_as_a_notebook_and_runs(example, tmp_path, monkeypatch)
 
 
 def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), f"{page.name}: {target}"
