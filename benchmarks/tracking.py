@@ -14,10 +14,10 @@ from acts import examples
 
 from recolab.tracking.chain.algorithms import track_arrays
 from recolab.tracking.chain.timing import Laps
+from recolab.tracking.data.tracks import Tracks
 from recolab.tracking.evaluation.in_chain import time_track_finding
 from recolab.tracking.loading import load_filter, load_solver
 from recolab.tracking.simulation.settings import Simulation
-from recolab.tracking.tracks.candidates import Tracks
 
 SOLVER_EVENTS = Simulation(events=5, seed=7001, track_finding="all")
 CHAIN_EVENTS = Simulation(events=7, seed=7002, track_finding="odd")

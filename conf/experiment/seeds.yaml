@@ -11,9 +11,9 @@ shipped_checkpoint: seeds
 
 data:
   batch_size: 512
-  examples: {_target_: recolab.tracking.data.examples.useful_seeds}
+  examples: {_target_: recolab.tracking.training.examples.useful_seeds}
 optimizer: {lr: 1.0e-3, weight_decay: 0.05}
 trainer:
   max_epochs: 10
 
-importer: {_target_: recolab.tracking.models.filters.BestFirstFilter.from_onnx}
+importer: {_target_: recolab.tracking.models.seeds.filters.BestFirstFilter.from_onnx}

@@ -14,7 +14,7 @@ objective: seeds/model/kept
 
 data:
   examples:
-    _target_: recolab.tracking.data.examples.matched_seeds
+    _target_: recolab.tracking.training.examples.matched_seeds
     _partial_: true
     min_pt: ${model.min_pt}
 optimizer: {lr: 1.0e-3, weight_decay: 0.0}
@@ -24,4 +24,4 @@ trainer:
 predictor: {_target_: recolab.tracking.predict.write_kept_rows, _partial_: true}
 exporter: {_target_: recolab.tracking.export.export_ranker, _partial_: true}
 simulator: {_target_: recolab.tracking.simulation.settings.simulate, _partial_: true}
-importer: {_target_: recolab.tracking.models.filters.ActsFilter.from_onnx, _partial_: true}
+importer: {_target_: recolab.tracking.models.seeds.filters.ActsFilter.from_onnx, _partial_: true}

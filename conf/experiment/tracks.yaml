@@ -12,11 +12,11 @@ shipped_checkpoint: tracks
 data:
   batch_size: 256
   examples:
-    _target_: recolab.tracking.data.examples.distinct_tracks
+    _target_: recolab.tracking.training.examples.distinct_tracks
     min_measurements: ${model.min_measurements}
 optimizer: {lr: 1.0e-2, weight_decay: 0.1}
 trainer:
   max_epochs: 30
 
 exporter: {_target_: recolab.tracking.export.export_all_stages}
-importer: {_target_: recolab.tracking.models.solvers.BestFirstSolver.from_onnx}
+importer: {_target_: recolab.tracking.models.tracks.solvers.BestFirstSolver.from_onnx}

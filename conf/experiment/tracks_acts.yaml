@@ -13,7 +13,7 @@ field: tracks
 objective: tracks/model/best
 
 data:
-  examples: {_target_: recolab.tracking.data.examples.every_track, _partial_: true}
+  examples: {_target_: recolab.tracking.training.examples.every_track, _partial_: true}
 optimizer: {lr: 1.0e-3, weight_decay: 0.0}
 trainer:
   max_epochs: 20
@@ -21,4 +21,4 @@ trainer:
 predictor: {_target_: recolab.tracking.predict.write_kept_rows, _partial_: true}
 exporter: {_target_: recolab.tracking.export.export_ranker, _partial_: true}
 simulator: {_target_: recolab.tracking.simulation.settings.simulate, _partial_: true}
-importer: {_target_: recolab.tracking.models.solvers.ActsSolver.from_onnx, _partial_: true}
+importer: {_target_: recolab.tracking.models.tracks.solvers.ActsSolver.from_onnx, _partial_: true}

@@ -1,4 +1,4 @@
-_target_: recolab.tracking.models.filters.BestFirstFilter
+_target_: recolab.tracking.models.seeds.filters.BestFirstFilter
 hidden: [64, 40] # the ranker's layer widths; the rounds take the last
 rounds: 3 # in which seeds that share space points are compared; 0 scores each alone
 reach: null # in phi, eta, z0 (mm) and log pT, within which one seed is kept; null suits the rounds

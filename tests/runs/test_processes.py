@@ -14,9 +14,9 @@ import torch
 from sklearn.metrics import accuracy_score
 
 from recolab.runs.training.plan import find_launch
-from recolab.tracking.data.files import fingerprint
-from recolab.tracking.data.seeds import read_seeds
 from recolab.tracking.loading import load_filter
+from recolab.tracking.readers.files import fingerprint
+from recolab.tracking.readers.seeds import read_seeds
 from runs.folders import checkpoint, metrics, record, wandb_summary
 from tpc import samples
 from tracking import samples as toys

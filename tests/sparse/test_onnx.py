@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from recolab.sparse import voxelize
 from recolab.sparse.onnx import engine as onnx_engine
-from recolab.sparse.onnx.graph import FLOAT, INT64, Graph
+from recolab.sparse.onnx.graph import FLOAT, INT64, Graph, Output
+from recolab.sparse.onnx.recording import record
 from recolab.sparse.onnx.sites import SLOTS_PER_KEY, KeyTable
 from sparse.clouds import INPUTS, EveryLayer, clouds, declare_inputs, random_cloud
 
@@ -67,3 +68,46 @@ def test_keys_that_share_a_slot_are_all_found(residues, turns, random):
     found = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
     expected = [(place, keys.index(key)) for place, key in enumerate(wanted) if key in keys]
     assert list(zip(*found, strict=True)) == expected
+
+
+def run_graph(model, **inputs):
+    onnx.checker.check_model(model, full_check=True)
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)[0]
+
+
+@pytest.mark.parametrize(("start", "expected"), [(3, 192), (500, 1000), (-7, 7)])
+def test_a_loop_inside_a_branch_does_what_python_would(start, expected):
+    """The loop doubles a number at least once, and goes on while it is below 100."""
+    graph = Graph()
+    number = graph.input("number", INT64, [])
+
+    def double(value):
+        return 2 * value < 100, 2 * value
+
+    result = graph.either(
+        number > 0, lambda: graph.repeat(double, number, INT64), lambda: -number, INT64
+    )
+    model = graph.finish({"result": Output(result, [], INT64)})
+    assert run_graph(model, number=np.array(start)) == expected
+
+
+def test_what_no_output_needs_is_left_out():
+    graph = Graph()
+    rows = graph.input("rows", FLOAT, ["rows"])
+    graph.op("Exp", rows * 3.0)
+    model = graph.finish({"result": (1.0 - rows, ["rows"])})
+    assert [node.op_type for node in model.graph.node] == ["Sub", "Identity"]
+    assert len(model.graph.initializer) == 1
+
+
+def test_a_recorded_function_takes_inputs_of_other_sizes():
+    def function(lengths, rows):
+        return (1 - lengths) * 2.0 ** (rows @ torch.ones(3, 2)).T[-1].clip(-1.0, 1.0) ** 2
+
+    graph = Graph()
+    lengths, rows = graph.input("lengths", FLOAT, ["n"]), graph.input("rows", FLOAT, ["n", 3])
+    result = record(function, (lengths, torch.ones(2)), (rows, torch.ones(2, 3)))
+    model = graph.finish({"result": (result, ["n"])})
+    inputs = {"lengths": torch.linspace(0, 2, 7), "rows": torch.linspace(-1, 1, 21).reshape(7, 3)}
+    actual = run_graph(model, **{name: tensor.numpy() for name, tensor in inputs.items()})
+    np.testing.assert_allclose(actual, function(**inputs), atol=1e-6)

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 
-from recolab.tracking.tracks.candidates import Tracks
+from recolab.tracking.data.tracks import Tracks
 
 RADII = (32.0, 72.0, 116.0)  # mm, of the layers that make seeds
 LAYERS = 10

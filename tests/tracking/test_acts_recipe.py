@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
-from recolab.tracking.data.seeds import read_seeds
-from recolab.tracking.data.tracks import read_tracks
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.models.filters import ActsFilter
+from recolab.tracking.models.seeds.filters import ActsFilter
+from recolab.tracking.models.seeds.selection import dbscan_clusters
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.models.solvers import ActsSolver
-from recolab.tracking.seeds.selection import dbscan_clusters
-from recolab.tracking.tracks.selection import cluster_by_hits, long_enough, solve_greedily
+from recolab.tracking.models.tracks.selection import cluster_by_hits, long_enough, solve_greedily
+from recolab.tracking.models.tracks.solvers import ActsSolver
+from recolab.tracking.readers.seeds import read_seeds
+from recolab.tracking.readers.tracks import read_tracks
 from tracking.samples import tracks_of
 
 hit_lists = st.lists(st.lists(st.integers(0, 25), min_size=1, max_size=8, unique=True), max_size=14)

@@ -9,11 +9,11 @@ import pytest
 
 from recolab import load
 from recolab.tracking import SeedData, SeedEvaluator, TrackData, TrackEvaluator
-from recolab.tracking.data.files import fingerprint
-from recolab.tracking.data.seeds import read_seeds
-from recolab.tracking.data.tracks import read_tracks
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.tracks.rivals import describe_rivals
+from recolab.tracking.models.tracks.competitors import describe_competitors
+from recolab.tracking.readers.files import fingerprint
+from recolab.tracking.readers.seeds import read_seeds
+from recolab.tracking.readers.tracks import read_tracks
 from runs.folders import metrics, missing_from_dashboard
 from tracking.samples import BRIEF, check_acts_interface, toy_event, write_event, write_events
 
@@ -108,7 +108,7 @@ def test_a_score_of_a_tenth_is_the_chosen_cut(trained, events, name):
 
 def test_the_further_stages_are_separate_files(trained, events):
     model = load_solver(trained["tracks"])
-    _, wide = describe_rivals(read_tracks(events / "event000000000-tracks_ckf.csv"), 7)
+    _, wide = describe_competitors(read_tracks(events / "event000000000-tracks_ckf.csv"), 7)
     for name, rows in {"reranker": wide, "cleaner": wide[:, :8].copy()}.items():
         scores = run_onnx(trained["tracks"] / f"{name}.onnx", rows)[:, 0]
         np.testing.assert_allclose(scores, getattr(model, name).score(rows), atol=1e-5)

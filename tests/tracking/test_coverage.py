@@ -9,13 +9,13 @@ import torch
 import recolab
 from recolab.errors import InputError
 from recolab.tracking import SeedData, SeedEvaluator, Seeds, read_seeds, read_tracks
-from recolab.tracking.data.examples import UNLABELLED, matched_seeds, useful_seeds
-from recolab.tracking.data.seeds import read_labelled_seeds
+from recolab.tracking.data.seed_coverage import SeedCoverage, magnetic_field
+from recolab.tracking.data.seeds import POINTS, PT
 from recolab.tracking.export import export_ranker
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.seeds.candidates import POINTS, PT
-from recolab.tracking.seeds.coverage import SeedCoverage, magnetic_field
-from recolab.tracking.tracks.selection import solve_by_hand_rule
+from recolab.tracking.models.tracks.selection import solve_by_hand_rule
+from recolab.tracking.readers.seeds import read_labelled_seeds
+from recolab.tracking.training.examples import UNLABELLED, matched_seeds, useful_seeds
 from tracking.samples import toy_event, tracks_of, write_event
 
 

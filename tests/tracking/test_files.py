@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 
 from recolab.errors import InputError
-from recolab.tracking.data import files
-from recolab.tracking.data.particles import read_particles
-from recolab.tracking.data.seeds import read_labelled_seeds, read_seeds
-from recolab.tracking.data.tracks import (
+from recolab.tracking.data.tracks import Label
+from recolab.tracking.readers import files
+from recolab.tracking.readers.particles import read_particles
+from recolab.tracking.readers.seeds import read_labelled_seeds, read_seeds
+from recolab.tracking.readers.tracks import (
     locate_survivors,
     read_labelled_tracks,
     read_track_rows,
     read_tracks,
 )
-from recolab.tracking.tracks.candidates import Label
 from tracking.samples import hit_text, toy_event, write_event
 
 HITS = "Measurements_ID"

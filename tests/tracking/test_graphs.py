@@ -15,14 +15,14 @@ from hypothesis import strategies as st
 import recolab
 from recolab.errors import InputError
 from recolab.runs.onnx_export import write_exports
+from recolab.sparse.onnx.graph import FLOAT, Graph
 from recolab.tracking import ActsFilter, Tracks, read_seeds, read_tracks
-from recolab.tracking.data.seeds import read_labelled_seeds
+from recolab.tracking.data.seeds import POINTS, PT
 from recolab.tracking.export import export_all_stages, export_ranker
-from recolab.tracking.export.recording import record
 from recolab.tracking.models.networks import OnnxNetwork, RowNetwork
-from recolab.tracking.models.seed_context import find_groups
+from recolab.tracking.models.seeds.context import find_groups
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.seeds.candidates import POINTS, PT
+from recolab.tracking.readers.seeds import read_labelled_seeds
 from tracking.samples import check_acts_interface, tracks_of
 
 EXACT = "acts/exact/event000000000-"
@@ -141,7 +141,7 @@ def test_a_users_later_export_of_a_descending_sort_is_right(shipped, tmp_path):
 
 def test_a_function_with_no_rule_is_refused_by_name():
     with pytest.raises(InputError, match="`hardshrink`"):
-        record(RowNetwork(1, 1, torch.nn.Hardshrink()))
+        RowNetwork(1, 1, torch.nn.Hardshrink()).write_onnx(Graph().input("x", FLOAT, ["rows", 1]))
 
 
 def test_the_cxx_example_keeps_the_same(shipped, graph, solvers, reference_data, request, tmp_path):

@@ -9,12 +9,12 @@ import torch
 
 from recolab.errors import InputError
 from recolab.tracking import TrackData, TrackEvaluator
-from recolab.tracking.data.seeds import read_labelled_seeds, read_seeds
-from recolab.tracking.data.tracks import locate_survivors, read_labelled_tracks
+from recolab.tracking.data.seed_coverage import magnetic_field
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.seeds.coverage import magnetic_field
+from recolab.tracking.models.tracks.selection import long_enough, solve_greedily
+from recolab.tracking.readers.seeds import read_labelled_seeds, read_seeds
+from recolab.tracking.readers.tracks import locate_survivors, read_labelled_tracks
 from recolab.tracking.simulation.settings import Simulation
-from recolab.tracking.tracks.selection import long_enough, solve_greedily
 from runs.folders import metrics
 
 pytest.importorskip("acts")

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from recolab.tracking.data.tracks import read_labelled_tracks
 from recolab.tracking.evaluation.rates import Rate
 from recolab.tracking.evaluation.tracks import TrackComparison
+from recolab.tracking.readers.tracks import read_labelled_tracks
 from tracking.samples import toy_event, write_event
 
 

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
-from recolab.tracking.models.seed_networks import SeedRanker
+from recolab.tracking.data.seeds import INPUTS
+from recolab.tracking.data.tracks import Tracks
+from recolab.tracking.models.seeds.geometry import SeedRanker
+from recolab.tracking.models.seeds.selection import dbscan_clusters, suppress_neighbours
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.models.solvers import ActsSolver, BestFirstSolver
-from recolab.tracking.seeds.candidates import INPUTS
-from recolab.tracking.seeds.selection import dbscan_clusters, suppress_neighbours
-from recolab.tracking.tracks.candidates import Tracks
-from recolab.tracking.tracks.rivals import WIDE_INPUTS, describe_rivals
-from recolab.tracking.tracks.selection import solve_by_hand_rule
+from recolab.tracking.models.tracks.competitors import WIDE_INPUTS, describe_competitors
+from recolab.tracking.models.tracks.selection import solve_by_hand_rule
+from recolab.tracking.models.tracks.solvers import ActsSolver, BestFirstSolver
 from tracking.samples import toy_event, tracks_of
 
 REACH = (0.03, 0.01, 1.5, 0.08)
@@ -58,7 +58,7 @@ def test_lists_of_the_same_hits_are_recognised_in_any_order(lists):
 def test_rival_inputs_of_a_worked_example():
     leader, variant, neighbour = [0, 1, 2, 3, 4], [9, 1, 2, 3], [4, 5, 6]
     tracks = tracks_of([leader, variant, leader, neighbour], chi2=[2, 1, 1, 1])
-    distinct, rows = describe_rivals(tracks, 3)
+    distinct, rows = describe_competitors(tracks, 3)
     assert distinct.tolist() == [2, 1, 3]
     columns = dict(zip(WIDE_INPUTS, rows.T, strict=True))
     for name, values in {

@@ -6,11 +6,11 @@ import pytest
 
 from recolab.errors import InputError
 from recolab.runs.loading import shipped_models
-from recolab.tracking.data.seeds import read_seeds
-from recolab.tracking.data.tracks import read_labelled_tracks
+from recolab.tracking.data.tracks import Label
 from recolab.tracking.loading import load_filter, load_solver
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.tracks.candidates import Label
+from recolab.tracking.readers.seeds import read_seeds
+from recolab.tracking.readers.tracks import read_labelled_tracks
 from runs.folders import metrics
 
 

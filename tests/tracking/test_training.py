@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recolab.tracking import BestFirstFilter, UsefulSeedTask
-from recolab.tracking.data.examples import UNLABELLED, ExampleFile, Examples
-from recolab.tracking.data.seeds import read_labelled_seeds
-from recolab.tracking.tracks.candidates import Label
+from recolab.tracking.data.tracks import Label
+from recolab.tracking.readers.seeds import read_labelled_seeds
+from recolab.tracking.training.examples import UNLABELLED, ExampleFile, Examples
 from recolab.tracking.training.losses import (
     choice_loss,
     cover_loss,

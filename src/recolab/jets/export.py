@@ -1,10 +1,6 @@
 """The affinity network as an ONNX file."""
 
 import json
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +15,8 @@ from recolab.jets.models.learnt.flow import FEATURES, build_graph
 from recolab.jets.training.network import Affinity
 from recolab.runs.onnx_export import Case, OnnxExport, write_exports
 from recolab.runs.results import Results
-from recolab.sparse.onnx.graph import IR_VERSION, OPSET
+from recolab.sparse.onnx.graph import FLOAT, Graph
+from recolab.sparse.onnx.recording import record
 
 INPUTS, OUTPUTS = ("lengths", "features"), ("log_affinity", "reach")
 
@@ -55,34 +52,16 @@ def _checked_graph(model: Any, file_name: str) -> OnnxExport:
             outputs = network(*(torch.from_numpy(each).to(network.device) for each in inputs))
             expected = {k: each.numpy(force=True) for k, each in zip(OUTPUTS, outputs, strict=True)}
             cases.append(Case(dict(zip(INPUTS, inputs, strict=True)), expected))
-    rows = {0: torch.export.Dim("edges")}
-    with _quietly():
-        program = torch.onnx.export(
-            network.eval(),
-            tuple(torch.from_numpy(each).to(network.device) for each in edges),
-            input_names=INPUTS,
-            output_names=OUTPUTS,
-            dynamic_shapes=(rows, {0: torch.export.Dim.DYNAMIC}),
-            opset_version=OPSET,
-            verbose=False,
-        )
-    assert program is not None
-    program.model.ir_version = IR_VERSION  # PyTorch's would need ONNX Runtime 1.18
+    graph = Graph()
+    lengths = graph.input("lengths", FLOAT, ["edges"])
+    features = graph.input("features", FLOAT, ["edges", len(FEATURES)])
+    examples = [torch.from_numpy(each).to(network.device) for each in edges]
+    log_affinity, reach = record(network, (lengths, examples[0]), (features, examples[1]))
+    finished = graph.finish(
+        {"log_affinity": (log_affinity, ["edges"]), "reach": (reach, ["edges"])}
+    )
     metadata = {"features": json.dumps(FEATURES), "quiet_flow": str(network.quiet_flow)}
-    return OnnxExport(program.model_proto, cases, metadata, [file_name])
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """PyTorch's exporter warns of its own deprecations, and that torchvision is not installed."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            yield
-    finally:
-        logger.setLevel(level)
+    return OnnxExport(finished, cases, metadata, [file_name])
 
 
 def _sample_edges() -> tuple[np.ndarray, np.ndarray]:

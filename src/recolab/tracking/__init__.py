@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING
 from recolab.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from recolab.tracking.data.seeds import read_seeds
-    from recolab.tracking.data.tracks import read_tracks
-    from recolab.tracking.data_modules import SeedData, TrackData
+    from recolab.tracking.data.seeds import Seeds
+    from recolab.tracking.data.tracks import Tracks
     from recolab.tracking.evaluation.in_chain import ChainEvaluator
     from recolab.tracking.evaluation.seeds import SeedEvaluator
     from recolab.tracking.evaluation.tracks import TrackEvaluator
     from recolab.tracking.loading import load_filter, load_solver
-    from recolab.tracking.models.filters import ActsFilter, BestFirstFilter
-    from recolab.tracking.models.solvers import ActsSolver, BestFirstSolver
-    from recolab.tracking.seeds.candidates import Seeds
+    from recolab.tracking.models.seeds.filters import ActsFilter, BestFirstFilter
+    from recolab.tracking.models.tracks.competitors import describe_competitors
+    from recolab.tracking.models.tracks.solvers import ActsSolver, BestFirstSolver
+    from recolab.tracking.readers.seeds import read_seeds
+    from recolab.tracking.readers.tracks import read_tracks
     from recolab.tracking.simulation.settings import Simulation
-    from recolab.tracking.tracks.candidates import Tracks
+    from recolab.tracking.training.datamodule import SeedData, TrackData
     from recolab.tracking.training.seeds import ActsSeedTask, UsefulSeedTask
     from recolab.tracking.training.tracks import ActsTrackTask, BestFirstTrackTask
 
@@ -37,6 +38,7 @@ __all__ = [
     "TrackEvaluator",
     "Tracks",
     "UsefulSeedTask",
+    "describe_competitors",
     "load_filter",
     "load_solver",
     "read_seeds",

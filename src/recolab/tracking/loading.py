@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from recolab.errors import InputError
 from recolab.runs.loading import load, shipped_models
 from recolab.settings import check_choice
-from recolab.tracking.models.filters import ActsFilter, BestFirstFilter, SeedFilter
+from recolab.tracking.models.seeds.filters import ActsFilter, BestFirstFilter, SeedFilter
 from recolab.tracking.models.selector import Selector
-from recolab.tracking.models.solvers import ActsSolver, BestFirstSolver, TrackSolver
+from recolab.tracking.models.tracks.solvers import ActsSolver, BestFirstSolver, TrackSolver
 
 _SOLVERS: dict[str, type[TrackSolver]] = {"tracks": BestFirstSolver, "tracks_acts": ActsSolver}
 _FILTERS: dict[str, type[SeedFilter]] = {"seeds": BestFirstFilter, "seeds_acts": ActsFilter}

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from recolab.runs.results import Headline, Results, Table
-from recolab.tracking.data import files
-from recolab.tracking.data.module import EventData
 from recolab.tracking.models.selector import Selector
+from recolab.tracking.readers import files
+from recolab.tracking.source import EventData
 
 
 def write_kept_rows(model: Selector, data: EventData, folder: Path) -> Results:

@@ -8,11 +8,11 @@ import numpy as np
 from acts import examples
 
 from recolab.errors import InputError
+from recolab.tracking.data.tracks import Tracks
 from recolab.tracking.loading import load_filter, load_solver
-from recolab.tracking.models.filters import SeedFilter
+from recolab.tracking.models.seeds.filters import SeedFilter
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.models.solvers import TrackSolver
-from recolab.tracking.tracks.candidates import Tracks
+from recolab.tracking.models.tracks.solvers import TrackSolver
 
 _LEVEL = acts.logging.WARNING
 

@@ -1,1 +1,1 @@
-"""From ACTS's files, or a DataFrame, to candidates and training examples."""
+"""An event's tracks and seeds with their truth, and the record of what a model was trained on."""

@@ -1,161 +1,70 @@
-"""Reading seeds, and labelling them by the tracks that they led to."""
+"""An event's seeds, and their truth."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from recolab.errors import InputError
-from recolab.sources.tables import Column
-from recolab.tracking.data import files
-from recolab.tracking.data.tracks import read_edge, read_labelled_tracks
-from recolab.tracking.seeds.candidates import INPUTS, PHI, LabelledSeeds, Seeds, transverse_points
-from recolab.tracking.tracks.candidates import ETA, Label, LabelledTracks
+from recolab.tracking.data.tracks import PtEdge
 
-# A track that was free to leave its seed may share no hit with it. Wrong ids give about 0.001.
-LEAST_SHARE_ON_SEED = 0.5
-_SHIFTS = 8  # failed estimates in an event up to which even the last row's mismatch shows
-
-# The hits are the last column, so reading them shows a file that is cut off.
-_HITS = Column("Hits_ID", numeric=False)
-_COLUMNS = [*map(Column, INPUTS), _HITS]
-
-_REWRITE = 'Write the seeds that the CKF reads: CsvSeedWriter(inputSeeds="estimatedseeds").'
-_RERUN = f"Run ACTS again with CkfConfig(seedDeduplication=False). {_REWRITE}"
+# The network's inputs, in the order in which ACTS's C++ passes them. b, m and t are the bottom,
+# middle and top space points, in mm.
+INPUTS = ("pT", "eta", "phi", *(p + axis for p in "bmt" for axis in "XYZ"), "vertexZ", "quality")
+PT, ETA, PHI, VERTEX_Z, QUALITY = 0, 1, 2, 12, 13
+POINTS = slice(3, 12)
 
 
-def read_seeds(source: files.Rows | np.ndarray) -> Seeds:
-    """One event, from its file (by rising `seed_id`), a DataFrame or a (seeds, 14) array.
+@dataclass(frozen=True)
+class Seeds:
+    features: np.ndarray  # (seeds, 14) float32, as INPUTS
+    edge: PtEdge | None = None  # of the tracks that the CKF made of them, where those are at hand
 
-    No truth is needed. A track file beside the seeds' tells down to which pT they are wanted.
-    """
-    return Seeds.from_array(source) if isinstance(source, np.ndarray) else read_seed_rows(source)[0]
-
-
-def read_seed_rows(
-    source: files.Rows, track_stems: Sequence[str] = files.TRACK_STEMS
-) -> tuple[Seeds, pd.DataFrame]:
-    if isinstance(source, pd.DataFrame):
-        rows = files.read_rows(source, "seed_id", _COLUMNS[:-1])
-        return Seeds(files.as_features(rows, INPUTS)), rows
-    file = Path(source).expanduser()
-    rows = files.read_rows(file, "seed_id", _COLUMNS)
-    files.parse_hits(rows, _HITS)
-    features, edge = _features(rows, file), None
-    if (track_file := files.partner(file, track_stems)) is not None:
-        with suppress(InputError):  # the seeds are sound, and without an edge more of them stay
-            edge = read_edge(track_file)
-    return Seeds(features, edge), rows
-
-
-def read_labelled_seeds(file: Path, track_stems: Sequence[str]) -> LabelledSeeds:
-    rows = files.read_rows(file, "seed_id", [*_COLUMNS, files.PARTICLE, files.LABEL])
-    features, track_file = _features(rows, file), find_tracks(file, track_stems)
-    event = read_labelled_tracks(track_file)
-    origins = _origins(rows, event, file, track_file)
-
-    findable = event.findable
-    number = pd.Index(event.particles[findable]).get_indexer(pd.Index(event.particles))
-    real = (event.labels != Label.FAKE) & (number >= 0)
-    particles = pd.factorize(rows[files.PARTICLE.name])[0]
-    written = files.parse_labels(rows)
-    leads = pd.Series(event.pt[real]).groupby([origins[real], number[real]]).max()
-    return LabelledSeeds(
-        features,
-        event.edge,
-        match_labels(written, particles, origins[findable]),
-        particles,
-        written != Label.FAKE,
-        leads.index.to_frame().to_numpy(np.int64),
-        leads.to_numpy(),
-        event.tracks.features[findable, ETA],
-        event.pt[findable],
-        event.names[event.particles[findable]],
-    )
-
-
-def find_tracks(seed_file: Path, stems: Sequence[str]) -> Path:
-    found = files.partner(seed_file, stems)
-    if found is None:
-        missing = seed_file.with_name(f"{files.event_name(seed_file)}-{stems[0]}.csv")
-        raise InputError(f"{missing} is missing. Seeds get their labels from the CKF's tracks.")
-    return found
-
-
-def match_labels(written: np.ndarray, particles: np.ndarray, good: np.ndarray) -> np.ndarray:
-    """The seeds that good tracks came from are good; a particle without one has only fakes."""
-    labels = np.minimum(written, np.int8(Label.DUPLICATE))
-    labels[good] = Label.GOOD
-    labels[~np.isin(particles, particles[good])] = Label.FAKE
-    return labels
-
-
-def _features(rows: pd.DataFrame, file: Path) -> np.ndarray:
-    """After a failed estimate, the writer of `addSeeding` gives each seed the next one's estimate.
-
-    That shows in phi, which is the tangent at the bottom point to the circle through all three.
-    """
-    features = files.as_features(rows, INPUTS)
-    if len(features) <= 4 * _SHIFTS:  # too few to learn how closely the two agree
-        return features
-    bottom, middle, top = transverse_points(features)
-    tangents = (middle - bottom) * (top - bottom) * (top - middle).conj()
-    estimates = np.exp(-1j * features[:, PHI].astype(np.float64))
-    misses = np.abs(np.angle([estimates * np.roll(tangents, -n) for n in range(_SHIFTS + 1)]))
-    # How closely depends on the field, so it is taken from the points that fit each estimate best.
-    best = misses.min(axis=0)[:-_SHIFTS]
-    wrong = misses[0] > min(3 * best.max() + 1e-4, np.clip(30 * np.median(best), 0.1, 0.3))
-    if wrong.any():
-        raise InputError(
-            f"{file}: from seed_id {rows['seed_id'].iloc[wrong.argmax()]} on, the estimates do not "
-            f"fit the space points, as when one failed and shifted the rows. {_REWRITE}"
-        )
-    return features
-
-
-def _origins(rows: pd.DataFrame, event: LabelledTracks, file: Path, track_file: Path) -> np.ndarray:
-    """The position of each track's seed, once the hits have shown that the ids are right."""
-    hits, lengths = files.parse_hits(rows, _HITS)
-    origins = pd.Index(rows["seed_id"]).get_indexer(pd.Index(event.seed_ids))
-    on_seeds = pd.MultiIndex.from_arrays([np.repeat(np.arange(len(rows)), lengths), hits])
-    tracks = np.repeat(np.arange(len(origins)), event.raw_lengths)
-
-    def shared(step: int) -> np.ndarray:
-        """The hits that each track has in common with the seed `step` rows after its own."""
-        on_tracks = pd.MultiIndex.from_arrays([origins[tracks] + step, event.raw_hits])
-        return np.bincount(tracks[on_tracks.isin(on_seeds)], minlength=len(origins))
-
-    own, known = shared(0), np.count_nonzero(origins >= 0)
-    wrong = f"seed_id in {track_file} does not point at {file.name}"
-    if (touching := np.count_nonzero(own)) < LEAST_SHARE_ON_SEED * known:
-        raise InputError(
-            f"{wrong}: only {touching} of {known} tracks share a hit with their seed. Seed "
-            f"de-duplication or a failed estimate causes this. {_RERUN}"
-        )
-    if known < len(origins):
-        raise InputError(
-            f"{track_file} names the seed {event.seed_ids[origins < 0][0]}, which {file.name} "
-            f"lacks. That file may be cut off or filtered. If not: {_RERUN}"
-        )
-    # Neighbouring seeds often share hits, so a shift by one row passes the test above.
-    overlaps = pd.DataFrame({0: own, 1: shared(1), -1: shared(-1)}).groupby(origins).max()
-    for step in (1, -1):
-        if (first := _shifted_from(overlaps[0].to_numpy(), overlaps[step].to_numpy())) is not None:
+    @classmethod
+    def from_array(cls, features: np.ndarray) -> Self:
+        if np.shape(features)[1:] != (len(INPUTS),):
             raise InputError(
-                f"{wrong}: from {rows['seed_id'].iloc[overlaps.index[first]]} on, the tracks have "
-                f"the hits of a neighbouring row, as when a failed estimate shifted it. {_REWRITE}"
+                f"Seeds have the shape (seeds, {len(INPUTS)}), with the columns "
+                f"{', '.join(INPUTS)}; not {np.shape(features)}."
             )
-    return origins
+        return cls(np.ascontiguousarray(features, np.float32))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def with_threshold(self, wanted_pt: float | np.ndarray) -> np.ndarray:
+        """(seeds, 15): the features, and the lowest wanted track pT in GeV."""
+        return np.column_stack([self.features, np.full(len(self), wanted_pt, np.float32)])
 
 
-def _shifted_from(own: np.ndarray, neighbours: np.ndarray) -> int | None:
-    """From which followed seed to the last the tracks fit a neighbour better than chance allows."""
-    if not len(own):
-        return None
-    gains = np.cumsum((neighbours - own)[::-1])[::-1]
-    first = int(gains.argmax())
-    # Where no earlier track left its seed, one that does is proof. Else it takes three whole seeds.
-    stay_on_seed = first >= 20 and (own[:first] >= 3).all()
-    return first if gains[first] >= (1 if stay_on_seed else 9) else None
+@dataclass(frozen=True)
+class LabelledSeeds:
+    """`labels` and `particles` are those of ACTS's matching script; `leads` needs no seed truth."""
+
+    features: np.ndarray
+    edge: PtEdge
+    labels: np.ndarray
+    particles: np.ndarray  # the particle with the most hits on each seed, numbered from 0
+    pure: np.ndarray  # whether all of a seed's hits are that particle's
+    # (pairs, 2): a seed, and a findable particle to one of whose real tracks it led
+    leads: np.ndarray
+    lead_pt: np.ndarray  # GeV, of each pair's fastest track
+    findable_eta: np.ndarray
+    findable_pt: np.ndarray
+    findable_names: np.ndarray  # their particleId
+
+    @property
+    def seeds(self) -> Seeds:
+        return Seeds(self.features, self.edge)
+
+    def best_by_particle(self, values: np.ndarray) -> np.ndarray:
+        """For each findable particle, the largest of `values` among the seeds that lead to it."""
+        best = np.full(len(self.findable_pt), -np.inf)
+        np.maximum.at(best, self.leads[:, 1], values[self.leads[:, 0]])
+        return best
+
+
+def transverse_points(features: np.ndarray) -> np.ndarray:
+    """(3, seeds): the bottom, middle and top points as x + iy."""
+    points = features[:, POINTS].astype(np.float64)
+    return (points[:, 0::3] + 1j * points[:, 1::3]).T

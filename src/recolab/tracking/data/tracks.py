@@ -1,86 +1,73 @@
-"""Reading the CKF's tracks."""
+"""An event's track candidates, and their truth."""
 
-from pathlib import Path
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from recolab.errors import InputError
-from recolab.sources.tables import Column
-from recolab.tracking.data import files
-from recolab.tracking.tracks.candidates import (
-    INPUTS,
-    REDUCED_CHI2,
-    WRITER_PT_MIN,
-    LabelledTracks,
-    PtEdge,
-    Tracks,
-)
+from recolab.tracking.data.hits import HitLists
 
-_HITS = Column("Measurements_ID", numeric=False, aliases=("Hits_ID",))  # renamed in v43
-_COLUMNS = [*map(Column, INPUTS), _HITS]
-_EDGE_COLUMNS = [Column("pT")]
-_LABELLING_COLUMNS = [*_EDGE_COLUMNS, Column("seed_id"), files.PARTICLE, files.LABEL]
-_FEW_GAPS = 0.005  # of the ids: rounding at a cut that the CKF and the writer share
+# The network's inputs, in the order in which ACTS's C++ passes them.
+INPUTS = ("nStates", "nMeasurements", "nOutliers", "nHoles", "ndf", "chi2/ndf", "eta", "phi")
+STATES, MEASUREMENTS, OUTLIERS, HOLES, NDF, REDUCED_CHI2, ETA, PHI = range(len(INPUTS))
+WRITER_PT_MIN = 1.0  # GeV; by default, CsvTrackWriter leaves out the tracks below it
 
 
-def read_tracks(source: files.Rows) -> Tracks:
-    """One event, from its file (by rising `track_id`) or a DataFrame. No truth is needed."""
-    return read_track_rows(source)[0]
+class Label(IntEnum):
+    FAKE = 0
+    DUPLICATE = 1
+    GOOD = 2
 
 
-def read_track_rows(source: files.Rows) -> tuple[Tracks, pd.DataFrame]:
-    rows = files.read_rows(source, "track_id", _COLUMNS)
-    return Tracks.from_arrays(files.as_features(rows, INPUTS), *files.parse_hits(rows, _HITS)), rows
+class PtEdge(NamedTuple):
+    """Where a file's tracks end, and whether the CKF may have found some that were not written."""
+
+    lowest: float  # GeV; infinite without a track
+    is_writers: bool
 
 
-def read_labelled_tracks(file: Path) -> LabelledTracks:
-    rows = files.read_rows(file, "track_id", _COLUMNS + _LABELLING_COLUMNS)
-    hits, lengths = files.parse_hits(rows, _HITS)
-    particles, names = pd.factorize(rows[files.PARTICLE.name].to_numpy(object))
-    return LabelledTracks(
-        Tracks.from_arrays(files.as_features(rows, INPUTS), hits, lengths),
-        files.as_features(rows, ["pT"])[:, 0],
-        _edge(rows, file),
-        files.parse_labels(rows),
-        particles,
-        names,
-        rows["seed_id"].to_numpy(np.int64),
-        hits,
-        lengths,
-    )
+@dataclass(frozen=True)
+class Tracks:
+    """All that a solver may see. As in ACTS's CSV, the hits include outliers."""
+
+    features: np.ndarray  # (tracks, 8) float32, as INPUTS
+    hits: HitLists
+
+    @classmethod
+    def from_arrays(cls, features: np.ndarray, hit_ids: np.ndarray, lengths: np.ndarray) -> Self:
+        """`hit_ids` has the first track's `lengths[0]` hits, then the next track's, and so on."""
+        shape = (len(lengths), len(INPUTS))
+        if np.shape(features) != shape:
+            raise InputError(f"The features must have the shape {shape}, not {np.shape(features)}.")
+        return cls(np.ascontiguousarray(features, np.float32), HitLists.pack(hit_ids, lengths))
+
+    def __len__(self) -> int:
+        return len(self.features)
 
 
-def read_edge(file: Path) -> PtEdge:
-    return _edge(files.read_rows(file, "track_id", _EDGE_COLUMNS), file)
+@dataclass(frozen=True)
+class LabelledTracks:
+    tracks: Tracks
+    pt: np.ndarray  # GeV
+    edge: PtEdge
+    labels: np.ndarray
+    particles: np.ndarray  # the particle with the most hits on each track, numbered from 0
+    names: np.ndarray  # each particle's particleId
+    seed_ids: np.ndarray
+    raw_hits: np.ndarray  # ACTS's own ids, which other files of the event share
+    raw_lengths: np.ndarray
 
+    @cached_property
+    def best(self) -> np.ndarray:
+        """Whether each track has a good track's hits. Its label may differ by rounding alone."""
+        content = self.tracks.hits.content_ids()
+        return np.isin(content, content[self.labels == Label.GOOD]) & (self.labels != Label.FAKE)
 
-def locate_survivors(file: Path, event: LabelledTracks) -> np.ndarray:
-    """Where in `event` the tracks of a solver's output stand. A solver renumbers and relabels."""
-    position = {key: index for index, key in enumerate(_identities(event))}
-    try:
-        return np.array([position[key] for key in _identities(read_labelled_tracks(file))], int)
-    except KeyError:
-        raise InputError(
-            f"{file} has a track that is not among this event's candidates, so the two files come "
-            "from different runs. Move it away, or write both again."
-        ) from None
-
-
-def _edge(rows: pd.DataFrame, file: Path) -> PtEdge:
-    """From v43, `track_id` counts all the CKF's tracks, so what the writer left out shows as gaps.
-
-    Before, nothing shows it, and tracks that end at the writer's default may end there for it.
-    """
-    if rows.empty:
-        return PtEdge(np.inf, False)
-    lowest = float(rows["pT"].min())
-    has_gaps = len(rows) < (1 - _FEW_GAPS) * (rows["track_id"].max() + 1)
-    is_old = b"measurements_id" not in files.head(file).lower()
-    return PtEdge(lowest, bool(has_gaps or (is_old and lowest >= WRITER_PT_MIN)))
-
-
-def _identities(event: LabelledTracks) -> list[tuple[int, float, bytes]]:
-    hit_lists = np.split(event.raw_hits, np.cumsum(event.raw_lengths))[:-1]
-    chi2 = event.tracks.features[:, REDUCED_CHI2].tolist()
-    return list(zip(event.seed_ids.tolist(), chi2, map(bytes, hit_lists), strict=True))
+    @cached_property
+    def findable(self) -> np.ndarray:
+        """The good track of each particle that has one."""
+        good = np.flatnonzero(self.labels == Label.GOOD)
+        return good[np.unique(self.particles[good], return_index=True)[1]]

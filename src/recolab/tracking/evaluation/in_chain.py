@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from recolab.runs.results import Headline, Results, Table
-from recolab.tracking.data import files
-from recolab.tracking.data.particles import SELECTED, read_particles
-from recolab.tracking.evaluation import exhibits
+from recolab.tracking.data.seeds import INPUTS, Seeds
+from recolab.tracking.data.tracks import Label
+from recolab.tracking.evaluation import figures as exhibits
 from recolab.tracking.evaluation.rates import Rate, Scoreboard
-from recolab.tracking.models.filters import SeedFilter
+from recolab.tracking.models.seeds.filters import SeedFilter
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.seeds.candidates import INPUTS, Seeds
+from recolab.tracking.readers import files
+from recolab.tracking.readers.particles import SELECTED, read_particles
 from recolab.tracking.simulation.settings import Simulation
-from recolab.tracking.tracks.candidates import Label
 
 DEFINITIONS = (
     "Efficiency is the share of charged particles above the pT cut, within |η| < 3 and with "

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_number
-from recolab.tracking.data.module import SeedData
-from recolab.tracking.evaluation import exhibits
-from recolab.tracking.evaluation.base import IN_ACTS, Comparison, Method, recipe_title
+from recolab.tracking.data.seeds import ETA, PT, LabelledSeeds
+from recolab.tracking.evaluation import figures as exhibits
+from recolab.tracking.evaluation.comparison import IN_ACTS, Comparison, Method, recipe_title
 from recolab.tracking.evaluation.rates import Rate, Scoreboard
 from recolab.tracking.loading import load_filter
-from recolab.tracking.models.filters import ActsFilter, SeedFilter
+from recolab.tracking.models.seeds.filters import ActsFilter, SeedFilter
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.seeds.candidates import ETA, PT, LabelledSeeds
+from recolab.tracking.source import SeedData
 
 CUTS = np.geomspace(1e-6, 100, 4000)  # serves for scores, and for pT in GeV
 WORKING_POINTS = (0.99, 0.994, 0.998)

@@ -8,17 +8,17 @@ import numpy as np
 
 from recolab.runs.results import Results
 from recolab.settings import check_count
-from recolab.tracking.data import files
-from recolab.tracking.data.module import TrackData
-from recolab.tracking.data.tracks import locate_survivors
-from recolab.tracking.evaluation import exhibits
-from recolab.tracking.evaluation.base import IN_ACTS, Comparison, Method, recipe_title
+from recolab.tracking.data.tracks import ETA, Label, LabelledTracks
+from recolab.tracking.evaluation import figures as exhibits
+from recolab.tracking.evaluation.comparison import IN_ACTS, Comparison, Method, recipe_title
 from recolab.tracking.evaluation.rates import Rate
 from recolab.tracking.loading import load_solver
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.models.solvers import ActsSolver, BestFirstSolver, TrackSolver
-from recolab.tracking.tracks.candidates import ETA, Label, LabelledTracks
-from recolab.tracking.tracks.selection import long_enough, solve_by_hand_rule, solve_greedily
+from recolab.tracking.models.tracks.selection import long_enough, solve_by_hand_rule, solve_greedily
+from recolab.tracking.models.tracks.solvers import ActsSolver, BestFirstSolver, TrackSolver
+from recolab.tracking.readers import files
+from recolab.tracking.readers.tracks import locate_survivors
+from recolab.tracking.source import TrackData
 
 # ACTS's own solvers, by their metrics' name: a title, and the stem of their survivors' files.
 IN_CXX = {

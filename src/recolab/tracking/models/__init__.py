@@ -1,1 +1,1 @@
-"""The networks, and the solvers and filters that select with them."""
+"""The seed filters and the track solvers, and what the two kinds share."""

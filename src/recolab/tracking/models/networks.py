@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from recolab.errors import InputError
+from recolab.sparse.onnx.graph import Value
+from recolab.sparse.onnx.recording import record
 
 # ACTS starts its search for a cluster's best at 0, and keeps the wrong track if none beats that.
 LOWEST_SCORE = 1e-6
@@ -81,6 +83,10 @@ class RowNetwork(nn.Module):
     @torch.inference_mode()
     def raw_logits(self, rows: np.ndarray) -> np.ndarray:
         return self.logits(self.tensor(rows))[:, 0].cpu().numpy()
+
+    def write_onnx(self, rows: Value) -> Value:
+        """Write `forward` into the ONNX graph of `rows`, and return the scores there."""
+        return record(self, (rows, self.mean.new_ones(2, self.width)))
 
     def tensor(self, rows: np.ndarray) -> Tensor:
         return torch.tensor(rows, dtype=torch.float32, device=self.mean.device)

@@ -18,8 +18,8 @@ from recolab.errors import InputError
 from recolab.runs.model import Model
 from recolab.sources.identity import group_rows, identity_headings
 from recolab.sources.reading import ReadLog
-from recolab.tracking.data import files
 from recolab.tracking.models.networks import OnnxNetwork, Ranker, RowNetwork
+from recolab.tracking.readers import files
 
 log = logging.getLogger(__name__)
 
@@ -169,7 +169,7 @@ class Selector(Model, ABC, Generic[Candidates]):
         given = {name: value for name, value in arguments.items() if value is not None}
         return cls.around(ranker, **noted | given)
 
-    def notes(self) -> dict[str, str]:
+    def onnx_metadata(self) -> dict[str, str]:
         """For `from_onnx`, as an ONNX file's metadata."""
         return {name: json.dumps(self.arguments[name]) for name in self.NOTED}
 

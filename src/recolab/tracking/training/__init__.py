@@ -1,1 +1,1 @@
-"""Losses, and the LightningModules that train each model and choose its cuts."""
+"""The DataModules, the examples and losses, and the LightningModules that also choose the cuts."""

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from recolab.tracking.data.examples import UNLABELLED, Batch
-from recolab.tracking.tracks.candidates import Label
+from recolab.tracking.data.tracks import Label
+from recolab.tracking.training.examples import UNLABELLED, Batch
 
 # Each has which seeds serve their particle, and what a particle costs that none of those serves.
 # A wasted seed costs 1.

@@ -11,7 +11,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recolab.errors import InputError
 from recolab.runs.loading import load, shipped_models
-from recolab.tracking.data.examples import (
+from recolab.tracking.data.seeds import LabelledSeeds
+from recolab.tracking.data.tracks import Label
+from recolab.tracking.models.seeds.context import ContextRanker
+from recolab.tracking.models.seeds.filters import ALWAYS, ActsFilter, SeedFilter
+from recolab.tracking.models.seeds.graph import MIN_SEED_SCORE
+from recolab.tracking.training.examples import (
     LEAD_PT,
     REAL,
     WANTED_PT,
@@ -20,11 +25,6 @@ from recolab.tracking.data.examples import (
     matched_seeds,
     useful_seeds,
 )
-from recolab.tracking.models.filters import ALWAYS, ActsFilter, SeedFilter
-from recolab.tracking.models.seed_context import ContextRanker
-from recolab.tracking.models.seed_graph import MIN_SEED_SCORE
-from recolab.tracking.seeds.candidates import LabelledSeeds
-from recolab.tracking.tracks.candidates import Label
 from recolab.tracking.training.losses import cover_loss, margin_ranking_loss, useful_loss
 from recolab.tracking.training.task import RankingTask
 

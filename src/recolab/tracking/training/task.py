@@ -5,10 +5,10 @@ from typing import Any
 from torch import Tensor
 
 from recolab.runs.task import Task
-from recolab.tracking.data.examples import Batch, Examples
-from recolab.tracking.data.module import EventData
 from recolab.tracking.models.networks import RowNetwork
 from recolab.tracking.models.selector import Selector
+from recolab.tracking.source import EventData
+from recolab.tracking.training.examples import Batch, Examples
 
 SCALING_ROWS = 200_000
 

@@ -7,11 +7,11 @@ import numpy as np
 from torch import Tensor
 
 from recolab.errors import InputError
-from recolab.tracking.data.examples import Batch, Examples, distinct_tracks, every_track
+from recolab.tracking.data.track_coverage import check_event
+from recolab.tracking.data.tracks import INPUTS, Label, LabelledTracks
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.models.solvers import CLEANER_CUT, ActsSolver, BestFirstSolver
-from recolab.tracking.tracks.candidates import INPUTS, Label, LabelledTracks
-from recolab.tracking.tracks.coverage import check_event
+from recolab.tracking.models.tracks.solvers import CLEANER_CUT, ActsSolver, BestFirstSolver
+from recolab.tracking.training.examples import Batch, Examples, distinct_tracks, every_track
 from recolab.tracking.training.losses import choice_loss, margin_ranking_loss
 from recolab.tracking.training.task import RankingTask
 

@@ -1,4 +1,4 @@
-"""The PyTorch functions that the rankers use, each as ONNX operators of opset 17.
+"""The PyTorch functions that `recording.record` knows, each as ONNX operators of opset 17 or 18.
 
 A rule takes its PyTorch function's arguments, with a `Traced` for each tensor. It uses only the
 operators and types that ONNX Runtime 1.12 has kernels for.
@@ -10,15 +10,14 @@ from functools import partial
 from typing import Any
 
 import torch
-from onnx import TensorProto
 
-from recolab.sparse.onnx.graph import Graph, Value
+from recolab.sparse.onnx.graph import BOOL, DOUBLE, FLOAT, INT64, Graph, Value
 
 _TYPES = {
-    torch.bool: TensorProto.BOOL,
-    torch.int64: TensorProto.INT64,
-    torch.float32: TensorProto.FLOAT,
-    torch.float64: TensorProto.DOUBLE,
+    torch.bool: BOOL,
+    torch.int64: INT64,
+    torch.float32: FLOAT,
+    torch.float64: DOUBLE,
 }
 _END = 2**63 - 1  # of any axis
 
@@ -31,7 +30,7 @@ class Traced(Value):
 
 
 def _typed(operand: Any, dtype: torch.dtype) -> Any:
-    """A tensor or a number as an operand of this type. ONNX converts none by itself."""
+    """Convert a tensor or a number to an operand of this type, as ONNX converts none by itself."""
     if not isinstance(operand, Traced):
         return torch.tensor(operand, dtype=dtype)
     return operand if operand.example.dtype == dtype else operand.to(_TYPES[dtype])
@@ -42,7 +41,7 @@ def _common_type(*operands: Any) -> torch.dtype:
 
 
 def _vector(graph: Graph, sizes: Sequence[Any]) -> Value:
-    """Of whole numbers, some of which may be known only when the graph runs."""
+    """Make a vector of whole numbers, some of which may be known only when the graph runs."""
     if not any(isinstance(size, Value) for size in sizes):
         return graph.constant(torch.tensor(sizes, dtype=torch.int64))
     parts = [size.unsqueeze(0) if isinstance(size, Value) else [size] for size in sizes]
@@ -61,11 +60,12 @@ def _binary(kind: str, x: Traced, y: Any, reflected: bool = False) -> Value:
     dtype = _common_type(x, y)
     if kind == "Div" and not dtype.is_floating_point:
         dtype = torch.float32
-    return x.graph.op(kind, *(_typed(each, dtype) for each in ((y, x) if reflected else (x, y))))
+    left, right = (y, x) if reflected else (x, y)
+    return x.graph.op(kind, _typed(left, dtype), _typed(right, dtype))
 
 
 def _floor_divide(x: Traced, divisor: int) -> Value:
-    """Of whole numbers. Div truncates, and Mod takes the divisor's sign: together they floor."""
+    # Div truncates whole numbers, and Mod takes the divisor's sign: together they floor.
     return (x - x.graph.op("Mod", x, divisor)) / divisor
 
 
@@ -95,7 +95,7 @@ def _sum(x: Traced, dim: int | None = None, keepdim: bool = False) -> Value:
 
 
 def _sort(x: Traced, *, stable: bool = True) -> list[Value]:
-    """TopK is always stable: it puts the lower index first on a tie."""
+    # TopK is always stable: it puts the lower index first on a tie.
     return x.graph.op_with_outputs(2, "TopK", x, x.graph.op("Shape", x, start=-1), largest=0)
 
 
@@ -123,7 +123,7 @@ def _reshape(x: Traced, *sizes: Any) -> Value:
 
 
 def _expand(x: Traced, *sizes: Any) -> Value:
-    """Where PyTorch keeps a size with -1, ONNX does so with 1."""
+    # Where PyTorch keeps a size with -1, ONNX does so with 1.
     return x.graph.op("Expand", x, _vector(x.graph, [1 if n == -1 else n for n in sizes]))
 
 
@@ -141,7 +141,7 @@ def _full_like(fill: int, x: Traced, dtype: torch.dtype | None = None) -> Value:
 
 
 def _index(x: Traced, index: Any) -> Value:
-    """By numbers, slices, None, or one tensor of positions."""
+    """Index by numbers, slices, None, or one tensor of positions."""
     graph, axis = x.graph, 0
     result: Value = x
     for part in index if isinstance(index, tuple) else (index,):
@@ -174,19 +174,23 @@ _BINARY = {
     "ge": "GreaterOrEqual",
     "eq": "Equal",
     "minimum": "Min",
+    "pow": "Pow",
 }
 
 # By the name of a function, method or attribute, without the underscores at its ends.
 RULES: dict[str, Callable[..., Any]] = {
     **{name: partial(_unary, kind) for name, kind in _UNARY.items()},
     **{name: partial(_binary, kind) for name, kind in _BINARY.items()},
+    "rsub": partial(_binary, "Sub", reflected=True),
     "rdiv": partial(_binary, "Div", reflected=True),
+    "rpow": partial(_binary, "Pow", reflected=True),
     "floordiv": _floor_divide,
     "ne": lambda x, y: x.graph.op("Not", _binary("Equal", x, y)),
     "invert": partial(_unary, "Not"),
     "relu": lambda x, inplace=False: _unary("Relu", x),
     "silu": lambda x, inplace=False: x * _unary("Sigmoid", x),
     "clamp": _clamp,
+    "clip": _clamp,
     "nan_to_num": _nan_to_num,
     "where": _where,
     # Types
@@ -197,6 +201,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "detach": lambda x: x,
     # Along an axis
     "linear": _linear,
+    "matmul": partial(_binary, "MatMul"),
     "addmm": lambda bias, x, y: x.graph.op("Gemm", x, y, bias),
     "sum": _sum,
     "mean": lambda x: x.graph.op("ReduceMean", x, keepdims=0),
@@ -209,6 +214,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "stack": lambda parts, dim=0: _cat([part.unsqueeze(dim) for part in parts], dim),
     "unbind": _unbind,
     "t": lambda x: _transpose(x, 0, 1),
+    "T": partial(_unary, "Transpose"),
     "transpose": _transpose,
     "flatten": _flatten,
     "reshape": _reshape,

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from recolab.runs.results import Plot, Table
+from recolab.tracking.data.tracks import Label
 from recolab.tracking.evaluation.rates import BIN_EDGES, Scoreboard
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.tracks.candidates import Label
 
 _AXIS_LABELS = {"eta": "η", "pT": "pT (GeV)"}
 _SCORE_EDGES = np.linspace(0, 1, 101)

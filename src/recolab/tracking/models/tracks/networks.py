@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recolab.tracking.models.networks import RowNetwork, perceptron
-from recolab.tracking.tracks.candidates import (
+from recolab.tracking.data.tracks import (
     ETA,
     HOLES,
     INPUTS,
@@ -17,7 +16,8 @@ from recolab.tracking.tracks.candidates import (
     REDUCED_CHI2,
     STATES,
 )
-from recolab.tracking.tracks.rivals import RIVAL_INPUTS, WIDE_INPUTS
+from recolab.tracking.models.networks import RowNetwork, perceptron
+from recolab.tracking.models.tracks.competitors import COMPETITOR_INPUTS, WIDE_INPUTS
 
 _FIT_FEATURES = 9
 _CLEANER_COUNTS = (MEASUREMENTS, OUTLIERS, HOLES, NDF)
@@ -59,7 +59,9 @@ class Reranker(RowNetwork):
     temperature = TrackRanker.temperature
 
     def __init__(self, ranker: RowNetwork) -> None:
-        super().__init__(len(WIDE_INPUTS), len(RIVAL_INPUTS), nn.Linear(len(RIVAL_INPUTS), 1))
+        super().__init__(
+            len(WIDE_INPUTS), len(COMPETITOR_INPUTS), nn.Linear(len(COMPETITOR_INPUTS), 1)
+        )
         self.ranker = ranker
 
     def derive(self, rows: Tensor) -> Tensor:

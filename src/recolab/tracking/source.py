@@ -17,15 +17,15 @@ from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
 from recolab.settings import check_count
 from recolab.sources.cache import cached_folder
 from recolab.sources.reading import ReadLog
-from recolab.tracking.data import files
-from recolab.tracking.data.examples import ExampleFile, Examples
-from recolab.tracking.data.seeds import find_tracks, read_labelled_seeds
-from recolab.tracking.data.tracks import read_labelled_tracks
-from recolab.tracking.seeds.candidates import LabelledSeeds
-from recolab.tracking.seeds.coverage import SeedCoverage
+from recolab.tracking.data.seed_coverage import SeedCoverage
+from recolab.tracking.data.seeds import LabelledSeeds
+from recolab.tracking.data.track_coverage import TrackCoverage
+from recolab.tracking.data.tracks import LabelledTracks
+from recolab.tracking.readers import files
+from recolab.tracking.readers.seeds import find_tracks, read_labelled_seeds
+from recolab.tracking.readers.tracks import read_labelled_tracks
 from recolab.tracking.simulation.settings import Simulation
-from recolab.tracking.tracks.candidates import LabelledTracks
-from recolab.tracking.tracks.coverage import TrackCoverage
+from recolab.tracking.training.examples import ExampleFile, Examples
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,14 @@ the hits that it uses.
 import numpy as np
 
 from recolab.compiling import cached_njit
-from recolab.tracking.tracks.candidates import INPUTS, Tracks
-from recolab.tracking.tracks.selection import HAND_RULE_SHARED_HITS, hand_demerit, long_enough
+from recolab.tracking.data.tracks import INPUTS, Tracks
+from recolab.tracking.models.tracks.selection import (
+    HAND_RULE_SHARED_HITS,
+    hand_demerit,
+    long_enough,
+)
 
-RIVAL_INPUTS = (
+COMPETITOR_INPUTS = (
     "contested",  # hits that another family's leader uses
     "foreign",  # hits that any track of another family uses
     "support",  # sum over hits of the log of the share of the family that uses the hit
@@ -19,10 +23,10 @@ RIVAL_INPUTS = (
     "log_copies",  # tracks with exactly these hits
     "log_family",  # tracks in the family
 )
-WIDE_INPUTS = (*INPUTS, *RIVAL_INPUTS)
+WIDE_INPUTS = (*INPUTS, *COMPETITOR_INPUTS)
 
 
-def describe_rivals(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, np.ndarray]:
+def describe_competitors(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, np.ndarray]:
     """The best fit of each distinct hit list, by hand rule, and its row of `WIDE_INPUTS`."""
     hits, demerit = tracks.hits, hand_demerit(tracks.features)
     copies = _count_copies(hits.content_ids(), demerit, long_enough(tracks, min_measurements))
@@ -89,7 +93,7 @@ def _count_votes(
     families: np.ndarray,
     leader_counts: np.ndarray,
 ) -> np.ndarray:
-    """`RIVAL_INPUTS` for each track in `distinct`."""
+    """`COMPETITOR_INPUTS` for each track in `distinct`."""
     firsts, ends = starts[distinct], starts[distinct + 1]
     all_votes = np.zeros(len(leader_counts), np.int32)
     sizes = np.zeros(len(distinct), np.int64)
@@ -102,7 +106,7 @@ def _count_votes(
         for place in range(firsts[rank], ends[rank]):
             all_votes[ids[place]] += copies[rank]
 
-    rows = np.empty((len(distinct), len(RIVAL_INPUTS)), np.float32)
+    rows = np.empty((len(distinct), len(COMPETITOR_INPUTS)), np.float32)
     votes = np.zeros(len(leader_counts), np.int32)
     voters = np.full(len(leader_counts), -1, np.int32)  # the family whose votes those are
     led_by = np.full(len(leader_counts), -1, np.int32)

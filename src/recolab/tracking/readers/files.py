@@ -16,7 +16,7 @@ from recolab.progress import progress
 from recolab.sources.paths import find_files
 from recolab.sources.reading import ReadLog
 from recolab.sources.tables import Column, read_table
-from recolab.tracking.tracks.candidates import Label
+from recolab.tracking.data.tracks import Label
 
 Event = TypeVar("Event")
 Rows: TypeAlias = str | Path | pd.DataFrame  # one event: its file, or the same columns in memory

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recolab.tracking.seeds.candidates import INPUTS, LabelledSeeds, transverse_points
-from recolab.tracking.seeds.coverage import have_labels
-from recolab.tracking.tracks.candidates import Label, LabelledTracks
-from recolab.tracking.tracks.coverage import check_event
-from recolab.tracking.tracks.rivals import describe_rivals
+from recolab.tracking.data.seed_coverage import have_labels
+from recolab.tracking.data.seeds import INPUTS, LabelledSeeds, transverse_points
+from recolab.tracking.data.track_coverage import check_event
+from recolab.tracking.data.tracks import Label, LabelledTracks
+from recolab.tracking.models.tracks.competitors import describe_competitors
 
 UNLABELLED = -1  # a seed that is only there as a rival
 # A seed's row goes on, after its inputs, with the lowest wanted track pT, the pT of the track that
@@ -102,7 +102,7 @@ def every_track(event: LabelledTracks) -> Examples:
 def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
     """One row for each hit list, good if it is the good track's: rounding is nothing to learn."""
     check_event(event.tracks, min_measurements)
-    distinct, rows = describe_rivals(event.tracks, min_measurements)
+    distinct, rows = describe_competitors(event.tracks, min_measurements)
     labels = np.where(event.best, np.int8(Label.GOOD), event.labels)
     return Examples.group(event.particles[distinct], rows, labels[distinct])
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from recolab.sources.reading import SettingError
-from recolab.tracking.tracks.candidates import (
+from recolab.tracking.data.tracks import (
     MEASUREMENTS,
     NDF,
     REDUCED_CHI2,

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from recolab.compiling import cached_njit
-from recolab.tracking.seeds.candidates import ETA, PHI, PT, VERTEX_Z
+from recolab.tracking.data.seeds import ETA, PHI, PT, VERTEX_Z
 
 _DBSCAN_DIVISORS = np.array([1, 1, 50, 1])  # phi, eta, z0 in mm and pT in GeV; fixed in ACTS
 

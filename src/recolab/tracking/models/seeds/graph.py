@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from recolab.sparse.onnx.graph import Value
+from recolab.tracking.data.seed_coverage import SeedCoverage
 from recolab.tracking.models.networks import RowNetwork, bounded
-from recolab.tracking.seeds.coverage import SeedCoverage
 
 MIN_SEED_SCORE = 0.1  # ACTS's default, onto which training moves the cut that it chooses
 
@@ -33,3 +34,9 @@ class SeedGraph(RowNetwork):
         field, detector, low_pt = self.known.doubts(rows, wanted, self.near_cells).values()
         kept = scores.clamp(min=1.01 * MIN_SEED_SCORE)
         return torch.where((field | detector | low_pt)[:, None], kept, scores)
+
+    def write_onnx(self, rows: Value) -> Value:
+        # A network that looks at the whole event needs a row, and an event may be empty.
+        op, count = rows.graph.op, rows.length()
+        padded = op("Slice", op("Pad", rows, [0, 0, 1, 0]), [0], op("Max", count, [1]))
+        return op("Slice", super().write_onnx(padded), [0], count)

@@ -11,12 +11,12 @@ import numpy as np
 
 from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
-from recolab.tracking.data.files import fingerprint, partner
-from recolab.tracking.data.module import EventData
-from recolab.tracking.data.particles import PARTICLE_STEMS, Particles, read_particles
-from recolab.tracking.evaluation import exhibits
+from recolab.tracking.evaluation import figures as exhibits
 from recolab.tracking.evaluation.rates import Rate, Scoreboard
 from recolab.tracking.models.selector import Selector, Stopwatch
+from recolab.tracking.readers.files import fingerprint, partner
+from recolab.tracking.readers.particles import PARTICLE_STEMS, Particles, read_particles
+from recolab.tracking.source import EventData
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from recolab.tracking.data.seeds import ETA, INPUTS, POINTS, PT, QUALITY, VERTEX_Z
 from recolab.tracking.models.networks import RowNetwork, perceptron
-from recolab.tracking.seeds.candidates import ETA, INPUTS, POINTS, PT, QUALITY, VERTEX_Z
 
 _FEATURES = 22
 _TINY = 1e-2  # mm; keeps coincident points finite

@@ -10,10 +10,12 @@ import heapq
 import numpy as np
 
 from recolab.compiling import cached_njit
-from recolab.tracking.tracks.candidates import MEASUREMENTS, NDF, OUTLIERS, REDUCED_CHI2, Tracks
-from recolab.tracking.tracks.hits import HitLists
+from recolab.tracking.data.hits import HitLists
+from recolab.tracking.data.tracks import MEASUREMENTS, NDF, OUTLIERS, REDUCED_CHI2, Tracks
 
 HAND_RULE_SHARED_HITS = 2
+# So large that a measurement outweighs any number of outliers, and an outlier any chi2.
+DEMERIT_PER_MEASUREMENT, DEMERIT_PER_OUTLIER = -1e7, 1e4
 
 
 def long_enough(tracks: Tracks, min_measurements: int) -> np.ndarray:
@@ -115,8 +117,10 @@ def hand_demerit(features: np.ndarray) -> np.ndarray:
     """Lowest for most measurements, then fewest outliers, then least chi2, as one sorting key."""
     demerit = np.empty(len(features))
     for track, row in enumerate(features):
-        chi2 = min(np.float64(row[REDUCED_CHI2]) * row[NDF], 1e4 - 1)
-        demerit[track] = chi2 + 1e4 * row[OUTLIERS] - 1e7 * row[MEASUREMENTS]
+        chi2 = min(np.float64(row[REDUCED_CHI2]) * row[NDF], DEMERIT_PER_OUTLIER - 1)
+        demerit[track] = (
+            chi2 + DEMERIT_PER_OUTLIER * row[OUTLIERS] + DEMERIT_PER_MEASUREMENT * row[MEASUREMENTS]
+        )
     return demerit
 
 

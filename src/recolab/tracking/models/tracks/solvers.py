@@ -9,15 +9,13 @@ import pandas as pd
 
 from recolab.errors import InputError
 from recolab.settings import check_count
-from recolab.tracking.data import files
-from recolab.tracking.data.tracks import read_track_rows
+from recolab.tracking.data import track_coverage as coverage
+from recolab.tracking.data.tracks import INPUTS, MEASUREMENTS, Tracks
 from recolab.tracking.models.networks import acts_network
 from recolab.tracking.models.selector import SeenEvents, Selector, Stopwatch, Verdict
-from recolab.tracking.models.track_networks import Cleaner, Reranker, TrackRanker
-from recolab.tracking.tracks import coverage
-from recolab.tracking.tracks.candidates import INPUTS, MEASUREMENTS, Tracks
-from recolab.tracking.tracks.rivals import describe_rivals
-from recolab.tracking.tracks.selection import (
+from recolab.tracking.models.tracks.competitors import describe_competitors
+from recolab.tracking.models.tracks.networks import Cleaner, Reranker, TrackRanker
+from recolab.tracking.models.tracks.selection import (
     accept_in_order,
     best_of_each,
     cluster_by_hits,
@@ -25,6 +23,8 @@ from recolab.tracking.tracks.selection import (
     hand_order,
     solve_greedily,
 )
+from recolab.tracking.readers import files
+from recolab.tracking.readers.tracks import read_track_rows
 
 CLEANER_CUT = 0.5
 
@@ -168,7 +168,7 @@ class BestFirstSolver(TrackSolver):
         if self.reranker is None:  # a lone ONNX ranker
             return super().select_uncleaned(tracks, stopwatch)
         with stopwatch("rivals"):
-            distinct, rows = describe_rivals(tracks, self.min_measurements)
+            distinct, rows = describe_competitors(tracks, self.min_measurements)
         with stopwatch("rank"):
             scores = self.reranker.score(rows)
         with stopwatch("select"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from recolab.errors import InputError
 from recolab.sources.tables import Column, read_table
-from recolab.tracking.data import files
+from recolab.tracking.readers import files
 
 SELECTED = "particles_selected"
 PARTICLE_STEMS = (SELECTED, "particles_simulated", "particles_final", "particles")

@@ -1,4 +1,4 @@
-"""From PyTorch to ONNX: a network runs once, and each function that it calls adds its operators.
+"""From PyTorch to ONNX: a function runs once, and each PyTorch call in it adds its operators.
 
 Every training ends with an export, and PyTorch's own exporter takes 20 s for the seed graph. It
 also chooses its operators without regard to the old ONNX Runtimes of many ACTS installations.
@@ -7,28 +7,41 @@ also chooses its operators without regard to the old ONNX Runtimes of many ACTS 
 from collections.abc import Callable
 from typing import Any
 
-import onnx
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from recolab.errors import InputError
-from recolab.sparse.onnx.graph import FLOAT, Graph, Value
-from recolab.tracking.export.operators import RULES, Traced
-from recolab.tracking.models.networks import RowNetwork
+from recolab.sparse.onnx.graph import Graph, Value
+from recolab.sparse.onnx.operators import RULES, Traced
 
-OPSET = 17  # the newest that ONNX Runtime 1.12, the oldest that ACTS builds against, can load
-_OF_NO_VALUES = ("device", "new_tensor")  # these give the same for any input
+_INDEPENDENT_OF_VALUES = ("device", "new_tensor")  # these give the same for any input
 
 
-def record(network: RowNetwork) -> onnx.ModelProto:
-    """The graph from `x`, (batch, width), to `y`, (batch, 1). It leaves the network as it was."""
-    graph, rows = Graph(OPSET), network.mean.new_ones(2, network.width)
-    recorder = _Recorder(graph)
-    recorder.follow(rows, graph.input("x", FLOAT, ["batch", network.width]))
+def record(function: Callable[..., Any], *arguments: tuple[Value, Tensor]) -> Any:
+    """Add to a graph what a PyTorch function computes, by running the function once.
+
+    The graph takes inputs of any size. Tensors that do not depend on the arguments, such as
+    weights, become constants. The function may ask whether a size is zero, and the graph then
+    holds the branch that the examples took. No other branch may depend on the arguments.
+
+    Args:
+        function: A network or any other function of tensors. It is left as it was.
+        arguments: For each of the function's arguments, the value that stands for it in the graph,
+            and an example tensor of the same type and number of axes.
+
+    Returns:
+        The `Value` of the function's result, or a tuple of them if the function returns several.
+
+    Raises:
+        InputError: If the function calls something that has no entry in `operators.RULES`.
+    """
+    recorder = _Recorder(arguments[0][0].graph)
+    for value, example in arguments:
+        recorder.follow(example, value)
     with torch.no_grad(), recorder:
-        scores = network(rows)
-    return graph.finish({"y": (recorder.traced(scores), ["batch", 1])})
+        result = function(*(example for _, example in arguments))
+    return _map_tensors(recorder.traced, result)
 
 
 class _Recorder(TorchFunctionMode):
@@ -44,29 +57,33 @@ class _Recorder(TorchFunctionMode):
         self._sizes: set[int] = set()
 
     def follow(self, tensor: Tensor, value: Value) -> None:
+        """Note that `value` stands for `tensor` in the graph."""
         self._followed[id(tensor)] = Traced(self._graph, value.name, tensor)
 
     def traced(self, tensor: Tensor) -> Traced:
+        """Give the value that stands for `tensor`, which is a constant unless it is followed."""
         if id(tensor) in self._followed:
             return self._followed[id(tensor)]
         return Traced(self._graph, self._graph.constant(tensor.clone()).name, tensor)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, is_attribute = kwargs or {}, func.__name__ == "__get__"
+        kwargs = kwargs or {}
+        is_attribute = func.__name__ == "__get__"
         name = (func.__self__ if is_attribute else func).__name__.strip("_")
         ids: set[int] = set()
         _map_tensors(lambda tensor: ids.add(id(tensor)), (args, kwargs))
         # A network may ask whether it has any rows. The graph is the one for an event that has.
         asks_for_rows = name == "bool" and ids <= self._sizes
-        if ids.isdisjoint(self._followed) or name in _OF_NO_VALUES or asks_for_rows:
+        if ids.isdisjoint(self._followed) or name in _INDEPENDENT_OF_VALUES or asks_for_rows:
             return func(*args, **kwargs)
         if name not in RULES:
             raise InputError(
                 f"The network cannot be exported: it calls PyTorch's `{name}`, which is not among "
-                "the RULES of recolab.tracking.export.operators."
+                "the RULES of recolab.sparse.onnx.operators."
             )
         operands, named = _map_tensors(self.traced, (args, kwargs))
-        values, result = RULES[name](*operands, **named), func(*args, **kwargs)
+        values = RULES[name](*operands, **named)
+        result = func(*args, **kwargs)
         if name == "shape":
             result = tuple(map(torch.tensor, result))
             self._sizes.update(map(id, result))
@@ -79,7 +96,7 @@ class _Recorder(TorchFunctionMode):
 
 
 def _map_tensors(function: Callable[[Tensor], Any], item: Any) -> Any:
-    """`item`, with `function` applied to each tensor in it, however deep."""
+    """Rebuild `item` with `function` applied to each tensor in it, however deep."""
     if isinstance(item, tuple | list):
         return tuple(_map_tensors(function, part) for part in item)
     if isinstance(item, dict):

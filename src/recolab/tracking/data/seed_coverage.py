@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recolab.tracking.seeds.candidates import ETA, POINTS, PT, QUALITY, VERTEX_Z, LabelledSeeds
-from recolab.tracking.tracks.candidates import WRITER_PT_MIN
+from recolab.tracking.data.seeds import ETA, POINTS, PT, QUALITY, VERTEX_Z, LabelledSeeds
+from recolab.tracking.data.tracks import WRITER_PT_MIN
 
 TOLERANCE = 0.03  # within which two fields, two pT thresholds or two ranges count as the same
 # Three close points give a rough pT: a particle's best estimate stays within this factor.

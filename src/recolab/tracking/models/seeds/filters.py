@@ -10,17 +10,17 @@ import torch
 
 from recolab.errors import InputError
 from recolab.settings import check_count, check_number
-from recolab.tracking.data import files
-from recolab.tracking.data.seeds import read_seed_rows
+from recolab.tracking.data.seed_coverage import SeedCoverage, is_covered
+from recolab.tracking.data.seeds import INPUTS, Seeds
 from recolab.tracking.models.networks import OnnxNetwork, Ranker, RowNetwork, acts_network, bounded
-from recolab.tracking.models.seed_context import ContextRanker
-from recolab.tracking.models.seed_graph import MIN_SEED_SCORE, SeedGraph
-from recolab.tracking.models.seed_networks import SeedRanker
+from recolab.tracking.models.seeds.context import ContextRanker
+from recolab.tracking.models.seeds.geometry import SeedRanker
+from recolab.tracking.models.seeds.graph import MIN_SEED_SCORE, SeedGraph
+from recolab.tracking.models.seeds.selection import dbscan_clusters, suppress_neighbours
 from recolab.tracking.models.selector import SeenEvents, Selector, Stopwatch, Verdict
-from recolab.tracking.seeds.candidates import INPUTS, Seeds
-from recolab.tracking.seeds.coverage import SeedCoverage, is_covered
-from recolab.tracking.seeds.selection import dbscan_clusters, suppress_neighbours
-from recolab.tracking.tracks.selection import best_of_each
+from recolab.tracking.models.tracks.selection import best_of_each
+from recolab.tracking.readers import files
+from recolab.tracking.readers.seeds import read_seed_rows
 
 ALWAYS = 1e6  # a cut above any score or logit
 # In phi, eta, z0 (mm) and log pT. From its second round a network drops duplicates by itself,

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from recolab.tracking.data.seeds import INPUTS, POINTS, PT
 from recolab.tracking.models.networks import bounded, perceptron
-from recolab.tracking.models.seed_networks import SeedRanker, measure
-from recolab.tracking.seeds.candidates import INPUTS, POINTS, PT
+from recolab.tracking.models.seeds.geometry import SeedRanker, measure
 
 GROUPS = 5  # of each seed: its three points, and its two pairs of neighbouring points
 _MESSAGE = 4

@@ -1,1 +1,0 @@
-"""An event's seeds, and the algorithms on them."""

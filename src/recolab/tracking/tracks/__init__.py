@@ -1,1 +1,0 @@
-"""An event's track candidates, and the algorithms on them."""
