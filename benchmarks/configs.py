@@ -1,5 +1,6 @@
 """The package's own configs, composed outside a command."""
 
+import inspect
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from omegaconf import DictConfig
 
 from recolab.configs import CONFIG_FOLDER
 from recolab.tpc.models.base import EventNetwork
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 # The readout of the real protons' run.
 RUN_273 = tuple(
@@ -23,11 +24,21 @@ def config(*overrides: str) -> DictConfig:
         return compose("config", ["command=evaluate", *overrides])
 
 
-def data(*overrides: str) -> TpcData:
-    return instantiate(config(*overrides).data)
+def data(*overrides: str) -> TpcSource:
+    """The source that a command builds."""
+    return source_and_training_settings(config(*overrides))[0]
 
 
-def decays(count: int, seed: int, *branches: str) -> TpcData:
+def source_and_training_settings(settings: DictConfig) -> tuple[Any, dict[str, Any]]:
+    """The source, and those keys under `data` that its DataModule takes."""
+    make = instantiate(settings.data, _partial_=True)
+    named = inspect.signature(make.func).parameters
+    of_source = {name: value for name, value in make.keywords.items() if name in named}
+    of_training = {name: value for name, value in make.keywords.items() if name not in named}
+    return make.func(**of_source), of_training
+
+
+def decays(count: int, seed: int, *branches: str) -> TpcSource:
     """GADGET II events of one run. A branch is a list of particles, such as `[[proton,0.8]]`."""
     entries = (f"{{label:branch{i},share:1,particles:{b}}}" for i, b in enumerate(branches))
     settings = f"events={count}", f"seed={seed}", f"source.branches=[{','.join(entries)}]"

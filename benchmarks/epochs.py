@@ -38,7 +38,8 @@ class Clock(Callback):
 
 def measure(experiment: str, *overrides: str) -> str:
     config = configs.config(f"experiment={experiment}", *overrides)
-    data, clock = instantiate(config.data), Clock()
+    source, of_training = configs.source_and_training_settings(config)
+    data, clock = instantiate(config.datamodule)(source, **of_training), Clock()
     recipe = {group: instantiate(config[group]) for group in ("optimizer", "scheduler")}
     settings = {key: value for key, value in config.model.items() if key != "_target_"}
     model = get_object(config.model._target_)(**settings | data.model_arguments())

@@ -15,7 +15,7 @@ from benchmarks import configs
 from recolab.tpc.evaluation.probing import summary_features
 from recolab.tpc.evaluation.ranking import similarity
 from recolab.tpc.models.base import EventNetwork
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 SINGLES = ("[[proton,[0.4,1.9]]]", "[[alpha,[1.0,6.0]]]")
 PAIRS = {
@@ -49,7 +49,7 @@ def found(network: EventNetwork, seed: int = 900) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _coarse(data: TpcData) -> np.ndarray:
+def _coarse(data: TpcSource) -> np.ndarray:
     return np.log(np.column_stack([data.plane, data.events.lengths]).clip(1e-3))
 
 

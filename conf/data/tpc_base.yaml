@@ -1,5 +1,6 @@
-# What the data of every TPC share. A detector's own file starts from this one.
-_target_: recolab.tpc.source.TpcData
+# What the sources of every TPC share. A detector's own file starts from this one. The settings of
+# training under `data`, such as the batch size, are in conf/experiment.
+_target_: recolab.tpc.source.TpcSource
 _convert_: all
 
 detector: ??? # the fields of recolab.tpc.data.detector.Detector
@@ -51,9 +52,3 @@ views:
   split_share: 0.2 # of the events, whose hits are doubled
   noise_hits: 20 # added to an event, at most
   hot_share: 0.2 # of events that get stray hits near saturation
-
-validation_share: 0.1 # of the events, which choose the best epoch
-test_share: 0.2 # of each class, kept out of training for the report
-batch_size: 64 # events in a training step
-sampler: ${sampler}
-seed: ${seed}

@@ -10,8 +10,13 @@ defaults:
 field: tpc
 objective: val/loss
 
+datamodule: {_target_: recolab.tpc.training.datamodule.TpcData, _partial_: true}
 data:
-  batch_size: 128
+  validation_share: 0.1 # of the events, which choose the best epoch
+  test_share: 0.2 # of each class, kept out of training for the report
+  batch_size: 128 # events in a training step
+  sampler: ${sampler}
+  seed: ${seed}
 optimizer:
   lr: 2.0e-3
 trainer:

@@ -15,8 +15,8 @@ defaults:
 shipped_checkpoint: tpc_encoder
 start_from_shipped: with_files
 
+datamodule: {_target_: recolab.tpc.training.corpus.CorpusData}
 data:
-  _target_: recolab.tpc.training.corpus.CorpusData
   batch_size: 192
   validation_share: 0.03
   corpus:
@@ -48,6 +48,7 @@ data:
     attpc:
       simulation: {events: 8000, seed: 12}
     attpc_clean: # low gain, thin tracks and no halo: the other end of what groups reconstruct
+      detector: {name: attpc} # for CorpusData in Python, which otherwise goes by the entry's name
       simulation:
         events: 30000
         seed: 13

@@ -16,10 +16,14 @@ objective: val/loss
 shipped_checkpoint: tpc_tracks
 start_from_shipped: with_files
 
+datamodule: {_target_: recolab.tpc.track_finding.training.datamodule.TrackData, _partial_: true}
 data:
-  _target_: recolab.tpc.track_finding.source.TrackData
-  batch_size: 32
-  validation_share: 0.01
+  _target_: recolab.tpc.track_finding.source.TpcTrackSource
+  validation_share: 0.01 # of the events, which choose the best epoch
+  test_share: 0.2 # of the events, kept out of training for the report
+  batch_size: 32 # events in a training step
+  sampler: ${sampler}
+  seed: ${seed}
   mixture_events: 24000 # simulated for training, in all
   mixture: # each with its detector, share, and changes to that detector's simulation; null trains on data.simulation
     clean: # a simulation to train on, with low gain, thin tracks and no halo

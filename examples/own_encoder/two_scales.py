@@ -5,7 +5,7 @@ from typing import Any
 from torch import nn
 
 from recolab.sparse import BatchNorm, Convolution, GlobalPool, ReLU, SparseTensor
-from recolab.tpc.models.base import EventNetwork
+from recolab.tpc import EventNetwork
 
 
 class TwoScales(EventNetwork):

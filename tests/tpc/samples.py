@@ -1,5 +1,6 @@
 """Configs, simulated events and small networks for the TPC tests."""
 
+import inspect
 from functools import cache
 
 import numpy as np
@@ -45,7 +46,13 @@ def config(*overrides):
 
 
 def data(*overrides):
-    return instantiate(config(*overrides).data)
+    """The DataModule that `train` builds."""
+    settings = config(*overrides)
+    make = instantiate(settings.data, _partial_=True)
+    named = inspect.signature(make.func).parameters
+    of_source = {name: value for name, value in make.keywords.items() if name in named}
+    of_training = {name: value for name, value in make.keywords.items() if name not in named}
+    return instantiate(settings.datamodule)(make.func(**of_source), **of_training)
 
 
 @cache

@@ -3,12 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hydra.utils import instantiate
+from omegaconf import OmegaConf
+from pytorch_lightning import LightningDataModule
 
+from recolab.cli.stored import resumed_config
 from recolab.errors import InputError
+from recolab.runs.record import RunRecord
+from recolab.tpc import CorpusData, TpcData, TpcSource, TrackData
 from recolab.tpc.predict import predict
 from recolab.tpc.readers import read
-from recolab.tpc.source import TpcData
-from recolab.tpc.training.corpus import CorpusData
 from tpc import samples
 
 HEADER = "event,x,y,z,q\n"
@@ -28,20 +32,69 @@ def test_the_defaults_are_those_of_the_command(detector):
         "detector",
         "simulation",
         "views",
+        "rough_runs",
         "calibration",
+        "range_estimator",
         "reader",
         "simulation_labels",
-        "test_share",
+        "sample_format",
     ]:
-        assert getattr(ours, name) == getattr(theirs, name)
-    assert ours.gates.keys() == theirs.gates.keys()
+        assert getattr(ours.source, name) == getattr(theirs.source, name)
+    assert ours.source.gates.keys() == theirs.source.gates.keys()
+
+
+@pytest.mark.parametrize(
+    ("kind", "overrides"),
+    [
+        (TpcData, ["experiment=tpc_paper"]),
+        (CorpusData, ["experiment=tpc_encoder"]),
+        (TrackData, ["experiment=tpc_tracks"]),
+    ],
+)
+def test_each_datamodule_has_the_defaults_of_its_experiment(kind, overrides):
+    ours, theirs = kind(), samples.data(*overrides)
+    assert type(theirs) is kind and isinstance(ours, LightningDataModule)
+    for name in ["batch_size", "validation_share", "test_share", "mixture", "mixture_events"]:
+        assert getattr(ours, name, None) == getattr(theirs, name, None)
+
+
+def test_a_datamodule_takes_a_finished_source():
+    source = TpcSource(simulation=30)
+    assert TpcData(source, batch_size=4).source is source
+    with pytest.raises(InputError, match="Give detector to the TpcSource itself"):
+        TpcData(source, detector="attpc")
+    with pytest.raises(InputError, match="Give a TpcTrackSource"):
+        TrackData(source)
+
+
+def test_prepare_data_fills_the_cache_and_keeps_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("RECOLAB_CACHE", str(tmp_path))
+    data = TpcData(simulation=10)
+    before = {*vars(data)}, {*vars(data.source)}
+    data.prepare_data()
+    assert len(list(tmp_path.glob("*/events.npz"))) == 2  # the simulation and its rough runs
+    assert ({*vars(data)}, {*vars(data.source)}) == before
+
+
+def test_a_run_resumes_that_stored_training_keys_in_its_nested_sources(tmp_path):
+    composed = samples.config("experiment=tpc_encoder", "name=tpc_encoder", "~logger")
+    stored = OmegaConf.to_container(composed, resolve=True)
+    unused = {key: stored["data"][key] for key in ("batch_size", "sampler", "seed", "test_share")}
+    stored["data"]["corpus"]["attpc"] |= unused
+    stored["evaluator"]["probe_attpc"]["task"] |= unused
+    OmegaConf.save(OmegaConf.create(stored), tmp_path / "config.yaml")
+    RunRecord("train", {}, []).write(tmp_path)
+    resumed = resumed_config(tmp_path, composed, [])
+    assert instantiate(resumed.data.corpus.attpc).simulation.events == 8000
+    assert instantiate(resumed.evaluator.probe_attpc).task.simulation.seed == 1002
 
 
 def test_the_default_corpus_is_the_shipped_encoders():
     ours, theirs = CorpusData(), samples.data("experiment=tpc_encoder")
-    assert (ours.batch_size, ours.validation_share) == (theirs.batch_size, theirs.validation_share)
-    assert {name: (data.simulation, data.views) for name, data in ours.corpus.items()} == {
-        name: (data.simulation, data.views) for name, data in theirs.corpus.items()
+    assert {
+        name: (data.detector, data.simulation, data.views) for name, data in ours.corpus.items()
+    } == {
+        name: (data.detector, data.simulation, data.views) for name, data in theirs.corpus.items()
     }
     smaller = CorpusData(simulation=1280).corpus.values()
     assert [data.simulation.events for data in smaller] == [900, 80, 300]
@@ -64,7 +117,7 @@ def test_predict_keeps_its_files_row_for_row(network, tmp_path):
     (runs / "b.csv").write_text(f"run,{HEADER}7,4,2,2,80,90\n8,4,3,3,80,900\n")
     (runs / "c.h5").write_text("cut")
     labels = pd.DataFrame({"run": [None, None, 8, 7], "event": [2, 3, 4, 4], "label": [5, 6, 8, 7]})
-    data = TpcData(runs, labels=labels, skip_bad_events=True)
+    data = TpcData(runs, labels=labels, skip_bad_events=True).source
     predict(network, data, tmp_path)
     rows = pd.read_csv(tmp_path / "events.csv", dtype=str, keep_default_na=False)
     assert list(rows)[:4] == ["file", "run", "event", "hits"]
@@ -82,10 +135,12 @@ def test_predict_checks_labels_and_gates_before_it_embeds(network, tmp_path):
         ({"gates": {"p": IN_MEV}}, "counts_per_mev"),
     ]:
         with pytest.raises(InputError, match=message):
-            predict(network, TpcData(clouds, **settings), tmp_path)
+            predict(network, TpcSource(clouds, **settings), tmp_path)
         assert not list(tmp_path.iterdir())
     gates = {"p": IN_MEV, "rare": np.add(IN_MEV, (3, 0))}
-    predict(network, TpcData(clouds, gates=gates, calibration={"counts_per_mev": 27_500}), tmp_path)
+    predict(
+        network, TpcSource(clouds, gates=gates, calibration={"counts_per_mev": 27_500}), tmp_path
+    )
     assert np.load(tmp_path / "labels.npy").tolist() == ["p"]
 
 

@@ -61,7 +61,7 @@ def test_an_event_depends_on_its_seed_and_number_alone():
 
 def test_gates_label_the_true_particle_and_leave_the_overlap_out():
     data = samples.data("data.simulation.events=600")
-    truth, gated = data.sample.truth, data.labels != ""
+    truth, gated = data.source.sample.truth, data.labels != ""
     assert (data.labels[gated] == truth["process"][gated]).mean() > 0.98
     assert set(truth["process"][~gated & (truth["energy"] < 0.7)]) == {"alpha", "proton"}
 

@@ -92,7 +92,7 @@ def test_a_decay_in_gadget_is_one_track_that_starts_at_its_vertex(finder):
     data = tpc.TrackData(detector="gadget2", simulation={"events": 40, "source": source})
     events, names = finder.predict(data.events), ["vertex_x", "vertex_y", "vertex_z"]
     assert (events["tracks"] == 1).mean() > 0.9
-    assert np.median(np.linalg.norm(events[names] - data.sample.truth[names], axis=1)) < 4
+    assert np.median(np.linalg.norm(events[names] - data.source.sample.truth[names], axis=1)) < 4
 
 
 def test_the_shipped_finder_halves_triplclusts_errors_on_another_simulator(finder, reference_data):
@@ -147,8 +147,8 @@ def test_scores():
 
 
 def test_hit_truth_changes_no_event_and_lies_on_the_hits():
-    plain = tpc.TpcData(detector="attpc", simulation=12).sample
-    sample = tpc.TrackData(detector="attpc", simulation=12).sample
+    plain = tpc.TpcSource(detector="attpc", simulation=12).sample
+    sample = tpc.TpcTrackSource(detector="attpc", simulation=12).sample
     np.testing.assert_array_equal(sample.events.points, plain.events.points)
     hits = sample.events.to_frame().assign(track=sample.hits[:, 0]).query("track >= 0")
     counted = (hits.groupby(["event", "track"]).size() >= 8).groupby("event").sum()
@@ -159,7 +159,9 @@ def test_hit_truth_changes_no_event_and_lies_on_the_hits():
 def test_the_junk_of_real_runs_is_noise_and_leaves_one_hit_a_pad():
     def sample(**readout):
         quiet = {"noisy_share": 0, "halo_share": 0, **readout}
-        return tpc.TrackData(detector="attpc", simulation={"events": 6, "readout": quiet}).sample
+        return tpc.TpcTrackSource(
+            detector="attpc", simulation={"events": 6, "readout": quiet}
+        ).sample
 
     plain, rough = sample(), sample(ghost_share=1, one_peak_share=1)
     assert (plain.hits[:, 0] >= 0).all() and (rough.hits[:, 0] < 0).sum() > 100
@@ -214,7 +216,7 @@ def test_an_event_with_a_missing_track_is_refused_or_skipped():
     with pytest.raises(InputError, match="event 0 has a hit whose track is no whole number"):
         tpc.TrackData(hits, detector="attpc").model_arguments()
     data = tpc.TrackData(hits, detector="attpc", reader=Reader(skip_bad_events=True))
-    events, truth = data.tracked
+    events, truth = data.source.tracked
     assert events.numbers.tolist() == [1] and len(data.read_log.skipped) == 1
     assert truth[:, 0].tolist() == table(1)["track"].tolist()
 

@@ -59,6 +59,7 @@ def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> 
         raise InputError(f"{folder} is a run of `{command}`, and only train takes resume=.")
     if "rough_runs" in composed.data:  # format 1 trained without them
         stored["data"].setdefault("rough_runs", None)
+        _drop_training_from_nested_sources(stored)
     stored |= {"resume": None, "shipped_checkpoint": _FORMAT_1_SHIPPED.get(shipped, shipped)}
     if earlier := EARLIER_ARGUMENTS.get(str(record.choices.get("model"))):
         stored["model"] = earlier | stored["model"]
@@ -106,6 +107,16 @@ def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> 
         return is_typed or name.startswith("_") or not (is_recipe or f"~{key}" in record.overrides)
 
     return OmegaConf.create(merged(stored, OmegaConf.to_container(composed, resolve=True), ""))
+
+
+def _drop_training_from_nested_sources(stored: dict[str, Any]) -> None:
+    """Earlier runs stored unused settings of training in a corpus and in the tasks of probes."""
+    corpus = stored["data"].get("corpus") or {}
+    tasks = [entry.get("task") for entry in (stored.get("evaluator") or {}).values() if entry]
+    for source in [*corpus.values(), *tasks]:
+        if isinstance(source, dict) and "detector" in source:
+            for name in ("validation_share", "test_share", "batch_size", "sampler", "seed"):
+                source.pop(name, None)
 
 
 def _is_other_code(old: dict[str, Any], new: dict[str, Any], key: str, typed: set[str]) -> bool:

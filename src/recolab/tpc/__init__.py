@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from recolab.tpc.data.calibration import Calibration
     from recolab.tpc.data.detector import Detector
     from recolab.tpc.data.events import Events
-    from recolab.tpc.data_modules import CorpusData, TpcData, TrackData
     from recolab.tpc.evaluation.classification import classification
     from recolab.tpc.evaluation.displays import show
     from recolab.tpc.evaluation.probe import probe
@@ -18,19 +17,25 @@ if TYPE_CHECKING:
     from recolab.tpc.evaluation.saved_probe import fit_probe
     from recolab.tpc.evaluation.search import search
     from recolab.tpc.export import export_onnx
+    from recolab.tpc.models.base import EventNetwork
     from recolab.tpc.models.encoder import Encoder
     from recolab.tpc.models.pointnet import PointNet
     from recolab.tpc.models.resnet import ResNet
     from recolab.tpc.readers.labels import align_labels
     from recolab.tpc.readers.loading import read, stream
+    from recolab.tpc.source import TpcSource
     from recolab.tpc.track_finding.evaluation.comparison import score_tracks
     from recolab.tpc.track_finding.evaluation.displays import show_tracks
     from recolab.tpc.track_finding.evaluation.probe import probe_hits
     from recolab.tpc.track_finding.export import export_finder
     from recolab.tpc.track_finding.models.finder import TrackFinder
+    from recolab.tpc.track_finding.source import TpcTrackSource
+    from recolab.tpc.track_finding.training.datamodule import TrackData
     from recolab.tpc.track_finding.training.task import TrackFinding
     from recolab.tpc.training.adapting import adapted
     from recolab.tpc.training.classifier import Classifier
+    from recolab.tpc.training.corpus import CorpusData
+    from recolab.tpc.training.datamodule import TpcData
     from recolab.tpc.training.pretraining import Pretraining
 
 __all__ = [
@@ -40,11 +45,14 @@ __all__ = [
     "CorpusData",
     "Detector",
     "Encoder",
+    "EventNetwork",
     "Events",
     "PointNet",
     "Pretraining",
     "ResNet",
     "TpcData",
+    "TpcSource",
+    "TpcTrackSource",
     "TrackData",
     "TrackFinder",
     "TrackFinding",

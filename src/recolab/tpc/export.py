@@ -15,7 +15,7 @@ from recolab.tpc.data.calibration import ALIKE, AS_TRAINED, Stretch
 from recolab.tpc.data.events import Events
 from recolab.tpc.models.abstention import REASON_NAMES
 from recolab.tpc.models.base import EventNetwork
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model
     return replace(results, summary=f"{results.summary} {_assumption(network, stretch)}".strip())
 
 
-def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:
+def export(network: EventNetwork, data: TpcSource) -> list[OnnxExport]:
     """Checked on a few of the user's events, or else on simulated ones.
 
     The file is for the calibration of the user's events. For simulated ones, and for those that the
@@ -51,7 +51,7 @@ def export(network: EventNetwork, data: TpcData) -> list[OnnxExport]:
     return [_with_cases(network, sample, stretch)]
 
 
-def checking_sample(data: TpcData) -> Events:
+def checking_sample(data: TpcSource) -> Events:
     sample = None
     if not data.is_simulated:
         sample = next(data.stream(), None)

@@ -16,12 +16,12 @@ from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.displays import labels_table
 from recolab.tpc.evaluation.run_summary import RunSummary
 from recolab.tpc.models.base import TOO_FAR, EventNetwork, Inferred
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 log = logging.getLogger(__name__)
 
 
-def predict(network: EventNetwork, data: TpcData, folder: Path) -> Results:
+def predict(network: EventNetwork, data: TpcSource, folder: Path) -> Results:
     """Write `embeddings.npy` and, row for row, `events.csv`; and `labels.npy` if there are any."""
     if network.classes and network.detector.name != data.detector.name:
         log.warning("The classes were learnt on %s, and mean little here.", network.detector.title)

@@ -10,12 +10,12 @@ from recolab.progress import progress
 from recolab.runs.results import Plot, Results
 from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.displays import examples
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])
 
 
-def write_sample(data: TpcData, folder: Path) -> Results:
+def write_sample(data: TpcSource, folder: Path) -> Results:
     """`events.h5`, and `labels.csv` with each event's label and truth."""
     with h5py.File(folder / "events.h5", "w") as file:
         WRITERS[data.sample_format](data.events, file)

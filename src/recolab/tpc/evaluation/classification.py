@@ -11,11 +11,12 @@ from recolab.tpc.data.events import UNKNOWN, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.probing import summary_features
 from recolab.tpc.models.base import EventNetwork
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import HasSource, TpcSource, source_of
 
 
-def classification(network: EventNetwork, data: TpcData) -> Results | None:
+def classification(network: EventNetwork, data: TpcSource | HasSource[TpcSource]) -> Results | None:
     """None if the labels are not the classifier's classes. `unknown` counts as wrong."""
+    data = source_of(data)
     if not data.has_labels or not set(data.labelled.classes) <= set(network.classes):
         return None
     seen = network.has_seen(data.labelled.events)

@@ -7,10 +7,10 @@ from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.calibrations import calibration_results, stretch_table
 from recolab.tpc.evaluation.displays import SHOWN_EXAMPLES, examples, show
 from recolab.tpc.models.base import EventNetwork
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 
-def overview(network: EventNetwork, data: TpcData) -> Results:
+def overview(network: EventNetwork, data: TpcSource) -> Results:
     origin = "simulated" if data.is_simulated else f"from {data.path}"
     summary = f"{len(data.events):,} {data.detector.title} events, {origin}. "
     runs = calibration_results(stretch_table(data.events))

@@ -18,7 +18,7 @@ from recolab.tpc.evaluation.probing import FOLDS, make_trials, score_trials, sum
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.models.pointnet import PointNet
 from recolab.tpc.readers.labels import LabelSource
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ SCORES = {"accuracy": "accuracy", "macro_f1": "macro F1", "weighted_f1": "weight
 
 def probe(encoder: EventNetwork, events: Events, labels: LabelSource, **settings: Any) -> Results:
     """The encoder against its untrained twin and simple features. Settings are those of `Probe`."""
-    data = TpcData(events, labels=labels, detector=encoder.suited_to(events).detector)
+    data = TpcSource(events, labels=labels, detector=encoder.suited_to(events).detector)
     results = Probe(**settings)(encoder, data)
     assert results is not None
     if not results.metrics:
@@ -53,9 +53,9 @@ class Probe:
     repeats: int = 10
     max_events: int = 5000
     seed: int = 0
-    task: TpcData | None = None
+    task: TpcSource | None = None
 
-    def idle_settings(self, command: str, data: TpcData) -> dict[str, str]:
+    def idle_settings(self, command: str, data: TpcSource) -> dict[str, str]:
         if self.task is None:
             return (
                 {} if data.has_labels and not data.is_simulated else {"": "without labelled files"}
@@ -67,7 +67,7 @@ class Probe:
             for name, why in self.task.idle_settings("evaluate", self.task).items()
         }
 
-    def __call__(self, network: EventNetwork, data: TpcData) -> Results | None:
+    def __call__(self, network: EventNetwork, data: TpcSource) -> Results | None:
         if "" in self.idle_settings("evaluate", data):
             return None
         data = self.task or data

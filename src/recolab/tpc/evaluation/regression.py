@@ -20,7 +20,7 @@ from recolab.tpc.evaluation.probe import FEATURES
 from recolab.tpc.evaluation.probing import FOLDS, Trial, summary_features
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.readers.labels import LabelSource
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 PENALTIES = np.logspace(-2, 4, 13)
 
@@ -34,7 +34,7 @@ def regress(
 ) -> Results:
     """As `probe`, for labels that are numbers. Settings are those of `Regression`."""
     detector = encoder.suited_to(events).detector
-    data = TpcData(events, labels=labels, label_column=column, detector=detector)
+    data = TpcSource(events, labels=labels, label_column=column, detector=detector)
     return Regression(**settings)(encoder, data)
 
 
@@ -47,7 +47,7 @@ class Regression:
     max_events: int = 5000
     seed: int = 0
 
-    def __call__(self, network: EventNetwork, data: TpcData) -> Results:
+    def __call__(self, network: EventNetwork, data: TpcSource) -> Results:
         check_count("evaluator.regression.repeats", self.repeats)
         check_count("evaluator.regression.max_events", self.max_events)
         values, network = _numbers(data), network.on(data.detector)
@@ -132,7 +132,7 @@ def probe_results(
     )
 
 
-def _numbers(data: TpcData) -> np.ndarray:
+def _numbers(data: TpcSource) -> np.ndarray:
     if data.given_labels is None:
         raise InputError(
             "A regression needs data.path, data.labels and, as data.label_column, a column of "

@@ -13,8 +13,9 @@ from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.readers.labels import LabelSource
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 from recolab.tpc.training.adapting import adapted, make_probe
+from recolab.tpc.training.examples import classifier_arguments
 
 FEWEST_LABELS = 3  # of each class
 
@@ -23,7 +24,7 @@ def fit_probe(
     encoder: EventNetwork, events: Events, labels: LabelSource, **settings: Any
 ) -> EventNetwork:
     """A classifier from a few labels. The settings are those of `SavedProbe`."""
-    data = TpcData(events, labels=labels, detector=encoder.suited_to(events).detector)
+    data = TpcSource(events, labels=labels, detector=encoder.suited_to(events).detector)
     results = SavedProbe(**settings)(encoder, data)
     assert results is not None
     if not isinstance(probe := results.models.get("probe"), EventNetwork):
@@ -36,10 +37,10 @@ class SavedProbe:
     max_events: int = 20_000
     seed: int = 0
 
-    def idle_settings(self, command: str, data: TpcData) -> dict[str, str]:
+    def idle_settings(self, command: str, data: TpcSource) -> dict[str, str]:
         return {"": "without labelled files"} if data.is_simulated or not data.has_labels else {}
 
-    def __call__(self, network: EventNetwork, data: TpcData) -> Results | None:
+    def __call__(self, network: EventNetwork, data: TpcSource) -> Results | None:
         if data.is_simulated or not data.has_labels:
             return None
         rows = np.flatnonzero(data.labels != "")
@@ -54,7 +55,7 @@ class SavedProbe:
             )
             return Results("Saved probe", summary)
 
-        probe = adapted(network, data.arguments_for(labelled.classes, rows))
+        probe = adapted(network, classifier_arguments(data, labelled.classes, rows))
         penalty, logits = make_probe(probe, labelled, self.seed)
         is_right = np.array(probe.classes)[logits.argmax(axis=1)] == labelled.labels
         table = pd.DataFrame([{"events": len(labelled), "C": penalty, "accuracy": is_right.mean()}])

@@ -15,7 +15,7 @@ from recolab.tpc.evaluation import displays
 from recolab.tpc.evaluation.ranking import similarity, unusualness
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.readers.labels import names_file
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource
 
 SHEET_EVENTS = 12
 SIMULATED_EVENTS = 5000  # of a simulation, which holds nothing to discover
@@ -97,7 +97,7 @@ class Search:
     def __post_init__(self) -> None:
         check_number("evaluator.search.shown", self.shown, 0, displays.MAP_EVENTS // 4)
 
-    def __call__(self, network: EventNetwork, data: TpcData) -> Results | None:
+    def __call__(self, network: EventNetwork, data: TpcSource) -> Results | None:
         events, rows = data.events, np.flatnonzero(data.events.lengths > 0)
         if data.is_simulated and self.like in ([], ()):
             rows = rows[:SIMULATED_EVENTS]

@@ -15,7 +15,7 @@ from recolab.tpc.export import CHECKED_EVENTS, checking_sample, edge_batches
 from recolab.tpc.track_finding.data.peaks import peaks_of
 from recolab.tpc.track_finding.models.finder import TrackFinder
 from recolab.tpc.track_finding.models.linking import choose_pairs
-from recolab.tpc.track_finding.source import TrackData
+from recolab.tpc.track_finding.source import TpcTrackSource
 
 
 def export_finder(finder: TrackFinder, events: Events, file: str | Path = "model.onnx") -> Results:
@@ -37,7 +37,7 @@ def export_finder(finder: TrackFinder, events: Events, file: str | Path = "model
     return write_exports([replace(graph, file_names=[file.name])], file.parent, is_rounded(finder))
 
 
-def export(finder: TrackFinder, source: TrackData) -> list[OnnxExport]:
+def export(finder: TrackFinder, source: TpcTrackSource) -> list[OnnxExport]:
     """Give `recolab export` the finder's ONNX graph, with the cases on which to check it.
 
     The cases are a few of the user's events, or simulated ones if `source` has no path.

@@ -16,7 +16,7 @@ from recolab.tpc.data.events import TAGS, Events, Layout
 from recolab.tpc.track_finding.data.found_tracks import FoundTracks
 from recolab.tpc.track_finding.evaluation.displays import overview, show_tracks
 from recolab.tpc.track_finding.models.finder import TrackFinder
-from recolab.tpc.track_finding.source import TrackData
+from recolab.tpc.track_finding.source import TpcTrackSource
 
 SHOWN = 16  # events that the report draws
 PLOTTED = 200_000  # events in the report's histograms
@@ -46,7 +46,7 @@ class _Tally:
         self.noise_hits += int((found.labels < 0).sum())
 
 
-def predict(finder: TrackFinder, source: TrackData, folder: Path) -> Results:
+def predict(finder: TrackFinder, source: TpcTrackSource, folder: Path) -> Results:
     """Find the tracks of all events of `source`, and write them as three tables.
 
     Args:
@@ -86,7 +86,7 @@ def predict(finder: TrackFinder, source: TrackData, folder: Path) -> Results:
     return _results(finder, source, tally)
 
 
-def _results(finder: TrackFinder, source: TrackData, tally: _Tally) -> Results:
+def _results(finder: TrackFinder, source: TpcTrackSource, tally: _Tally) -> Results:
     noise_share = tally.noise_hits / max(tally.hits, 1)
     has_beam = source.detector.beam_width is not None
     return Results(

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from recolab.runs.results import Results
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH
-from recolab.tpc.track_finding.source import TrackData
+from recolab.tpc.track_finding.source import TpcTrackSource
 
 
-def write_sample(source: TrackData, folder: Path) -> Results:
+def write_sample(source: TpcTrackSource, folder: Path) -> Results:
     """Write the simulated events of `source` as tables that `predict` and `train` can read.
 
     Args:

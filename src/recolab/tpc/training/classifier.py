@@ -22,9 +22,9 @@ from recolab.runs.task import Task
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.events import Labelled
 from recolab.tpc.models.base import EventNetwork
-from recolab.tpc.source import TpcData
 from recolab.tpc.training.abstention import fit_abstention
 from recolab.tpc.training.adapting import fit_head, log_losses, make_probe
+from recolab.tpc.training.datamodule import TpcData
 from recolab.tpc.training.examples import NO_CLASS, Batch
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ class Classifier(Task):
             self.log_dict(
                 {"val/beats_probe": float(rival.is_beaten), "val/probe_loss": rival.losses.mean()}
             )
-        parts = (self.data.examples(held_out).labelled for held_out in (False, True))
+        parts = self.data.training_examples().labelled, self.data.held_out_examples().labelled
         learnt, held_out = (part[part.labels != ""] for part in parts)
         logits = self.model.infer(held_out.events).logits
         self.model.set_abstention(fit_abstention(self.model, learnt, held_out, logits, self.seed))

@@ -1,6 +1,6 @@
-"""What an encoder learns from without labels: simulated detectors, or a user's runs."""
+"""The `LightningDataModule` of an encoder, which learns from simulations or runs without labels."""
 
-import itertools
+import inspect
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
@@ -8,37 +8,56 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch.utils.data import DataLoader, Sampler
+from typing_extensions import override
 
+from recolab.configs import read_config
 from recolab.errors import InputError
-from recolab.runs.training.sampling import EpochSampler, batches
+from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.detector import Detector
 from recolab.tpc.data.events import Events
-from recolab.tpc.defaults import encoder_corpus, encoder_settings
 from recolab.tpc.readers.reader import EventSource
-from recolab.tpc.source import TpcData
+from recolab.tpc.source import TpcSource, source_of
+from recolab.tpc.training.datamodule import BaseTpcData
+from recolab.tpc.training.examples import training_units
 
+# The columns of the simulation's truth that the encoder learns to predict.
 COUNTS = ("tracks", "particles", "protons", "alphas")
 AMOUNTS = ("energy", "second_energy", "length", "second_length")
-MOST_COUNTED = 5
+MOST_COUNTED = 5  # a higher count is taken as this one
 FEWEST_EVENTS = 20
 
 
 class Part(NamedTuple):
-    """The events of a batch that come from one pool. Real events have no columns of truth."""
+    """The events of a batch that come from one `Pool`.
+
+    Attributes:
+        points: (hits, 4): x, y, z in mm and charge, event after event.
+        lengths: (events,): the number of hits of each event.
+        counts: (events, len(COUNTS)): the true counts. Real events have no columns.
+        amounts: (events, len(AMOUNTS)): the true energies and lengths, compressed and standardised.
+            Real events have no columns.
+    """
 
     points: torch.Tensor
     lengths: torch.Tensor
-    counts: torch.Tensor  # (events, COUNTS)
-    amounts: torch.Tensor  # (events, AMOUNTS), standardised
+    counts: torch.Tensor
+    amounts: torch.Tensor
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The events of one simulation, or of the user's runs, with what is true of them."""
+    """The events of one simulation, or of the user's runs, with what is true of them.
+
+    Attributes:
+        detector: Where the events come from.
+        views: How training may change an event.
+        events: The hits.
+        counts: As in `Part`, for all events.
+        amounts: As in `Part`, for all events.
+    """
 
     detector: Detector
     views: Augmentation
@@ -47,118 +66,180 @@ class Pool:
     amounts: np.ndarray
 
     def part(self, rows: np.ndarray) -> Part:
+        """Return the events in these rows as tensors."""
         events = self.events[rows]
         arrays = events.points, events.lengths, self.counts[rows], self.amounts[rows]
         return Part(*map(torch.from_numpy, arrays))
 
 
-class CorpusData(TpcData):
-    """Trains on the simulations in `corpus` or, given a path, on those files. A batch is a list of
-    one `Part` for each pool. Evaluators see the data of `TpcData`.
+class CorpusData(BaseTpcData):
+    """Events on which `Pretraining` trains an encoder without labels.
 
-    The corpus is the shipped encoder's unless given, and `simulation=2000` shrinks it to that size.
+    With files, as in `CorpusData("run.h5")`, it trains on their events. Labelled events, up to
+    half of all, are kept out so that probes can be scored on them. Without files, it trains on the
+    simulations of `corpus`. A batch is a list with one `Part` for each of `pools`.
+
+    Args:
+        source: A `TpcSource`, or the `path` of one: anything that `read` takes, or None.
+        corpus: The simulations to train on, by name; one that is None is left out. With None, it
+            is the corpus of the shipped encoder, which `simulation=2000` shrinks to that size.
+        batch_size: The number of events in a step.
+        validation_share: The share of the events that chooses the best epoch.
+        test_share: Unused, since an encoder is tested by probes. The commands refuse it.
+        sampler: Makes the sampler of the training from each example's pool. With None, every
+            example comes once in an epoch.
+        seed: Of the split, and of that default sampler.
+        **source_settings: The other arguments of `TpcSource`, as for `TpcData`.
     """
 
     def __init__(
         self,
-        path: EventSource | None = None,
+        source: TpcSource | EventSource | None = None,
         *,
-        corpus: Mapping[str, TpcData | None] | None = None,
-        **settings: Any,
+        corpus: Mapping[str, TpcSource | BaseTpcData | None] | None = None,
+        batch_size: int = 192,
+        validation_share: float = 0.03,
+        test_share: float = 0.2,
+        sampler: MakeSampler | None = None,
+        seed: int = 0,
+        **source_settings: Any,
     ) -> None:
-        shuffled = partial(EpochSampler, seed=settings.get("seed", 0), balanced=False)
-        super().__init__(path, **{**encoder_settings(), "sampler": shuffled, **settings})
-        if corpus is None and path is None:
-            size = settings.get("simulation")
-            members = encoder_corpus(int(size) if isinstance(size, Integral) else None)
-            corpus = {name: TpcData(**member) for name, member in members.items()}
-        self.corpus = {name: data for name, data in (corpus or {}).items() if data is not None}
-
-    def idle_settings(self, command: str, data: Any) -> dict[str, str]:
-        idle = super().idle_settings(command, data)
-        idle["test_share"] = "here: an encoder is tested by probes"
-        idle["rough_runs"] = "here: data.corpus says what an encoder learns from"
-        if command != "train" or not self.is_simulated:
-            idle["corpus"] = "with data.path" if command == "train" else "outside `train`"
-        if command == "train" and self.is_simulated:
-            idle["views"] = "without data.path: each simulation has its data.corpus.<name>.views"
-        elif command == "train":
-            del idle["views"]
-        others = {*TpcData.__annotations__, "path", "reader", "labels", "gates", "sampler", "seed"}
-        unused = itertools.product(self.corpus, sorted(others - {"simulation", "views"}))
-        why = "in a corpus, which takes only each detector, simulation and views"
-        return {f"corpus.{name}.{key}": why for name, key in unused} | idle
-
-    def uses_plane(self, command: str) -> bool:
-        return command == "predict" or (bool(self.gates) and command != "export")
+        source = TpcSource.of(source, source_settings)
+        sampler = sampler or partial(EpochSampler, seed=seed, balanced=False)
+        super().__init__(source, batch_size, validation_share, test_share, sampler, seed)
+        if corpus is None and source.is_simulated:
+            size = source_settings.get("simulation")
+            corpus = shipped_corpus(int(size) if isinstance(size, Integral) else None)
+        self.corpus: dict[str, TpcSource] = {
+            name: source_of(member) for name, member in (corpus or {}).items() if member is not None
+        }
 
     @cached_property
-    def sources(self) -> list[Pool]:
-        if self.is_simulated:
-            return [_simulated(data) for data in self.corpus.values()]
+    def pools(self) -> list[Pool]:
+        """The events to train and validate on: a pool for each simulation, or one for all files.
+
+        Raises:
+            InputError: The files leave too few events with hits.
+        """
+        if self.source.is_simulated:
+            return [_simulated_pool(member) for member in self.corpus.values()]
         events = self.events[~self._kept_for_probes() & (self.events.lengths > 0)]
         if len(events) < FEWEST_EVENTS:
             raise InputError(
-                f"{self.path} leaves {len(events)} events to train on, and {FEWEST_EVENTS} are "
-                "the fewest that can be split. Give more runs."
+                f"{self.source.path} leaves {len(events)} events to train on, and {FEWEST_EVENTS} "
+                "are the fewest that can be split. Give more runs."
             )
         no_truth = np.empty((len(events), 0), np.float32)
-        return [Pool(self.detector, self.views, events, no_truth, no_truth)]
+        return [Pool(self.detector, self.source.views, events, no_truth, no_truth)]
 
     def model_arguments(self) -> dict[str, Any]:
-        if self.is_simulated:
-            own = [data for data in self.corpus.values() if data.detector == self.detector]
+        """Return what an encoder must know of these data, as in `Encoder(**model_arguments())`.
+
+        These are its `detector`, its units of charge, an empty list of `classes`, and the
+        fingerprints of the user's events that it learns from, which later probes leave out.
+        """
+        if self.source.is_simulated:
             # The probes simulate with other seeds, so only a user's events need remembering.
-            seen, charges = np.empty(0, np.int64), own[0].charges if own else None
-        else:  # an embedding follows no estimate, so the units are known only if they are given
-            events = self.sources[0].events
-            seen, charges = (
-                events.fingerprints(),
-                self.charges if self.calibration.in_mev else None,
-            )
+            seen = np.empty(0, np.int64)
+            own = [member for member in self.corpus.values() if member.detector == self.detector]
+            charges = training_units(own[0]) if own else None
+        else:
+            seen = self.pools[0].events.fingerprints()
+            # An embedding follows no estimated calibration, so only a given one tells the units.
+            charges = training_units(self.source) if self.source.calibration.in_mev else None
         detector = asdict(self.detector)
         return {"classes": [], "detector": detector, "seen": torch.tensor(seen), "charges": charges}
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        examples = self._rows(validation=False)
-        return self._batches(examples, self.sampler(examples[:, 0]))
+    def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        """Name the settings that an encoder's training does not use, each with the reason."""
+        idle = {
+            "test_share": "here: an encoder is tested by probes",
+            "rough_runs": "here: data.corpus says what an encoder learns from",
+        }
+        if not self.source.gates:
+            idle["range_estimator"] = "here: nothing measures a range"
+        if not self.source.is_simulated:
+            return idle | {"corpus": "with data.path"}
+        idle["views"] = "without data.path: each simulation has its data.corpus.<name>.views"
+        unused = inspect.signature(TpcSource).parameters.keys() - {
+            "detector",
+            "simulation",
+            "views",
+        }
+        reason = "in a corpus, which takes only each detector, simulation and views"
+        return idle | {f"corpus.{name}.{key}": reason for name in self.corpus for key in unused}
 
+    @override
+    def prepare_data(self) -> None:
+        if self.source.is_simulated:
+            for member in self.corpus.values():
+                member.fill_cache()
+
+    @override
+    def setup(self, stage: str) -> None:
+        _ = self.pools  # computed once, at the first use
+
+    @override
+    def train_dataloader(self) -> DataLoader[Any]:
+        examples, _ = self._split()
+        pool_of_each = examples[:, 0]
+        return self._loader(examples, self.sampler(pool_of_each))
+
+    @override
     def val_dataloader(self) -> DataLoader[Any]:
-        return self._batches(self._rows(validation=True), None)
+        _, examples = self._split()
+        return self._loader(examples, None)
 
     def _kept_for_probes(self) -> np.ndarray:
-        """The labelled events; a random half of all, if they are more than that."""
+        """Mark the labelled events, or a random choice of them if they are over half of all."""
         kept = np.zeros(len(self.events), bool)
-        if self.has_labels:
-            labelled = np.random.default_rng(self.seed).permutation(
-                np.flatnonzero(self.labels != "")
-            )
-            kept[labelled[: len(kept) // 2]] = True
+        if self.source.has_labels:
+            labelled = np.flatnonzero(self.labels != "")
+            shuffled = np.random.default_rng(self.seed).permutation(labelled)
+            kept[shuffled[: len(kept) // 2]] = True
         return kept
 
-    def _rows(self, validation: bool) -> np.ndarray:
-        """(examples, 2): each one's source, and its row there."""
-        sizes = [len(source.events) for source in self.sources]
-        examples = np.column_stack(
-            [np.repeat(range(len(sizes)), sizes), np.concatenate([range(size) for size in sizes])]
-        )
-        examples = np.random.default_rng(self.seed).permutation(examples)
-        # Two views must find one another among others, so a handful would tell nothing.
-        held_out = max(round(self.validation_share * len(examples)), min(len(examples) // 4, 64), 2)
-        return examples[:held_out] if validation else examples[held_out:]
+    def _split(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the examples of training and of validation, each as (its pool, its row there)."""
+        sizes = [len(pool.events) for pool in self.pools]
+        pools = np.repeat(range(len(sizes)), sizes)
+        rows = np.concatenate([range(size) for size in sizes])
+        examples = np.random.default_rng(self.seed).permutation(np.column_stack([pools, rows]))
+        # Two views must find one another among other events, so a handful would tell nothing.
+        fewest = max(min(len(examples) // 4, 64), 2)
+        held_out = max(round(self.validation_share * len(examples)), fewest)
+        return examples[held_out:], examples[:held_out]
 
-    def _batches(self, examples: np.ndarray, sampler: Sampler[int] | None) -> DataLoader[Any]:
+    def _loader(self, examples: np.ndarray, sampler: Sampler[int] | None) -> DataLoader[Any]:
         def collate(chosen: list[int]) -> list[Part]:
             origins, rows = examples[chosen].T
-            return [source.part(rows[origins == i]) for i, source in enumerate(self.sources)]
+            return [pool.part(rows[origins == index]) for index, pool in enumerate(self.pools)]
 
         return batches(len(examples), self.batch_size, collate, sampler)
 
 
-def _simulated(data: TpcData) -> Pool:
-    truth: pd.DataFrame = data.sample.truth
+def shipped_corpus(events: int | None = None) -> dict[str, TpcSource]:
+    """Return the simulations that the shipped encoder was trained on, by name.
+
+    Args:
+        events: Scales all simulations alike, to about this many events in all.
+    """
+    entries = read_config("experiment", "tpc_encoder")["data"]["corpus"]
+    total = sum(entry["simulation"]["events"] for entry in entries.values())
+    corpus = {}
+    for name, entry in entries.items():
+        if events is not None:
+            simulation = entry["simulation"]
+            simulation["events"] = max(round(simulation["events"] * events / total), 2)
+        entry.setdefault("detector", name)
+        corpus[name] = TpcSource(**entry)
+    return corpus
+
+
+def _simulated_pool(source: TpcSource) -> Pool:
+    truth = source.sample.truth
     amounts = truth[list(AMOUNTS)]
     amounts = np.arcsinh(amounts / (0.1 * amounts.mean()).clip(lower=1e-9))
     amounts = (amounts - amounts.mean()) / amounts.std().clip(lower=1e-9)
     counts = truth[list(COUNTS)].clip(upper=MOST_COUNTED).to_numpy(np.int64)
-    return Pool(data.detector, data.views, data.events, counts, amounts.to_numpy(np.float32))
+    return Pool(source.detector, source.views, source.events, counts, amounts.to_numpy(np.float32))

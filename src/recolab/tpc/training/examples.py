@@ -1,7 +1,7 @@
 """What a classifier trains on: the split, the rough runs, the units of charge, and batches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,23 +11,33 @@ from torch.utils.data import DataLoader
 
 from recolab.errors import InputError
 from recolab.runs.training.sampling import MakeSampler, batches
-from recolab.tpc.data.calibration import Charges
-from recolab.tpc.data.events import Events, Labelled
+from recolab.tpc.data.calibration import Calibration, Charges
+from recolab.tpc.data.events import UNKNOWN, Events, Labelled
 from recolab.tpc.readers.gates import label_by_gates
 from recolab.tpc.simulation import JUNK, Sample
+from recolab.tpc.source import TpcSource
 
-NO_CLASS = -1  # the target of an event that belongs to none
+NO_CLASS = -1  # the target of an event that belongs to no class
 
 
 class Batch(NamedTuple):
+    """The events of one step of a classifier's training or validation.
+
+    Attributes:
+        points: (hits, 4): x, y, z in mm and charge in the network's units, event after event.
+        lengths: (events,): the number of hits of each event.
+        targets: (events,): the index of each event's class, or `NO_CLASS`.
+        plane: (events, 2): the logarithms of energy and range, standardised.
+    """
+
     points: torch.Tensor
     lengths: torch.Tensor
     targets: torch.Tensor
-    plane: torch.Tensor  # (events, 2): logs of energy and range, standardised
+    plane: torch.Tensor
 
 
 class Split(NamedTuple):
-    """Rows of the events."""
+    """The rows of the events for training, validation and test, each in rising order."""
 
     train: np.ndarray
     validation: np.ndarray
@@ -35,10 +45,21 @@ class Split(NamedTuple):
 
     @classmethod
     def by_class(cls, labels: np.ndarray, validation: float, test: float, seed: int) -> "Split":
-        """Each class is shared out in the same proportions."""
-        if len(classes := sorted(set(labels) - {""})) < 2:
+        """Split the labelled events at random, every class in the same proportions.
+
+        Args:
+            labels: Each event's class. An event with the label "" is in no part.
+            validation: The share of each class for validation; at least one event is taken.
+            test: The share of each class for the test; at least one event is taken.
+            seed: Of the random choice.
+
+        Raises:
+            InputError: There are fewer than two classes, or a class has no event left to train on.
+        """
+        classes = sorted(set(labels) - {""})
+        if len(classes) < 2:
             raise InputError(f"Training needs two or more classes, and the labels give {classes}.")
-        parts: list[list[np.ndarray]] = []
+        by_class = []
         rng = np.random.default_rng(seed)
         for name in classes:
             members = rng.permutation(np.flatnonzero(labels == name))
@@ -49,14 +70,22 @@ class Split(NamedTuple):
                     f"The class '{name}' has {len(members)} events, too few to split for "
                     "training, validation and test. Label more, or leave the class out."
                 )
-            parts.append(np.split(members, ends)[::-1])
-        return cls(*(np.sort(np.concatenate(part)) for part in zip(*parts, strict=True)))
+            tested, validated, trained = np.split(members, ends)
+            by_class.append((trained, validated, tested))
+        return cls(*(np.sort(np.concatenate(part)) for part in zip(*by_class, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    labelled: Labelled  # an event of no class has the label ""
-    plane: np.ndarray  # (events, 2): energy and range
+    """Events with all that a classifier learns of them. Indexing selects events, and + joins them.
+
+    Attributes:
+        labelled: The events and their classes. An event of no class has the label "".
+        plane: (events, 2): each event's energy and range.
+    """
+
+    labelled: Labelled
+    plane: np.ndarray
 
     @classmethod
     def of_rough_runs(
@@ -67,12 +96,26 @@ class Examples:
         classes: Sequence[str],
         gates: Mapping[str, np.ndarray],
     ) -> "Examples":
-        """They are labelled by their `truth` where that names the classes, also between gates."""
-        labels = label_by_gates(plane, gates) if gates and not {*classes} <= {*truth} else truth
+        """Label a simulation of rough runs with a classifier's classes.
+
+        The truth labels the events wherever it names all classes, also between the gates. Otherwise
+        the gates do. Junk, and events below their gate's lowest energy, are kept with no class.
+        Events of any other class are left out.
+
+        Args:
+            sample: The simulated events.
+            truth: Each event's true class.
+            plane: Each event's measured `energy` and `range`.
+            classes: The classifier's classes.
+            gates: For each class, its polygon of (energy in MeV, range in mm). It may be empty.
+        """
+        needs_gates = gates and not set(classes) <= set(truth)
+        labels = label_by_gates(plane, gates) if needs_gates else truth
         of_no_class = sample.truth["process"].isin(JUNK).to_numpy()
         energies = sample.truth["energy"].to_numpy()
         for name, gate in gates.items():  # below the gates, the bands meet
-            of_no_class = of_no_class | ((labels == name) & (energies < gate[:, 0].min()))
+            lowest_energy = gate[:, 0].min()
+            of_no_class = of_no_class | ((labels == name) & (energies < lowest_energy))
         labelled = Labelled(sample.events, np.where(of_no_class, "", labels))
         return cls(labelled, plane.to_numpy())[of_no_class | np.isin(labels, classes)]
 
@@ -87,7 +130,12 @@ class Examples:
         return Examples(labelled, np.vstack([self.plane, other.plane]))
 
     def in_units(self, charges: Charges | None, typical_charge: float) -> "Examples":
-        """Each event's hits as a classifier with these `charges` would convert them."""
+        """Convert the hits of every run to a classifier's units, as its inference would.
+
+        Args:
+            charges: The classifier's units. With None, the hits stay as they were read.
+            typical_charge: The detector's, by which a calibration is judged near enough to leave.
+        """
         if charges is None:
             return self
         events = self.labelled.events
@@ -97,29 +145,77 @@ class Examples:
             if (transform := reading.transform()) is not None:
                 hits, (factors, offsets, ceilings) = events.hits_of(rows), transform
                 points[hits] = np.minimum(points[hits] * factors + offsets, ceilings)
-        return replace(self, labelled=replace(self.labelled, events=replace(events, points=points)))
+        converted = Labelled(replace(events, points=points), self.labelled.labels)
+        return Examples(converted, self.plane)
 
     def loader(
         self, classes: Sequence[str], batch_size: int, make_sampler: MakeSampler | None = None
     ) -> DataLoader[Any]:
+        """Return a loader that yields the examples as `Batch`es.
+
+        Args:
+            classes: The class names, in the order of the network's logits.
+            batch_size: The number of events in a batch.
+            make_sampler: Makes a sampler from each example's class. With None, the order is kept.
+        """
         targets = pd.Index(classes).get_indexer(pd.Index(self.labelled.labels))
 
-        def collate(chosen: list[int]) -> Batch:
-            events = self.labelled.events[chosen]
-            arrays = events.points, events.lengths, targets[chosen], self.plane[chosen]
+        def collate(rows: list[int]) -> Batch:
+            events = self.labelled.events[rows]
+            arrays = events.points, events.lengths, targets[rows], self.plane[rows]
             return Batch(*map(torch.from_numpy, arrays))
 
-        # Events of no class keep their share, whatever the sampler balances.
+        # Events of no class are dealt out to the classes, so that balancing keeps their share.
         strata = np.where(targets == NO_CLASS, np.arange(len(self)) % len(classes), targets)
-        return batches(
-            len(self), batch_size, collate, make_sampler(strata) if make_sampler else None
+        sampler = make_sampler(strata) if make_sampler else None
+        return batches(len(self), batch_size, collate, sampler)
+
+
+def classifier_arguments(source: TpcSource, classes: list[str], rows: np.ndarray) -> dict[str, Any]:
+    """Return what an `EventNetwork` must know of the events from which it learns its classes.
+
+    Args:
+        source: The events.
+        classes: The class names.
+        rows: The rows of the events that training or validation will use.
+
+    Returns:
+        The network's arguments `classes`, `detector`, `seen` and `charges`.
+
+    Raises:
+        InputError: A class is called "unknown".
+    """
+    if UNKNOWN in classes:
+        raise InputError(
+            f"'{UNKNOWN}' is what a classifier says when it names no class. Leave those labels "
+            "empty, or give the class another name."
         )
+    seen = source.events[rows[source.events.lengths[rows] > 0]]
+    return {
+        "classes": classes,
+        "detector": asdict(source.detector),
+        "seen": torch.tensor(seen.fingerprints()),
+        "charges": training_units(source),
+    }
 
 
-def charges_of(events: Events) -> Charges | None:
-    """The units of the largest stretch whose calibration is known."""
-    known = [(rows, each.best) for rows, each in events.by_stretch() if each.best.in_mev]
+def training_units(source: TpcSource) -> Charges | None:
+    """Return the units of charge of a network that is trained on a source.
+
+    For a simulation they are the median gain and pedestal. For files they are the calibration of
+    the largest stretch that has one, or None if no stretch has.
+    """
+    events = source.events
+    if source.is_simulated:
+        gain, pedestal = source.sample.truth[["counts_per_mev", "pedestal"]].median().round()
+        return _units(Calibration(gain, pedestal, 1.0), events)
+    known = [(rows, stretch.best) for rows, stretch in events.by_stretch() if stretch.best.in_mev]
     if not known:
         return None
-    rows, calibration = max(known, key=lambda stretch: len(stretch[0]))
-    return Charges(calibration, calibration, float(events[rows].points[:, 3].max(initial=1)))
+    rows, calibration = max(known, key=lambda pair: len(pair[0]))
+    return _units(calibration, events[rows])
+
+
+def _units(calibration: Calibration, events: Events) -> Charges:
+    highest_charge = float(events.points[:, 3].max(initial=1))
+    return Charges(trained=calibration, assumed=calibration, ceiling=highest_charge)

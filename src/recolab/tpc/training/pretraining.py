@@ -53,7 +53,7 @@ class Pretraining(Task):
             head.requires_grad_(bool(self._sources()[0].counts.shape[1]))
 
     def _sources(self) -> list[Pool]:
-        return self.trainer.datamodule.sources  # type: ignore[attr-defined]
+        return self.trainer.datamodule.pools  # type: ignore[attr-defined]
 
     def training_step(self, parts: list[Part]) -> torch.Tensor:
         return self._step(parts, "train")

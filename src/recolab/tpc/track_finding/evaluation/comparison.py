@@ -9,11 +9,12 @@ import pandas as pd
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
 from recolab.tpc.data.events import Events
+from recolab.tpc.source import HasSource, source_of
 from recolab.tpc.track_finding.evaluation import scores
 from recolab.tpc.track_finding.evaluation.displays import show_tracks
 from recolab.tpc.track_finding.models import baselines
 from recolab.tpc.track_finding.models.finder import TrackFinder
-from recolab.tpc.track_finding.source import TrackData
+from recolab.tpc.track_finding.source import TpcTrackSource
 
 TUNING_EVENTS = 40  # the first ones, on which each baseline is tuned
 WORST = 6  # events that are drawn
@@ -43,7 +44,7 @@ class TrackComparison:
     def __post_init__(self) -> None:
         check_count("evaluator.tracks.max_events", self.max_events)
 
-    def __call__(self, finder: TrackFinder, source: TrackData) -> Results:
+    def __call__(self, finder: TrackFinder, source: TpcTrackSource) -> Results:
         """Score the finder on the events of `source`, whose true tracks must be known.
 
         Returns:
@@ -107,7 +108,7 @@ class TrackComparison:
 
 def score_tracks(
     finder: TrackFinder,
-    data: TrackData,
+    data: TpcTrackSource | HasSource[TpcTrackSource],
     max_events: int = TrackComparison.max_events,
     triplclust: bool = TrackComparison.triplclust,
 ) -> Results:
@@ -122,7 +123,7 @@ def score_tracks(
     Returns:
         The metrics, table and pictures that `TrackComparison` describes.
     """
-    return TrackComparison(max_events, triplclust)(finder, data)
+    return TrackComparison(max_events, triplclust)(finder, source_of(data))
 
 
 def _tuned_labels(baseline: str, events: Events, truth: np.ndarray, cell: float) -> np.ndarray:

@@ -16,8 +16,9 @@ from recolab.settings import check_count
 from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.probing import FOLDS
 from recolab.tpc.evaluation.regression import probe_results, trials_of
+from recolab.tpc.source import HasSource, source_of
 from recolab.tpc.track_finding.models.finder import TrackFinder
-from recolab.tpc.track_finding.source import TrackData
+from recolab.tpc.track_finding.source import TpcTrackSource
 
 FEATURES = {"trained": "trained U-Net", "random": "untrained twin", "summary": "charge and density"}
 NEIGHBOURS = [2, 3, 5, 9]  # counting the hit itself
@@ -47,7 +48,7 @@ class HitProbe:
         check_count("evaluator.hit_probe.repeats", self.repeats)
         check_count("evaluator.hit_probe.max_events", self.max_events)
 
-    def __call__(self, finder: TrackFinder, source: TrackData) -> Results:
+    def __call__(self, finder: TrackFinder, source: TpcTrackSource) -> Results:
         """Probe the finder on the events of `source`, whose true tracks must be known.
 
         Returns:
@@ -87,7 +88,7 @@ class HitProbe:
 
 def probe_hits(
     finder: TrackFinder,
-    data: TrackData,
+    data: TpcTrackSource | HasSource[TpcTrackSource],
     label_budgets: Sequence[int] = HitProbe.label_budgets,
     repeats: int = HitProbe.repeats,
     max_events: int = HitProbe.max_events,
@@ -106,7 +107,7 @@ def probe_hits(
     Returns:
         The metrics, table and plot that `HitProbe` describes.
     """
-    return HitProbe(label_budgets, repeats, max_events, seed)(finder, data)
+    return HitProbe(label_budgets, repeats, max_events, seed)(finder, source_of(data))
 
 
 def _percent_wrong(features: np.ndarray, on_track: np.ndarray, is_labelled: np.ndarray) -> float:

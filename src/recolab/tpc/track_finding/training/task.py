@@ -11,7 +11,7 @@ from recolab.runs.task import Task
 from recolab.tpc.track_finding.models.finder import TrackFinder
 from recolab.tpc.track_finding.models.layers import Hits
 from recolab.tpc.track_finding.models.linking import choose_pairs, nearest_track
-from recolab.tpc.track_finding.source import Batch
+from recolab.tpc.track_finding.training.datamodule import Batch
 
 HALO = 3.0  # cells; noise this near a track should join the track, unless it is seen to be noise
 
