@@ -1,4 +1,9 @@
-"""One simulator for both detectors: a source of nuclei, their tracks in gas, and a pad readout."""
+"""One simulator for both detectors: a source of nuclei, their tracks in gas, and a pad readout.
+
+A `Simulator` makes each event in three steps. Its source (`Decays` or `Reactions`) emits nuclei,
+its `Chamber` traces them through the `Gas`, and its `Readout` turns the energy that they leave into
+hits. The files in conf/data hold the settings of each detector.
+"""
 
 from recolab.tpc.simulation.gas import Gas
 from recolab.tpc.simulation.pads import SquarePads, TrianglePads

@@ -7,13 +7,20 @@ from functools import cache
 import numpy as np
 import pycatima
 
-ATOMIC_MASS = 931.494  # MeV
+ATOMIC_MASS = 931.494  # MeV/c² in one u
 
 
 @dataclass(frozen=True)
 class Nucleus:
+    """A kind of nucleus.
+
+    Attributes:
+        charge: Its atomic number.
+        mass: Its mass in u.
+    """
+
     charge: int
-    mass: float  # u
+    mass: float
 
 
 NUCLEI = {
@@ -27,26 +34,43 @@ NUCLEI = {
 
 @dataclass(frozen=True, eq=False)
 class Stopping:
-    """Tables over kinetic energy, which ascends from zero."""
+    """How one nucleus slows down in one gas, as tables over its kinetic energy.
 
-    energies: np.ndarray  # MeV
-    ranges: np.ndarray  # mm
-    straggling: np.ndarray  # standard deviation of the range, mm
-    scattering: np.ndarray  # variance of the projected angle, rad² a mm
+    Attributes:
+        energies: The kinetic energies in MeV, ascending from zero.
+        ranges: The mean range at each, in mm.
+        straggling: The standard deviation of that range, in mm.
+        scattering: The variance that the projected angle gains in a mm, in rad².
+    """
+
+    energies: np.ndarray
+    ranges: np.ndarray
+    straggling: np.ndarray
+    scattering: np.ndarray
 
     def range(self, energy: float) -> float:
+        """Return the mean range in mm of the nucleus with this kinetic `energy` in MeV."""
         return float(np.interp(energy, self.energies, self.ranges))
 
     def energy(self, residual_range: np.ndarray | float) -> np.ndarray:
+        """Return the kinetic energy in MeV with which the nucleus goes `residual_range` mm more."""
         return np.asarray(np.interp(residual_range, self.ranges, self.energies))
 
 
 @dataclass(frozen=True)
 class Gas:
-    atoms: Sequence[Sequence[int]]  # pairs of atomic number and relative count
-    density: float  # mg/cm³
+    """The gas that fills a chamber.
+
+    Attributes:
+        atoms: For each element, its atomic number and its relative count of atoms.
+        density: The density in mg/cm³.
+    """
+
+    atoms: Sequence[Sequence[int]]
+    density: float
 
     def stopping(self, nucleus: Nucleus) -> Stopping:
+        """Return the tables of how `nucleus` slows down in this gas, which are computed once."""
         return _tabulate(tuple((z, count) for z, count in self.atoms), self.density, nucleus)
 
 

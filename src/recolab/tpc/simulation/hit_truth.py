@@ -10,13 +10,23 @@ from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
 from recolab.tpc.simulation.readout import Reading
 from recolab.tpc.simulation.transport import Chamber, Particle, Track
 
-# The track, or -1; the way to the nearest point of its path, mm; and its direction there.
+# The hit's track, or -1; the vector from the hit to the nearest point of that track's path, in mm;
+# and the unit direction of flight there.
 HIT_TRUTH = ("track", "to_x", "to_y", "to_z", "along_x", "along_y", "along_z")
 VERTEX = ("vertex_x", "vertex_y", "vertex_z")
 
 
 def hit_truth(tracks: Sequence[Track], reading: Reading) -> np.ndarray:
-    """(hits, 7). The beam, which comes after `tracks` in the reading, counts as noise."""
+    """Find each hit's track, and the place and direction of that track's path beside the hit.
+
+    Args:
+        tracks: The event's tracks, without the beam, whose hits therefore count as noise.
+        reading: What the readout made of `tracks` and, after them, of the beam.
+
+    Returns:
+        A float32 array of shape (hits, HIT_TRUTH). For noise, and for a track of only one step,
+        all but the first column are NaN.
+    """
     truth = np.full((len(reading.hits), len(HIT_TRUTH)), np.nan, np.float32)
     truth[:, 0] = np.where(reading.owners < len(tracks), reading.owners, -1)
     for number, track in enumerate(tracks):
@@ -31,19 +41,28 @@ def hit_truth(tracks: Sequence[Track], reading: Reading) -> np.ndarray:
 
 
 def vertex_of(tracks: Sequence[Track], reading: Reading) -> dict[str, float]:
-    """To within half a step; NaN with no track."""
-    starts = np.concatenate([*(track.positions[:1] for track in tracks), np.full((1, 3), np.nan)])
-    return dict(zip(VERTEX, _as_read(starts[0], reading).tolist(), strict=True))
+    """Return `vertex_x`, `vertex_y` and `vertex_z`: where the first track starts, in mm as read.
+
+    They are right to within half a step of the tracing, and are NaN if there is no track.
+    """
+    starts = [track.positions[0] for track in tracks if len(track.positions)]
+    vertex = starts[0] if starts else np.full(3, np.nan)
+    return dict(zip(VERTEX, _as_read(vertex, reading).tolist(), strict=True))
 
 
 def beam_track(tracks: Sequence[Track], chamber: Chamber, rng: np.random.Generator) -> list[Track]:
-    """A beam nucleus up to the vertex, or through the chamber, as pads of low gain see it."""
+    """Trace a 160 MeV ¹⁶O beam nucleus up to the start of `tracks`, or through the whole chamber.
+
+    Returns:
+        A list of that one track. Its deposits are scaled by 0.03 to 1, as pads of low gain see it.
+    """
     starts = [track.positions[0] for track in tracks if len(track.positions)]
     x, y, depth = starts[0] if starts else (*rng.normal(0, 5, 2), chamber.length)
     oxygen = NUCLEI["16O"]
     momentum = np.array([0, 0, np.sqrt(2 * oxygen.mass * ATOMIC_MASS * 160)])
     beam = chamber.trace(Particle(oxygen, np.array([x, y, 0]), momentum), rng)
-    before, gain = beam.positions[:, 2] < depth, 10 ** rng.uniform(-1.5, 0)
+    before = beam.positions[:, 2] < depth
+    gain = 10 ** rng.uniform(-1.5, 0)
     return [replace(beam, positions=beam.positions[before], deposits=gain * beam.deposits[before])]
 
 

@@ -1,4 +1,4 @@
-"""Pad planes."""
+"""Pad planes: where the pads lie, and which pad is under a point."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -6,36 +6,51 @@ from functools import cache, cached_property
 import numpy as np
 import scipy
 
-RASTER_CELLS = 10  # across a pad
+RASTER_CELLS = 10  # across the smallest pad
 
 
 @dataclass(frozen=True)
 class PadPlane:
-    pitch: float  # side of the smallest pad, mm
-    radius: float  # mm
+    """A round plane of pads, centred on the z axis. A subclass lays out their `centres`.
+
+    A point belongs to the pad whose centre is nearest.
+
+    Attributes:
+        pitch: The side of the smallest pad, in mm.
+        radius: The distance from the axis within which the pads' centres lie, in mm.
+    """
+
+    pitch: float
+    radius: float
 
     @property
     def centres(self) -> np.ndarray:
-        """(pads, 2), mm."""
+        """(pads, 2) x and y of each pad's centre, in mm. A pad's number is its row here."""
         raise NotImplementedError
 
     @property
     def raster_step(self) -> float:
+        """The side of a cell of `raster`, in mm."""
         return self.pitch / RASTER_CELLS
 
     @cached_property
     def radii(self) -> np.ndarray:
+        """(pads,) each pad's distance from the axis, in mm."""
         return np.hypot(*self.centres.T)
 
     @property
     def raster(self) -> np.ndarray:
-        """The pad under each cell of a fine grid that is centred on the axis; -1 off the plane."""
+        """The pad under each cell of a fine square grid about the axis; -1 off the plane.
+
+        The first index runs along x, and the second along y.
+        """
         return _raster(self)
 
-    def under(self, places: np.ndarray) -> np.ndarray:
-        """The pad, or -1, at each x + iy."""
+    def pad_at(self, places: np.ndarray) -> np.ndarray:
+        """Return the number of the pad at each place x + iy, in mm; -1 off the plane."""
         cells = np.floor(np.array([places.real, places.imag]) / self.raster_step).astype(int)
-        return self.raster[*(cells + len(self.raster) // 2).clip(0, len(self.raster) - 1)]
+        i, j = (cells + len(self.raster) // 2).clip(0, len(self.raster) - 1)
+        return self.raster[i, j]
 
 
 @cache  # by value: a worker gets a new copy of the plane with each block of events
@@ -50,8 +65,11 @@ def _raster(plane: PadPlane) -> np.ndarray:
 
 @dataclass(frozen=True)
 class SquarePads(PadPlane):
+    """A square grid of pads, as in GADGET II. The axis passes through a corner of four."""
+
     @cached_property
     def centres(self) -> np.ndarray:
+        """(pads, 2) x and y of each square's centre, in mm."""
         half = int(self.radius / self.pitch) + 1
         ticks = (np.arange(-half, half) + 0.5) * self.pitch
         centres = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
@@ -60,12 +78,17 @@ class SquarePads(PadPlane):
 
 @dataclass(frozen=True)
 class TrianglePads(PadPlane):
-    """Small triangles inside a hexagon, and triangles of twice their side outside it."""
+    """The AT-TPC's pads: small triangles inside a hexagon, and ones of twice the side outside it.
 
-    inner_side: float  # of the hexagon, mm
+    Attributes:
+        inner_side: The side of the hexagon, in mm.
+    """
+
+    inner_side: float
 
     @cached_property
     def centres(self) -> np.ndarray:
+        """(pads, 2) x and y of each triangle's centre, in mm; the small ones first."""
         small, large = self._triangles(self.pitch), self._triangles(2 * self.pitch)
         return np.concatenate([small[self._is_inner(small)], large[~self._is_inner(large)]])
 

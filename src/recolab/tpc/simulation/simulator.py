@@ -17,8 +17,9 @@ from recolab.progress import progress
 from recolab.sources.cache import cached_folder
 from recolab.tpc.data.calibration import Calibration
 from recolab.tpc.data.events import Events
+from recolab.tpc.simulation.draws import happens
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH, beam_track, hit_truth, vertex_of
-from recolab.tpc.simulation.readout import Readout, happens
+from recolab.tpc.simulation.readout import Readout
 from recolab.tpc.simulation.sources import Decays, Source
 from recolab.tpc.simulation.transport import Chamber, Track
 
@@ -32,14 +33,18 @@ BLOCKS_PER_WORKER = 8  # fewer do not repay its start
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`truth` has a row an event.
+    """Simulated events with their truth.
 
-    That holds its `process` and visible `tracks`; its `particles`, `protons` and `alphas`, seen or
-    not; their summed `energy` (MeV) and `length` (mm) in the gas, and the second largest of each;
-    and its run's `counts_per_mev`, `pedestal` and `z_scale`.
-
-    A simulator with `per_hit` adds each event's `vertex_x`, `vertex_y` and `vertex_z` as read, and
-    fills `hits`, which has a row a hit and the columns `HIT_TRUTH`.
+    Attributes:
+        events: The events' hits, as a reader would give them.
+        truth: A row for each event. It has the event's `process`; its number of visible `tracks`,
+            which have at least 8 hits; its numbers of `particles`, `protons` and `alphas`, seen or
+            not; their summed `energy` (MeV) and `length` (mm) in the gas; the second largest of
+            each, as `second_energy` and `second_length`; and the `counts_per_mev`, `pedestal` and
+            `z_scale` that it drew. With `per_hit`, it also has `vertex_x`, `vertex_y` and
+            `vertex_z`, in mm as read.
+        hits: (hits, HIT_TRUTH) each hit's track and path, row for row with `events.points`. It has
+            no rows unless the simulator has `per_hit`.
     """
 
     events: Events
@@ -48,26 +53,40 @@ class Sample:
 
     @property
     def calibration(self) -> Calibration:
+        """The true calibration, with one value for each event."""
         return Calibration(*self.truth[["counts_per_mev", "pedestal", "z_scale"]].to_numpy().T)
 
 
 @dataclass(frozen=True)
 class Simulator:
+    """The settings of a simulated sample, which `run` or `cached` makes.
+
+    Attributes:
+        source: What emits the particles of each event.
+        chamber: The gas and the field through which they fly.
+        readout: What turns their tracks into hits.
+        events: The number of events.
+        seed: Fixes the events. Event i depends on the seed and on i, and not on the other events.
+        pileup_share: The share of events that also hold the tracks of a second one.
+        false_share: The share of events with no track, which noise or a spark has triggered.
+        beam_share: The share of events in which the beam shows on its way to the vertex.
+        per_hit: Whether each hit's truth and each event's vertex are kept. It changes no event.
+    """
+
     source: Source
     chamber: Chamber
     readout: Readout
     events: int
     seed: int
-    pileup_share: float = 0.0  # of events that hold the tracks of a second one
-    false_share: float = 0.0  # of events that hold no track: noise or a spark has fired the trigger
-    beam_share: float = 0.0  # of events in which the beam shows on its way to the vertex
-    per_hit: bool = False  # whether each hit's truth is kept
+    pileup_share: float = 0.0
+    false_share: float = 0.0
+    beam_share: float = 0.0
+    per_hit: bool = False
 
     def run(self) -> Sample:
-        """Event i depends on the seed and on i alone."""
-        blocks = [
-            range(self.events)[first : first + BLOCK] for first in range(0, self.events, BLOCK)
-        ]
+        """Simulate the sample afresh, on several cores if it is large."""
+        indices = range(self.events)
+        blocks = [indices[first : first + BLOCK] for first in indices[::BLOCK]]
         workers = max(min(usable_cores(), len(blocks) // BLOCKS_PER_WORKER), 1)
         pool = joblib.Parallel(workers, return_as="generator")
         made = pool(joblib.delayed(self._simulate)(block) for block in blocks)
@@ -80,12 +99,18 @@ class Simulator:
         return Sample(events, pd.DataFrame(truth), np.concatenate(hits))
 
     def varied(self, changes: Mapping[str, Any]) -> "Simulator":
-        """With other values for some of its settings, and for some of its `readout`'s.
+        """Return a simulator with other values for some settings.
 
-        `further_branches` are added to those of a source of decays.
+        Args:
+            changes: New values, by the setting's name. Under `readout` is a dict of changes to the
+                readout. Under `further_branches` are branches to add to a source of `Decays`.
+
+        Raises:
+            InputError: If a name is of no setting.
         """
         settings = dict(changes)
-        if (further := settings.pop("further_branches", None)) and isinstance(self.source, Decays):
+        further = settings.pop("further_branches", None)
+        if further and isinstance(self.source, Decays):
             settings["source"] = replace(self.source, branches=[*self.source.branches, *further])
         try:
             readout = replace(self.readout, **changes.get("readout", {}))
@@ -96,15 +121,17 @@ class Simulator:
     def _simulate(
         self, indices: range
     ) -> tuple[list[np.ndarray], list[dict[str, object]], list[np.ndarray]]:
+        """Return these events' hits, their rows of `Sample.truth`, and any truth of their hits."""
         clouds, truth, hits = [], list[dict[str, object]](), []
         for index in indices:
             rng = np.random.default_rng([self.seed, index])
             tracks, process = self.source.emit(self.chamber, rng)
             if happens(self.pileup_share, rng):
-                tracks, process = tracks + self.source.emit(self.chamber, rng)[0], PILE_UP
+                second_tracks, _ = self.source.emit(self.chamber, rng)
+                tracks, process = tracks + second_tracks, PILE_UP
             readout = self.readout
             if happens(self.false_share, rng):
-                tracks, process, readout = [], NOISE, readout.firing_by_itself(rng)
+                tracks, process, readout = [], NOISE, readout.with_false_trigger(rng)
             beam = beam_track(tracks, self.chamber, rng) if happens(self.beam_share, rng) else []
             reading = readout.read(tracks + beam, self.chamber.length, rng)
             process = SPARK if reading.sparked else process
@@ -117,6 +144,11 @@ class Simulator:
         return clouds, truth, hits
 
     def cached(self) -> Sample:
+        """Return the sample from the cache, and simulate it first if it is not there.
+
+        A change to any setting, or to the simulation's code, makes a new entry. The cache is in
+        `$RECOLAB_CACHE`, or else in the user's cache folder.
+        """
         code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
         recipe = {"settings": repr(self), "code": hashlib.sha256(code).hexdigest()}
         folder = cached_folder("tpc", recipe, self._store)
@@ -135,6 +167,7 @@ class Simulator:
 
 
 def _describe(tracks: Sequence[Track], pads_fired: np.ndarray) -> dict[str, float]:
+    """Return the columns of `Sample.truth` that tell of the event's particles."""
     charges = [track.nucleus.charge for track in tracks]
     energies = sorted([0.0, 0.0, *(float(track.deposits.sum()) for track in tracks)])
     lengths = sorted([0.0, 0.0, *(track.length for track in tracks)])

@@ -2,31 +2,43 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from recolab.tpc.simulation.draws import Span, draw
 from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
-from recolab.tpc.simulation.readout import Span, draw
 from recolab.tpc.simulation.transport import Chamber, Particle, Track
 
 
 class Source(Protocol):
+    """What starts each simulated event. A `Simulator` takes any object with this method."""
+
     def emit(self, chamber: Chamber, rng: np.random.Generator) -> tuple[list[Track], str]:
-        """The tracks of one event, and the name of the process that made them."""
+        """Return the tracks of one event in `chamber`, and the name of the process behind them."""
 
 
 @dataclass(frozen=True)
 class Decays:
-    """Isotropic tracks from one point, all stopping in the chamber, as the veto pads demand.
+    """Decays at rest: isotropic tracks from one point, all of which stop inside the chamber.
 
-    A branch has a `share`, a `label` and `particles`: pairs of a name and its energy in MeV.
+    GADGET II's veto pads reject all other events.
+
+    Attributes:
+        branches: The ways to decay. Each has a `label`, a relative `share`, and `particles`: pairs
+            of a name in `NUCLEI` and an energy in MeV, which may be a `[low, high]` to draw from.
+        beam_width: The standard deviation of a decay's x and y, in mm. Its z is uniform.
     """
 
     branches: Sequence[Mapping[str, Any]]
-    beam_width: float  # mm
+    beam_width: float
 
     def emit(self, chamber: Chamber, rng: np.random.Generator) -> tuple[list[Track], str]:
+        """Draw a branch, and return the tracks of one such decay with the branch's label.
+
+        Raises:
+            ValueError: If in 1,000 tries the tracks never all stop inside the chamber.
+        """
         branch = self.branches[_choose([branch["share"] for branch in self.branches], rng)]
         for _ in range(1000):
             origin = np.append(rng.normal(0, self.beam_width, 2), rng.uniform(0, chamber.length))
@@ -40,7 +52,7 @@ class Decays:
         raise ValueError(f"The tracks of {branch['label']} are too long for the chamber.")
 
 
-# Two-body breakups: the daughters, and the energy that parts them in MeV.
+# Two-body breakups: the light and the heavy daughter, and the energy that it takes in MeV.
 BREAKUPS = {
     "16O*": (("alpha", "12C"), 7.162),
     "16O*p": (("proton", "15N"), 12.127),
@@ -48,26 +60,50 @@ BREAKUPS = {
     "12C*": (("alpha", "8Be"), 0.0),
     "8Be": (("alpha", "alpha"), 0.0),
 }
+# What the beam's ¹⁶O becomes in each channel.
 CHANNELS = {"elastic": "16O", "alpha_carbon": "16O*", "proton": "16O*p", "four_alpha": "16O**"}
 
-# What the channel "any" draws from: each nucleus's share, and the ends of its energies in MeV.
-ANY_NUCLEI = {"proton": (0.35, 0.3, 12.0), "alpha": (0.45, 1.0, 50.0), "12C": (0.2, 8.0, 130.0)}
+
+class _Spectrum(NamedTuple):
+    share: float
+    energies: tuple[float, float]  # the lowest and the highest, MeV
+
+
+# What the channel "any" draws from.
+ANY_NUCLEI = {
+    "proton": _Spectrum(0.35, (0.3, 12.0)),
+    "alpha": _Spectrum(0.45, (1.0, 50.0)),
+    "12C": _Spectrum(0.2, (8.0, 130.0)),
+}
 
 
 @dataclass(frozen=True)
 class Reactions:
-    """¹⁶O on the gas's helium: no reaction, elastic scattering, or excitation and breakup.
+    """Reactions of a ¹⁶O beam with the helium of the gas, at a random depth in the chamber.
 
-    The channel "any" stands for other experiments: one to five nuclei with no kinematics to obey.
-    Its slow ones spiral.
+    Attributes:
+        shares: The relative share of each channel. In `beam` nothing reacts, and `elastic` is
+            scattering. In `alpha_carbon`, `proton` and `four_alpha` the ¹⁶O is excited and breaks
+            up, into alpha + ¹²C, proton + ¹⁵N, or four alphas. `any` stands for other experiments:
+            one to five nuclei with no kinematics to obey, of which the slow ones spiral.
+        beam_energy: The beam's energy as it enters, in MeV.
+        beam_width: The standard deviation of a vertex's x and y, in mm.
+        angle: The angle of scattering in the centre of mass, in degrees.
     """
 
-    shares: Mapping[str, float]  # of "beam" and "any", and of the keys of CHANNELS
-    beam_energy: Span  # MeV
-    beam_width: Span  # mm
-    angle: Span  # of scattering in the centre of mass, degrees
+    shares: Mapping[str, float]
+    beam_energy: Span
+    beam_width: Span
+    angle: Span
 
     def emit(self, chamber: Chamber, rng: np.random.Generator) -> tuple[list[Track], str]:
+        """Draw a channel, and return the tracks of one such reaction with the channel's name.
+
+        The beam itself is not among the tracks.
+
+        Raises:
+            ValueError: If the beam has too little energy for the channel.
+        """
         channel = list(self.shares)[_choose(list(self.shares.values()), rng)]
         if channel == "beam":
             return [], channel  # the beam itself stays over pads that are not read
@@ -78,7 +114,9 @@ class Reactions:
         stopping = chamber.gas.stopping(oxygen)
         for _ in range(1000):
             depth = rng.uniform(0, chamber.length)
-            energy = float(stopping.energy(stopping.range(draw(self.beam_energy, rng)) - depth))
+            full_range = stopping.range(draw(self.beam_energy, rng))
+            energy = float(stopping.energy(full_range - depth))
+            # What is left in the centre of mass, once the breakup is paid for.
             spare = energy * alpha.mass / (alpha.mass + oxygen.mass) - threshold
             if spare > 0.5:
                 break
@@ -89,21 +127,20 @@ class Reactions:
         beam_speed = np.sqrt(2 * energy / (oxygen.mass * ATOMIC_MASS))
         centre = np.array([0, 0, beam_speed * oxygen.mass / (oxygen.mass + alpha.mass)])
         axis = _direction(rng, np.cos(np.radians(draw(self.angle, rng))))
-        parts = _part(CHANNELS[channel], "alpha", centre, spare - release, axis)
+        bodies = _fly_apart(CHANNELS[channel], "alpha", centre, spare - release, axis)
         origin = np.append(rng.normal(0, draw(self.beam_width, rng), 2), depth)
-        particles = [
-            Particle(NUCLEI[name], origin, NUCLEI[name].mass * ATOMIC_MASS * velocity)
-            for part in parts
-            for name, velocity in _break_up(*part, release, rng)
-        ]
+        particles = []
+        for body in bodies:
+            for name, velocity in _break_up(*body, release, rng):
+                particles.append(Particle(NUCLEI[name], origin, _mass(name) * velocity))
         return [chamber.trace(particle, rng) for particle in particles], channel
 
     def _any(self, chamber: Chamber, rng: np.random.Generator) -> list[Track]:
         across = rng.normal(0, draw(self.beam_width, rng), 2)
         origin, tracks = np.append(across, rng.uniform(0, chamber.length)), []
         for _ in range(rng.integers(1, 6)):
-            name = list(ANY_NUCLEI)[_choose([row[0] for row in ANY_NUCLEI.values()], rng)]
-            energy = np.exp(rng.uniform(*np.log(ANY_NUCLEI[name][1:])))
+            name = list(ANY_NUCLEI)[_choose([kind.share for kind in ANY_NUCLEI.values()], rng)]
+            energy = np.exp(rng.uniform(*np.log(ANY_NUCLEI[name].energies)))
             widest = 25 if name == "12C" else rng.choice([40, 90, 170])
             heading = _direction(rng, np.cos(np.radians(rng.uniform(3, widest))))
             momentum = np.sqrt(2 * _mass(name) * energy) * heading
@@ -114,35 +151,38 @@ class Reactions:
 def _break_up(
     name: str, velocity: np.ndarray, release: float, rng: np.random.Generator
 ) -> list[tuple[str, np.ndarray]]:
-    """The stable nuclei that `name` ends as, sharing `release` MeV down the chain."""
+    """Return the stable nuclei that `name` ends as, with velocities that share `release` MeV."""
     if name in NUCLEI:
         return [(name, velocity)]
     (light, heavy), _ = BREAKUPS[name]
     kept = 0.0 if heavy in NUCLEI else release * rng.uniform(0.05, 0.8)
-    parts = _part(light, heavy, velocity, release - kept, _direction(rng))
-    return [stable for part in parts for stable in _break_up(*part, kept, rng)]
+    first, second = _fly_apart(light, heavy, velocity, release - kept, _direction(rng))
+    return _break_up(*first, kept, rng) + _break_up(*second, kept, rng)
 
 
-def _part(
+def _fly_apart(
     first: str, second: str, centre: np.ndarray, energy: float, axis: np.ndarray
 ) -> list[tuple[str, np.ndarray]]:
-    """Velocities (in c) of two bodies that fly apart with `energy`, the first along `axis`."""
+    """Return the names and velocities (in c) of two bodies that part, the first along `axis`."""
     first_mass, second_mass = _mass(first), _mass(second)
     momentum = axis * np.sqrt(2 * energy * first_mass * second_mass / (first_mass + second_mass))
     return [(first, centre + momentum / first_mass), (second, centre - momentum / second_mass)]
 
 
 def _mass(name: str) -> float:
+    """Return a nucleus's mass in MeV/c², which for an unstable one is that of its daughters."""
     if name in NUCLEI:
         return NUCLEI[name].mass * ATOMIC_MASS
     return sum(_mass(daughter) for daughter in BREAKUPS[name][0])
 
 
 def _direction(rng: np.random.Generator, cosine: float | None = None) -> np.ndarray:
+    """Draw a unit vector: isotropic, or with this `cosine` of its angle to z."""
     cosine = rng.uniform(-1, 1) if cosine is None else cosine
     sine, azimuth = np.sqrt(1 - cosine**2), rng.uniform(0, 2 * np.pi)
     return np.array([sine * np.cos(azimuth), sine * np.sin(azimuth), cosine])
 
 
 def _choose(shares: Sequence[float], rng: np.random.Generator) -> int:
+    """Draw an index, with chances in proportion to `shares`."""
     return int(np.cumsum(shares).searchsorted(rng.uniform(0, sum(shares)), "right"))

@@ -12,38 +12,70 @@ LONGEST_PATH = 4000.0  # mm; few spirals stay inside for longer
 
 @dataclass(frozen=True, eq=False)
 class Particle:
+    """A nucleus as it sets out. Every one here is slow enough for Newton's mechanics.
+
+    Attributes:
+        nucleus: Its kind.
+        origin: (3,) where it starts, in mm.
+        momentum: (3,) its momentum in MeV/c.
+    """
+
     nucleus: Nucleus
-    origin: np.ndarray  # mm
-    momentum: np.ndarray  # MeV/c; every nucleus here is slow enough for Newton
+    origin: np.ndarray
+    momentum: np.ndarray
 
     @property
     def energy(self) -> float:
+        """The kinetic energy in MeV."""
         return float(self.momentum @ self.momentum) / (2 * self.nucleus.mass * ATOMIC_MASS)
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    positions: np.ndarray  # (steps, 3), mm
-    deposits: np.ndarray  # (steps,), MeV
+    """The path of one nucleus through the gas, until it stops or first leaves the chamber.
+
+    Attributes:
+        positions: (steps, 3) the middle of each step, in mm.
+        deposits: (steps,) the energy left in each step, in MeV.
+        contained: Whether the path stays inside the chamber.
+        nucleus: The kind of nucleus.
+        length: The path's length inside the chamber, in mm.
+    """
+
+    positions: np.ndarray
+    deposits: np.ndarray
     contained: bool
     nucleus: Nucleus
-    length: float  # inside the chamber, mm
+    length: float
 
 
 @dataclass(frozen=True)
 class Chamber:
-    """A cylinder about the z axis, with the pad plane at z = `length`."""
+    """A cylinder of gas about the z axis, from z = 0 to the pad plane at z = `length`.
+
+    Attributes:
+        gas: The gas that fills it.
+        radius: Its radius in mm.
+        length: Its length in mm.
+        field: The magnetic field along z, in T.
+        step: About the length of the steps in which a path is traced, in mm.
+    """
 
     gas: Gas
-    radius: float  # mm
-    length: float  # mm
-    field: float  # T, along z
-    step: float  # mm
+    radius: float
+    length: float
+    field: float
+    step: float
 
     def trace(self, particle: Particle, rng: np.random.Generator) -> Track:
+        """Follow a particle as it slows, scatters and curves, until it stops or leaves the chamber.
+
+        A path is followed for about 4 m at most.
+        """
         nucleus, stopping = particle.nucleus, self.gas.stopping(particle.nucleus)
         mean_range = stopping.range(particle.energy)
         straggling = np.interp(particle.energy, stopping.energies, stopping.straggling)
+        # Straggling makes this one path longer or shorter than the mean, in every step alike.
         stretch = max(1 + rng.normal() * straggling / mean_range, 0.5)
         followed = min(mean_range, LONGEST_PATH)
         steps = int(followed / self.step) + 1
@@ -66,4 +98,5 @@ class Chamber:
         outside = (np.hypot(x, y) > self.radius) | (z < 0) | (z > self.length)
         end = outside.argmax() if outside.any() else steps
         deposits = -np.diff(energies)[:end]
-        return Track(positions[:end], deposits, bool(end == steps), nucleus, float(end * step))
+        contained = bool(end == steps)
+        return Track(positions[:end], deposits, contained, nucleus, float(end * step))
