@@ -1,1 +1,6 @@
-"""From files or the simulation to labelled events and batches."""
+"""The container of TPC events, and what is computed from events with no model.
+
+`events` holds the container, and `detector` what must be known of a detector. `calibration` defines
+a run's gain, pedestal and z scale; `bands` estimates them, and `stretches` follows them along a
+run. `range_energy` measures each event's main track, and `augmentation` varies events for training.
+"""

@@ -10,22 +10,44 @@ from recolab.tpc.data.events import Events
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Each event draws its own change, up to these limits. The defaults change nothing."""
+    """Random changes to events. Each event draws its own, and the defaults change nothing.
 
-    shift: float = 0.0  # mm, along each axis
-    mirror: bool = False  # the 16 symmetries of a square pad plane and of the beam's direction
-    rotate: bool = False  # about the z axis
-    gain: float = 1.0  # a factor, up or down
-    z_scale: float = 1.0  # likewise
-    dropped_share: float = 0.0  # of the hits, as by dead pads
-    split_share: float = 0.0  # of the events, whose pads give two hits for each one
+    Attributes:
+        shift: The largest shift along each axis, in mm.
+        mirror: Whether x and y may be swapped, and each axis mirrored: 16 symmetries in all.
+        rotate: Whether events are turned about the z axis, by any angle.
+        gain: The largest factor, up or down, on the charges.
+        z_scale: The largest factor, up or down, on z.
+        dropped_share: The largest share of an event's hits that is dropped, as by dead pads.
+        split_share: The share of events in which each hit gets a copy about 1 mm away in z.
+        noise_hits: Twice the mean number of faint noise hits that an event gets.
+        hot_share: The share of events that get one to three stray hits near saturation.
+        clipped_share: The share of events that saturate early, as a higher gain makes them.
+    """
+
+    shift: float = 0.0
+    mirror: bool = False
+    rotate: bool = False
+    gain: float = 1.0
+    z_scale: float = 1.0
+    dropped_share: float = 0.0
+    split_share: float = 0.0
     noise_hits: int = 0
-    hot_share: float = 0.0  # of the events, which get up to three stray hits near saturation
-    clipped_share: float = 0.0  # of the events, which saturate early, as a higher gain makes them
+    hot_share: float = 0.0
+    clipped_share: float = 0.0
 
     def __call__(
         self, points: torch.Tensor, lengths: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Change a batch of events, with PyTorch's random numbers and on the batch's own device.
+
+        Args:
+            points: (hits, 4) x, y, z in mm and charge, event after event.
+            lengths: (events,) each event's number of hits.
+
+        Returns:
+            New `points` and `lengths`. The number of hits may differ.
+        """
         events = torch.repeat_interleave(lengths, output_size=len(points))
         if self.dropped_share or self.split_share or self.noise_hits:
             points, events = self._other_hits(points, events, len(lengths))
@@ -34,7 +56,7 @@ class Augmentation:
             points, events = self._with_hot_hits(points, events, len(lengths))
 
         def uniform(columns: int = 1) -> torch.Tensor:
-            """In (-1, 1), and the same for all hits of an event."""
+            """Draw numbers in (-1, 1) for each event, and give each hit those of its event."""
             return (2 * torch.rand(len(lengths), columns, device=points.device) - 1)[events]
 
         x, y, z, charge = points.split(1, dim=1)
@@ -47,12 +69,17 @@ class Augmentation:
             positions = positions * torch.ones_like(positions).copysign(uniform(3))
         if self.clipped_share and len(points):
             is_clipped = uniform() < 2 * self.clipped_share - 1
-            charge = charge.minimum(charge.max() * (0.7 + 0.3 * uniform()).where(is_clipped, 1))
-        changed = [positions + self.shift * uniform(3), charge * self.gain ** uniform()]
-        return torch.cat(changed, dim=1), events.bincount(minlength=len(lengths))
+            ceiling = charge.max() * (0.7 + 0.3 * uniform()).where(is_clipped, 1)
+            charge = charge.minimum(ceiling)
+        positions = positions + self.shift * uniform(3)
+        charge = charge * self.gain ** uniform()
+        return torch.cat([positions, charge], dim=1), events.bincount(minlength=len(lengths))
 
     def of_events(self, events: Events, seed: int) -> Events:
-        """One view of each, which leaves PyTorch's own random numbers alone."""
+        """Return a changed copy of each event, which `seed` fixes.
+
+        PyTorch's own random numbers are left as they were.
+        """
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             points, lengths = self(*map(torch.from_numpy, (events.points, events.lengths)))
@@ -61,10 +88,11 @@ class Augmentation:
     def _with_hot_hits(
         self, points: torch.Tensor, events: torch.Tensor, count: int
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """On pads that the batch has fired, and from the event's own z to far from it."""
+        """Add stray hits near the batch's highest charge, and return all hits with their events."""
         device, sizes = points.device, events.bincount(minlength=count)
         chosen = (torch.rand(count, device=device) < self.hot_share) & (sizes > 0)
         owners = torch.repeat_interleave(chosen * torch.randint(1, 4, (count,), device=device))
+        # Each lies on a mix of the batch's x and y, and from its event's own z to far from there.
         hot = points.gather(0, torch.randint(len(points), (len(owners), 4), device=device))
         reach = 300 ** torch.rand(len(owners), device=device)  # mm
         hot[:, 2] = points[sizes.cumsum(0)[owners] - 1, 2] + reach * torch.randn_like(reach)
@@ -75,7 +103,7 @@ class Augmentation:
     def _other_hits(
         self, points: torch.Tensor, events: torch.Tensor, count: int
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Hits with some dropped, some split and some added; and the event of each."""
+        """Drop, split and add hits, and return all hits with their events."""
 
         def chance(size: int) -> torch.Tensor:
             return torch.rand(size, device=points.device)
@@ -89,9 +117,8 @@ class Augmentation:
         owners = events[chance(len(points)) * len(points) < self.noise_hits * count / 2]
         donors = torch.randint(max(len(points), 1), (len(owners), 4), device=points.device)
         noise = points.gather(0, donors)
-        faintest = points.new_full((count,), torch.inf).scatter_reduce(
-            0, events, points[:, 3], "amin"
-        )
+        faintest = points.new_full((count,), torch.inf)
+        faintest = faintest.scatter_reduce(0, events, points[:, 3], "amin")
         noise[:, 3] = faintest[owners] * (1 + chance(len(owners)))
 
         events, order = torch.cat([events[kept], events[split], owners]).sort(stable=True)

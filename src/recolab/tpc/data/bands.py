@@ -16,25 +16,40 @@ from recolab.tpc.data.detector import Band
 from recolab.tpc.data.events import Events
 from recolab.tpc.data.range_energy import main_clusters, moments, sum_by_event
 
-FEWEST_TRACKS = 10  # in the bands; it takes more than that many in all
+FEWEST_TRACKS = 10  # that the bands must hold; an estimate needs more long tracks than this
 FEWEST_HITS = 8  # of a track
-GAIN_STEP, MOST_GAINS = 0.06, 200  # of a scan, whose step is in the logarithm
-USUAL_GAINS = (0.4, 2.5)  # over the detector's typical one
-TWO_ENDED = 1.6  # Pearson's kurtosis less the squared skew; a uniform rod has 1.8
-STRAY_DENSITY = 0.25  # of events in no band, by log energy and skew
-LEAST_IN_BANDS = 0.5, 0.8  # the share of the tracks, at a usual gain and at another
+GAIN_STEP = 0.06  # of a scan over gains, in the logarithm
+MOST_GAINS = 200  # in such a scan
+USUAL_GAINS = (0.4, 2.5)  # as factors on the detector's typical gain
+TWO_ENDED = 1.6  # two particles give less than this in Pearson's kurtosis less the squared skew
+STRAY_DENSITY = 0.25  # the probability density, in log energy and skew, of tracks in no band
+LEAST_IN_BANDS = 0.5  # the share of the long tracks that the bands must hold, at a usual gain
+LEAST_IN_BANDS_UNUSUAL = 0.8  # and at any other gain
 MOST_SCATTER = 0.25  # of the charge, beyond the bands' own spread; with more, a run has no one gain
-CLEAR_LEAD = 0.25  # in log likelihood a track, by which one reading must beat the other
-STRAY_SHARE, STEADY_SCATTER = 0.1, 0.05  # that are assumed where no fit is made
+CLEAR_LEAD = 0.25  # in log likelihood a track, by which one fit must beat the other
+STRAY_SHARE = 0.1  # of the tracks, assumed where no fit is made
+STEADY_SCATTER = 0.05  # of the charge, likewise
+FIRST_PEDESTAL = 0.7  # the first guess of the pedestal, as a share of the lowest amplitudes
 TOO_FEW = "it has too few long tracks"
 
 
 class Shapes(NamedTuple):
-    charge: np.ndarray  # above the pedestal
-    length: np.ndarray  # mm
+    """The measures of tracks that are compared with a `Band`, each with the shape (tracks,).
+
+    Attributes:
+        charge: The summed charge above the pedestal, in counts.
+        length: The length in mm, from the spread of the charge along the track's main axis. Being
+            weighted by charge, it hardly depends on the threshold.
+        skew: The size of the skewness of the charge along that axis.
+        saturated: The share of the charge that is in saturated hits.
+        is_single: False where the charge gathers at both ends, as it does for two particles.
+    """
+
+    charge: np.ndarray
+    length: np.ndarray
     skew: np.ndarray
-    saturated: np.ndarray  # share of the charge
-    is_single: np.ndarray  # false where charge gathers at both ends, as two particles make it
+    saturated: np.ndarray
+    is_single: np.ndarray
 
 
 class _Fit(NamedTuple):
@@ -46,7 +61,15 @@ class _Fit(NamedTuple):
 
 
 def tracks_of(events: Events, known: Calibration) -> Events:
-    """Each event's main cluster, with z in true mm; no hits where it is too small or too faint."""
+    """Reduce each event to its main cluster of hits, with z in true mm.
+
+    Args:
+        events: The events, as read.
+        known: What is known of their calibration. Only its z scale is used.
+
+    Returns:
+        As many events. One is empty if its cluster has under 8 hits, or no positive charge.
+    """
     scale = np.array([1, 1, known.z_scale or 1, 1])
     tracks = main_clusters(replace(events, points=events.points / scale))
     usable = (tracks.lengths >= FEWEST_HITS) & (sum_by_event(tracks, tracks.points[:, 3]) > 0)
@@ -55,26 +78,34 @@ def tracks_of(events: Events, known: Calibration) -> Events:
 
 
 def shapes_of(tracks: Events, pedestal: float | np.ndarray, saturation: float) -> Shapes:
-    """What a `Band` tabulates. Weighed by charge, the length hardly depends on the threshold."""
+    """Measure each track's charge, length and skew.
+
+    Args:
+        tracks: Events as `tracks_of` gives them, without the empty ones.
+        pedestal: The counts to take from each hit: one number, or one for each hit.
+        saturation: The amplitude at which hits saturate, in counts.
+    """
     charges = (tracks.points[:, 3] - pedestal).clip(1e-6 * abs(tracks.points[:, 3]).max() + 1e-30)
     total = sum_by_event(tracks, charges)
     centred, covariances = moments(tracks, charges)
     variances, axes = np.linalg.eigh(covariances)
     along = np.einsum("hi,hi->h", centred, axes[:, :, 2].repeat(tracks.lengths, axis=0))
-    # That of a uniform rod, less what diffusion adds along it as it does across.
+    # The length of a uniform rod with this variance, less what diffusion adds in every direction.
     length = np.sqrt(12 * (variances[:, 2] - variances[:, :2].mean(axis=1)).clip(1e-6))
     along /= np.sqrt(variances[:, 2] + 1e-6).repeat(tracks.lengths)
     cubes = charges * along * along * along
     skew, kurtosis = (sum_by_event(tracks, powers) / total for powers in (cubes, cubes * along))
     saturated = sum_by_event(tracks, charges * (tracks.points[:, 3] >= 0.99 * saturation))
-    return Shapes(total, length, abs(skew), saturated / total, kurtosis - skew**2 > TWO_ENDED)
+    is_single = kurtosis - skew**2 > TWO_ENDED  # a uniform rod has 1.8
+    return Shapes(total, length, abs(skew), saturated / total, is_single)
 
 
 class BandFit:
-    """The likelihood of some tracks of one run: each is in one of the bands, or is a stray.
+    """Fits a calibration to some tracks of one run: each is in a band of the detector, or a stray.
 
-    `tracks` are from `tracks_of`, less the empty ones. The z scale is the `known` one, as is the
-    pedestal if any is.
+    Args:
+        tracks: Events as `tracks_of` gives them, without the empty ones. They must have a detector.
+        known: What is known of the calibration. Its z scale, and any pedestal, are not fitted.
     """
 
     def __init__(self, tracks: Events, known: Calibration) -> None:
@@ -84,13 +115,22 @@ class BandFit:
         self.floor, self.saturation = np.quantile(tracks.points[:, 3], [0.01, 0.998]).clip(1e-9)
 
     def estimate(self, before: Stretch | None = None) -> Stretch:
-        """Their calibration. Of two readings, that is taken which the stretch `before` had."""
-        is_long = self._is_long(self._shapes(self._pedestal(0.7)))
+        """Estimate the tracks' gain and pedestal.
+
+        Args:
+            before: The stretch that came before in the run. If two gains fit about as well, the one
+                near that stretch's is taken.
+
+        Returns:
+            A stretch with one estimate; or with none or two, and a remark that says why.
+        """
+        is_long = self._is_long(self._shapes(self._pedestal(FIRST_PEDESTAL)))
         if is_long.sum() <= max(FEWEST_TRACKS, 0.1 * len(is_long)):
             return Stretch(self.known, remark=TOO_FEW)
         long = BandFit(self.tracks[is_long], self.known)
         best, *others = fits = self._likeliest(long._fits(), before)
-        least = LEAST_IN_BANDS[not self._is_usual(best)] * is_long.sum()
+        share = LEAST_IN_BANDS if self._is_usual(best) else LEAST_IN_BANDS_UNUSUAL
+        least = share * is_long.sum()
         if best.members.sum() < max(least, FEWEST_TRACKS) or best.scatter > MOST_SCATTER:
             return Stretch(self.known, remark="its tracks lie in no narrow bands")
         found = best.members >= max(0.03 * best.members.sum(), 3)
@@ -105,9 +145,15 @@ class BandFit:
         )
 
     def likelihoods(self, held: Stretch) -> np.ndarray:
-        """(tracks, 1 + gains): each one's log likelihood in the stretch `held`, and at each gain
-        of a scan. In a stretch with no reading, every track is a stray."""
-        shapes = self._shapes(held.readings[0].pedestal if held.readings else self._pedestal(0.7))
+        """Compute each track's log likelihood at the calibration of `held`, and at other gains.
+
+        Returns:
+            An array of shape (tracks, 1 + gains). Column 0 is for `held`, under which every track
+            is a stray if it has no estimate. The others are a scan over gains. The row of a track
+            that is too short to tell is zero.
+        """
+        pedestal = held.readings[0].pedestal if held.readings else self._pedestal(FIRST_PEDESTAL)
+        shapes = self._shapes(pedestal)
         own = np.full(len(self.tracks), STRAY_DENSITY)
         if held.readings:
             own = STRAY_SHARE * own + self._in_bands(shapes, held)
@@ -116,42 +162,49 @@ class BandFit:
         return np.ascontiguousarray((np.log(table) * self._is_long(shapes)).T)
 
     def votes(self, held: Stretch) -> np.ndarray:
-        """(tracks,): 1 for a track in a band at the calibration of the stretch `held`, -1 for one
-        outside them, and 0 for one that is too short to tell."""
+        """Tell which tracks agree with the first estimate of the stretch `held`.
+
+        Returns:
+            (tracks,) 1 for a track in a band, -1 for a stray, and 0 for one too short to tell.
+        """
         shapes = self._shapes(held.readings[0].pedestal)
         return self._is_long(shapes) * np.sign(self._in_bands(shapes, held) - STRAY_DENSITY)
 
     def _in_bands(self, shapes: Shapes, held: Stretch) -> np.ndarray:
+        """Return each track's density in the bands, at the first estimate of `held`."""
         gain, scatter = held.readings[0].counts_per_mev, max(held.scatter, STEADY_SCATTER)
         return (1 - STRAY_SHARE) * self._densities(shapes, np.array([gain]), scatter).mean((0, 1))
 
     def _likeliest(self, fits: list[_Fit], before: Stretch | None) -> list[_Fit]:
-        """Of two fits the better one, or both if nothing decides between them."""
-        best, rival = fits = sorted(fits, key=lambda fit: -fit.likelihood)
-        is_clear = best.likelihood - rival.likelihood > max(CLEAR_LEAD * best.members.sum(), 5)
-        if is_clear or _are_near(best.gain, rival.gain):
+        """Return the better of two fits, or both if nothing decides between them."""
+        best, second = fits = sorted(fits, key=lambda fit: -fit.likelihood)
+        is_clear = best.likelihood - second.likelihood > max(CLEAR_LEAD * best.members.sum(), 5)
+        if is_clear or _are_near(best.gain, second.gain):
             return [best]
         if before is not None and len(before.readings) == 1:
             fits = [fit for fit in fits if _are_near(fit.gain, before.best.counts_per_mev)] or fits
         return list(filter(self._is_usual, fits)) or fits
 
     def _fits(self) -> list[_Fit]:
-        """One from each of the two highest peaks of a scan."""
-        shapes = self._shapes(self._pedestal(0.7))
+        """Fit from each of the two highest peaks of a scan over gains."""
+        shapes = self._shapes(self._pedestal(FIRST_PEDESTAL))
         gains = self._gains(shapes)
         scores, _ = self._explain(shapes, gains, 0.1)
         first = gains[scores.argmax()]
-        second = gains[np.where(abs(np.log(gains / first)) > 0.6, scores, -np.inf).argmax()]
+        is_far = abs(np.log(gains / first)) > 0.6
+        second = gains[np.where(is_far, scores, -np.inf).argmax()]
         return [self._fit(first), self._fit(second)]
 
     def _fit(self, gain: float) -> _Fit:
+        """Maximise the likelihood over gain, pedestal and scatter, starting from `gain`."""
+
         def fit_at(at: np.ndarray) -> _Fit:
-            trial, pedestal = gain * np.exp(at[:1]), self._pedestal(at[1])
-            (likelihood,), members = self._explain(self._shapes(pedestal), trial, at[2])
-            prior = -0.5 * ((at[1] - 0.6) / 0.3) ** 2
-            return _Fit(
-                likelihood + prior, members[:, 0], trial.item(), pedestal, abs(at[2].item())
-            )
+            _, share_of_floor, scatter = at
+            trial = gain * np.exp(at[:1])  # the first parameter is the logarithm of a factor
+            pedestal = self._pedestal(share_of_floor)
+            (likelihood,), members = self._explain(self._shapes(pedestal), trial, scatter)
+            likelihood += -0.5 * ((share_of_floor - 0.6) / 0.3) ** 2  # the pedestal's prior
+            return _Fit(likelihood, members[:, 0], trial.item(), pedestal, abs(scatter.item()))
 
         simplex = [[0, 0.7, 0.05], [0.1, 0.7, 0.05], [0, 0.5, 0.05], [0, 0.7, 0.15]]
         options = {"initial_simplex": simplex, "xatol": 1e-2, "fatol": 0.1}
@@ -163,7 +216,7 @@ class BandFit:
     def _explain(
         self, shapes: Shapes, gains: np.ndarray, scatter: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The log likelihood at each gain, and the (bands, gains) tracks in each band."""
+        """Return the log likelihood at each gain, and the (bands, gains) counts of tracks."""
         densities = self._densities(shapes, gains, scatter)
         table = np.concatenate([densities, np.full_like(densities[:1], STRAY_DENSITY)])
         shares = np.full((len(table), 1, 1), 1 / len(table))
@@ -175,11 +228,11 @@ class BandFit:
         return likelihoods, weights[:-1].sum(axis=2)
 
     def _densities(self, shapes: Shapes, gains: np.ndarray, scatter: float) -> np.ndarray:
-        """(bands, gains, tracks)."""
+        """Return the (bands, gains, tracks) density of each track in each band."""
         return np.array([_density(band, shapes, gains, scatter) for band in self.detector.bands])
 
     def _gains(self, shapes: Shapes) -> np.ndarray:
-        """A scan over all that would put some of the tracks in a band, whatever their unit."""
+        """Return a scan over all gains that would put some tracks in a band, whatever the unit."""
         implied = [
             shapes.charge / np.interp(shapes.length, band.lengths, band.energies)
             for band in self.detector.bands
@@ -195,7 +248,7 @@ class BandFit:
         return float(self.floor * np.clip(share_of_floor, 0, 1) if known is None else known)
 
     def _is_long(self, shapes: Shapes) -> np.ndarray:
-        """The length of a blob tells nothing."""
+        """Tell which tracks reach into all bands' tables, since a blob's length tells nothing."""
         return shapes.length > max(band.lengths[0] for band in self.detector.bands)
 
     def _is_usual(self, fit: _Fit) -> bool:
@@ -207,12 +260,12 @@ def _are_near(gain: float, other: float) -> bool:
 
 
 def _rounded(counts: float) -> float:
-    """To whole counts, or to three digits in a unit as large as the charges themselves."""
+    """Round to whole counts or, below 100, to three digits."""
     return round(counts) if counts >= 100 else float(f"{counts:.3g}")
 
 
 def _density(band: Band, shapes: Shapes, gains: np.ndarray, scatter: float) -> np.ndarray:
-    """(gains, tracks): of each track's log energy and skew, at its length."""
+    """Return the (gains, tracks) density of each track's log energy and skew, at its length."""
 
     def at_length(values: object) -> np.ndarray:
         return np.interp(np.log(shapes.length), np.log(band.lengths), np.asarray(values))
@@ -228,6 +281,6 @@ def _density(band: Band, shapes: Shapes, gains: np.ndarray, scatter: float) -> n
 
 
 def _student(pull: np.ndarray) -> np.ndarray:
-    """With five degrees of freedom."""
+    """Return Student's t density with five degrees of freedom."""
     base = 1 + pull * pull / 5
     return 0.3796 / (base * base * base)

@@ -1,4 +1,4 @@
-"""What turns a run's charges into energy, and its hits into those that a network knows."""
+"""A run's calibration, and the conversion of its hits into the units that a network knows."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
@@ -9,25 +9,39 @@ import numpy as np
 from recolab.errors import InputError
 from recolab.settings import check_number
 
-ALIKE = 0.2  # in the logarithms of gain and of a hit's charge: so near, a network needs no help
-OTHER_GAINS = (0.4, 2.5, 0.2, 5.0)  # over the training's, at which an unknown gain is tried
+ALIKE = 0.2  # the tolerance of `Calibration.is_near` within which a network needs no conversion
+OTHER_GAINS = (0.4, 2.5, 0.2, 5.0)  # factors on the assumed gain, tried where the gain is unknown
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """One number for a run, or one for each event. None is not known."""
+    """What turns a run's charges into energy, and its z into true mm.
 
-    counts_per_mev: Any = None  # 1 leaves energy in ADC counts
-    pedestal: Any = None  # counts in each hit that are not signal
-    z_scale: Any = None  # z as read, over true z
+    Each value is a number, an array with a number for each event, or None if it is not known.
+
+    Attributes:
+        counts_per_mev: The gain. A gain of 1 leaves energy in ADC counts.
+        pedestal: The counts in each hit that are not signal.
+        z_scale: z as read, over true z.
+    """
+
+    counts_per_mev: Any = None
+    pedestal: Any = None
+    z_scale: Any = None
 
     def __post_init__(self) -> None:
         for name, least in {"counts_per_mev": 1e-9, "pedestal": -1e9, "z_scale": 1e-3}.items():
-            if not isinstance(value := getattr(self, name), np.ndarray | None):
+            value = getattr(self, name)
+            if not isinstance(value, np.ndarray | None):
                 check_number(f"data.calibration.{name}", value, least)
 
     @classmethod
     def of(cls, given: "Self | Mapping[str, Any] | None") -> Self:
+        """Return `given` as a calibration. It is one already, a dict of some values, or None.
+
+        Raises:
+            InputError: If a name in the dict is unknown, or a value is out of range.
+        """
         try:
             return given if isinstance(given, cls) else cls(**(given or {}))  # type: ignore[arg-type]
         except TypeError as error:
@@ -37,41 +51,60 @@ class Calibration:
 
     @property
     def in_mev(self) -> bool:
+        """Whether the gain is known and is not 1, so that energies come out in MeV."""
         return self.counts_per_mev is not None and bool(np.all(self.counts_per_mev != 1))
 
     def or_else(self, other: "Calibration") -> "Calibration":
+        """Return this calibration, with each value that is not known taken from `other`."""
         pairs = zip(astuple(self), astuple(other), strict=True)
         return Calibration(*(theirs if ours is None else ours for ours, theirs in pairs))
 
     def is_near(self, other: "Calibration", charge: float, tolerance: float) -> bool:
-        """Whether the `other` changes the gain, and a hit of this `charge`, by under that share."""
+        """Tell whether `other` would change both the gain and a typical hit only a little.
+
+        Args:
+            other: Another calibration. Both must have a gain and a pedestal.
+            charge: The charge of a typical hit under this calibration, in counts.
+            tolerance: The bound on the logarithm of the gains' ratio, and on the relative change
+                of that hit's counts.
+        """
         gain = other.counts_per_mev / self.counts_per_mev
         shift = ((charge - self.pedestal) * gain + other.pedestal - charge) / charge
         return max(abs(np.log(gain)), abs(shift)) < tolerance
 
 
-AS_READ = Calibration(1.0, 0.0, 1.0)
+AS_READ = Calibration(1.0, 0.0, 1.0)  # changes no hit, and so leaves energy in counts
 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """A part of a run that has one calibration; all of it, unless the gain changes.
+    """A part of a run over which one calibration holds: the whole run, unless its gain changes.
 
-    It holds what the user gave and, if that has no gain, the readings of its bands. There is no
-    reading where the bands cannot be told, and there are two where they leave a doubt.
+    Attributes:
+        given: What the user gave of the calibration.
+        readings: The calibrations that the bands suggest, if `given` has no gain. There is none
+            where no band is found, and there are two where one band could be of either particle.
+        bands: The names of the bands that the first estimate finds.
+        tracks: The number of tracks in those bands.
+        remark: Why there is not exactly one estimate, in words for a report.
+        scatter: The scatter of the logarithm of the charge, beyond the bands' own spread.
+        is_pooled: Whether the estimate rests on the tracks of several small runs.
     """
 
     given: Calibration = Calibration()
     readings: tuple[Calibration, ...] = ()
-    bands: tuple[str, ...] = ()  # those that the first reading finds
-    tracks: int = 0  # in them
-    remark: str = ""  # why there is not one reading
-    scatter: float = 0.0  # of the logarithm of the charge, beyond the bands' own spread
-    is_pooled: bool = False  # whether the tracks are those of several small runs
+    bands: tuple[str, ...] = ()
+    tracks: int = 0
+    remark: str = ""
+    scatter: float = 0.0
+    is_pooled: bool = False
 
     @property
     def best(self) -> Calibration:
-        """In MeV if it can be, and else in counts."""
+        """The estimate if there is exactly one, and else what was given, filled in as read.
+
+        Without an estimate or a given gain, it therefore leaves energy in counts.
+        """
         return self.readings[0] if len(self.readings) == 1 else self.given.or_else(AS_READ)
 
 
@@ -80,28 +113,51 @@ AS_TRAINED = Stretch(Calibration(counts_per_mev=1))  # of simulated events, whic
 
 @dataclass(frozen=True)
 class Charges:
-    """A network's own units: it gets each run's hits as the `trained` calibration has them."""
+    """The conversion of a run's hits into the units in which a network was trained.
+
+    Attributes:
+        trained: The calibration of the hits that the network was trained on.
+        assumed: The calibration that the run is taken to have. As a network stores it, this is for
+            runs that do not tell their own.
+        ceiling: The highest charge in training, at which converted charges are cut.
+    """
 
     trained: Calibration
-    assumed: Calibration  # of a run that does not tell its own
-    ceiling: float  # the highest charge in training, at which the others are cut
+    assumed: Calibration
+    ceiling: float
 
     @classmethod
     def of(cls, given: "Self | Mapping[str, Any]") -> Self:
+        """Return `given`, which is `Charges` or the dict of them that a checkpoint holds."""
         if not isinstance(given, Mapping):
             return given
         trained, assumed = (Calibration.of(given[name]) for name in ("trained", "assumed"))
         return cls(trained, assumed, given["ceiling"])
 
     def assuming(self, given: Calibration) -> Self:
-        """A gain in MeV stands alone, as it does for the energy. Other parts fill gaps."""
+        """Return the conversion for a run of which the calibration `given` is known.
+
+        With a gain in MeV, a missing pedestal is 0 and a missing z scale is 1, as they are for an
+        event's energy. With no such gain, whatever is missing stays as it was assumed.
+        """
         known = given.or_else(AS_READ) if given.in_mev else replace(given, counts_per_mev=None)
         return replace(self, assumed=known.or_else(self.assumed))
 
     def readings(self, stretch: Stretch, typical_charge: float, trust_one_band: bool) -> list[Self]:
-        """The ways in which a classifier should take a stretch. It answers where they agree.
+        """List the conversions that could be right for a stretch, the likeliest first.
 
-        One band alone tells the gain only if it is of a particle that the bands know.
+        A classifier names a class only where none of them gives another.
+
+        Args:
+            stretch: What is known of the events' calibration.
+            typical_charge: The charge of a typical hit, in the network's units.
+            trust_one_band: Whether an estimate from a single band is enough. It is only if that
+                band must be of a particle that the detector's bands describe.
+
+        Returns:
+            One conversion if the gain is given, or is estimated to be near the assumed one. With no
+            estimate, the assumed gain and four others. Otherwise one for each estimate and, after a
+            single band that is not trusted, the assumed one too.
         """
         plain = self.assuming(stretch.given)
         if stretch.given.counts_per_mev is not None:
@@ -115,21 +171,27 @@ class Charges:
         return ways if len(stretch.bands) > 1 or trust_one_band else [*ways, plain]
 
     def in_units_of(self, run: Calibration, charge: float) -> float:
-        """About what a charge of the network's is in that run."""
+        """Convert a `charge` in the network's units into the counts of `run`, pedestals aside."""
         return charge * run.counts_per_mev / self.trained.counts_per_mev
 
     def transform(self) -> np.ndarray | None:
-        """(3, 4) float32: a factor, an offset and a ceiling for x, y, z and charge."""
-        ours, theirs = self.trained, self.assumed
-        if ours == theirs:
+        """Return the conversion as numbers, or None if the run is calibrated as the training was.
+
+        Returns:
+            A float32 array of shape (3, 4), whose rows are the factors, offsets and ceilings of x,
+            y, z and charge. Hits become `minimum(hits * factors + offsets, ceilings)`.
+        """
+        trained, run = self.trained, self.assumed
+        if trained == run:
             return None
-        gain = ours.counts_per_mev / theirs.counts_per_mev
-        factors = [1, 1, ours.z_scale / theirs.z_scale, gain]
-        offsets = [0, 0, 0, ours.pedestal - gain * theirs.pedestal]
-        return np.array([factors, offsets, [*[np.inf] * 3, self.ceiling]], np.float32)
+        gain = trained.counts_per_mev / run.counts_per_mev
+        factors = [1, 1, trained.z_scale / run.z_scale, gain]
+        offsets = [0, 0, 0, trained.pedestal - gain * run.pedestal]
+        ceilings = [np.inf, np.inf, np.inf, self.ceiling]
+        return np.array([factors, offsets, ceilings], np.float32)
 
     def _at_gain(self, factor: float, given: Calibration) -> Self:
-        """Assuming a gain and, unless it is `given`, a pedestal that are higher by the factor."""
+        """Assume a gain and, unless one is `given`, a pedestal that are `factor` times as high."""
         gain, pedestal, z_scale = astuple(self.assumed)
         other = given.or_else(Calibration(gain * factor, pedestal * factor, z_scale))
         return replace(self, assumed=other)

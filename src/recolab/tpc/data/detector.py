@@ -12,14 +12,26 @@ from recolab.settings import check_choice, check_number
 
 @dataclass(frozen=True)
 class Band:
-    """Where one particle's stopping tracks lie, as a table by their charge-weighted length."""
+    """Where the stopping tracks of one kind of particle lie in the plane of length and energy.
+
+    It is a table: each sequence has one value for each of `lengths`.
+
+    Attributes:
+        name: The particle, such as "proton".
+        lengths: Ascending lengths of tracks in mm, measured as `bands.shapes_of` does.
+        energies: The energy of a track of that length, in MeV.
+        spreads: The spread of the logarithm of that energy.
+        skews: The skewness of the charge along such a track, which its Bragg peak causes.
+        saturation_loss: The logarithm of a track's measured energy falls by this times the square
+            of the share of its charge that is in saturated hits.
+    """
 
     name: str
-    lengths: Sequence[float]  # mm
-    energies: Sequence[float]  # MeV
-    spreads: Sequence[float]  # of the energy's logarithm
-    skews: Sequence[float]  # of the charge along the track, from its Bragg peak
-    saturation_loss: float  # the logarithm falls by this times the saturated share squared
+    lengths: Sequence[float]
+    energies: Sequence[float]
+    spreads: Sequence[float]
+    skews: Sequence[float]
+    saturation_loss: float
 
     def __post_init__(self) -> None:
         for name in ("lengths", "energies", "spreads", "skews"):
@@ -30,16 +42,34 @@ class Band:
 
 @dataclass(frozen=True)
 class Detector:
-    name: str  # as in data=<name> and in metric names
+    """The sizes and units of a TPC, which let one network or reader serve several detectors.
+
+    `Detector.of("attpc")` and `Detector.of("gadget2")` give the two that ship with recolab.
+
+    Attributes:
+        name: Its name in `data=<name>` and in the names of metrics.
+        title: Its name in reports.
+        radius: The radius of the pad plane, in mm.
+        cell: The length on which tracks differ, in mm. It is the unit of voxel sizes.
+        typical_charge: The charge of a typical hit, as read. It is a network's unit of charge.
+        aspect: A cell's length along z over its width, for the compact encoder and track finder.
+        paper_scale: Factors that bring x, y, z and charge into GADGET II's ranges.
+        bands: The bands from which a run's calibration is estimated. With none, it is not.
+        typical_gain: The usual counts for each MeV. It decides where the bands allow two gains.
+        beam_width: The usual distance of a vertex from the z axis, in mm; None if events start
+            anywhere.
+    """
+
+    name: str
     title: str
-    radius: float  # of the pad plane, mm
-    cell: float  # the length on which tracks differ, mm; the unit of voxel sizes
-    typical_charge: float  # of a hit, as read
-    aspect: float = 1.0  # a cell's length along z over its width, for the compact encoder
-    paper_scale: Sequence[float] = (1.0, 1.0, 1.0, 1.0)  # x, y, z, q into GADGET II's ranges
-    bands: Sequence[Band] = ()  # from which a run's calibration is estimated
-    typical_gain: float = 1.0  # counts a MeV; it decides where the bands leave two readings
-    beam_width: float | None = None  # mm from the z axis at which vertices lie; None is anywhere
+    radius: float
+    cell: float
+    typical_charge: float
+    aspect: float = 1.0
+    paper_scale: Sequence[float] = (1.0, 1.0, 1.0, 1.0)
+    bands: Sequence[Band] = ()
+    typical_gain: float = 1.0
+    beam_width: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paper_scale", tuple(self.paper_scale))
@@ -52,14 +82,23 @@ class Detector:
 
     @staticmethod
     def of(given: "DetectorLike") -> "Detector":
-        """From a name in conf/data, or from fields. With such a name, fields may be left out."""
+        """Return the detector that `given` names or describes.
+
+        Args:
+            given: A `Detector`; the name of one in conf/data; or a dict of its fields. A dict whose
+                `name` is in conf/data need hold only the fields that differ.
+
+        Raises:
+            InputError: If the name is unknown, or a field is missing, unknown or out of range.
+        """
         if isinstance(given, Detector):
             return given
         if not isinstance(given, Mapping):
             check_choice("detector", given, list(known_detectors()))
             given = {"name": given}
+        defaults = known_detectors().get(given.get("name", ""), {})
         try:
-            return Detector(**{**known_detectors().get(given.get("name", ""), {}), **given})
+            return Detector(**{**defaults, **given})
         except TypeError as error:
             raise InputError(
                 "A detector has a name, title, radius, cell and typical_charge, and may have an "
@@ -72,6 +111,10 @@ DetectorLike = str | Mapping[str, Any] | Detector
 
 @cache
 def known_detectors() -> dict[str, dict[str, Any]]:
-    """The fields of each detector in conf/data."""
-    found = {name: read_config("data", name).get("detector") for name in options("data")}
-    return {name: of for name, of in found.items() if isinstance(of, dict) and "cell" in of}
+    """Return the fields of each detector in conf/data, by the name of its file."""
+    detectors = {}
+    for name in options("data"):
+        fields = read_config("data", name).get("detector")
+        if isinstance(fields, dict) and "cell" in fields:  # not every option is of a TPC
+            detectors[name] = fields
+    return detectors

@@ -1,4 +1,4 @@
-"""The one container that readers and the simulator fill, and all else consumes."""
+"""`Events`, the one container of TPC hits: readers and the simulator fill it, all else takes it."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,38 +14,67 @@ from recolab.sources.reading import ReadLog, event_name
 from recolab.tpc.data.calibration import AS_TRAINED, Stretch
 from recolab.tpc.data.detector import Detector
 
-TAGS = ("run", "lumi")  # what, besides its file, sets an event apart from others of its number
+TAGS = ("run", "lumi")  # with its file, these tell an event from others of the same number
 UNKNOWN = "unknown"  # what a classifier says in place of a class
 RunName = tuple[str, str]  # a file, and the run in it or ""
 
 
 class Layout(NamedTuple):
-    """How an event's hits stood in the input, where reading has changed that."""
+    """How one event's hits stood in the input, so that a result for each hit can be put back there.
 
-    is_marker: np.ndarray  # for each hit of the input; markers are not among the points
-    table: str = ""  # in which events' rows are mixed
-    lines: np.ndarray | None = None  # of the hits in that table
+    Attributes:
+        is_marker: For each hit of the input, whether it is the marker of an unmapped pad. Markers
+            are not among `Events.points`.
+        table: The name of the table that the event is from, if that mixes the rows of its events.
+        lines: The row of each of the event's hits in that table.
+    """
+
+    is_marker: np.ndarray
+    table: str = ""
+    lines: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
-    """A sequence of (hits, 4) arrays. A slice, a mask or a list of rows gives `Events` again."""
+    """The hits of many events, as `recolab.tpc.read` returns them.
 
-    points: np.ndarray  # (hits, 4) float32: x, y, z in mm and charge, event after event
-    lengths: np.ndarray  # (events,) int64; an event may be empty
-    numbers: np.ndarray  # (events,) int64, as in the file
-    files: np.ndarray  # (events,) of str
-    tags: Mapping[str, np.ndarray] = field(default_factory=dict)  # those TAGS that the input has
+    It is a sequence: `events[i]` and iteration give one event's (hits, 4) array. A slice, a mask or
+    a list of rows gives `Events` again. Rows count from 0, and need not be the events' `numbers`.
+
+    Attributes:
+        points: (hits, 4) float32 x, y, z in mm and charge, event after event.
+        lengths: (events,) int64, each event's number of hits, which may be 0.
+        numbers: (events,) int64, each event's number in its file.
+        files: (events,) the name of each event's file.
+        tags: The events' `run` and `lumi`, each as (events,) strings, where the input has them.
+        detector: The detector that the events are from, if it is known.
+        read_log: The record of what their reading left out, if they were read.
+        stretches: (events,) each event's `Stretch`, which holds its calibration. With None, as for
+            a simulation, a network takes the hits as they are.
+        layouts: (events,) a `Layout` or None for each event. Only a reader's chunks have them.
+    """
+
+    points: np.ndarray
+    lengths: np.ndarray
+    numbers: np.ndarray
+    files: np.ndarray
+    tags: Mapping[str, np.ndarray] = field(default_factory=dict)
     detector: Detector | None = None
-    read_log: ReadLog | None = None  # what their reading left out
-    stretches: np.ndarray | None = None  # (events,) of `Stretch`; None for a simulation
-    layouts: np.ndarray | None = None  # in a reader's chunks: a `Layout` or None for each event
+    read_log: ReadLog | None = None
+    stretches: np.ndarray | None = None
+    layouts: np.ndarray | None = None
 
     @classmethod
     def from_clouds(
         cls, clouds: Sequence[np.ndarray], numbers: ArrayLike | None = None, file: str = ""
     ) -> Self:
-        """With no checks; `recolab.tpc.read` has them."""
+        """Gather arrays of hits into `Events`, with none of the checks of `recolab.tpc.read`.
+
+        Args:
+            clouds: A (hits, 4) array of x, y, z and charge for each event.
+            numbers: The events' numbers; with None, they count from 0.
+            file: The name that all events get as their file.
+        """
         return cls(
             np.concatenate([np.empty((0, 4)), *clouds], dtype=np.float32),
             np.array([len(cloud) for cloud in clouds], np.int64),
@@ -55,13 +84,17 @@ class Events:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Join one or more `Events`, in their order.
+
+        The result has no `layouts`, and a `detector` or `read_log` only if all parts share it.
+        """
         fields = [(part.points, part.lengths, part.numbers, part.files) for part in parts]
         points, lengths, numbers, files = map(np.concatenate, zip(*fields, strict=True))
-        tags = {
-            tag: np.concatenate([p.tags.get(tag, np.full(len(p), "", object)) for p in parts])
-            for tag in TAGS
-            if any(tag in part.tags for part in parts)
-        }
+        tags = {}
+        for tag in TAGS:
+            if any(tag in part.tags for part in parts):
+                values = [part.tags.get(tag, np.full(len(part), "", object)) for part in parts]
+                tags[tag] = np.concatenate(values)
         detector = parts[0].detector if len({part.detector for part in parts}) == 1 else None
         read_log = parts[0].read_log if len({id(part.read_log) for part in parts}) == 1 else None
         stretches = None
@@ -71,7 +104,7 @@ class Events:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """(events + 1,): event i is the rows `starts[i]` to `starts[i + 1]` of `points`."""
+        """(events + 1,) row numbers: event i is `points[starts[i] : starts[i + 1]]`."""
         return np.concatenate([[0], self.lengths.cumsum()])
 
     def __len__(self) -> int:
@@ -85,7 +118,7 @@ class Events:
     @overload
     def __getitem__(self, which: np.ndarray | slice | list[int]) -> Self: ...
     def __getitem__(self, which: int | np.ndarray | slice | list[int]) -> np.ndarray | Self:
-        """By row, which need not be the event's number."""
+        """Return the hits of the event in one row, or the `Events` in several rows."""
         if isinstance(which, int | np.integer):
             return self.cloud(range(len(self))[which])
         return replace(
@@ -107,34 +140,37 @@ class Events:
             f"{len(self):,} events",
             f"{len(self.points):,} hits",
             self.detector.title if self.detector else "",
-            origin and f"from {origin}",
+            f"from {origin}" if origin else "",
             f"{skipped:,} skipped (see .read_log.skipped_table())" if skipped else "",
         ]
         return f"<Events: {', '.join(filter(None, facts))}>"
 
     def cloud(self, index: int) -> np.ndarray:
+        """Return the (hits, 4) array of the event in row `index`, as a view of `points`."""
         return self.points[self.starts[index] : self.starts[index + 1]]
 
     def hits_of(self, which: np.ndarray | slice | list[int]) -> np.ndarray:
-        """The rows of `points` that belong to these events, event after event."""
+        """Return the rows of `points` that belong to the events `which`, event after event."""
         lengths = self.lengths[which]
         shifts = self.starts[:-1][which] - (lengths.cumsum() - lengths)
         return np.arange(lengths.sum()) + shifts.repeat(lengths)
 
     def identity(self) -> pd.DataFrame:
-        """A row an event: `file`, then `run` and `lumi` if the input has them, and `event`."""
+        """Return a table that names each event: `file`, any `run` and `lumi`, and `event`."""
         return pd.DataFrame({"file": self.files, **self.tags, "event": self.numbers})
 
     def name(self, index: int) -> str:
+        """Return the name of the event in row `index` for a message, such as "a.h5, event 7"."""
         tags = {tag: values[index] for tag, values in self.tags.items()}
         return event_name(self.files[index], self.numbers[index], **tags)
 
     def rows_by_run(self) -> dict[RunName, np.ndarray]:
+        """Return the rows of each run's events, by (file, run). With no `run` tag, a run is ""."""
         names = pd.DataFrame({"file": self.files, "run": self.tags.get("run", "")}, dtype=object)
         return names.groupby(["file", "run"], sort=False).indices
 
     def by_stretch(self) -> list[tuple[np.ndarray, Stretch]]:
-        """The rows of each stretch, and what is known of its calibration."""
+        """Group the events by calibration, as pairs of their rows and the `Stretch` they share."""
         codes, stretches = pd.factorize(self._stretches())
         rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
         return list(zip(rows, stretches, strict=False))
@@ -143,12 +179,21 @@ class Events:
         return np.full(len(self), AS_TRAINED) if self.stretches is None else self.stretches
 
     def to_frame(self) -> pd.DataFrame:
-        """A row a hit: its event's identity, and `x`, `y`, `z` and `q`."""
+        """Return a table with a row for each hit: its event's `identity`, `x`, `y`, `z` and `q`."""
         owners = self.identity().iloc[np.arange(len(self)).repeat(self.lengths)]
         return owners.reset_index(drop=True).join(pd.DataFrame(self.points, columns=[*"xyzq"]))
 
     def without(self, bad: np.ndarray, problem: str | Callable[[np.ndarray], str]) -> Self:
-        """Less those of a mask, which their log lists or refuses. `problem` may need the hits."""
+        """Return the events without the bad ones, which are reported to `read_log`.
+
+        Args:
+            bad: (events,) True for each event that cannot be used.
+            problem: The words that follow a bad event's name, such as "has no hits"; or a function
+                that gives those words from the event's hits.
+
+        Raises:
+            InputError: If any event is bad, unless the events were read with `skip_bad_events`.
+        """
         for row in np.flatnonzero(bad).tolist():
             words = problem if isinstance(problem, str) else problem(self.cloud(row))
             tags = {tag: values[row] for tag, values in self.tags.items()}
@@ -157,7 +202,10 @@ class Events:
         return self[~bad] if bad.any() else self
 
     def batches(self, max_events: int, max_hits: int) -> Iterator[Self]:
-        """Consecutive events. One that alone has more than `max_hits` is its own batch."""
+        """Yield the events in their order, at most `max_events` and `max_hits` at a time.
+
+        An event that alone has more than `max_hits` is a batch of its own.
+        """
         first = 0
         while first < len(self):
             fitting = int(self.starts.searchsorted(self.starts[first] + max_hits, "right")) - 1
@@ -166,7 +214,10 @@ class Events:
             first = last
 
     def fingerprints(self) -> np.ndarray:
-        """(events,) int64, equal for equal hits whatever their file, number and order."""
+        """Compute an int64 hash of each event's hits, by which a model knows its training events.
+
+        It depends neither on the event's file and number nor on the order of its hits.
+        """
         ordered = (cloud[np.lexsort(cloud.T)].tobytes() for cloud in self)
         digests = [hashlib.blake2b(content, digest_size=8).digest() for content in ordered]
         return np.frombuffer(b"".join(digests), "<i8")
@@ -174,11 +225,19 @@ class Events:
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
+    """Events with a class for each. A slice or a mask gives `Labelled` again.
+
+    Attributes:
+        events: The events.
+        labels: (events,) the name of each event's class.
+    """
+
     events: Events
-    labels: np.ndarray  # (events,) class names
+    labels: np.ndarray
 
     @classmethod
     def concatenate(cls, parts: Sequence["Labelled"]) -> "Labelled":
+        """Join one or more sets of labelled events, in their order."""
         labels = np.concatenate([part.labels for part in parts])
         return cls(Events.concatenate([part.events for part in parts]), labels)
 
@@ -190,4 +249,5 @@ class Labelled:
 
     @property
     def classes(self) -> list[str]:
+        """The distinct labels, sorted."""
         return sorted(set(self.labels.tolist()))

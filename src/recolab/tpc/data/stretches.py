@@ -18,8 +18,8 @@ from recolab.tpc.data.events import Events, RunName
 WINDOW = 1000  # tracks, on which an estimate rests at most
 AHEAD = 100  # further tracks that are seen first, so that a change at a window's end shows
 CHANGE_COST = 12.0  # in log likelihood, which the tracks after a change must repay
-STAYING_BONUS = 0.15  # likewise, for each track; it is worth a change of about 5% in the gain
-SAME = 0.03  # in the logarithms of gain and of a hit's charge: so near, a stretch goes on
+STAYING_BONUS = 0.15  # in log likelihood a track, for keeping the gain; worth about 5% of the gain
+SAME = 0.03  # the tolerance of `Calibration.is_near` within which a stretch goes on
 SMALL_RUN = 200  # events; smaller runs that tell no gain alone are fitted together
 SHARED_SCATTER = 0.1  # of the charge, beyond which those runs differ in gain
 AGREEING = 0.4  # the mean vote of a small run's long tracks for that fit; 0.4 is 70% in the bands
@@ -28,20 +28,30 @@ MOST_EVENTS, MOST_HITS = 32_768, 2_000_000  # that wait for tracks to follow the
 
 
 def calibrated(chunks: Iterable[Events], given: Calibration) -> Iterator[Events]:
-    """The same events in the same order, each knowing its stretch.
+    """Give each event of a stream the `Stretch` that holds its calibration.
 
-    Events that were read before keep their stretches, unless a calibration is `given`.
+    The gain is estimated from the detector's bands, unless it is given or there are no bands.
+
+    Args:
+        chunks: Events with their detector, in the order of their runs.
+        given: What the user knows of the calibration. If that is nothing, events that already have
+            stretches keep them.
+
+    Yields:
+        The same events in the same order, with `stretches` set. The chunks may be cut differently,
+        since an estimate waits for enough tracks.
     """
     latest: dict[RunName, Stretch] = {}
     waiting: list[Events] = []  # the end of a run, which the next chunk may go on with
-    whole, events_waiting, hits_waiting = None, 0, 0
+    whole = None  # the one stretch of all events, where nothing is estimated
+    events_waiting, hits_waiting = 0, 0
     for chunk in chunks:
         assert chunk.detector is not None
         if chunk.stretches is not None and given == Calibration():
             yield chunk
         elif given.counts_per_mev is not None or not chunk.detector.bands:
             remark = f"{chunk.detector.title} has no bands to estimate it from"
-            whole = whole or Stretch(given, remark=remark * (given.counts_per_mev is None))
+            whole = whole or Stretch(given, remark=remark if given.counts_per_mev is None else "")
             yield replace(chunk, stretches=np.full(len(chunk), whole))
         else:
             waiting.append(chunk)
@@ -60,13 +70,13 @@ def calibrated(chunks: Iterable[Events], given: Calibration) -> Iterator[Events]
 def _followed(
     events: Events, given: Calibration, latest: dict[RunName, Stretch], can_wait: bool
 ) -> tuple[Events, Events]:
-    """The events whose stretches are now known, and those at the end that wait for more tracks.
-
-    `latest` holds each run's last stretch, and is brought up to date.
-    """
-    tracks, stretches, done = tracks_of(events, given), np.full(len(events), None), len(events)
-    too_few, is_small = Stretch(given, remark=TOO_FEW), np.zeros(len(events), bool)
+    """Return the events whose stretches are now known, and those at the end that wait for more."""
+    tracks = tracks_of(events, given)
+    stretches, done = np.full(len(events), None), len(events)
+    too_few = Stretch(given, remark=TOO_FEW)
+    is_small = np.zeros(len(events), bool)  # of a run too small to tell its gain alone
     for name, rows in events.rows_by_run().items():
+        # The run at the end may go on in the next chunk.
         is_open = can_wait and rows[0] == len(events) - len(rows)
         if len(rows) < FEWEST_TRACKS and not is_open and name not in latest:
             stretches[rows], is_small[rows] = too_few, True
@@ -75,7 +85,7 @@ def _followed(
         stretches[rows[: len(found)]] = found
         done -= len(rows) - len(found)
         if last is not None:
-            latest[name] = last
+            latest[name] = last  # for the run's next chunk
         if len(rows) == len(found) < SMALL_RUN and not (last and last.readings):
             is_small[rows] = True
     small = np.flatnonzero(is_small)
@@ -85,13 +95,11 @@ def _followed(
 
 
 def _pooled(tracks: Events, own: np.ndarray, given: Calibration) -> np.ndarray:
-    """Stretches for the events of runs that are too small to tell their gains alone.
-
-    Such runs need not share a gain. So a common estimate counts only where it gives narrow bands
-    over many of them, and a run takes it only if most of its own long tracks lie in those bands.
-    The other runs keep their `own` stretches.
-    """
-    common, stretches = _follow(tracks, given, None, is_open=False)[0], own.copy()
+    """Replace the `own` stretches of small runs by a common estimate, where they agree with it."""
+    # Such runs need not share a gain. So a common estimate counts only where it gives narrow bands
+    # over many of them, and a run takes it only if most of its own long tracks lie in those bands.
+    common, _ = _follow(tracks, given, None, is_open=False)
+    stretches = own.copy()
     runs = np.empty(len(tracks), int)
     for index, rows in enumerate(tracks.rows_by_run().values()):
         runs[rows] = index
@@ -108,15 +116,12 @@ def _pooled(tracks: Events, own: np.ndarray, given: Calibration) -> np.ndarray:
 def _follow(
     tracks: Events, given: Calibration, last: Stretch | None, is_open: bool
 ) -> tuple[np.ndarray, Stretch | None]:
-    """The stretch of each event of one run, and the stretch to go on from.
-
-    `tracks` are as `tracks_of` gives them, and `last` is the stretch that came before. Where the
-    run `is_open`, its last events get no stretch yet.
-    """
-    rows, stretches, done = np.flatnonzero(tracks.lengths), np.full(len(tracks), None), 0
+    """Return the stretches of one run's events after `last`, and the stretch to go on from."""
+    rows = np.flatnonzero(tracks.lengths)  # the events that have a usable track
+    stretches, done = np.full(len(tracks), None), 0
     while done < len(tracks):
         window = rows[rows.searchsorted(done) :][: WINDOW + AHEAD]
-        if is_open and len(window) < WINDOW + AHEAD:
+        if is_open and len(window) < WINDOW + AHEAD:  # these wait for more of their run
             break
         stretch, count = _next_stretch(tracks[window], given, last)
         end = window[count] if count < len(window) else len(tracks)
@@ -127,12 +132,13 @@ def _follow(
 
 
 def _next_stretch(tracks: Events, given: Calibration, last: Stretch | None) -> tuple[Stretch, int]:
-    """The stretch of the first of these tracks, and how many of them it takes."""
+    """Return the stretch of the first of these tracks, and how many of the tracks it takes."""
     if len(tracks) == 0:
         return last or Stretch(given, remark=TOO_FEW), 0
     held = last or BandFit(tracks[:WINDOW], given).estimate()
     table = BandFit(tracks, given).likelihoods(held)
-    table[:, 0] += STAYING_BONUS * bool(held.readings)
+    if held.readings:
+        table[:, 0] += STAYING_BONUS
     column, count = _first_leg(table)
     if count < len(tracks) or len(tracks) == WINDOW + AHEAD:
         count = min(count, WINDOW)
@@ -140,7 +146,9 @@ def _next_stretch(tracks: Events, given: Calibration, last: Stretch | None) -> t
         return held, count
     found = BandFit(tracks[:count], given).estimate(before=last)
     assert tracks.detector is not None
-    return last if last and _is_same(found, last, tracks.detector) else found, count
+    if last and _is_same(found, last, tracks.detector):
+        return last, count
+    return found, count
 
 
 def _is_same(found: Stretch, last: Stretch, detector: Detector) -> bool:
@@ -152,17 +160,12 @@ def _is_same(found: Stretch, last: Stretch, detector: Detector) -> bool:
 
 @compiled
 def _first_leg(table: np.ndarray) -> tuple[int, int]:
-    """Viterbi's likeliest path through the columns of a (tracks, columns) table of log likelihoods.
-
-    It starts from column 0, and each change of column has its cost. The result is the column of the
-    first track, and the number of tracks that share it.
-    """
+    """Return the first column of the likeliest path through `table`, and its number of tracks."""
     tracks, columns = table.shape
-    totals, firsts, ends = (
-        np.empty(columns),
-        np.empty(columns, np.int64),
-        np.empty(columns, np.int64),
-    )
+    # Viterbi's algorithm, from column 0 and with a cost for each change of column. Of the best path
+    # into each column it keeps the total, the first column, and the track at which that one ends.
+    totals = np.empty(columns)
+    firsts, ends = np.empty(columns, np.int64), np.empty(columns, np.int64)
     for column in range(columns):
         totals[column], firsts[column], ends[column] = -CHANGE_COST * (column > 0), column, tracks
     best = 0
