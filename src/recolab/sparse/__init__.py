@@ -1,5 +1,8 @@
 """Sparse 3D convolution that computes what MinkowskiEngine 0.5.4 computes.
 
+A site is a voxel that holds at least one point, and a sparse tensor has a row of features for each
+site. `voxelize` makes one from points.
+
 A network is written once, from these layers. The tensor that it is given decides what happens:
 a `TorchTensor` computes here, a `MinkowskiTensor` computes in MinkowskiEngine, and an `OnnxTensor`
 writes the network into an ONNX graph.

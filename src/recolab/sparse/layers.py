@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional
+from typing_extensions import override
 
 from recolab.sparse.onnx.graph import Graph, Value
 from recolab.sparse.rounding import RoundedKernel
@@ -13,7 +14,18 @@ from recolab.sparse.tensor import Reduction, SparseTensor, Window
 
 
 class Convolution(nn.Module):
-    rounded: RoundedKernel | None  # of these weights; whatever may change them drops it
+    """A sparse 3D convolution with a cubic kernel and no bias.
+
+    With a stride of 1 the result is on the input's own sites. `SparseTensor` gives the geometry.
+
+    Args:
+        in_channels: The features of each input site.
+        out_channels: The features of each output site.
+        size: The side of the kernel, in voxels.
+        stride: The factor by which the output's voxels are larger.
+    """
+
+    rounded: RoundedKernel | None  # the weights in 8 bits; dropped whenever the weights may change
 
     def __init__(self, in_channels: int, out_channels: int, size: int, stride: int = 1) -> None:
         super().__init__()
@@ -24,14 +36,23 @@ class Convolution(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new weights, by He's rule for the fan-out."""
         nn.init.normal_(self.kernel, std=math.sqrt(2 / (self.size**3 * self.kernel.shape[-1])))
         self.rounded = None
 
+    @override
     def _load_from_state_dict(self, *given: Any, **named: Any) -> None:
         super()._load_from_state_dict(*given, **named)
         self.rounded = None
 
     def forward(self, x: SparseTensor, read_by: Window | None = None) -> SparseTensor:
+        """Convolve `x`.
+
+        Args:
+            x: The input, with `in_channels` features.
+            read_by: The window of the only layer that will read the result, if that is known. Rows
+                that no such window reaches may then be left zero, which saves time.
+        """
         if self.training:
             self.rounded = None
         kernel = self.kernel if self.kernel.ndim == 3 else self.kernel[None]
@@ -45,17 +66,33 @@ class Convolution(nn.Module):
         rectify: bool = True,
         read_by: Window | None = None,
     ) -> SparseTensor:
-        """relu(norm(self(x)) + shortcut), with fewer passes over memory than layer by layer."""
+        """Compute relu(norm(self(x)) + shortcut), in fewer passes over memory than layer by layer.
+
+        Args:
+            x: The input.
+            norm: The batch norm that follows this convolution.
+            shortcut: A tensor on the result's sites that is added, if any.
+            rectify: Whether the ReLU is applied.
+            read_by: As for `forward`. It is ignored while `norm` is in training mode.
+        """
         read_by = None if norm.bn.training else read_by  # a batch's statistics need every row
         return self(x, read_by).normalise(norm, shortcut, rectify)
 
+    @override
     def extra_repr(self) -> str:
         in_channels, out_channels = self.kernel.shape[-2:]
         return f"{in_channels}, {out_channels}, size={self.size}, stride={self.stride}"
 
 
 def round_to_int8(network: nn.Module) -> int:
-    """Make inference use 8 bits in the convolutions that gain by it. Returns how many those are."""
+    """Make a network's inference use 8-bit weights, in the convolutions that gain by it.
+
+    The network is changed in place, and keeps its float weights. A layer goes back to those when it
+    is run in training mode or is given new weights.
+
+    Returns:
+        The number of convolutions that now have rounded weights.
+    """
     layers = [layer for layer in network.modules() if isinstance(layer, Convolution)]
     for layer in layers:
         layer.rounded = RoundedKernel.of(layer.kernel)
@@ -63,7 +100,14 @@ def round_to_int8(network: nn.Module) -> int:
 
 
 class TransposedConvolution(nn.Module):
-    """The way back up from a `Convolution` of this size and stride."""
+    """The way back up to the finer sites, from a `Convolution` of the same size and stride.
+
+    Args:
+        in_channels: The features of each coarser site.
+        out_channels: The features of each finer site.
+        size: The side of the kernel, in the finer voxels.
+        stride: The factor by which the input's voxels are larger.
+    """
 
     def __init__(self, in_channels: int, out_channels: int, size: int, stride: int) -> None:
         super().__init__()
@@ -73,50 +117,70 @@ class TransposedConvolution(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new weights, by He's rule for the fan-out."""
         nn.init.normal_(self.kernel, std=math.sqrt(2 / (self.size**3 * self.kernel.shape[-1])))
 
     def forward(self, x: SparseTensor, onto: SparseTensor) -> SparseTensor:
+        """Spread the coarser features `x` over the sites of `onto`, whose features are not used."""
         return x.convolve_transposed(self.kernel, self.size, self.stride, onto)
 
 
 class Pool(nn.Module):
+    """Takes the "max", "mean" or "sum" over the occupied sites of each cubic window.
+
+    Args:
+        reduction: Which of the three is taken, channel by channel.
+        size: The side of the window, in voxels.
+        stride: The factor by which the output's voxels are larger.
+    """
+
     def __init__(self, reduction: Reduction, size: int, stride: int) -> None:
         super().__init__()
         self.reduction = reduction
         self.size = size
         self.stride = stride
 
+    @override
     def forward(self, x: SparseTensor) -> SparseTensor:
         return x.pool(self.reduction, self.size, self.stride)
 
 
 class GlobalPool(nn.Module):
+    """Takes the "max", "mean" or "sum" over all sites of each event, which leaves it one row."""
+
     def __init__(self, reduction: Reduction) -> None:
         super().__init__()
         self.reduction = reduction
 
+    @override
     def forward(self, x: SparseTensor) -> SparseTensor:
         return x.pool_events(self.reduction)
 
 
 class Pointwise(nn.Module):
-    """A layer that treats each site alone. It says how, once for PyTorch and once for ONNX."""
+    """A layer that treats each site alone. A subclass defines `compute` and `write_onnx`."""
 
+    @override
     def forward(self, x: SparseTensor) -> SparseTensor:
         return x.apply(self)
 
     def compute(self, features: torch.Tensor) -> torch.Tensor:
+        """Apply the layer in PyTorch, to `features` of shape (sites, channels)."""
         raise NotImplementedError
 
     def write_onnx(self, graph: Graph, features: Value) -> Value:
+        """Add the same computation to `graph`, and return the value that holds its result."""
         raise NotImplementedError
 
 
 class BatchNorm(Pointwise):
+    """Batch normalisation of each of the `channels`, over all sites of the batch."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.bn = nn.BatchNorm1d(channels)
 
+    @override
     def compute(self, features: torch.Tensor) -> torch.Tensor:
         if len(features) > 1:
             return self.bn(features)
@@ -127,17 +191,19 @@ class BatchNorm(Pointwise):
     def compute_with(
         self, features: torch.Tensor, shortcut: torch.Tensor | None, rectify: bool
     ) -> torch.Tensor:
+        """Normalise `features`, add the `shortcut` if there is one, and apply ReLU if `rectify`."""
         result = self.compute(features)
         if shortcut is not None:
             result += shortcut
         return result.relu_() if rectify else result
 
+    @override
     def write_onnx(self, graph: Graph, features: Value) -> Value:
         scale, shift = self.affine()
         return features * scale + shift
 
     def affine(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """The scale and shift that the running statistics amount to."""
+        """Return the scale and the shift, both (channels,), that evaluation mode applies."""
         bn = self.bn
         assert bn.running_mean is not None and bn.running_var is not None
         scale = bn.weight * torch.rsqrt(bn.running_var + bn.eps)
@@ -145,50 +211,71 @@ class BatchNorm(Pointwise):
 
 
 class Linear(Pointwise):
+    """A linear map with a bias, from each site's `in_channels` features to `out_channels`."""
+
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.linear = nn.Linear(in_channels, out_channels)
 
+    @override
     def compute(self, features: torch.Tensor) -> torch.Tensor:
         return self.linear(features)
 
+    @override
     def write_onnx(self, graph: Graph, features: Value) -> Value:
         return graph.op("MatMul", features, self.linear.weight.T) + self.linear.bias
 
 
 class ReLU(Pointwise):
+    """Sets negative features to zero."""
+
+    @override
     def compute(self, features: torch.Tensor) -> torch.Tensor:
         return functional.relu(features)
 
+    @override
     def write_onnx(self, graph: Graph, features: Value) -> Value:
         return graph.op("Relu", features)
 
 
 class GELU(Pointwise):
+    """The Gaussian error linear unit, in its exact form."""
+
+    @override
     def compute(self, features: torch.Tensor) -> torch.Tensor:
         return functional.gelu(features)
 
+    @override
     def write_onnx(self, graph: Graph, features: Value) -> Value:
         return features * (graph.op("Erf", features * math.sqrt(0.5)) + 1.0) * 0.5
 
 
 class Asinh(Pointwise):
-    """Linear near zero and logarithmic beyond: it tames sums that span orders of magnitude."""
+    """The inverse hyperbolic sine, which is linear near zero and logarithmic beyond.
 
+    It tames sums that span orders of magnitude.
+    """
+
+    @override
     def compute(self, features: torch.Tensor) -> torch.Tensor:
         return torch.asinh(features)
 
+    @override
     def write_onnx(self, graph: Graph, features: Value) -> Value:
         return graph.op("Asinh", features)
 
 
 class Dropout(Pointwise):
+    """In training, sets each feature to zero with this `probability`, and scales up the others."""
+
     def __init__(self, probability: float) -> None:
         super().__init__()
         self.probability = probability
 
+    @override
     def compute(self, features: torch.Tensor) -> torch.Tensor:
         return functional.dropout(features, self.probability, self.training)
 
+    @override
     def write_onnx(self, graph: Graph, features: Value) -> Value:
         return features

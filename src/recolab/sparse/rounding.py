@@ -11,20 +11,32 @@ from typing import Any
 import numpy as np
 import torch
 
-LEVELS = 127
+LEVELS = 127  # the highest whole number that a weight or a feature is rounded to
 FEWEST_CHANNELS = 32  # the input layers have fewer: they are cheap, and rounding would harm most
 
 
 @dataclass(frozen=True, eq=False)
 class RoundedKernel:
-    whole: np.ndarray  # (offsets, in, out) int8
-    scales: np.ndarray  # (out,)
-    totals: np.ndarray  # (offsets, out): of `whole`, over the input channels
-    layouts: dict[str, Any] = field(default_factory=dict)  # what an engine has made of it
+    """A convolution's weights in 8 bits: the float weights are about `whole * scales`.
+
+    Attributes:
+        whole: (offsets, in, out) int8.
+        scales: (out,) the step of each output channel.
+        totals: (offsets, out) the sums of `whole` over the input channels.
+        layouts: Where an engine keeps the weights once it has rearranged them for its loops.
+    """
+
+    whole: np.ndarray
+    scales: np.ndarray
+    totals: np.ndarray
+    layouts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, kernel: torch.Tensor) -> "RoundedKernel | None":
-        """None for a shape that would gain nothing."""
+        """Round a `Convolution.kernel`, or return None if its shape would gain nothing.
+
+        It needs at least 32 input channels in a multiple of 4, and outputs in a multiple of 16.
+        """
         weights = kernel.numpy(force=True).reshape(-1, *kernel.shape[-2:])
         _, depth, width = weights.shape
         if depth < FEWEST_CHANNELS or depth % 4 or width % 16:

@@ -13,12 +13,16 @@ from recolab.sparse.rounding import RoundedKernel
 Reduction = Literal["max", "mean", "sum"]
 Merge = Literal["first", "mean", "sum"]
 
-MAX_COORDINATE = 32_000
+MAX_COORDINATE = 32_000  # of a voxel, up or down along each axis
 NOT_VOXELS = "Only the sites that `voxelize` made know their points."
 
 
 class CoordinateRangeError(ValueError):
-    """A voxel is too far out, or is not finite."""
+    """A voxel's coordinate is beyond ±`MAX_COORDINATE`, or is not finite.
+
+    Attributes:
+        event: The row in the batch of an event that has such a voxel.
+    """
 
     def __init__(self, event: int) -> None:
         super().__init__(
@@ -30,13 +34,18 @@ class CoordinateRangeError(ValueError):
 
 @cache
 def kernel_offsets(size: int) -> np.ndarray:
-    """(size³, 3) as x, y, z, in MinkowskiEngine's order."""
+    """Return the (size³, 3) offsets x, y, z of a cubic kernel, in MinkowskiEngine's order.
+
+    x runs fastest. An odd kernel is centred on 0, and an even one starts at 0.
+    """
     first = -(size // 2) if size % 2 else 0
     steps = range(first, first + size)
     return np.array([(x, y, z) for z, y, x in itertools.product(steps, repeat=3)])
 
 
 class Window(NamedTuple):
+    """The kernel size and the stride with which a convolution or a pooling reads its input."""
+
     size: int
     stride: int
 
@@ -44,24 +53,32 @@ class Window(NamedTuple):
 class SiteLayer(Protocol):
     """A layer that treats each site alone, in PyTorch or in an ONNX graph."""
 
-    def compute(self, features: torch.Tensor) -> torch.Tensor: ...
+    def compute(self, features: torch.Tensor) -> torch.Tensor:
+        """Apply the layer in PyTorch, to `features` of shape (sites, channels)."""
 
-    def write_onnx(self, graph: Any, features: Any) -> Any: ...
+    def write_onnx(self, graph: Any, features: Any) -> Any:
+        """Add the same computation to `graph`, and return the value that holds its result."""
 
 
 class Norm(SiteLayer, Protocol):
+    """What an engine needs of `layers.BatchNorm`, to fuse it with a shortcut and a ReLU."""
+
     bn: torch.nn.BatchNorm1d
 
     def compute_with(
         self, features: torch.Tensor, shortcut: torch.Tensor | None, rectify: bool
-    ) -> torch.Tensor: ...
+    ) -> torch.Tensor:
+        """Normalise `features`, add the `shortcut` if there is one, and apply ReLU if `rectify`."""
 
 
 class SparseTensor(ABC):
-    """Features (sites, channels) on the occupied voxels of a batch of events.
+    """Features on the occupied voxels, or sites, of a batch of events. Each engine subclasses it.
 
-    A stride S gives the sites unique(floor(c / S)); sites never dilate. An output site o reads the
-    inputs at o * S + offset. An odd kernel is centred and an even one starts at 0.
+    A stride S turns the sites c into unique(floor(c / S)), so a kernel never makes new sites. An
+    output site o reads the inputs at o * S + offset, for each of the `kernel_offsets`.
+
+    Attributes:
+        features: (sites, channels) as a PyTorch tensor, or as a value of an ONNX graph.
     """
 
     features: Any
@@ -75,38 +92,54 @@ class SparseTensor(ABC):
         read_by: Window | None = None,
         rounded: RoundedKernel | None = None,
     ) -> Self:
-        """`kernel` is (size³, in, out), with the x offset running fastest.
+        """Convolve the features, onto the sites that `stride` gives.
 
-        `read_by` promises that only such a window reads the result. Other rows may be left zero.
-        `rounded` is to serve in place of `kernel`, where that is faster.
+        Args:
+            kernel: (size³, in, out) the weights, in the order of `kernel_offsets`.
+            size: The side of the kernel, in voxels.
+            stride: The factor by which the output's voxels are larger.
+            read_by: A promise that only such a window reads the result. Rows that it does not reach
+                may be left zero.
+            rounded: The weights in 8 bits, which an engine may use in place of `kernel`.
         """
 
     @abstractmethod
     def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
-        """Back along the pairs of `convolve`, to the finer sites of `onto`."""
+        """Convolve back to the finer sites of `onto`, along the pairs that `convolve` would use.
+
+        This tensor must be on the sites that `stride` makes of those of `onto`.
+        """
 
     @abstractmethod
     def at_points(self) -> Any:
-        """(points, channels): the features of each point's voxel, on the sites of `voxelize`."""
+        """Return the (points, channels) features of the voxel of each point given to `voxelize`.
+
+        Raises:
+            ValueError: If this tensor is not on the sites that `voxelize` made.
+        """
 
     @abstractmethod
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
-        """Over the occupied sites of each window. A window with none gives zeros."""
+        """Reduce each channel over the occupied sites of each window. An empty one gives zeros."""
 
     @abstractmethod
     def pool_events(self, reduction: Reduction) -> Self:
-        """One row an event, in their order. An event with no site gives zeros."""
+        """Reduce each event's sites to one row, in the events' order. No sites give zeros."""
 
     @abstractmethod
-    def apply(self, layer: SiteLayer) -> Self: ...
+    def apply(self, layer: SiteLayer) -> Self:
+        """Apply a layer that treats each site alone."""
 
     @abstractmethod
     def normalise(self, norm: Norm, shortcut: Self | None, rectify: bool) -> Self:
-        """relu(norm(self) + shortcut), as far as asked. It may overwrite this tensor's features."""
+        """Compute relu(norm(self) + shortcut), which may overwrite this tensor's features.
+
+        Nothing is added if `shortcut` is None, and the ReLU is applied only if `rectify`.
+        """
 
     @abstractmethod
     def __add__(self, other: Self) -> Self:
-        """Both must be on the same sites."""
+        """Add the features of two tensors on the same sites."""
 
     @abstractmethod
     def concatenate(self, *others: Self) -> Self:

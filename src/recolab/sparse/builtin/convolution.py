@@ -17,20 +17,42 @@ MOST_FOR_TRITON = 7e9, 2e11  # multiplications in float32, and in half precision
 
 
 class Products(Protocol):
-    """`pairs` is a `KernelMap`, or for Triton's products `Neighbours`."""
+    """The two matrix products of a convolution, as each of the fast modules provides them.
+
+    `pairs` is a `KernelMap` or, for `gpu_products`, `Neighbours`.
+    """
 
     def apply_kernel(
         self, features: torch.Tensor, kernel: torch.Tensor, pairs: Any
     ) -> torch.Tensor:
-        """result[output] += features[input] @ kernel[offset], for every pair."""
+        """Compute `result[output] += features[input] @ kernel[offset]` over all pairs.
+
+        `features` is (inputs, in), `kernel` is (offsets, in, out), and the result (outputs, out).
+        """
 
     def kernel_gradient(
         self, features: torch.Tensor, gradient: torch.Tensor, pairs: Any
     ) -> torch.Tensor:
-        """result[offset] += outer(features[input], gradient[output]), for every pair."""
+        """Compute `result[offset] += outer(features[input], gradient[output])` over all pairs.
+
+        `features` is (inputs, in), `gradient` is (outputs, out), and the result (offsets, in, out).
+        """
 
 
 def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs) -> torch.Tensor:
+    """Convolve features over a kernel map, with gradients, in autocast's precision if it is on.
+
+    Args:
+        features: (inputs, in).
+        kernel: (offsets, in, out).
+        pairs: Which input row each offset connects to which output row.
+
+    Returns:
+        (outputs, out).
+
+    Raises:
+        ValueError: If the features and the kernel differ in their input channels.
+    """
     device = features.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else kernel.dtype
     if features.shape[1] != kernel.shape[1]:  # the compiled loops check no bounds
@@ -42,7 +64,10 @@ def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs) -> torc
 
 
 def suits_triton(kernel: torch.Tensor, sites: int) -> bool:
-    """It also multiplies the zeros of absent neighbours, which large work does not repay."""
+    """Tell whether `gpu_products` can and should apply `kernel`, for so many output `sites`.
+
+    Those products also multiply the zeros of absent neighbours, which large work does not repay.
+    """
     if not kernel.is_cuda or kernel.dtype == torch.float64:
         return False
     is_half = torch.is_autocast_enabled("cuda") or kernel.element_size() == 2
@@ -51,12 +76,12 @@ def suits_triton(kernel: torch.Tensor, sites: int) -> bool:
 
 @cache
 def _has_triton(device: torch.device) -> bool:
-    """It comes with PyTorch on Linux, and needs an Ampere GPU or a later one."""
+    """Tell whether Triton is installed, and the GPU is an Ampere or a later one."""
     return find_spec("triton") is not None and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def products_for(matrix: torch.Tensor, width: int, pairs: Pairs) -> Products:
-    """The fastest way to multiply `matrix` into a result with `width` columns."""
+    """Choose the fastest `Products` that can multiply `matrix` into `width` columns."""
     if isinstance(pairs, Neighbours):
         from recolab.sparse.builtin import gpu_products
 
@@ -65,7 +90,7 @@ def products_for(matrix: torch.Tensor, width: int, pairs: Pairs) -> Products:
 
 
 class _Convolution(torch.autograd.Function):
-    """Autograd would keep every gathered copy, and make a whole kernel's gradient per offset."""
+    """Spares autograd from keeping each gathered copy, and a whole gradient for each offset."""
 
     @staticmethod
     def forward(
@@ -92,11 +117,12 @@ class _Convolution(torch.autograd.Function):
 
 
 class PlainProducts:
-    """Gather, multiply and scatter, offset by offset: for any precision, and as the reference."""
+    """The `Products` in plain PyTorch, offset by offset: for any input, and as the reference."""
 
     def apply_kernel(
         self, features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap
     ) -> torch.Tensor:
+        """Compute `Products.apply_kernel` by gathering, multiplying and scattering."""
         result = widened(features.new_zeros(pairs.output_count, kernel.shape[2]))
         for offset, inputs, outputs in _used_offsets(pairs):
             result.index_add_(
@@ -107,6 +133,7 @@ class PlainProducts:
     def kernel_gradient(
         self, features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
     ) -> torch.Tensor:
+        """Compute `Products.kernel_gradient` by gathering and multiplying."""
         result = features.new_zeros(len(pairs.starts) - 1, features.shape[1], gradient.shape[1])
         for offset, inputs, outputs in _used_offsets(pairs):
             result[offset] = features.index_select(0, inputs).T @ gradient.index_select(0, outputs)

@@ -23,11 +23,17 @@ BAND = 512  # output rows that stay in the cache while all offsets pass; bytes m
 
 
 def handles(features: torch.Tensor) -> bool:
+    """Tell whether `features` can be multiplied in 8 bits: float32, with AVX2 and no gradients."""
     is_plain = features.is_cpu and features.dtype == torch.float32
     return MULTIPLIES_BYTES and is_plain and not torch.is_grad_enabled()
 
 
 def apply_kernel(features: torch.Tensor, kernel: RoundedKernel, pairs: KernelMap) -> torch.Tensor:
+    """Compute `convolution.Products.apply_kernel` with rounded weights and rounded features.
+
+    Raises:
+        ValueError: If the features and the kernel differ in their input channels.
+    """
     _, depth, width = kernel.whole.shape
     if features.shape[1] != depth:  # the loops check no bounds
         raise ValueError(f"A kernel for {depth} channels got {features.shape[1]}.")
@@ -43,7 +49,7 @@ def apply_kernel(features: torch.Tensor, kernel: RoundedKernel, pairs: KernelMap
 
 
 def _panels(whole: np.ndarray) -> np.ndarray:
-    """(offsets, panels, in / 4, PANEL) int32, each of which holds four input channels."""
+    """Repack the weights as (offsets, panels, in / 4, PANEL) int32 of four input channels each."""
     offsets, depth, width = whole.shape
     padded = np.pad(whole, [(0, 0), (0, 0), (0, -width % PANEL)])
     fours = padded.reshape(offsets, depth // 4, 4, -1, PANEL).transpose(0, 3, 1, 4, 2)
@@ -54,7 +60,7 @@ def _panels(whole: np.ndarray) -> np.ndarray:
 
 @compiled
 def _round(features: np.ndarray, heads: np.ndarray, body: np.ndarray) -> None:
-    """`heads` and `body` are the same memory."""
+    """Write each site's step, lowest value and bytes; `heads` and `body` are the same memory."""
     extremes = np.empty(2, np.int32)
     as_floats, bits = extremes.view(np.float32), features.view(np.int32)
     for site in range(len(features)):
@@ -74,7 +80,7 @@ def _round(features: np.ndarray, heads: np.ndarray, body: np.ndarray) -> None:
 
 @cached_njit(inline="always")
 def _rank(bits: np.int32) -> np.int32:
-    """A float32's bits as an integer of the same order, and back."""
+    """Turn a float32's bits into an integer that sorts as the float does, or back."""
     return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
@@ -91,6 +97,7 @@ def _apply(
     outputs: np.ndarray,
     starts: np.ndarray,
 ) -> None:
+    """Compute one thread's part of `apply_kernel`, into `result`."""
     (_, across, depth, _), width = panels.shape, result.shape[1]
     first_row, last_row, first, last = part_of(len(result), width, part, parts)
     target, left, flat = result.ravel(), rounded.ravel()[HEAD:], panels.ravel()

@@ -1,6 +1,8 @@
-"""A convolution's products, fused and blocked for the CPU's caches. Float32 only.
+"""A convolution's products in float32, fused and blocked for the CPU's caches.
 
 Each thread owns a part of the result, and sums in a fixed order: threads never change a bit.
+`cpu_tile` multiplies tiles of `ROWS` rows by `PANEL` columns. A panel is that many columns of the
+right-hand matrix, copied so that they lie together in memory. `depth` is the length of the sums.
 """
 
 import weakref
@@ -34,11 +36,12 @@ _spare: defaultdict[tuple[int, ...], list[np.ndarray]] = defaultdict(list)
 
 
 def handles(matrix: torch.Tensor, width: int) -> bool:
-    """Whether a product of `matrix` can be made here, with `width` columns in its result."""
+    """Tell whether these loops can multiply `matrix` into a result with `width` columns."""
     return matrix.is_cpu and matrix.dtype == torch.float32 and width % LANES == 0
 
 
 def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+    """Compute `convolution.Products.apply_kernel`, for input that `handles` accepts."""
     # The gradient passes a transposed view, which packing turns round without a whole copy.
     transposed = not kernel.is_contiguous() and kernel.shape[1] % LANES == 0
     weights = _array(kernel.mT if transposed else kernel)
@@ -51,6 +54,7 @@ def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap)
 def kernel_gradient(
     features: torch.Tensor, gradient: torch.Tensor, pairs: KernelMap
 ) -> torch.Tensor:
+    """Compute `convolution.Products.kernel_gradient`, for input that `handles` accepts."""
     result = _recycled((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]))
     arrays = result, _array(features), _array(gradient), *rows_of(pairs)
     share(
@@ -63,11 +67,9 @@ def kernel_gradient(
 
 
 def _recycled(shape: tuple[int, ...]) -> np.ndarray:
-    """Uninitialised float32. Only for shapes that recur, since the memory is never given back.
-
-    A kernel's gradient is dropped and made anew in every step, and the system's fresh pages cost
-    more than the arithmetic does.
-    """
+    """Return uninitialised float32, in memory that is kept for the next array of this shape."""
+    # A kernel's gradient is dropped and made anew in every step, and the system's fresh pages cost
+    # more than the arithmetic does. The memory is never given back, so the shape must recur.
     spare = _spare[shape]
     # Views of an array that wraps a buffer refer to that array, and so keep it from being recycled.
     memory = spare.pop() if spare else np.empty(shape, np.float32)
@@ -81,12 +83,21 @@ def _array(tensor: torch.Tensor) -> np.ndarray:
 
 
 def rows_of(pairs: KernelMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a kernel map's `inputs`, `outputs` and `starts` as arrays, for the compiled loops."""
     return pairs.inputs.numpy(), pairs.outputs.numpy(), pairs.starts
 
 
 def share(
     alone: Callable[..., None], together: Callable[..., None], work: int, arrays: tuple[Any, ...]
 ) -> None:
+    """Run a compiled product, on up to PyTorch's number of threads if the work repays them.
+
+    Args:
+        alone: The loop for one part of the result, called as `alone(part, parts, *arrays)`.
+        together: The loop over all parts on Numba's threads: `together(parts, *arrays)`.
+        work: About the number of multiplications.
+        arrays: The loop's arguments, with the result first.
+    """
     global _work_done
     threads, _work_done = min(torch.get_num_threads(), 1 + work // SMALL_WORK), _work_done + work
     if threads == 1 or _work_done < SHORT_JOB:
@@ -109,6 +120,7 @@ def _apply(
     outputs: np.ndarray,
     starts: np.ndarray,
 ) -> None:
+    """Compute one thread's part of `apply_kernel`, into `result`."""
     depth, width = features.shape[1], result.shape[1]
     first_row, last_row, first, last = part_of(len(result), width, part, parts)
     panels = _empty_panels(last - first, depth)
@@ -159,6 +171,7 @@ def _correlate(
     outputs: np.ndarray,
     starts: np.ndarray,
 ) -> None:
+    """Compute one thread's part of `kernel_gradient`, into `result`."""
     _, channels, width = result.shape
     first_row, last_row, first, last = part_of(channels, width, part, parts)
     panels = _empty_panels(last - first, BLOCK)
@@ -197,7 +210,11 @@ def _correlate_on_threads(parts: int, *arrays: Any) -> None:
 
 @inner
 def part_of(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, int, int]:
-    """A thread's rows and columns. Sharing out columns spares each the others' weights."""
+    """Return the first row, end row, first column and end column of one thread's `part`.
+
+    Columns are shared out if they divide into whole panels, since each thread then reads only its
+    own weights. Otherwise rows are. Only compiled loops may call this.
+    """
     if columns % (parts * PANEL) == 0:
         return 0, rows, columns * part // parts, columns * (part + 1) // parts
     return rows * part // parts, rows * (part + 1) // parts, 0, columns
@@ -207,7 +224,10 @@ def part_of(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, i
 def pairs_of(
     offset: int, first_row: int, last_row: int, outputs: np.ndarray, starts: np.ndarray
 ) -> tuple[int, int]:
-    """Where the offset's pairs with these output rows start and stop."""
+    """Return the start and stop of an offset's pairs with outputs in `first_row:last_row`.
+
+    `outputs` and `starts` are those of a `KernelMap`. Only compiled loops may call this.
+    """
     start, stop = starts[offset], starts[offset + 1]
     while start < stop and outputs[start] < first_row:
         start += 1
@@ -218,7 +238,10 @@ def pairs_of(
 
 @inner
 def times(rows: np.ndarray, start: int, stop: int, factor: int) -> np.ndarray:
-    """rows[start:stop] * factor, which as an array expression takes long to compile."""
+    """Return `rows[start:stop] * factor`: where those rows start in a flattened matrix.
+
+    As an array expression this takes long to compile. Only compiled loops may call it.
+    """
     products = np.empty(stop - start, np.int64)
     for index in range(len(products)):
         products[index] = rows[start + index] * factor
@@ -236,7 +259,7 @@ def _multiply(
     panels: np.ndarray,
     depth: int,
 ) -> None:
-    """`add_products` for any number of columns."""
+    """Call `add_products` for any number of columns, a panel at a time."""
     for column in range(0, columns, PANEL):
         wide, right = min(PANEL, columns - column), panels[column // PANEL].ravel()
         _panel(
@@ -255,7 +278,7 @@ def _multiply(
 
 @inner
 def _panel(*operands: Any) -> None:
-    """So that the tiles are compiled once."""
+    """Call `add_products` from one place, so that its tiles are compiled only once."""
     add_products(*operands)
 
 
@@ -267,7 +290,7 @@ def _empty_panels(columns: int, depth: int) -> np.ndarray:
 
 @compiled
 def aligned(size: int) -> np.ndarray:
-    """Uninitialised float32, starting on a cache line."""
+    """Return `size` uninitialised float32 that start on a cache line."""
     memory = np.empty(size + LANES, np.float32)
     skipped = -np.intp(memory.ctypes.data // 4) % LANES
     return memory[skipped : skipped + size]
@@ -275,7 +298,7 @@ def aligned(size: int) -> np.ndarray:
 
 @cached_njit(inline="always")
 def _pack_row(panels: np.ndarray, k: int, source: np.ndarray, start: int, columns: int) -> None:
-    """Row k of each panel, from `columns` values at `start` in the flattened `source`."""
+    """Fill row k of each panel, from `columns` values at `start` in the flattened `source`."""
     for column in range(0, columns, LANES):
         place = (column // PANEL * panels.shape[1] + k) * PANEL + column % PANEL
         copy_vector(panels, place, source, start + column)
@@ -283,6 +306,7 @@ def _pack_row(panels: np.ndarray, k: int, source: np.ndarray, start: int, column
 
 @inner
 def _pack_transposed(panels: np.ndarray, source: np.ndarray, columns: int, depth: int) -> None:
+    """Fill the panels from a flattened `source` that has the shape (columns, depth)."""
     for first in range(0, columns, LANES):
         target = panels[first // PANEL].ravel()[first % PANEL :]
         for k in range(0, depth, LANES):

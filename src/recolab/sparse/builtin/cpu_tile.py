@@ -21,7 +21,7 @@ _HAS_VNNI = "+avx512vnni" in _FEATURES or "+avxvnni" in _FEATURES
 MULTIPLIES_BYTES = "+avx2" in _FEATURES
 
 LANES = 16  # float32 in a vector
-ROWS = 6
+ROWS = 6  # of a tile
 # Vectors across a tile. Its ROWS x MOST_VECTORS sums must fit the registers.
 MOST_VECTORS = 4 if _IS_WIDE else 1
 PANEL = MOST_VECTORS * LANES  # columns that one tile spans
@@ -43,7 +43,9 @@ def _add_products(
     depth: Any,
     ahead: Any,
 ) -> Any:
-    """For each row r, and each column c of `columns`, a multiple of LANES up to PANEL:
+    """Add a matrix product to scattered rows of `target`.
+
+    For each row r, and each column c below `columns`, which is a multiple of LANES up to PANEL:
 
         target[target_rows[r] + c] += sum(left[left_rows[r] + k * left_step]
                                           * right[k * right_step + c] for k in range(depth))
@@ -73,10 +75,10 @@ def _add_byte_products(
     scales: Any,
     totals: Any,
 ) -> Any:
-    """The same, where each int32 of `left` and `right` holds four bytes of consecutive k.
+    """Do `add_products` in 8 bits: each int32 of `left` and `right` holds four consecutive k.
 
-    `left`'s are from 0 to 127, and the two float32 before each of its rows are that row's step and
-    lowest value. Each column gains `scales[c] * (step * sum + lowest * totals[c])`.
+    The bytes of `left` are from 0 to 127, and the two float32 before each of its rows are that
+    row's step and lowest value. Column c gains `scales[c] * (step * sum + lowest * totals[c])`.
     """
     whole = types.intp
     signature = types.void(
@@ -115,6 +117,7 @@ class _Tiles:
         self.row_count = context.make_array(signature.args[1])(context, builder, values[1]).nitems
 
     def emit(self) -> None:
+        """Write the loop over the rows, which picks the smallest tile that holds those left."""
         builder, number = self.builder, self.number
         with cgutils.for_range_slice(
             builder, number(0), self.row_count, number(self.heights[0])
@@ -130,6 +133,7 @@ class _Tiles:
                         self.tile(first, rows, height, vectors)
 
     def tile(self, first: ir.Value, rows: ir.Value, height: int, vectors: int) -> None:
+        """Write one tile of `height` rows from `first` on, of which only `rows` may exist."""
         builder, number = self.builder, self.number
 
         def row_start(matrix: ir.Value, starts: ir.Value, row: int) -> ir.Value:
@@ -168,6 +172,7 @@ class _Tiles:
         return self.call(f"llvm.fmuladd.v{LANES}f32", _VECTOR, left, right, total)
 
     def added(self, before: ir.Value, total: ir.Value, left_row: ir.Value, vector: int) -> ir.Value:
+        """Write the new value of one vector of the target, from its old one and the tile's sum."""
         return self.builder.fadd(before, total)
 
     def vector_at(self, start: ir.Value, vector: int) -> ir.Value:
@@ -191,7 +196,7 @@ class _Tiles:
 
 
 class _ByteTiles(_Tiles):
-    """x86's instructions that multiply bytes. With 7 bits on the left, none of them saturates."""
+    """Writes the loops of `add_byte_products`, with x86's instructions that multiply bytes."""
 
     kind = _WHOLE
     heights = (ROWS, 4, 2) if _HAS_VNNI else (4, 2)  # the others need registers between steps

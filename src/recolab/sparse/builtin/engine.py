@@ -6,6 +6,7 @@ from typing import Self, cast
 
 import numpy as np
 import torch
+from typing_extensions import override
 
 from recolab.compiling import compiled
 from recolab.sparse.builtin import cpu_bytes
@@ -28,9 +29,17 @@ from recolab.sparse.tensor import (
 
 @dataclass(frozen=True, eq=False)
 class TorchTensor(SparseTensor):
+    """A sparse tensor that is computed in PyTorch, on the CPU or a GPU. `voxelize` makes one.
+
+    Attributes:
+        features: (sites, channels), row for row with `sites`.
+        sites: The occupied voxels.
+    """
+
     features: torch.Tensor
     sites: Sites
 
+    @override
     def convolve(
         self,
         kernel: torch.Tensor,
@@ -48,6 +57,7 @@ class TorchTensor(SparseTensor):
             features = convolve(self.features, kernel, pairs)
         return replace(self, features=features, sites=sites)
 
+    @override
     def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
         self._check_same_sites(replace(onto, sites=onto.sites.strided(stride)))
         pairs = onto._pairs(kernel, size, stride).reversed
@@ -58,22 +68,27 @@ class TorchTensor(SparseTensor):
             return self.sites.neighbours(size, stride)
         return self.sites.kernel_map(size, stride)
 
+    @override
     def at_points(self) -> torch.Tensor:
         if self.sites.of_points is None:
             raise ValueError(NOT_VOXELS)
         return self.features.index_select(0, self.sites.of_points)
 
+    @override
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
         features = pool(self.features, self.sites.kernel_map(size, stride), reduction)
         return replace(self, features=features, sites=self.sites.strided(stride))
 
+    @override
     def pool_events(self, reduction: Reduction) -> Self:
         features = pool(self.features, self.sites.event_map(), reduction)
         return replace(self, features=features, sites=self.sites.one_per_event())
 
+    @override
     def apply(self, layer: SiteLayer) -> Self:
         return replace(self, features=layer.compute(self.features))
 
+    @override
     def normalise(self, norm: Norm, shortcut: Self | None, rectify: bool) -> Self:
         added, x = None, self.features
         if shortcut is not None:
@@ -81,7 +96,7 @@ class TorchTensor(SparseTensor):
             added = shortcut.features
         if norm.bn.training or torch.is_grad_enabled() or not x.is_cpu or x.dtype != torch.float32:
             return replace(self, features=norm.compute_with(x, added, rectify))
-        bn = norm.bn
+        bn = norm.bn  # for inference on the CPU, one compiled pass does all three steps
         weight, bias, mean, variance = (
             cast(torch.Tensor, t).numpy(force=True)
             for t in (bn.weight, bn.bias, bn.running_mean, bn.running_var)
@@ -94,10 +109,12 @@ class TorchTensor(SparseTensor):
         _normalise_in_place(x.numpy(), scale, bias - mean * scale, others, least)
         return self
 
+    @override
     def __add__(self, other: Self) -> Self:
         self._check_same_sites(other)
         return replace(self, features=self.features + other.features)
 
+    @override
     def concatenate(self, *others: Self) -> Self:
         for other in others:
             self._check_same_sites(other)
@@ -116,7 +133,7 @@ def _normalise_in_place(
     added: np.ndarray,
     least: np.float32,
 ) -> None:
-    """`BatchNorm.compute_with` for inference, in one pass. `added` may have no rows."""
+    """Do `BatchNorm.compute_with` for inference in one pass; `added` has no rows if unused."""
     adds = len(added) > 0
     for index in range(len(x)):
         row, other = x[index], added[index] if adds else shift
@@ -133,10 +150,19 @@ def voxelize(
     event_count: int,
     merge: Merge = "first",
 ) -> TorchTensor:
-    """Put points into the voxels floor(`positions`), which are (points, 3) in units of a voxel.
+    """Put points into voxels, as the input of a sparse network.
 
-    `events` gives each point's event, from 0. Of several points in one voxel, `merge` keeps the
-    first, as MinkowskiEngine does, or their mean or sum.
+    Args:
+        positions: (points, 3) in units of a voxel. A point's voxel is the floor of its position.
+        features: (points, channels).
+        events: (points,) each point's event, counted from 0.
+        event_count: The number of events, including empty ones.
+        merge: What a voxel with several points gets: the features of the "first", as in
+            MinkowskiEngine, or their "mean" or "sum".
+
+    Raises:
+        CoordinateRangeError: If a voxel is beyond ±`MAX_COORDINATE`, or a position is not finite.
+        ValueError: If there are more than 32,768 events, or `merge` is none of the three.
     """
     if event_count > MAX_EVENTS:
         raise ValueError(f"A batch has {event_count} events, and the limit is {MAX_EVENTS}.")
@@ -160,7 +186,10 @@ def voxelize(
 
 
 def stack(batches: Sequence[TorchTensor]) -> TorchTensor:
-    """One batch with the events of all, in their order."""
+    """Join batches into one that has the events of all, in their order.
+
+    The result no longer knows the points, so it has no `at_points`.
+    """
     keys, count = [], 0
     for batch in batches:
         keys.append(pack(batch.sites.events + count, batch.sites.coordinates))

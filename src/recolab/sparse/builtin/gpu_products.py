@@ -15,6 +15,7 @@ PROGRAMS = 512  # keep a large GPU busy; with fewer tiles than this, each sum is
 
 
 def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: Neighbours) -> torch.Tensor:
+    """Compute `convolution.Products.apply_kernel` for CUDA tensors."""
     (offsets, depth, width), count = kernel.shape, pairs.table.shape[1]
     columns = _tile(width, 64)
     tiles = triton.cdiv(count, ROWS), triton.cdiv(width, columns)
@@ -33,6 +34,7 @@ def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: Neighbours
 def kernel_gradient(
     features: torch.Tensor, gradient: torch.Tensor, pairs: Neighbours
 ) -> torch.Tensor:
+    """Compute `convolution.Products.kernel_gradient` for CUDA tensors."""
     (offsets, count), depth, width = pairs.table.shape, features.shape[1], gradient.shape[1]
     rows, columns = _tile(depth, 64), _tile(width, 64)
     tiles = triton.cdiv(depth, rows) * triton.cdiv(width, columns), offsets
@@ -48,10 +50,12 @@ def kernel_gradient(
 
 
 def _tile(channels: int, most: int) -> int:
+    """Return the power of two, from 16 to `most`, that a tile of these channels spans."""
     return min(max(1 << (channels - 1).bit_length(), 16), most)
 
 
 def _parts(tiles: int, most: int) -> int:
+    """Return the number of parts, up to `most`, into which each sum is cut to fill the GPU."""
     return max(min(PROGRAMS // max(tiles, 1), most), 1)
 
 
@@ -62,7 +66,7 @@ def _empty(parts: int, *shape: int, like: torch.Tensor) -> torch.Tensor:
 
 
 def _precision(features: torch.Tensor) -> str:
-    """Three products in TF32 are as exact as one in float32, and faster."""
+    """Choose three TF32 products where float32's precision is wanted: as exact, and faster."""
     is_exact = features.dtype == torch.float32 and torch.get_float32_matmul_precision() == "highest"
     return "tf32x3" if is_exact else "tf32"
 

@@ -9,7 +9,16 @@ from recolab.sparse.tensor import Reduction
 
 
 def pool(features: torch.Tensor, pairs: KernelMap, reduction: Reduction) -> torch.Tensor:
-    """An output row that no input reaches is zero."""
+    """Reduce, for each output row, the features of the input rows that are paired with it.
+
+    Args:
+        features: (inputs, channels).
+        pairs: Which inputs each output has.
+        reduction: "max", "mean" or "sum", channel by channel.
+
+    Returns:
+        (outputs, channels), with zeros in a row that has no input.
+    """
     wide = widened(features)  # before gathering, whose gradient is a sum too
     if reduction == "max" and features.is_cpu and not features.requires_grad:
         return _scanned(wide, pairs, name_winners=False)[0].to(features.dtype)
@@ -27,20 +36,26 @@ def pool(features: torch.Tensor, pairs: KernelMap, reduction: Reduction) -> torc
 
 
 def widened(values: torch.Tensor) -> torch.Tensor:
-    """In float32 at least. In half precision a running sum loses its small terms."""
+    """Convert half precision to float32, in which a running sum keeps its small terms.
+
+    Float32 and float64 stay as they are.
+    """
     return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
 def sum_rows(terms: torch.Tensor, rows: torch.Tensor, count: int) -> torch.Tensor:
-    """result[rows[i]] += terms[i], with `count` rows. The result is `widened`."""
+    """Add each `terms[i]` to row `rows[i]` of a result with `count` rows, in float32 or wider."""
     wide = widened(terms)
     return wide.new_zeros(count, *wide.shape[1:]).index_add_(0, rows, wide)
 
 
 def winners_by_scattering(features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
-    """(outputs, channels): the input row with the largest value, or -1 where there is none.
+    """Find which input row gives each value of a max pooling, with PyTorch on any device.
 
     Of equal values the earliest pair wins and takes the whole gradient, as in MinkowskiEngine.
+
+    Returns:
+        (outputs, channels) rows of `features`; -1 for an output with no input.
     """
     values = features[pairs.inputs]
     outputs = pairs.outputs[:, None].expand_as(values)
@@ -54,11 +69,12 @@ def winners_by_scattering(features: torch.Tensor, pairs: KernelMap) -> torch.Ten
 
 
 def winners_by_scanning(features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
-    """The same rows, in one pass on the CPU."""
+    """Find the same rows as `winners_by_scattering`, in one compiled pass on the CPU."""
     return _scanned(features, pairs, name_winners=True)[1]
 
 
 def _scanned(features: torch.Tensor, pairs: KernelMap, name_winners: bool) -> list[torch.Tensor]:
+    """Return the maxima and, if `name_winners`, the input rows that have them."""
     best = np.zeros((pairs.output_count, features.shape[1]), features.numpy().dtype)
     winners = np.full((len(best) * name_winners, best.shape[1]), -1)
     given = features.contiguous().numpy(), pairs.inputs.numpy(), pairs.outputs.numpy()
@@ -75,7 +91,7 @@ def _scan(
     winners: np.ndarray,
     is_reached: np.ndarray,
 ) -> None:
-    """`winners` may have no rows."""
+    """Fill `best` with the maxima and, unless it has no rows, `winners` with their input rows."""
     for pair, row in enumerate(inputs):
         output = outputs[pair]
         values, leading, first = features[row], best[output], not is_reached[output]

@@ -23,20 +23,31 @@ MAX_EVENTS = 1 << 15
 
 @cache
 def key_shifts(size: int) -> np.ndarray:
-    """What each of the `kernel_offsets` adds to a key."""
+    """Return, for each of the `kernel_offsets`, the number that it adds to a site's key."""
     return kernel_offsets(size) @ (1 << BITS * np.arange(3))
 
 
 def pack(events: torch.Tensor, coordinates: torch.Tensor) -> torch.Tensor:
+    """Turn each site's event (sites,) and x, y, z (sites, 3), all int64, into one int64 key.
+
+    Keys sort by event, then by z, y and x.
+    """
     x, y, z = (coordinates + BIAS).unbind(1)
     return events << 3 * BITS | z << 2 * BITS | y << BITS | x
 
 
 @dataclass(frozen=True)
 class KernelMap:
-    """Pairs of rows, grouped by offset: offset k owns the pairs `starts[k]` to `starts[k + 1]`.
+    """Which input row each offset of a kernel connects to which output row, as a list of pairs.
 
-    Within an offset both rows ascend, and neither repeats.
+    The pairs are grouped by offset. Within an offset both rows ascend, and neither repeats.
+
+    Attributes:
+        inputs: (pairs,) each pair's input row.
+        outputs: (pairs,) each pair's output row.
+        starts: (offsets + 1,) offset k has the pairs `starts[k]` to `starts[k + 1]`.
+        input_count: The number of input sites.
+        output_count: The number of output sites.
     """
 
     inputs: torch.Tensor
@@ -47,12 +58,13 @@ class KernelMap:
 
     @cached_property
     def reversed(self) -> "KernelMap":
+        """The same pairs from output to input, for gradients and transposed convolutions."""
         return KernelMap(
             self.outputs, self.inputs, self.starts, self.output_count, self.input_count
         )
 
     def leading_to(self, outputs: torch.Tensor) -> "KernelMap":
-        """Only the pairs with one of these output rows. For the CPU."""
+        """Return only the pairs whose output row is among `outputs`. It works only on the CPU."""
         wanted = np.zeros(self.output_count, bool)
         wanted[outputs.numpy()] = True
         (kept,) = wanted[self.outputs.numpy()].nonzero()
@@ -62,26 +74,39 @@ class KernelMap:
 
 @dataclass(frozen=True)
 class Neighbours:
-    """A kernel map in the form that suits a GPU: making it never waits for a count."""
+    """A kernel map as a full table, which suits a GPU: making it never waits for a count.
 
-    table: torch.Tensor  # (offsets, outputs): the input row, or -1
+    Attributes:
+        table: (offsets, outputs) the input row that each offset brings to each output, or -1.
+        input_count: The number of input sites.
+    """
+
+    table: torch.Tensor
     input_count: int
 
     @classmethod
     def search(cls, keys: torch.Tensor, origins: torch.Tensor, size: int) -> "Neighbours":
-        """The inputs with keys[input] == origins[output] + shift, for all shifts at once."""
+        """Find the input site at each offset from each output site, by binary search.
+
+        Args:
+            keys: The input sites' keys, ascending.
+            origins: The output sites' keys, at the resolution of the input.
+            size: The side of the kernel.
+        """
         wanted = origins + _shifts_on(keys.device, size)
         nearest = torch.searchsorted(keys, wanted).clamp_(max=max(len(keys) - 1, 0))
         return cls(nearest.masked_fill_(keys[nearest] != wanted, -1), len(keys))
 
     @cached_property
     def reversed(self) -> "Neighbours":
+        """The same table from output to input, for gradients and transposed convolutions."""
         offsets, count = self.table.shape
         outputs = torch.arange(count, device=self.table.device).expand(offsets, count)
         back = self.table.new_full((offsets, 1 + self.input_count), -1)  # column 0 takes row -1
         return Neighbours(back.scatter_(1, self.table + 1, outputs)[:, 1:].contiguous(), count)
 
     def pairs(self) -> KernelMap:
+        """List the table's entries as a `KernelMap`, which makes the CPU wait for the GPU."""
         offsets, outputs = (self.table >= 0).nonzero(as_tuple=True)
         starts = offsets.cpu().numpy().searchsorted(np.arange(len(self.table) + 1))
         inputs = self.table[offsets, outputs]
@@ -90,11 +115,19 @@ class Neighbours:
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """The voxels of one resolution, in units of that resolution. Layers share what it caches."""
+    """The occupied voxels of a batch at one resolution, in units of that resolution.
 
-    keys: torch.Tensor  # ascending and unique
+    It caches its coarser sites and its kernel maps, so that all layers on these sites share them.
+
+    Attributes:
+        keys: (sites,) from `pack`, ascending and unique.
+        event_count: The number of events, including empty ones.
+        of_points: (points,) the row of each point's voxel, if `voxelize` made these sites.
+    """
+
+    keys: torch.Tensor
     event_count: int
-    of_points: torch.Tensor | None = None  # each point's row, if these are the points' own voxels
+    of_points: torch.Tensor | None = None
     _coarser: dict[int, "Sites"] = field(default_factory=dict, repr=False)
     _maps: dict[tuple[int, int], KernelMap] = field(default_factory=dict, repr=False)
     _tables: dict[tuple[int, int], Neighbours] = field(default_factory=dict, repr=False)
@@ -104,14 +137,17 @@ class Sites:
 
     @cached_property
     def events(self) -> torch.Tensor:
+        """(sites,) each site's event."""
         return self.keys >> 3 * BITS
 
     @cached_property
     def coordinates(self) -> torch.Tensor:
+        """(sites, 3) each site's x, y and z."""
         shifts = torch.arange(3, device=self.keys.device) * BITS
         return (self.keys[:, None] >> shifts & (1 << BITS) - 1) - BIAS
 
     def strided(self, stride: int) -> "Sites":
+        """Return the sites of voxels that are `stride` times as large."""
         if stride == 1:
             return self
         if stride not in self._coarser:
@@ -125,7 +161,7 @@ class Sites:
         return self._coarser[stride]
 
     def kernel_map(self, size: int, stride: int) -> KernelMap:
-        """From these sites to `self.strided(stride)`."""
+        """Return the pairs by which a kernel of side `size` leads to `self.strided(stride)`."""
         if (size, stride) not in self._maps:
             self._maps[size, stride] = (
                 _merged(self.keys, self._origins(stride), size)
@@ -135,28 +171,33 @@ class Sites:
         return self._maps[size, stride]
 
     def neighbours(self, size: int, stride: int) -> Neighbours:
+        """Return the connections of `kernel_map` as a table, for the GPU."""
         if (size, stride) not in self._tables:
             self._tables[size, stride] = Neighbours.search(self.keys, self._origins(stride), size)
         return self._tables[size, stride]
 
     def _origins(self, stride: int) -> torch.Tensor:
-        """The keys of `self.strided(stride)`, at this resolution."""
+        """Return the keys of `self.strided(stride)`, at this resolution."""
         if stride == 1:
             return self.keys
         return torch.as_tensor(_scaled(self.strided(stride).keys, operator.mul, stride))
 
     def event_map(self) -> KernelMap:
-        """From each site to its event, as if by one offset. Here output rows do repeat."""
+        """Return a map with one offset that leads from each site to its event, for pooling.
+
+        Unlike in other kernel maps, its output rows repeat.
+        """
         rows = torch.arange(len(self), device=self.keys.device)
         return KernelMap(rows, self.events, np.array([0, len(self)]), len(self), self.event_count)
 
     def one_per_event(self) -> "Sites":
+        """Return one site for each event, at the origin: the sites of a global pooling's result."""
         events = torch.arange(self.event_count, device=self.keys.device)
         return Sites(pack(events, events.new_zeros(self.event_count, 3)), self.event_count)
 
 
 def _scaled(keys: torch.Tensor, scale: Callable[[Any, int], Any], stride: int) -> Any:
-    """The keys with `scale(c, stride)` for each coordinate; on the CPU in NumPy, for speed."""
+    """Apply `scale(c, stride)` to each coordinate in the keys; on the CPU in NumPy, for speed."""
     xp, values = cast(tuple[Any, Any], (np, keys.numpy()) if keys.is_cpu else (torch, keys))
     scaled = scale((values ^ BIASES).view(xp.int16), stride).view(xp.int64) ^ BIASES
     return scaled & COORDINATES | values & ~COORDINATES
@@ -168,8 +209,9 @@ def _shifts_on(device: torch.device, size: int) -> torch.Tensor:
 
 
 def _merged(keys: torch.Tensor, origins: torch.Tensor, size: int) -> KernelMap:
-    """The pairs of `Neighbours.search` on the CPU, in linear time: both lists are sorted."""
-    shifts, ended = key_shifts(size), np.append(keys.numpy(), np.iinfo(np.int64).max)
+    """Find the pairs of `Neighbours.search` on the CPU, by merging the two sorted lists."""
+    shifts = key_shifts(size)
+    ended = np.append(keys.numpy(), np.iinfo(np.int64).max)  # so that no search runs off the end
     rows = np.empty((2, len(shifts) * len(origins) + 1), np.int64)
     starts, nearest = np.zeros(len(shifts) + 1, np.int64), np.empty(len(origins), np.uint64)
     _merge(ended, origins.numpy(), shifts, *rows, starts, nearest)
@@ -187,10 +229,9 @@ def _merge(
     starts: np.ndarray,
     nearest: np.ndarray,
 ) -> None:
-    """The loops have no branches, since whether two keys match cannot be predicted.
-
-    `nearest` is for each origin's first key that is not below the wanted one.
-    """
+    """Fill `inputs`, `outputs` and `starts` with the pairs of a `KernelMap`."""
+    # The loops have no branches, since whether two keys match cannot be predicted. `nearest` holds,
+    # for each origin, the row of the first key that is not below the wanted one.
     pairs = np.uint64(0)
     for offset, shift in enumerate(shifts):
         # An offset one further along x wants the same key or the next, and needs no merge.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
+from typing_extensions import override
 
 from recolab.sparse.onnx.graph import FLOAT, INT64, UINT8, Value
 from recolab.sparse.onnx.sites import OnnxKernelMap, OnnxSites, place_values_for
@@ -19,15 +20,23 @@ from recolab.sparse.tensor import (
     Window,
 )
 
-# Weights of an offset. With fewer, rounding the features costs more than 8 bits gain.
+# With fewer weights than this in an offset, rounding the features costs more than 8 bits gain.
 LEAST_FOR_BYTES = 256 * 256
 
 
 @dataclass(frozen=True, eq=False)
 class OnnxTensor(SparseTensor):
+    """A sparse tensor whose operations add their nodes to an ONNX graph. `voxelize` makes one.
+
+    Attributes:
+        features: (sites, channels), row for row with `sites`.
+        sites: The occupied voxels.
+    """
+
     features: Value
     sites: OnnxSites
 
+    @override
     def convolve(
         self,
         kernel: torch.Tensor,
@@ -58,6 +67,7 @@ class OnnxTensor(SparseTensor):
         products = self._products(weights, pairs, centre)
         return replace(self, features=_scattered(result, products, pairs, kernel), sites=sites)
 
+    @override
     def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
         down = onto.sites.kernel_map(size, stride)
         pairs = OnnxKernelMap(down.outputs, down.inputs, down.offsets)
@@ -66,6 +76,7 @@ class OnnxTensor(SparseTensor):
             onto, features=_scattered(zeros, self._products(kernel, pairs), pairs, kernel)
         )
 
+    @override
     def at_points(self) -> Value:
         if self.sites.of_points is None:
             raise ValueError(NOT_VOXELS)
@@ -74,7 +85,7 @@ class OnnxTensor(SparseTensor):
     def _products(
         self, kernel: Any, pairs: OnnxKernelMap, centre: int | None = None
     ) -> dict[int, Value]:
-        """Each offset's, with a row a pair. `centre` is an offset to leave out."""
+        """Return each offset's products, with a row for each pair, except those of `centre`."""
         gathered = pairs.by_offset(self.features[pairs.inputs], len(kernel))
         return {
             offset: rows.graph.op("MatMul", rows, kernel[offset])
@@ -83,7 +94,7 @@ class OnnxTensor(SparseTensor):
         }
 
     def _byte_products(self, kernel: RoundedKernel, pairs: OnnxKernelMap) -> dict[int, Value]:
-        """The same in 8 bits, but for the kernel's scales."""
+        """Return each offset's products in 8 bits, not yet multiplied by the kernel's scales."""
         op, offsets = self.features.graph.op, len(kernel.whole)
         lowest, highest = (self.features.reduce(kind, 1).unsqueeze(1) for kind in ("Min", "Max"))
         factor = op("Div", float(LEVELS), op("Max", highest - lowest, 1e-30))
@@ -95,12 +106,14 @@ class OnnxTensor(SparseTensor):
         products = op("Concat", *sums, axis=0).to(FLOAT) * steps + floors
         return dict(enumerate(pairs.by_offset(products, offsets)))
 
+    @override
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
         sites, pairs = self.sites.strided(stride), self.sites.kernel_map(size, stride)
         values = self.features[pairs.inputs]
         features = reduce_groups(values, pairs.outputs, sites.cells.length(), reduction)
         return replace(self, features=features, sites=sites)
 
+    @override
     def pool_events(self, reduction: Reduction) -> Self:
         count = self.sites.event_count
         features = reduce_groups(self.features, self.sites.cells.columns(3), count, reduction)
@@ -109,18 +122,22 @@ class OnnxTensor(SparseTensor):
             self, features=features, sites=OnnxSites(cells, self.sites.place_values, count)
         )
 
+    @override
     def apply(self, layer: SiteLayer) -> Self:
         return replace(self, features=layer.write_onnx(self.features.graph, self.features))
 
+    @override
     def normalise(self, norm: Norm, shortcut: Self | None, rectify: bool) -> Self:
         result = self.apply(norm) if shortcut is None else self.apply(norm) + shortcut
         if rectify:
             return replace(result, features=self.features.graph.op("Relu", result.features))
         return result
 
+    @override
     def __add__(self, other: Self) -> Self:
         return replace(self, features=self.features + other.features)
 
+    @override
     def concatenate(self, *others: Self) -> Self:
         parts = [x.features for x in (self, *others)]
         return replace(self, features=self.features.graph.op("Concat", *parts, axis=1))
@@ -129,7 +146,7 @@ class OnnxTensor(SparseTensor):
 def _scattered(
     result: Value, products: dict[int, Value], pairs: OnnxKernelMap, kernel: torch.Tensor
 ) -> Value:
-    """`result` plus each pair's product."""
+    """Add each pair's product to its output row of `result`."""
     graph, rows = result.graph, pairs.by_offset(pairs.outputs.unsqueeze(1), len(kernel))
     # Told that the shapes are equal, the runtime scatters in place instead of into copies.
     shape = (f"rows_of_{result.name}", kernel.shape[2])
@@ -144,7 +161,11 @@ def _scattered(
 def voxelize(
     positions: Value, features: Value, events: Value, event_count: Value, merge: Merge = "first"
 ) -> OnnxTensor:
-    """As the built-in `voxelize`. `event_count` has the shape (1,)."""
+    """Write the nodes that put points into voxels, as `recolab.sparse.voxelize` does in PyTorch.
+
+    The arguments are that function's, as values of a graph; `event_count` has the shape (1,). The
+    graph fails as it runs if a voxel is beyond ±`MAX_COORDINATE`.
+    """
     graph = positions.graph
     floored = graph.op("Floor", positions)
     inside = graph.op("LessOrEqual", graph.op("Abs", floored).to(FLOAT), float(MAX_COORDINATE))
@@ -159,7 +180,17 @@ def voxelize(
 
 
 def reduce_groups(values: Value, groups: Value, count: Value, reduction: Reduction) -> Value:
-    """Reduce the rows of float32 `values` by their group. A group with no row gives zeros."""
+    """Write the nodes that take the "max", "mean" or "sum" of each group's rows.
+
+    Args:
+        values: (rows, channels) float32.
+        groups: (rows,) each row's group, counted from 0.
+        count: (1,) the number of groups.
+        reduction: Which of the three is taken, channel by channel.
+
+    Returns:
+        (count, channels), with zeros for a group that has no row.
+    """
     graph = values.graph
     shape = [count, graph.op("Shape", values, start=1)]
     targets = graph.op("Expand", groups.unsqueeze(1), graph.op("Shape", values))

@@ -10,11 +10,14 @@ from recolab.sparse.tensor import kernel_offsets
 
 # Room round the occupied voxels for a window, or a coarser site's origin, to lie in.
 MARGIN = 64
-SLOTS_PER_KEY = 16
+SLOTS_PER_KEY = 16  # in the hash table, so that few keys share a slot
 
 
 class KeyTable:
-    """A hash table, since ONNX has no search. A slot holds one key; the few others are slower."""
+    """A hash table of distinct int64 `keys`, built in an ONNX graph since ONNX has no search.
+
+    A slot holds one key. The few keys that are displaced from their slots are found more slowly.
+    """
 
     def __init__(self, keys: Value) -> None:
         graph = self.graph = keys.graph
@@ -31,22 +34,27 @@ class KeyTable:
         )
 
     def find(self, wanted: Value) -> tuple[Value, Value]:
-        """The places in `wanted` of the keys that are present, and their rows."""
+        """Look up the `wanted` keys.
+
+        Returns:
+            The positions in `wanted` of those that the table has, and the row of each in `keys`.
+        """
         graph = self.graph
         slots = graph.op("Mod", wanted, self.size)
         rows = self.rows.take(slots)
         filled = graph.op("GreaterOrEqual", rows, 0).places()
         wanted, slots, rows = (vector.take(filled) for vector in (wanted, slots, rows))
-        doubtful = self.crowded.take(slots).places()
-        better = self._search(wanted.take(doubtful), otherwise=rows.take(doubtful))
-        rows = graph.op("ScatterElements", rows, doubtful, better)
+        in_crowded = self.crowded.take(slots).places()
+        better = self._search(wanted.take(in_crowded), otherwise=rows.take(in_crowded))
+        rows = graph.op("ScatterElements", rows, in_crowded, better)
         found = graph.op("Equal", self.keys.take(rows), wanted).places()
         return filled.take(found), rows.take(found)
 
     def _search(self, wanted: Value, otherwise: Value) -> Value:
-        """Rows among the displaced keys. Unique tells where in a list each key first stands."""
+        """Return the row of each wanted key among the displaced ones, or else its `otherwise`."""
         graph = self.graph
         both = graph.op("Concat", self.keys.take(self.displaced), wanted, axis=0)
+        # Unique tells where in a list each key first stands.
         _, first, inverse = graph.op_with_outputs(3, "Unique", both)
         places = first.take(graph.op("Slice", inverse, self.displaced.length(), both.length()))
         return graph.op("Concat", self.displaced, otherwise, axis=0).take(places)
@@ -54,54 +62,77 @@ class KeyTable:
 
 @dataclass(frozen=True)
 class OnnxKernelMap:
-    """As `sites.KernelMap`, with each pair's offset in `offsets`."""
+    """Which input row each offset of a kernel connects to which output row, in an ONNX graph.
+
+    Attributes:
+        inputs: (pairs,) each pair's input row.
+        outputs: (pairs,) each pair's output row.
+        offsets: (pairs,) each pair's offset in the kernel, ascending.
+    """
 
     inputs: Value
     outputs: Value
     offsets: Value
 
     def by_offset(self, values: Value, offset_count: int) -> list[Value]:
-        """`values`, which have a row a pair, cut where the offset changes."""
+        """Split `values`, which have a row for each pair, into a piece for each offset."""
         graph = self.offsets.graph
         zeros, ones = graph.full([[offset_count]], 0), graph.full([self.offsets.length()], 1)
         counts = graph.op("ScatterElements", zeros, self.offsets, ones, reduction="add")
         return graph.op_with_outputs(offset_count, "Split", values, counts)
 
     def leading_to(self, outputs: Value, output_count: Value) -> "OnnxKernelMap":
-        """Only the pairs with one of these output rows."""
+        """Return only the pairs whose output row, of `output_count` in all, is among `outputs`."""
         graph = outputs.graph
         none, marks = graph.full([output_count], False), graph.full([outputs.length()], True)
         wanted = graph.op("ScatterElements", none, outputs, marks)
         return self.where(wanted.take(self.outputs))
 
     def where(self, condition: Value) -> "OnnxKernelMap":
+        """Return only the pairs for which `condition`, of shape (pairs,), is true."""
         kept = condition.places()
         return OnnxKernelMap(*(v.take(kept) for v in (self.inputs, self.outputs, self.offsets)))
 
 
 @dataclass(frozen=True, eq=False)
 class OnnxSites:
-    cells: Value  # (sites, 4) as x, y, z, event; unique, and in the built-in engine's order
-    place_values: Value  # (4,): a cell's key is its dot product with these
+    """The occupied voxels of a batch at one resolution, as values of an ONNX graph.
+
+    Attributes:
+        cells: (sites, 4) x, y, z and event; distinct, and in the built-in engine's order.
+        place_values: (4,) from `place_values_for`. A cell's key is its dot product with these.
+        event_count: (1,) the number of events.
+        of_points: (points,) the row of each point's voxel, if `voxelize` made these sites.
+    """
+
+    cells: Value
+    place_values: Value
     event_count: Value
-    of_points: Value | None = None  # each point's row, if these are the points' own voxels
+    of_points: Value | None = None
     _coarser: dict[int, "OnnxSites"] = field(default_factory=dict)
     _maps: dict[tuple[int, int], OnnxKernelMap] = field(default_factory=dict)
 
     @property
     def graph(self) -> Graph:
+        """The graph that these sites are values of."""
         return self.cells.graph
 
     def keys(self, cells: Value) -> Value:
+        """Turn (rows, 4) `cells` into one int64 each, which sorts by event, then by z, y and x."""
         # ONNX Runtime up to 1.30 cannot multiply a matrix of no rows by a vector.
         return self.graph.op("MatMul", cells, self.place_values.unsqueeze(1)).columns(0)
 
     def unique(self, cells: Value) -> tuple["OnnxSites", Value, Value]:
-        """The distinct `cells`, the first row with each, and each row's site."""
+        """Merge the equal rows of `cells`.
+
+        Returns:
+            The distinct cells as sites, each site's first row in `cells`, and each row's site.
+        """
         _, first, inverse = self.graph.op_with_outputs(3, "Unique", self.keys(cells))
         return OnnxSites(cells[first], self.place_values, self.event_count), first, inverse
 
     def strided(self, stride: int) -> "OnnxSites":
+        """Return the sites of voxels that are `stride` times as large."""
         if stride == 1:
             return self
         if stride not in self._coarser:
@@ -112,6 +143,11 @@ class OnnxSites:
         return self._coarser[stride]
 
     def kernel_map(self, size: int, stride: int) -> OnnxKernelMap:
+        """Return the pairs by which a kernel of side `size` leads to `self.strided(stride)`.
+
+        Raises:
+            ValueError: If `size + stride` is above 64.
+        """
         if size + stride > MARGIN:
             raise ValueError(f"For ONNX, kernel size plus stride must be at most {MARGIN}.")
         if (size, stride) not in self._maps:
@@ -135,7 +171,11 @@ class OnnxSites:
 
 
 def place_values_for(cells: Value, event_count: Value) -> Value:
-    """Digits only as wide as these cells need, which leaves the rest of a key to the events."""
+    """Compute the (4,) factors that turn a cell's x, y, z and event into one int64 key.
+
+    Each coordinate gets only the range that these `cells` need, which leaves the rest of a key to
+    the events. The graph fails as it runs if the keys of `event_count` events would not fit.
+    """
     graph = cells.graph
     reach = graph.op("Abs", cells.columns([0, 1, 2]))
     reach = graph.op("Concat", reach, [[0, 0, 0]], axis=0).reduce("Max", 0)
