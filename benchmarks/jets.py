@@ -26,10 +26,9 @@ from recolab.jets import (
 )
 from recolab.jets.data.arrays import as_records, flatten_momenta, split_events
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.models.baselines.algorithms import Algorithm
-from recolab.jets.models.clustering import Definition
-from recolab.jets.sample import Sample
-from recolab.jets.source import JetData
+from recolab.jets.models.clustering import Algorithm, Definition
+from recolab.jets.models.sample import Sample
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import Estimate
 
 ROUNDS = 5
@@ -38,7 +37,7 @@ PARTICLES = 100_000  # a call, so that fixed costs flatter neither
 ANTI_KT = fastjet.JetDefinition(fastjet.antikt_algorithm, 0.8)
 DEFAULT = SpectralDefinition()
 MODELS: dict[str, Definition] = {"default": DEFAULT, "learnt": LearntDefinition()}
-DATA = JetData(processes=["light_higgs", "heavy_higgs", "top"], events=1000)
+DATA = JetSource(processes=["light_higgs", "heavy_higgs", "top"], events=1000)
 PILEUP_EVENTS = 300
 
 
@@ -76,7 +75,7 @@ def leads(name: str, model: Definition) -> None:
     print(f"  mean lead over Variable-R: {100 * mean:+.1f} ± {100 * error:.1f}")
     crowded = DATA.add_pileup("light_higgs", DATA.raw["light_higgs"][:PILEUP_EVENTS], 50)
     for methods in (["area"], ["chs", "area"]):
-        sample = DATA.prepare("light_higgs", crowded, methods)
+        sample = DATA.make_sample("light_higgs", crowded, methods)
         for rival in (Baseline("anti-kT", 0.4), VariableR(rho=17, min_radius=0.4, max_radius=0.6)):
             _lead(f"50 collisions, {' + '.join(methods)}", sample, model, rival)
 
@@ -137,7 +136,7 @@ def _lead(name: str, sample: Sample, model: Definition, rival: Algorithm) -> Est
 def _crowded(size: int, count: int) -> ak.Array:
     """Light-Higgs events, filled up to `size` particles with pile-up."""
     events = DATA.add_pileup("light_higgs", DATA.raw["light_higgs"][:count], size / 12)
-    particles = DATA.prepare("light_higgs", events, []).events.particles
+    particles = DATA.make_sample("light_higgs", events, []).events.particles
     return as_records(*flatten_momenta(particles[:, :size]))
 
 

@@ -1,4 +1,4 @@
-_target_: recolab.jets.source.JetData
+_target_: recolab.jets.source.JetSource
 _convert_: all
 
 path: null # HepMC, LHE, Parquet or ROOT: a file, a folder, a glob or a list of these; null simulates

@@ -1,4 +1,4 @@
-_target_: recolab.jets.training.datamodule.BosonData
+_target_: recolab.jets.source.BosonSource
 _convert_: all
 sampler: ${sampler}
 seed: ${seed} # of the simulation and the split

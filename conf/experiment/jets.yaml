@@ -13,15 +13,15 @@ objective: peaks/objective
 trained_by: jets_affinity # the experiment that learns the weights of model=learnt
 
 rivals:
-  _target_: recolab.jets.models.baselines.algorithms.Rivals
+  _target_: recolab.jets.evaluation.baselines.Rivals
   radii: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0] # of anti-kT
   other_radii: [0.4, 0.8] # kT and Cambridge/Aachen
   drawn_radii: [0.4, 0.8] # anti-kT in the figures, shapes, safety and pile-up
 
 predictor:
-  _target_: recolab.jets.outputs.write_jets
+  _target_: recolab.jets.prediction.write_jets
   _partial_: true
   particles: false # also write each constituent's four-momentum and PDG id
 
 exporter: {_target_: recolab.jets.export.export, _partial_: true} # for model=learnt
-simulator: {_target_: recolab.jets.outputs.write_samples, _partial_: true}
+simulator: {_target_: recolab.jets.simulate.write_samples, _partial_: true}

@@ -14,11 +14,12 @@ monitor: val/total # the bosons that are missed, and the task's costs
 monitor_mode: min
 shipped_checkpoint: jets_affinity
 
+datamodule: {_target_: recolab.jets.training.datamodule.BosonData, _partial_: true}
 optimizer: {lr: 1.5e-2, weight_decay: 0.01}
 trainer:
   max_epochs: 45
   limit_train_batches: 90 # at most in an epoch, so that the learning rate falls in finer steps
 
 evaluator:
-  peaks: {_target_: recolab.jets.training.task.test, _partial_: true}
+  peaks: {_target_: recolab.jets.evaluation.affinity.AffinityPeaks}
 exporter: {_target_: recolab.jets.export.export, _partial_: true}

@@ -32,8 +32,8 @@ from recolab.jets import (
 from recolab.jets.data.arrays import as_records
 from recolab.jets.evaluation.report import STUDIES
 from recolab.jets.evaluation.tags import Tags
+from recolab.jets.models.sample import Sample
 from recolab.jets.readers.reading import Reader
-from recolab.jets.sample import Sample
 from runs.folders import metrics as metrics_in
 from runs.folders import missing_from_dashboard
 
@@ -308,8 +308,11 @@ def test_a_setting_that_would_not_act_is_refused(recolab, tmp_path, command, set
 def test_studies_leave_out_what_valid_settings_do_not_allow(simulated):
     uncut = replace(simulated, max_eta=100)
     studies = {name: STUDIES[name](events=2) for name in ("radius", "fakes", "response", "scan")}
-    results = {name: study(LearntDefinition(scale=1.5), uncut) for name, study in studies.items()}
-    assert results["fakes"] is results["response"] is None
+    model = LearntDefinition(scale=1.5)
+    for name in ("fakes", "response"):
+        with pytest.raises(InputError, match="has no effect here: area subtraction needs"):
+            studies.pop(name)(model, uncut)
+    results = {name: study(model, uncut) for name, study in studies.items()}
     assert results["radius"].metrics["radius/20_to_30/anti-kT_0.4"] == pytest.approx(0.4, abs=0.04)
     assert "does not take a scale of 2.1" in results["scan"].summary
     assert len(results["scan"].tables["scan"]) == 6

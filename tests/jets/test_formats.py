@@ -16,9 +16,9 @@ from jets.toys import event, records, spray
 from recolab.errors import InputError
 from recolab.jets import Baseline, ClusterSequence, Rivals, VariableR, evaluate, predict, read
 from recolab.jets.data.arrays import flatten_momenta
-from recolab.jets.outputs import write_jets
+from recolab.jets.prediction import write_jets
 from recolab.jets.readers import columns
-from recolab.jets.source import JetData
+from recolab.jets.source import JetSource
 
 EVENTS = records(*(spray(seed, 8) for seed in range(3)))
 POLAR = {"pt": EVENTS.pt, "eta": EVENTS.eta, "phi": EVENTS.phi, "mass": 0 * EVENTS.pt}
@@ -380,10 +380,10 @@ def test_predict_streams_files_that_differ_in_their_labels(tmp_path, monkeypatch
     table = ak.Array({"particles": events, "run": [1, 1, 2], "weight": WEIGHTS})
     ak.to_parquet(table, folder / "2.parquet")
     monkeypatch.setattr(columns, "CHUNK", 40)
-    sizes = [len(sample) for sample in JetData(path=folder).stream()]
+    sizes = [len(sample) for sample in JetSource(path=folder).stream()]
     assert sizes == ([3] if order[0] else [1, 1, 1]) + [1, 1, 1]
 
-    write_jets(Baseline(), JetData(path=folder), tmp_path, particles=True)
+    write_jets(Baseline(), JetSource(path=folder), tmp_path, particles=True)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["in", "jets.parquet"]
     written = ak.from_parquet(tmp_path / "jets.parquet")
     assert written.event.tolist() == [7, 3, 5, 0, 1, 2]

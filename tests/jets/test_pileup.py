@@ -9,8 +9,9 @@ import awkward as ak
 
 from jets.toys import event, records
 from recolab.errors import InputError
-from recolab.jets import pileup, read
-from recolab.jets.pileup import overlay
+from recolab.jets import read
+from recolab.jets.data import pileup
+from recolab.jets.simulation.pileup import overlay
 
 
 def mitigate(particles, method, max_eta):

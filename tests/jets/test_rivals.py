@@ -13,8 +13,9 @@ import fastjet
 
 from jets.toys import event, partition, spray
 from recolab.jets import Baseline, VariableR
+from recolab.jets.data.grid import median_densities
 from recolab.jets.data.kinematics import mass, massless
-from recolab.jets.models.areas import median_densities, subtracted_jets
+from recolab.jets.models.areas import subtracted_jets
 
 FJCONTRIB = """
 #include <iostream>

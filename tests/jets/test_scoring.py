@@ -16,16 +16,17 @@ import awkward as ak
 from jets.toys import event, records, seeds, spray
 from recolab.jets import Rivals, evaluate, read
 from recolab.jets.data.arrays import as_records, split_events
+from recolab.jets.data.cuts import Cuts
 from recolab.jets.data.events import Events
 from recolab.jets.data.kinematics import mass, squared_separation
 from recolab.jets.evaluation.dijets import _bump
 from recolab.jets.evaluation.shapes import SHAPES, event_shapes, spherocity, thrust
 from recolab.jets.evaluation.tags import Resonances, Tags
 from recolab.jets.evaluation.thresholds import _cut_for_equal_rate
-from recolab.jets.models.baselines.algorithms import Baseline
-from recolab.jets.readers.validation import Intake
-from recolab.jets.sample import Cuts, Sample
-from recolab.jets.source import JetData
+from recolab.jets.models.baselines.fixed_radius import Baseline
+from recolab.jets.models.sample import Sample
+from recolab.jets.readers.validation import ReadContext
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import Estimate, median_and_width
 
 
@@ -146,7 +147,7 @@ def test_a_boson_with_a_lost_and_a_foreign_particle():
     for name, values in origins.items():
         quarks[name] = [values]
     labels = pd.DataFrame({"file": ["toy"], "event": [0]})
-    events = Intake().events(labels, particles, quarks)
+    events = ReadContext().checked_events(labels, particles, quarks)
     sample = Sample("toy", events, Cuts(0.5, 2.5, 15, 0))
     tags = Tags(sample, sample.jets(Baseline("anti-kT", 0.4)))
 
@@ -180,7 +181,7 @@ def test_boson_masses_match_a_loop_over_events(light_higgs):
 
 def test_a_bosons_descendants_carry_its_mass():
     no_neutrinos = ["HadronLevel:Decay = off"]
-    events = JetData(
+    events = JetSource(
         processes=["top"], masses={"top": [210, 105]}, events=10, pythia=no_neutrinos
     ).raw["top"]
     for name, chosen in (("cascade_mass", 210), ("boson_mass", 105)):

@@ -36,7 +36,7 @@ from recolab.jets.evaluation.safety import (
     soft_emissions,
 )
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.models.baselines.algorithms import find_jets
+from recolab.jets.models.clustering import find_jets
 
 MODELS = {"spectral": SpectralDefinition(), "learnt": LearntDefinition()}
 BOTH = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

@@ -17,9 +17,9 @@ from recolab.configs import read_config
 from recolab.jets import LearntDefinition, predict
 from recolab.jets.data.kinematics import mass
 from recolab.jets.models.learnt.definition import SOFT_RADIUS
+from recolab.jets.models.learnt.network import Affinity
 from recolab.jets.simulation.mixture import plan_mixture
 from recolab.jets.training.examples import ExampleMaker, collate, spray_inputs
-from recolab.jets.training.network import Affinity
 from recolab.jets.training.reward import (
     CENTRE,
     CUT_EDGE,

@@ -12,7 +12,7 @@ from recolab.jets.data.kinematics import massless
 from recolab.jets.models.cells import find_cells
 from recolab.jets.models.learnt.definition import LearntDefinition
 from recolab.jets.models.learnt.flow import FEATURES, build_graph
-from recolab.jets.training.network import Affinity
+from recolab.jets.models.learnt.network import Affinity
 from recolab.runs.onnx_export import Case, OnnxExport, write_exports
 from recolab.runs.results import Results
 from recolab.sparse.onnx.graph import FLOAT, Graph

@@ -1,4 +1,4 @@
-"""What the `data` config builds: the user's files, or simulated processes."""
+"""Where the events come from: the user's files or Pythia. Nothing here needs Lightning."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,20 +6,27 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
+import awkward as ak
 import numpy as np
 import pandas as pd
 
 from recolab.errors import InputError
+from recolab.jets.data.arrays import flatten_momenta, split_events
+from recolab.jets.data.cuts import Cuts
 from recolab.jets.data.events import Events
+from recolab.jets.data.kinematics import pseudorapidity
+from recolab.jets.data.pileup import AREA, MITIGATIONS, mitigate
 from recolab.jets.models.clustering import count_workers, size_faults
-from recolab.jets.pileup import AREA, MITIGATIONS, mitigate, overlay
-from recolab.jets.readers.reading import READER_SETTINGS, Reader, Source, name_of
-from recolab.jets.readers.validation import Intake
-from recolab.jets.sample import Cuts, Sample
+from recolab.jets.models.sample import Sample
+from recolab.jets.readers.reading import READER_SETTINGS, EventInput, Reader, name_of
+from recolab.jets.readers.validation import ReadContext
+from recolab.jets.simulation.mixture import FIRST_SEED, boson_rows
+from recolab.jets.simulation.pileup import overlay
 from recolab.jets.simulation.processes import (
     BLOCK,
     Block,
     Process,
+    cache_blocks,
     find_process,
     plan_blocks,
     process_settings,
@@ -33,14 +40,38 @@ log = logging.getLogger(__name__)
 FILES = "files"  # the name of the sample that `path` gives
 MINIMUM_BIAS = "minimum_bias"
 MOST_POOL_BLOCKS = 5  # of the collisions that pile-up is drawn from
-FILE_CUTS = Process((), min_jet_pt=15.0)
+FILE_CUTS = Process((), min_jet_pt=15.0)  # holds the usual cuts on the jets of the user's events
+BOSON_PROCESSES = ("light_higgs", "heavy_higgs", "top")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class JetData:
-    """conf/data/jets.yaml explains each setting. Nothing is read until it is asked for."""
+class JetSource:
+    """The user's events, or simulated processes, as samples that are ready to be clustered.
 
-    path: Source | None = None
+    Nothing is read or simulated until it is asked for. The attributes are the settings under
+    `data.`.
+
+    Attributes:
+        path: Anything that `read` takes. With None, the events are simulated.
+        reader: The settings of reading.
+        max_events: Use only the first so many events of the files, or of each process.
+        processes: The names in `PROCESSES` to simulate. Each gives one sample.
+        masses: By process, other masses for its parent and its boson, in GeV.
+        events: How many events to simulate of each process.
+        seed: The seed of the simulation.
+        pythia: Further settings of Pythia, such as "PartonLevel:MPI = off".
+        pileup: The mean number of further collisions in a simulated event.
+        mitigation: Ways to remove pile-up: `chs`, `puppi` and `softkiller` act on the particles, in
+            the order given and before the cuts, and `area` acts on the jets.
+        min_particle_pt: The cut on particles, in GeV.
+        max_eta: The largest |pseudorapidity| of a particle.
+        min_jet_pt: The cut on jets, in GeV. None is 15 for files, and each process's own cut.
+        min_leading_jet_pt: The pT, in GeV, that an event's hardest jet needs for any of the event's
+            jets to be scored. None is 0 for files, and each process's own cut.
+        workers: The number of processes; None for one a usable core.
+    """
+
+    path: EventInput | None = None
     reader: Reader = field(default_factory=Reader)
     max_events: int | None = None
     processes: Sequence[str] = ("light_higgs", "heavy_higgs", "top", "qcd")
@@ -78,23 +109,39 @@ class JetData:
         count_workers(self.workers)
 
     @classmethod
-    def of(cls, source: Source | None, command: str, settings: dict[str, Any]) -> "JetData":
-        """For Python, where a setting that would not act is refused as it is in `command`."""
-        known = [each.name for each in fields(cls) if each.name not in ("path", "reader")]
+    def from_settings(
+        cls, path: EventInput | None, command: str, settings: Mapping[str, Any]
+    ) -> "JetSource":
+        """Make a source from the keyword arguments of `predict` or `evaluate`.
+
+        Args:
+            path: Anything that `read` takes or gives, or None to simulate.
+            command: "predict" or "evaluate", which decides the settings that can act.
+            settings: Attributes of this class and of its `Reader`, in one mapping.
+
+        Raises:
+            InputError: If a setting is unknown, or would have no effect.
+        """
+        own_names = [each.name for each in fields(cls) if each.name not in ("path", "reader")]
         for name in settings:
-            check_choice("A setting", name, [*known, *READER_SETTINGS])
-        given = {name: value for name, value in settings.items() if name in known}
-        was_skipping = isinstance(source, Events) and source.read_log.skip_bad_events
-        reading = {name: value for name, value in settings.items() if name not in known}
-        reader = replace(Reader(was_skipping), **reading)
-        data = cls(path=source, reader=reader, **given)
-        for key, why in data.idle_settings(command, data).items():
+            check_choice("A setting", name, [*own_names, *READER_SETTINGS])
+        own = {name: value for name, value in settings.items() if name in own_names}
+        of_reader = {name: value for name, value in settings.items() if name not in own_names}
+        was_skipping = isinstance(path, Events) and path.read_log.skip_bad_events
+        reader = replace(Reader(skip_bad_events=was_skipping), **of_reader)
+        source = cls(path=path, reader=reader, **own)
+        for key, why in source.idle_settings(command, source).items():
             name, _, entry = key.removeprefix("reader.").partition(".")
             if name in settings and (not entry or entry in settings[name]):
                 raise InputError(f"{name} has no effect {why}. Leave it out.")
-        return data
+        return source
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        """Map each setting that cannot act to the reason, in words that follow "has no effect".
+
+        The settings of reading need files, those of the simulation need none, and `simulate` and
+        `predict` each use only some of the cuts.
+        """
         if self.path is None:
             idle = {f"reader.{name}": "on simulated events" for name in READER_SETTINGS}
             absent = self.masses.keys() - {*self.processes}
@@ -113,74 +160,110 @@ class JetData:
 
     @cached_property
     def read_log(self) -> ReadLog:
+        """What reading has left out or remarked on so far."""
         return ReadLog(self.reader.skip_bad_events)
 
     @property
     def whole(self) -> bool:
+        """Whether the events hold all their particles, and not only their jets' constituents."""
         return self.path is None or self.raw[FILES].whole
 
-    def may_hold(self, truth: str) -> bool:
-        """Whether a sample has `partons` or `bosons`, as far as is known without simulating."""
-        if self.path is not None:
-            return truth in self.samples[0].truth
-        return bool(self.pythia) or any(truth in find_process(p).truth for p in self.processes)
+    @property
+    def truths(self) -> list[set[str]]:
+        """For each sample, which of "partons" and "bosons" it has to judge jets by.
+
+        Files are read to find that out. Processes are simulated only if `pythia` may change them.
+        """
+        if self.path is None and not self.pythia:
+            return [set(find_process(name).truth) for name in self.processes]
+        return [sample.truth for sample in self.samples]
+
+    @property
+    def knows_hard_collisions(self) -> bool:
+        """Whether the true particles of each hard collision are known apart from its pile-up."""
+        return self.path is None or self.raw[FILES].without_pileup is not None
 
     @property
     def origin(self) -> str:
-        """A sentence for the report."""
+        """A sentence for the report that says where the events come from."""
         if self.path is not None:
             return f"The events are those of {name_of(self.path)}."
         return "The events are simulated with Pythia 8, at particle level."
 
     @cached_property
     def samples(self) -> list[Sample]:
+        """The events after mitigation and cuts: a sample for each process, or one for all files."""
         return [sample for _, sample in self._usable.values()]
 
     @property
     def raw(self) -> dict[str, Events]:
-        """Each sample's events, before any mitigation or cut."""
+        """Each sample's events before any mitigation or cut, by the sample's name."""
         return {name: events for name, (events, _) in self._usable.items()}
 
     @cached_property
     def minimum_bias(self) -> Sample:
-        """As many simulated minimum-bias events as each process has, treated in the same way."""
+        """A sample of simulated minimum-bias events, with the size and settings of the others."""
         return self._within_limit(MINIMUM_BIAS, self._simulated(MINIMUM_BIAS))[1]
 
     def hard_collisions(self, name: str) -> Events:
-        """A sample's events before any cut, and without their pile-up where that is known."""
+        """Return the named sample's events before any cut, less their pile-up if that is known."""
         events = self.raw[name]
         if events.without_pileup is None:
             return events
         return replace(events, particles=events.without_pileup, without_pileup=None)
 
     def stream(self, algorithm: object = None) -> Iterator[Sample]:
-        """The user's events that `algorithm` can take, without their truth, a chunk at a time."""
-        assert self.path is not None
-        parts = self.reader.stream(self.path, self.read_log, self.max_events, self.workers, False)
-        samples = filter(len, (self._within_limit(FILES, each, algorithm)[1] for each in parts))
-        if (first := next(samples, None)) is None:
-            raise self.read_log.nothing_usable(name_of(self.path))
-        yield first
-        yield from samples
+        """Read the user's events a chunk at a time, without their truth.
 
-    def prepare(self, name: str, events: Events, mitigation: Sequence[str]) -> Sample:
+        Args:
+            algorithm: The jet algorithm. An event that is too large for it counts as bad.
+
+        Yields:
+            Chunks after mitigation and cuts, none of them empty.
+
+        Raises:
+            InputError: If no event can be used.
+        """
+        assert self.path is not None
+        chunks = self.reader.stream(
+            self.path, self.read_log, self.max_events, self.workers, truth=False
+        )
+        found_any = False
+        for chunk in chunks:
+            _, sample = self._within_limit(FILES, chunk, algorithm)
+            if len(sample):
+                found_any = True
+                yield sample
+        if not found_any:
+            raise self.read_log.nothing_usable(name_of(self.path))
+
+    def make_sample(self, name: str, events: Events, mitigation: Sequence[str]) -> Sample:
+        """Apply each method in `mitigation` to `events`, and then the cuts of the sample `name`."""
         for method in mitigation:
             events = mitigate(events, method, self.max_eta)
         workers = count_workers(self.workers)
         return Sample(name, events, self.cuts(name), workers, by_area=AREA in mitigation)
 
     def blocks(self, process: str) -> list[Block]:
+        """Plan the runs of Pythia that make this source's events of one process."""
         count = min(self.events, self.max_events or self.events)
         return plan_blocks(process, count, self.seed, self.pythia, self.masses.get(process))
 
     def cuts(self, name: str) -> Cuts:
+        """Return the cuts of the named sample: its usual ones, but for those that the user set."""
         usual = FILE_CUTS if name == FILES else find_process(name)
         cuts = Cuts(self.min_particle_pt, self.max_eta, usual.min_jet_pt, usual.min_leading_jet_pt)
         chosen = {"min_jet_pt": self.min_jet_pt, "min_leading_jet_pt": self.min_leading_jet_pt}
         return replace(cuts, **{cut: value for cut, value in chosen.items() if value is not None})
 
     def add_pileup(self, name: str, events: Events, collisions: float) -> Events:
-        """Simulated `events` under a mean number of further collisions."""
+        """Lay simulated minimum-bias collisions over simulated events.
+
+        Args:
+            name: The sample whose cuts on particles the pile-up must pass.
+            events: The hard collisions, which the result keeps as `without_pileup`.
+            collisions: The mean number of collisions to add to each event.
+        """
         # A large sample would show the few hard jets of a small pool over and over.
         size = BLOCK * min(-(-self.events // 1000), MOST_POOL_BLOCKS)
         pool, _ = simulate(plan_blocks(MINIMUM_BIAS, size, self.seed), count_workers(self.workers))
@@ -190,6 +273,7 @@ class JetData:
 
     @cached_property
     def _usable(self) -> dict[str, tuple[Events, Sample]]:
+        """By name, each sample's raw events and the sample made of them."""
         if self.path is None:
             return {
                 name: self._within_limit(name, self._simulated(name)) for name in self.processes
@@ -203,17 +287,96 @@ class JetData:
     def _within_limit(
         self, name: str, events: Events, algorithm: object = None
     ) -> tuple[Events, Sample]:
-        sample = self.prepare(name, events, self.mitigation)
+        """Drop the events with too many particles as bad; return the rest raw and as a sample."""
+        sample = self.make_sample(name, events, self.mitigation)
         if not (faults := size_faults(sample.counts, algorithm)):
             return events, sample
         if self.path is None:
             raise InputError(f"{events.name_event(min(faults))} {faults[min(faults)]}.")
-        events = events.without(faults)
-        return events, self.prepare(name, events, self.mitigation)
+        events = events.skip_faulty(faults)
+        return events, self.make_sample(name, events, self.mitigation)
 
     def _simulated(self, process: str) -> Events:
         log.info("Simulating %s, or taking it from the cache", process)
         particles, partons = simulate(self.blocks(process), count_workers(self.workers))
         labels = pd.DataFrame({"file": process, "event": np.arange(len(particles))})
-        events = Intake().events(labels, particles, partons, unit="GeV").with_vectors()
+        events = ReadContext().checked_events(labels, particles, partons, unit="GeV").with_vectors()
         return self.add_pileup(process, events, self.pileup) if self.pileup else events
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BosonSource:
+    """The simulated events of the experiment `jets_affinity`, for its training and its test.
+
+    Attributes:
+        test_events: How many events of each of `BOSON_PROCESSES` the test has.
+        min_particle_pt: The cut on particles, in GeV.
+        max_eta: The largest |pseudorapidity| of a particle.
+        pythia: Further settings of Pythia, such as "PartonLevel:MPI = off".
+        seed: The seed of the simulation.
+        workers: The number of processes that simulate; None for one a usable core.
+    """
+
+    test_events: int = 1000
+    min_particle_pt: float = 0.5
+    max_eta: float = 2.5
+    pythia: Sequence[str] = ()
+    seed: int = 0
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count("data.test_events", self.test_events)
+        self.test.cuts(FILES)  # checks the other settings
+
+    @property
+    def path(self) -> None:
+        """None, since these events are always simulated."""
+        return None
+
+    @cached_property
+    def test(self) -> JetSource:
+        """The usual processes with their usual masses. No training meets these events."""
+        return JetSource(
+            processes=BOSON_PROCESSES,
+            events=self.test_events,
+            seed=self.seed,
+            pythia=self.pythia,
+            min_particle_pt=self.min_particle_pt,
+            max_eta=self.max_eta,
+            workers=self.workers,
+        )
+
+    def cache(self, blocks: Sequence[Block]) -> None:
+        """Run Pythia for those of the `blocks` that the cache on disk lacks."""
+        cache_blocks(blocks, count_workers(self.workers))
+
+    def boson_events(self, block: Block) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Simulate a block, or take it from the cache.
+
+        Returns:
+            For each event, the four-momenta within `max_eta`, (particles, 4) in GeV and with no cut
+            on pT; and the bosons that decay to quarks, as `boson_rows` gives them.
+        """
+        particles, partons = simulate([block], workers=1)
+        momenta = split_events(*flatten_momenta(self._central(particles)))
+        return list(zip(momenta, boson_rows(partons), strict=True))
+
+    def pileup_blocks(self, count: int) -> list[Block]:
+        """Plan the runs of Pythia that make `count` minimum-bias collisions for a training."""
+        return plan_blocks(MINIMUM_BIAS, count, FIRST_SEED * (self.seed + 1))
+
+    def collisions(self, blocks: Sequence[Block]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Simulate the blocks of `pileup_blocks`, or take them from the cache.
+
+        Returns:
+            Each collision's four-momenta within `max_eta`, (particles, 4) in GeV; and the same
+            with only the neutral particles.
+        """
+        particles, _ = simulate(blocks, count_workers(self.workers))
+        whole = self._central(particles)
+        neutral = whole[~whole.charged]
+        return split_events(*flatten_momenta(whole)), split_events(*flatten_momenta(neutral))
+
+    def _central(self, particles: ak.Array) -> ak.Array:
+        momenta, counts = flatten_momenta(particles)
+        return particles[ak.unflatten(np.abs(pseudorapidity(momenta)) < self.max_eta, counts)]

@@ -1,5 +1,1 @@
-"""Events from files or from Pythia, and their preparation for clustering."""
-
-from recolab.sources.extras import require_extra
-
-require_extra("jets", "fastjet", "pyhepmc", "pythia8mc", "uproot")
+"""The containers of events and jets, and what is computed from events with no jet algorithm."""

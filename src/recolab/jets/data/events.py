@@ -96,7 +96,7 @@ class Events:
     def with_particles(self, particles: ak.Array) -> "Events":
         return replace(self, particles=particles)
 
-    def without(self, faults: Mapping[int, str]) -> "Events":
+    def skip_faulty(self, faults: Mapping[int, str]) -> "Events":
         """Hand the events at these positions to the `read_log`, which may stop the reading."""
         if not faults:
             return self

@@ -39,11 +39,11 @@ class Record:
         self.species = np.abs(columns["pdg_id"])
 
     @classmethod
-    def of(cls, entries: ak.Array) -> "Record":
+    def from_awkward(cls, entries: ak.Array) -> "Record":
         columns = {field: column(entries[field]) for field in entries.fields}
         return cls(columns, ak.to_numpy(ak.num(entries)))
 
-    def split(self, truth: bool) -> tuple[ak.Array, ak.Array | None]:
+    def particles_and_partons(self, truth: bool) -> tuple[ak.Array, ak.Array | None]:
         """The whole final state, and with `truth` its ancestry and the partons."""
         return self.particles((), truth), self.partons() if truth else None
 

@@ -1,1 +1,1 @@
-"""The sections of a jet report, each a `Study` with the measures that it needs."""
+"""The evaluators, each of which makes one section of the report, and what they share."""

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from typing_extensions import override
 
 from recolab.errors import InputError
+from recolab.jets.data.cuts import LEAST_CONSTITUENTS
 from recolab.jets.data.kinematics import mass
-from recolab.jets.evaluation.study import Section, Study, add_legend, histograms, panels
+from recolab.jets.evaluation.figures import add_legend, histograms, panels
+from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.evaluation.tags import WINDOW
-from recolab.jets.models.baselines.algorithms import Algorithm, Baseline
-from recolab.jets.sample import LEAST_CONSTITUENTS, Sample
-from recolab.jets.simulation.processes import find_process
-from recolab.jets.source import JetData
+from recolab.jets.models.baselines.fixed_radius import Baseline
+from recolab.jets.models.clustering import Algorithm
+from recolab.jets.models.sample import Sample
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
@@ -28,7 +31,13 @@ Pairs = tuple[np.ndarray, np.ndarray]  # the mass and the event of each
 
 @dataclass(frozen=True, kw_only=True)
 class Dijets(Study):
-    """On samples with no bosons, beside an anti-kT radius, which knows of no mass."""
+    """Looks for a bump in the mass of jet pairs, on the samples that have no bosons.
+
+    Attributes:
+        masses: Where a bump is sought, in GeV.
+        min_jet_pt: The cut on the jets that are paired, in GeV.
+        reference_radius: The radius of the anti-kT jets whose spectrum counts as smooth.
+    """
 
     title = "Dijet mass without a resonance"
     masses: Sequence[float] = (30, 40, 50, 65, 80, 100, 125, 160, 200)
@@ -43,14 +52,14 @@ class Dijets(Study):
             check_number("Each of evaluator.dijets.masses", each, 1)
         check_number("evaluator.dijets.min_jet_pt", self.min_jet_pt, 0)
 
-    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        if data.path is None:
-            applies = any("bosons" not in find_process(name).truth for name in data.processes)
-        else:
-            applies = not data.may_hold("bosons")
-        return {} if applies else {"": "on these events, which have bosons"}
+    @override
+    def skip_reason(self, source: JetSource) -> str:
+        if all("bosons" in truth for truth in source.truths):
+            return "on these events, which have bosons"
+        return ""
 
-    def fill(self, section: Section) -> str | None:
+    @override
+    def fill(self, section: Section) -> str:
         reference = Baseline("anti-kT", self.reference_radius)
         board = section.board("dijets", keys=("sample", "algorithm", "mass [GeV]"))
         lines = []
@@ -65,7 +74,7 @@ class Dijets(Study):
                     if excess.error > 0:
                         board.add((sample.name, name, f"{at:g}"), {EXCESS: excess})
                         sigmas[at] = excess.value / excess.error
-                if sigmas and name == section.name:
+                if sigmas and name == section.model_name:
                     at = max(sigmas, key=sigmas.__getitem__)
                     section.metrics[f"dijets/{sample.name}/largest_bump"] = sigmas[at]
                     lines.append(
@@ -74,23 +83,21 @@ class Dijets(Study):
                     )
                     section.show(self._plot(sample, pairs, str(reference)))
         if not lines:
-            return None
+            return "Not measured: the model has too few pairs of jets in samples without bosons."
         caption = (
             f"The logarithm of the pairs within {WINDOW:.0%} of a mass, over the geometric mean of "
             f"the two windows beside it, less the same for {reference}. Errors are paired."
         )
         section.show(board.table("dijets", caption))
-        return " ".join(
-            [
-                f"Of all pairs among an event's {LEADING} hardest jets above "
-                f"{self.min_jet_pt:g} GeV.",
-                *lines,
-            ]
+        opening = (
+            f"Of all pairs among an event's {LEADING} hardest jets above {self.min_jet_pt:g} GeV."
         )
+        return " ".join([opening, *lines])
 
     def _pairs(self, sample: Sample, algorithm: Algorithm) -> Pairs:
+        """Pair up each event's `LEADING` hardest jets in every way."""
         jets = sample.jets(algorithm)
-        kept = (jets.pt > self.min_jet_pt) & (sample.sizes(jets) >= LEAST_CONSTITUENTS)
+        kept = (jets.pt > self.min_jet_pt) & (sample.constituent_counts(jets) >= LEAST_CONSTITUENTS)
         momenta, event = jets.momenta[kept], jets.event[kept]
         rank = np.arange(len(event)) - np.searchsorted(event, event)
         later = [np.flatnonzero((rank >= gap) & (rank < LEADING)) for gap in range(1, LEADING)]
@@ -116,13 +123,15 @@ class Dijets(Study):
 
 
 def _bump(sample: Sample, pairs: Pairs, at: float) -> Estimate:
-    """The logarithm of a window's content over the geometric mean of its neighbours'."""
+    """Return the log of the pairs in the window at a mass, over its sidebands' geometric mean."""
     masses, event = pairs
     window = np.digitize(masses, at * (1 - WINDOW) * STEP ** np.arange(-1, 3))
+    # The rows are the lower sideband, the window and the upper sideband, by event.
     counts = np.array([np.bincount(event[window == k], None, len(sample)) for k in (1, 2, 3)])
     contents, powers = counts * sample.weights, np.array([-0.5, 1, -0.5])
     totals = contents.sum(axis=1) * np.sign(sample.weights.sum())
-    if (totals <= 0).any() or (totals**2 < LEAST_PAIRS * (contents * sample.weights).sum(1)).any():
+    variances = (contents * sample.weights).sum(axis=1)
+    if (totals <= 0).any() or (totals**2 < LEAST_PAIRS * variances).any():
         return Estimate(np.nan, np.full(len(sample), np.nan))
     shares = contents / contents.sum(axis=1, keepdims=True)
     return Estimate(float(powers @ np.log(totals)), powers @ shares)

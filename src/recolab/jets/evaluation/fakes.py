@@ -4,22 +4,16 @@ from dataclasses import dataclass
 
 import awkward as ak
 import numpy as np
+from typing_extensions import override
 
 from recolab.jets.data.kinematics import massless
-from recolab.jets.evaluation.study import (
-    Section,
-    Study,
-    add_legend,
-    area_obstacle,
-    draw_bins,
-    log_scale,
-    panels,
-)
+from recolab.jets.data.pileup import AREA
+from recolab.jets.evaluation.figures import add_legend, draw_bins, log_scale, panels
+from recolab.jets.evaluation.study import Section, Study, area_obstacle
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.models.baselines.algorithms import Algorithm, find_jets
-from recolab.jets.pileup import AREA
-from recolab.jets.sample import Sample
-from recolab.jets.source import JetData
+from recolab.jets.models.clustering import Algorithm, find_jets
+from recolab.jets.models.sample import Sample
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
@@ -40,7 +34,15 @@ ONE_JET = Measure("spray_is_one_jet", f"sprays that are one jet above {FAKE_PT:g
 
 @dataclass(frozen=True, kw_only=True)
 class Fakes(Study):
-    """Pile-up alone, after `chs` and area subtraction. It keeps the first sample's partons."""
+    """Measures the jets that algorithms find in pile-up alone, after `chs` and area subtraction.
+
+    The events keep the first sample's partons, to show how often jets of pile-up pass for a boson.
+    Single particles are also put in, to see the pT of the jets that they end up in.
+
+    Attributes:
+        collisions: The mean number of simulated collisions in an event.
+        seed: The seed of the particles that are put in.
+    """
 
     title = "Pure pile-up"
     events: int | None = 200
@@ -51,20 +53,21 @@ class Fakes(Study):
         super().__post_init__()
         check_number("evaluator.fakes.collisions", self.collisions, 1, 1000)
 
-    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        if data.path is not None:
-            return {"": "on your own events: it simulates pile-up"}
-        why = area_obstacle(data)
-        return {"": why} if why else {}
+    @override
+    def skip_reason(self, source: JetSource) -> str:
+        if source.path is not None:
+            return "on your own events: it simulates pile-up"
+        return area_obstacle(source)
 
-    def fill(self, section: Section) -> str | None:
-        data, name = section.data, section.samples[0].name
-        if self.idle_settings("evaluate", data):
-            return None
-        events = data.hard_collisions(name)[: self.events]
+    @override
+    def fill(self, section: Section) -> str:
+        source, name = section.source, section.samples[0].name
+        events = source.hard_collisions(name)[: self.events]
         emptied = events.with_particles(ak.to_packed(events.particles[:, :0]))
-        sample = data.prepare(name, data.add_pileup(name, emptied, self.collisions), ["chs", AREA])
-        board, (figure, (axes,)) = section.board("fakes", keys=("algorithm",)), panels(1)
+        pileup = source.add_pileup(name, emptied, self.collisions)
+        sample = source.make_sample(name, pileup, ["chs", AREA])
+        board = section.board("fakes", keys=("algorithm",))
+        figure, (axes,) = panels(1)
         fakes = {}
         for rank, (label, algorithm) in enumerate(section.drawn_for(sample).items()):
             jets = sample.jets(algorithm)
@@ -95,7 +98,7 @@ class Fakes(Study):
         )
 
     def _planted(self, sample: Sample, algorithm: Algorithm) -> dict[Measure, Estimate]:
-        """The pT that single particles come back with. Each event gets all, evenly in azimuth."""
+        """Put a particle of each of `PLANTED_PTS` into every event, and score the pT of its jet."""
         rng, count = np.random.default_rng(self.seed), len(PLANTED_PTS)
         y = rng.uniform(-1, 1, (len(sample), count)) * PLANTED_RAPIDITY * sample.cuts.max_eta
         phi = 2 * np.pi * (rng.random((len(sample), 1)) + np.arange(count) / count)
@@ -112,16 +115,25 @@ class Fakes(Study):
 
 @dataclass(frozen=True, kw_only=True)
 class Extremes(Study):
-    """Made-up events with no hard particle, whatever the data. Nothing is subtracted."""
+    """Checks that an isotropic event keeps its energy, and that a soft spray is one jet.
+
+    The events are made up, whatever the source holds, and nothing is subtracted.
+
+    Attributes:
+        events: The number of sprays.
+        seed: The seed of the made-up events.
+    """
 
     title = "Events with no hard particle"
     events: int | None = 100
     seed: int = 0
 
+    @override
     def fill(self, section: Section) -> str:
         rng, sprays = np.random.default_rng(self.seed), self.events or 100
         y, phi = rng.uniform(-1, 1, (2, ISOTROPIC_PARTICLES)) * [[2.5], [np.pi]]
         isotropic = massless(np.ones(len(y)), y, phi)
+        # Evenly over a disc, as complex numbers of rapidity and azimuth.
         squared, turn = rng.random((2, sprays * SPRAY_PARTICLES))
         places = SPRAY_RADIUS * np.sqrt(squared) * np.exp(2j * np.pi * turn)
         sprayed = massless(np.full(len(places), SPRAY_PT), places.real, places.imag)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 import numpy as np
+from typing_extensions import override
 
-from recolab.jets.evaluation.study import (
-    Section,
-    Study,
+from recolab.jets.data.grid import MOST_REACH
+from recolab.jets.evaluation.figures import (
     add_legend,
     draw_bins,
     log_scale,
@@ -15,9 +15,11 @@ from recolab.jets.evaluation.study import (
     panels,
     pt_range,
 )
-from recolab.jets.models.areas import MOST_REACH, disc_radius, jets_with_areas
-from recolab.jets.models.baselines.algorithms import Algorithm, Baseline
-from recolab.jets.sample import Sample
+from recolab.jets.evaluation.study import Section, Study
+from recolab.jets.models.areas import disc_radius, jets_with_areas
+from recolab.jets.models.baselines.fixed_radius import Baseline
+from recolab.jets.models.clustering import Algorithm
+from recolab.jets.models.sample import Sample
 from recolab.jets.source import MINIMUM_BIAS
 from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.reporting.scoreboard import Measure
@@ -33,18 +35,23 @@ PRECISE = 0.1  # the relative error under which a bin's ratio counts
 
 @dataclass(frozen=True, kw_only=True)
 class Inclusive(Study):
-    """The pT spectrum of all jets, beside that of anti-kT with `reference_radius`.
+    """Draws the pT spectrum of all jets, and checks that it falls with no hole or bump.
 
-    Simulated samples are joined by as many minimum-bias events.
+    Samples with bosons are shown only if there are no others, and are not scored. Simulated samples
+    are joined by one of minimum bias.
+
+    Attributes:
+        reference_radius: The radius of the anti-kT jets by whose spectrum the others are divided.
     """
 
     title = "Inclusive jet spectrum"
     reference_radius: float = 0.6
 
+    @override
     def fill(self, section: Section) -> str:
         reference, samples = Baseline("anti-kT", self.reference_radius), section.samples
-        if section.data.path is None and MINIMUM_BIAS not in section.data.processes:
-            samples = [*samples, section.data.minimum_bias.head(self.events)]
+        if section.source.path is None and MINIMUM_BIAS not in section.source.processes:
+            samples = [*samples, section.source.minimum_bias.head(self.events)]
         # Bosons make a peak of their own.
         plain = [sample for sample in samples if "bosons" not in sample.truth]
         board, shown = section.board("inclusive"), plain or samples
@@ -59,7 +66,8 @@ class Inclusive(Study):
                 if plain:
                     precise = [each for each in over if each.error < PRECISE * each.value]
                     scores = {RISE: _largest_rise(bins)}
-                    scores |= {RATIO: max(precise, key=lambda each: each.value)} if precise else {}
+                    if precise:
+                        scores[RATIO] = max(precise, key=lambda each: each.value)
                     board.add((sample.name, name), scores)
             rates.set(title=sample.name, ylabel="jets an event and GeV")
             log_scale(rates)
@@ -77,14 +85,19 @@ class Inclusive(Study):
 
 @dataclass(frozen=True, kw_only=True)
 class Radius(Study):
-    """The radius of a disc with a jet's active area, against pT. All samples are pooled."""
+    """Measures the effective radius against pT: that of a disc with a jet's active area.
+
+    The first `events` of all samples are pooled.
+    """
 
     title = "Effective radius"
     events: int | None = 50
 
+    @override
     def fill(self, section: Section) -> str:
         sample, board = Sample.pooled(section.samples), section.board("radius", ("pT [GeV]",))
-        (figure, (axes,)), reach = panels(1), float(np.clip(sample.cuts.max_eta, 0.1, MOST_REACH))
+        figure, (axes,) = panels(1)
+        reach = float(np.clip(sample.cuts.max_eta, 0.1, MOST_REACH))
         for rank, (name, algorithm) in enumerate(section.drawn.items()):
             jets = jets_with_areas(sample.momenta, sample.counts, algorithm, reach, sample.workers)
             assert jets.areas is not None
@@ -104,7 +117,7 @@ class Radius(Study):
 
 
 def _spectrum(sample: Sample, algorithm: Algorithm) -> list[Estimate]:
-    """Jets an event and GeV, in each bin."""
+    """Return the mean number of jets per event and GeV, in each bin of `SPECTRUM_EDGES`."""
     jets = sample.jets(algorithm)
     return [
         sample.mean(jets.per_event((low < jets.pt) & (jets.pt <= high), len(sample)) / (high - low))
@@ -113,7 +126,7 @@ def _spectrum(sample: Sample, algorithm: Algorithm) -> list[Estimate]:
 
 
 def _largest_rise(bins: list[Estimate]) -> Estimate:
-    """The most by which a soft bin lies above an earlier one, in errors of their difference."""
+    """Find the most by which a soft bin lies above an earlier one, in errors of the difference."""
     soft = bins[: SPECTRUM_EDGES.index(FALLING_UP_TO)]
     steps = [later - earlier for earlier, later in combinations(soft, 2)]
     rises = [step.value / step.error for step in steps if step.error]

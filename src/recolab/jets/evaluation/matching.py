@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from typing_extensions import override
 
 from recolab.jets.data.kinematics import (
     azimuth,
@@ -11,7 +12,8 @@ from recolab.jets.data.kinematics import (
     transverse_momentum,
 )
 from recolab.jets.data.record import NONE
-from recolab.jets.evaluation.study import Section, Study, Weighted, add_legend, histograms, panels
+from recolab.jets.evaluation.figures import Weighted, add_legend, histograms, panels
+from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.evaluation.tags import TAG_RADIUS, Tags
 from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.reporting.scoreboard import Measure
@@ -26,8 +28,11 @@ AZIMUTH_GAP = Measure("azimuth_gap", "|Δφ|")
 
 @dataclass(frozen=True, kw_only=True)
 class Matching(Study):
+    """Counts the partons that tag a jet, and compares that jet's pT and direction with theirs."""
+
     title, needs = "Tagging", "partons"
 
+    @override
     def fill(self, section: Section) -> str:
         board, b_jets, responses = section.board("tags"), {}, {}
         for sample in section.samples:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from typing_extensions import override
 
 from recolab.jets.data.arrays import flatten_momenta
 from recolab.jets.data.kinematics import (
@@ -13,10 +14,10 @@ from recolab.jets.data.kinematics import (
     rapidity,
     transverse_momentum,
 )
-from recolab.jets.evaluation.study import Section, Study, panels
-from recolab.jets.models.baselines.algorithms import Algorithm
-from recolab.jets.models.clustering import Spectral
-from recolab.jets.sample import Sample
+from recolab.jets.evaluation.figures import panels
+from recolab.jets.evaluation.study import Section, Study
+from recolab.jets.models.clustering import Algorithm, Spectral
+from recolab.jets.models.sample import Sample
 from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
 
@@ -30,21 +31,24 @@ SHOWN_EIGENVALUES = 30
 
 @dataclass(frozen=True, kw_only=True)
 class Overview(Study):
+    """Describes each sample, and gives each algorithm's mean jet count, pT, mass and size."""
+
     title = "Events and jets"
 
+    @override
     def fill(self, section: Section) -> str:
         board, samples = section.board("jets"), section.samples
-        lines = [section.data.origin, samples[0].cuts.describe_particles()]
+        lines = [section.source.origin, samples[0].cuts.describe_particles()]
         for sample in samples:
             section.metrics[f"data/{sample.name}/events"] = len(sample)
-            section.metrics[f"data/{sample.name}/particles"] = size = sample.mean(
-                sample.counts
-            ).value
+            size = sample.mean(sample.counts).value
+            section.metrics[f"data/{sample.name}/particles"] = size
             lines.append(
                 f"{sample.name}: {len(sample):,} events of {size:.0f} particles on "
                 f"average, and jets above {sample.cuts.min_jet_pt:g} GeV."
             )
-            if np.ptp(weights := sample.weights):
+            weights = sample.weights
+            if np.ptp(weights):
                 effective = weights.sum() ** 2 / (weights**2).sum()
                 section.metrics[f"data/{sample.name}/effective_events"] = effective
                 lines.append(
@@ -54,11 +58,8 @@ class Overview(Study):
             for name, algorithm in section.algorithms.items():
                 jets, passing, counts = sample.scored_jets(algorithm)
                 scores = {JETS: sample.mean(counts)}
-                for measure, values in {
-                    PT: jets.pt,
-                    MASS: mass(jets.momenta),
-                    SIZE: jets.sizes,
-                }.items():
+                of_jets = {PT: jets.pt, MASS: mass(jets.momenta), SIZE: jets.sizes}
+                for measure, values in of_jets.items():
                     scores[measure] = sample.mean(values[passing], jets.event[passing])
                 board.add((sample.name, name), scores)
         caption = (
@@ -72,21 +73,29 @@ class Overview(Study):
 
 @dataclass(frozen=True, kw_only=True)
 class Display(Study):
-    """Of the event with the most spectral jets among each sample's first `events`."""
+    """Draws one event of each sample in rapidity and azimuth, and in a spectral model's eigenspace.
+
+    The event is the one in which the model finds the most jets, among the first `events`.
+    """
 
     title = "Single events"
     events: int | None = 5
 
-    def fill(self, section: Section) -> str | None:
-        for first in section.samples:
-            *_, found = first.scored_jets(section.model)
-            event = int(np.where(first.counts >= LEAST_PARTICLES, found, -1).argmax())
-            if first.counts[event] >= LEAST_PARTICLES:
-                _draw_last(first.head(event + 1), section)
-        return "A marker grows with its particle's pT." if section.exhibits else None
+    @override
+    def fill(self, section: Section) -> str:
+        for sample in section.samples:
+            _, _, jet_counts = sample.scored_jets(section.model)
+            can_be_drawn = sample.counts >= LEAST_PARTICLES
+            if can_be_drawn.any():
+                event = int(np.where(can_be_drawn, jet_counts, -1).argmax())
+                _draw_last(sample.head(event + 1), section)
+        if not section.exhibits:
+            return f"Not drawn: none of the first events has {LEAST_PARTICLES} particles."
+        return "A marker grows with its particle's pT."
 
 
 def _draw_last(sample: Sample, section: Section) -> None:
+    """Add the pictures of the sample's last event to `section`."""
     title, momenta = sample.events.name_event(-1), sample.momenta[-sample.counts[-1] :]
     partons, _ = flatten_momenta(sample.events.partons[-1:])
     colours = {name: _colours(sample, algorithm) for name, algorithm in section.drawn.items()}
@@ -102,12 +111,12 @@ def _draw_last(sample: Sample, section: Section) -> None:
     model = section.model
     if isinstance(model, Spectral):
         caption = f"The eigenspace of {title}, coloured by spectral jet."
-        figure = _eigenspace(model, momenta, colours[section.name])
+        figure = _eigenspace(model, momenta, colours[section.model_name])
         section.show(Plot(f"eigenspace_{sample.name}", caption, figure))
 
 
 def _colours(sample: Sample, algorithm: Algorithm) -> np.ndarray:
-    """Of the last event's particles. C7 is left out, being grey."""
+    """Colour the last event's particles by jet. C7 is grey, which is kept for those in no jet."""
     jets = sample.jets(algorithm)
     jet = jets.of_particle[-sample.counts[-1] :]
     palette = np.array([f"C{k}" for k in range(10) if k != 7])

@@ -5,15 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from matplotlib.figure import Figure
+from typing_extensions import override
 
 from recolab.errors import InputError
-from recolab.jets.evaluation.study import Section, Study, add_legend, histograms, panels
+from recolab.jets.evaluation.baselines import anti_kt
+from recolab.jets.evaluation.figures import add_legend, histograms, panels
+from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.evaluation.tags import WINDOW, Resonances, Tags
-from recolab.jets.models.baselines.algorithms import Baseline, anti_kt
+from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.baselines.variable_r import VariableR
 from recolab.jets.models.learnt.definition import LearntDefinition
 from recolab.jets.simulation.processes import PROCESSES
-from recolab.jets.source import FILES, JetData
+from recolab.jets.source import FILES, JetSource
 from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.reporting.scoreboard import Measure, Scoreboard
 from recolab.runs.results import Plot
@@ -33,15 +36,21 @@ STEP = Measure("step", "change from the row above [points]", 100)
 
 SIZE_SETTINGS = {Baseline: "radius", VariableR: "rho", LearntDefinition: "scale"}
 
-TagsByName = dict[str, Tags]
+TagsByName = dict[str, Tags]  # by algorithm
 
 
 @dataclass(frozen=True, kw_only=True)
 class Peaks(Study):
-    """`peaks/objective` is the worst sample's lead over its best standard rival, less its goal.
+    """Rebuilds bosons and their parents from tagged jets, and counts those in the mass window.
 
-    If the mean lead less `mean_goal` is lower, it is that. `peaks/scaled_objective` is the same
-    with each algorithm's mass scale fitted.
+    A sample's lead is the model's share of bosons in the window, less that of the best anti-kT or
+    Variable-R. The metric `peaks/objective` is the least of each sample's lead less its goal, and
+    the mean lead less `mean_goal`. `peaks/scaled_objective` is the same with each algorithm's mass
+    scale fitted.
+
+    Attributes:
+        goals: By sample, the lead (as a fraction) that the objective counts as zero.
+        mean_goal: The same for the mean lead over all samples.
     """
 
     title, needs = "Mass peaks", "bosons"
@@ -54,39 +63,28 @@ class Peaks(Study):
         for sample in self.goals:
             check_choice("A sample in evaluator.peaks.goals", sample, [*PROCESSES, FILES])
 
-    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        samples = data.processes if data.path is None else [FILES]
+    def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
+        """Name the goals that have no effect, for lack of their sample or of a baseline to beat."""
+        samples = source.processes if source.path is None else [FILES]
         idle = {
             f"goals.{name}": "without that sample" for name in self.goals if name not in samples
         }
         if not self.rivals.to_beat():
             idle |= dict.fromkeys(("goals", "mean_goal"), "without anti-kT or Variable-R to beat")
-        return idle | super().idle_settings(command, data)
+        return idle
 
+    @override
     def fill(self, section: Section) -> str:
-        tagged = {
-            sample.name: {
+        tagged: dict[str, TagsByName] = {}
+        for sample in section.samples:
+            tagged[sample.name] = {
                 name: Tags(sample, sample.jets(each)) for name, each in section.algorithms.items()
             }
-            for sample in section.samples
-        }
         for scaled in (False, True):
             self._against_the_best(section, tagged, scaled)
-        for kind, what in (
-            ("bosons", "Bosons that decay to quarks"),
-            ("cascades", "Their parents"),
-        ):
-            board, drawn = section.board(kind), {}
-            for sample, tags in tagged.items():
-                resonances = {name: getattr(each, kind) for name, each in tags.items()}
-                if len(resonances[section.name].event):
-                    _score(board, sample, resonances)
-                    drawn[sample] = {name: resonances[name] for name in section.drawn}
-            if drawn:
-                caption = f"{what}. The lead's error is that of the difference on the same events."
-                plot = Plot(kind, f"{what}, with the window shaded.", _mass_peaks(drawn))
-                section.show(board.table(kind, caption), plot)
-        _purity(section, tagged)
+        _show_resonances(section, tagged, "bosons", "Bosons that decay to quarks")
+        _show_resonances(section, tagged, "cascades", "Their parents")
+        _show_purity(section, tagged)
         return (
             "A resonance is found if each of its quarks tags a separate jet, and is in the window "
             f"if those jets' mass lies within {WINDOW:.0%} of its own. Shares are of all that were "
@@ -98,40 +96,39 @@ class Peaks(Study):
     def _against_the_best(
         self, section: Section, tagged: dict[str, TagsByName], scaled: bool
     ) -> None:
-        key, window = ("scaled_", "scaled mass window") if scaled else ("", "mass window")
+        """Add the headlines, the leads over each family of baselines, and the objective."""
+        prefix, window = ("scaled_", "scaled mass window") if scaled else ("", "mass window")
         board = section.board("peaks", keys=("sample, scale fitted" if scaled else "sample",))
-        name = section.name
-        families = {"anti-kT": list(anti_kt(self.rivals.radii))}
-        families |= {rival: [rival] for rival in self.rivals.variable_r()}
-        leads: dict[Measure, list[Estimate]] = {}
-        lead, radii = Measure(f"{key}lead", "lead over the best [points]", 100), []
+        model = section.model_name
+
+        def percent(name: str, heading: str) -> Measure:
+            return Measure(prefix + name, heading, 100)
+
+        lead = percent("lead", "lead over the best [points]")
+        leads: dict[Measure, list[Estimate]] = {}  # one for each sample
+        best_radii = []
         for sample, tags in tagged.items():
             shares = {
-                each: t.bosons.scaled_share() if scaled else t.bosons.share()
-                for each, t in tags.items()
+                name: each.bosons.scaled_share() if scaled else each.bosons.share()
+                for name, each in tags.items()
             }
             section.headline(f"Bosons in the {window}, {sample}", shares)
-            best = {
-                family: max(names, key=lambda each: shares[each].value)
-                for family, names in families.items()
-                if names
-            }
+            best = self._best_of_each_family(shares)
             if not best:
                 continue
-            row = {Measure(key + name, f"{name} [%]", 100): shares[name]}
-            row |= {Measure(key + k, f"{k} [%]", 100): shares[v] for k, v in best.items()}
-            gaps = {
-                Measure(f"{key}lead_over_{k}", f"lead over {k} [points]", 100): shares[name]
-                - shares[v]
-                for k, v in best.items()
-            }
+            row, gaps = {percent(model, f"{model} [%]"): shares[model]}, {}
+            for family, name in best.items():
+                row[percent(family, f"{family} [%]")] = shares[name]
+                lead_over_family = percent(f"lead_over_{family}", f"lead over {family} [points]")
+                gaps[lead_over_family] = shares[model] - shares[name]
             gaps[lead] = min(gaps.values(), key=lambda gap: gap.value)
             board.add((sample,), row | gaps)
-            radii.append(best.get("anti-kT", ""))
+            best_radii.append(best.get("anti-kT", ""))
             for measure, gap in gaps.items():
                 leads.setdefault(measure, []).append(gap)
         if not leads:
             return
+
         means = {measure: mean_of_samples(gaps) for measure, gaps in leads.items()}
         if len(tagged) > 1:
             board.add(("mean",), means)
@@ -139,34 +136,49 @@ class Peaks(Study):
             gap.value - self.goals.get(sample, 0.0)
             for sample, gap in zip(tagged, leads[lead], strict=True)
         ]
-        section.metrics[f"peaks/{key}objective"] = min(
-            *surpluses, means[lead].value - self.mean_goal
-        )
+        surpluses.append(means[lead].value - self.mean_goal)
+        section.metrics[f"peaks/{prefix}objective"] = min(surpluses)
+
         caption = f"Bosons in the {window}. Anti-kT has each sample's best radius."
-        table = board.table(f"{key}window", caption, headline=True)
+        table = board.table(f"{prefix}window", caption, headline=True)
         del table.frame[lead.heading]
-        table.frame["best radius"] = [*radii, ""][: len(table.frame)]
+        table.frame["best radius"] = [*best_radii, ""][: len(table.frame)]  # the mean has none
         section.show(table)
+
+    def _best_of_each_family(self, shares: dict[str, Estimate]) -> dict[str, str]:
+        """Name the anti-kT with the highest share. Each Variable-R is a family of its own."""
+        best = {}
+        if names := anti_kt(self.rivals.radii):
+            best["anti-kT"] = max(names, key=lambda name: shares[name].value)
+        return best | {name: name for name in self.rivals.variable_r()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scan(Study):
-    """The model with its cut-off, or else its radius, rho or scale, times each factor."""
+    """Counts the bosons in the mass window as the size of the model's jets is varied.
+
+    Attributes:
+        factors: Multiply the model's `cutoff` in turn; or, in a model that has none, its `radius`,
+            `rho` or `scale`.
+    """
 
     title, needs = "Cut-off scan", "bosons"
     events: int | None = 500
     factors: Sequence[float] = (0.6, 0.8, 0.9, 1.0, 1.1, 1.2, 1.4)
 
+    @override
     def fill(self, section: Section) -> str:
         model, samples = section.model, section.samples
         setting = SIZE_SETTINGS.get(type(model), "cutoff")
         models = {}
-        for cutoff in (getattr(model, setting) * factor for factor in sorted(self.factors)):
+        for factor in sorted(self.factors):
+            cutoff = getattr(model, setting) * factor
             try:
                 models[cutoff] = replace(model, **{setting: cutoff})
             except InputError:
                 section.remarks.add(f"The model does not take a {setting} of {cutoff:.3g}.")
-        if not (cutoffs := list(models)):
+        cutoffs = list(models)
+        if not cutoffs:
             return "Nothing is scanned."
         board = section.board("scan", keys=("sample", "cut-off"))
         figure, all_axes = panels(len(samples))
@@ -189,16 +201,32 @@ class Scan(Study):
 
 
 def mean_of_samples(estimates: Sequence[Estimate]) -> Estimate:
-    """The plain mean of estimates from independent samples."""
+    """Return the unweighted mean of estimates from independent samples, with its error."""
     shifts = np.concatenate([each.shifts for each in estimates]) / len(estimates)
     return Estimate(float(np.mean([each.value for each in estimates])), shifts)
 
 
+def _show_resonances(section: Section, tagged: dict[str, TagsByName], kind: str, what: str) -> None:
+    """Add the table and the mass peaks of one `kind` of resonance: "bosons" or "cascades"."""
+    board, drawn = section.board(kind), {}
+    for sample, tags in tagged.items():
+        resonances = {name: getattr(each, kind) for name, each in tags.items()}
+        if len(resonances[section.model_name].event):
+            _score(board, sample, resonances)
+            drawn[sample] = {name: resonances[name] for name in section.drawn}
+    if drawn:
+        caption = f"{what}. The lead's error is that of the difference on the same events."
+        plot = Plot(kind, f"{what}, with the window shaded.", _mass_peaks(drawn))
+        section.show(board.table(kind, caption), plot)
+
+
 def _score(board: Scoreboard, sample: str, resonances: dict[str, Resonances]) -> None:
+    """Add a row for each algorithm, of which the first is the model."""
     shares = {name: (each.share(), each.scaled_share()) for name, each in resonances.items()}
     model, scaled_model = next(iter(shares.values()))
     for rank, (name, each) in enumerate(resonances.items()):
-        (share, scaled), (median, width) = shares[name], each.median_and_width()
+        share, scaled = shares[name]
+        median, width = each.median_and_width()
         found = each.sample.mean(each.found, each.event)
         board.add((sample, name), {FOUND: found, MEDIAN: median, WIDTH: width, IN_WINDOW: share})
         board.add((sample, name), {SCALE: Measurement(each.scale(), 0.0), SCALED: scaled})
@@ -217,12 +245,12 @@ def _mass_peaks(drawn: dict[str, dict[str, Resonances]]) -> Figure:
     return add_legend(figure)
 
 
-def _purity(section: Section, tagged: dict[str, TagsByName]) -> None:
-    """Signal loss against background, for samples whose particles have a known ancestry."""
+def _show_purity(section: Section, tagged: dict[str, TagsByName]) -> None:
+    """Add signal loss against background, for samples whose particles have a known ancestry."""
     traced = {
         sample: tags
         for sample, tags in tagged.items()
-        if "boson" in tags[section.name].sample.events.particles.fields
+        if "boson" in tags[section.model_name].sample.events.particles.fields
     }
     if not traced:
         return

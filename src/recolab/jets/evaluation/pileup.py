@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from typing_extensions import override
+
 from recolab.errors import InputError
+from recolab.jets.data.pileup import AREA, mitigation_obstacle
 from recolab.jets.data.record import NONE
+from recolab.jets.evaluation.baselines import anti_kt
 from recolab.jets.evaluation.overview import JETS
 from recolab.jets.evaluation.peaks import IN_WINDOW, LEAD, MEDIAN, SCALED, SCALED_LEAD
-from recolab.jets.evaluation.study import Section, Study
+from recolab.jets.evaluation.study import NO_HARD_COLLISIONS, Section, Study
 from recolab.jets.evaluation.tags import Tags, nearest_jets
-from recolab.jets.models.baselines.algorithms import Algorithm, anti_kt
 from recolab.jets.models.baselines.variable_r import VariableR
-from recolab.jets.models.clustering import MAX_PARTICLES, size_faults
-from recolab.jets.pileup import AREA, obstacle
-from recolab.jets.sample import Sample
-from recolab.jets.source import FILES, JetData
+from recolab.jets.models.clustering import MAX_PARTICLES, Algorithm, size_faults
+from recolab.jets.models.sample import Sample
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import median_and_width
 from recolab.runs.reporting.scoreboard import Measure, Scores
 from recolab.settings import check_number
 
 TREATMENTS = ("none", AREA, "softkiller", "chs", f"chs + {AREA}", "chs + softkiller", "puppi")
-CONTESTS = (AREA, f"chs + {AREA}")  # the treatments under which the model meets its rivals
+CONTESTS = (AREA, f"chs + {AREA}")  # the treatments under which the model meets the baselines
 PARTICLES = Measure("particles", "particles")
 RESPONSE = Measure("response", "pT / true pT")
 SPREAD = Measure("spread", "its IQR")
@@ -28,7 +30,15 @@ SPREAD = Measure("spread", "its IQR")
 
 @dataclass(frozen=True, kw_only=True)
 class Pileup(Study):
-    """On the first sample. Simulated events with no pile-up are given `collisions` of it."""
+    """Compares the ways of removing pile-up, by how well each recovers the hard collision's jets.
+
+    Only the first sample is used.
+
+    Attributes:
+        collisions: The mean number of collisions to add to simulated events that have no pile-up.
+        radii: Further radii of anti-kT, which are tried only with area subtraction.
+        variable_r: The rho, least and greatest radius of a further Variable-R; empty for none.
+    """
 
     title = "Pile-up"
     events: int | None = 50
@@ -39,10 +49,10 @@ class Pileup(Study):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("evaluator.pileup.collisions", self.collisions, 0, 1000)
-        self._narrow_rivals()
+        self._narrow_baselines()
 
-    def _narrow_rivals(self) -> dict[str, Algorithm]:
-        """Under pile-up, an analysis would choose smaller jets."""
+    def _narrow_baselines(self) -> dict[str, Algorithm]:
+        """Return the further baselines, with the smaller jets that suit pile-up."""
         if not isinstance(self.variable_r, Sequence) or len(self.variable_r) not in (0, 3):
             raise InputError("evaluator.pileup.variable_r must be [rho,min_radius,max_radius].")
         if not self.variable_r:
@@ -51,28 +61,33 @@ class Pileup(Study):
         narrow: Algorithm = VariableR(rho=rho, min_radius=least, max_radius=most)
         return {"narrow_variable_r": narrow} | anti_kt(self.radii)
 
-    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        if data.path is not None and data.raw[FILES].without_pileup is None:
-            return {"": "on these events, which lack the true particles of the hard collision"}
-        return {} if _is_clean(data) else {"collisions": "on events that bring their own pile-up"}
+    @override
+    def skip_reason(self, source: JetSource) -> str:
+        return "" if source.knows_hard_collisions else NO_HARD_COLLISIONS
 
-    def fill(self, section: Section) -> str | None:
-        data, name = section.data, section.samples[0].name
-        crowded, origin = data.raw[name][: self.events], "as they are"
-        if _is_clean(data):
-            crowded = data.add_pileup(name, crowded, self.collisions)
+    def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
+        """Name `collisions` as having no effect, if the events have pile-up already."""
+        return {} if _is_clean(source) else {"collisions": "on events that bring their own pile-up"}
+
+    @override
+    def fill(self, section: Section) -> str:
+        source, name = section.source, section.samples[0].name
+        crowded, origin = source.raw[name][: self.events], "as they are"
+        if _is_clean(source):
+            crowded = source.add_pileup(name, crowded, self.collisions)
             origin = f"with {self.collisions:g} simulated collisions added on average"
-        if crowded.without_pileup is None:
-            return None
-        truth = data.prepare(name, crowded.with_particles(crowded.without_pileup), mitigation=())
+        assert crowded.without_pileup is not None
+        truth = source.make_sample(
+            name, crowded.with_particles(crowded.without_pileup), mitigation=()
+        )
         if size_faults(truth.counts):
             return f"Not measured: a hard collision has over {MAX_PARTICLES:,} true particles."
 
         samples, notes = {"truth": truth}, []
         for label in TREATMENTS:
             methods = [method for method in label.split(" + ") if method != "none"]
-            if not any(obstacle(crowded, method, data.max_eta) for method in methods):
-                sample = data.prepare(name, crowded, methods)
+            if not any(mitigation_obstacle(crowded, method, source.max_eta) for method in methods):
+                sample = source.make_sample(name, crowded, methods)
                 if size_faults(sample.counts):
                     notes.append(
                         f" The treatment '{label}' leaves over {MAX_PARTICLES:,} particles."
@@ -80,7 +95,7 @@ class Pileup(Study):
                 else:
                     samples[label] = sample
         board = section.board("pileup", keys=("algorithm", "treatment"))
-        for label, algorithm in (section.drawn | self._narrow_rivals()).items():
+        for label, algorithm in (section.drawn | self._narrow_baselines()).items():
             for treatment, sample in samples.items():
                 if sample.by_area or label in section.drawn:
                     board.add((label, treatment), _scores(sample, truth, algorithm))
@@ -94,19 +109,20 @@ class Pileup(Study):
         ) + "".join(notes)
 
     def _contest(self, section: Section, samples: dict[str, Sample]) -> None:
+        """Add the model's lead in bosons over each baseline, under each of `CONTESTS`."""
         board = section.board("pileup_leads", keys=("treatment", "rival"))
-        rivals = self.rivals.drawn() | self._narrow_rivals()
+        baselines = self.rivals.drawn() | self._narrow_baselines()
         held = {label: samples[label] for label in CONTESTS if label in samples}
         for treatment, sample in held.items():
             model = Tags(sample, sample.jets(section.model)).bosons
-            for name, algorithm in rivals.items():
-                rival = Tags(sample, sample.jets(algorithm)).bosons
+            for name, algorithm in baselines.items():
+                baseline = Tags(sample, sample.jets(algorithm)).bosons
                 leads = {
-                    LEAD: model.share() - rival.share(),
-                    SCALED_LEAD: model.scaled_share() - rival.scaled_share(),
+                    LEAD: model.share() - baseline.share(),
+                    SCALED_LEAD: model.scaled_share() - baseline.scaled_share(),
                 }
                 board.add((treatment, name), leads)
-        if held and rivals:
+        if held and baselines:
             caption = (
                 "Bosons in the window: the model's lead, with area subtraction for all. Jets of "
                 "pile-up can fill a window by chance, a scaled one above all, so read each lead "
@@ -115,8 +131,9 @@ class Pileup(Study):
             section.show(board.table("pileup_leads", caption))
 
 
-def _is_clean(data: JetData) -> bool:
-    return data.path is None and not data.pileup
+def _is_clean(source: JetSource) -> bool:
+    """Whether the events are simulated and have no pile-up."""
+    return source.path is None and not source.pileup
 
 
 def _scores(sample: Sample, truth: Sample, algorithm: Algorithm) -> Scores:

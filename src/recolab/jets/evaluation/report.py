@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from recolab.errors import InputError
+from recolab.jets.evaluation.baselines import Rivals
 from recolab.jets.evaluation.dijets import Dijets
 from recolab.jets.evaluation.fakes import Extremes, Fakes
 from recolab.jets.evaluation.inclusive import Inclusive, Radius
@@ -16,10 +16,10 @@ from recolab.jets.evaluation.safety import Safety
 from recolab.jets.evaluation.shapes import Shapes
 from recolab.jets.evaluation.study import Study
 from recolab.jets.evaluation.thresholds import Thresholds
-from recolab.jets.models.baselines.algorithms import Algorithm, Rivals
+from recolab.jets.models.clustering import Algorithm
 from recolab.jets.models.spectral.default import SpectralDefinition
-from recolab.jets.readers.reading import Source
-from recolab.jets.source import JetData
+from recolab.jets.readers.reading import EventInput
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.report import reading_results
 from recolab.runs.results import Results, metrics_of
 from recolab.settings import check_choice
@@ -34,30 +34,42 @@ STUDIES: dict[str, type[Study]] = {
 
 
 def evaluate(
-    source: Source | None = None,
+    source: EventInput | None = None,
     definition: Algorithm | None = None,
     *,
     evaluators: str | Sequence[str | Study] | None = None,
     rivals: Rivals | None = None,
     **settings: Any,
 ) -> Results:
-    """What the command reports, as one `Results`.
+    """Compare a jet algorithm with the baselines, as the `evaluate` command does.
 
     Args:
-        source: What `read` takes or gives. Without it, events are simulated.
-        evaluators: Names such as "peaks", or instances such as `Safety(events=50)`, which bring
-            their own rivals. By default, all that apply to the events.
-        settings: The command's under `data.`, such as `processes`, `events` and `min_jet_pt`, and
-            `skip_bad_events`.
+        source: Anything that `read` takes or gives. With None, events are simulated.
+        definition: The jet algorithm; by default `SpectralDefinition()`.
+        evaluators: Keys of `STUDIES` such as "peaks", or instances such as `Safety(events=50)`. By
+            default, all that apply to the events.
+        rivals: The baselines of the evaluators that are given by name. An instance has its own.
+        **settings: The command's settings under `data.` and `data.reader.`, such as `processes`,
+            `events`, `min_jet_pt` and `skip_bad_events`.
+
+    Returns:
+        All sections of the report as one, with its `metrics`, `tables` and `figures`.
+
+    Raises:
+        InputError: If the input is bad, or a setting or a chosen evaluator would have no effect.
     """
-    data, model = JetData.of(source, "evaluate", settings), definition or SpectralDefinition()
-    named = [evaluators] if isinstance(evaluators, str) else evaluators
-    studies = [_study(each, rivals or Rivals()) for each in (STUDIES if named is None else named)]
-    for study in studies if named else ():
-        if why := study.idle_settings("evaluate", data).get(""):
-            raise InputError(f"The evaluator {type(study).__name__.lower()} has no effect {why}.")
-    sections = [section for study in studies if (section := study(model, data)) is not None]
-    sections.append(reading_results(data.read_log))
+    jet_source = JetSource.from_settings(source, "evaluate", settings)
+    model, rivals = definition or SpectralDefinition(), rivals or Rivals()
+    if evaluators is None:
+        studies = [_study(name, rivals) for name in STUDIES]
+        studies = [study for study in studies if not study.skip_reason(jet_source)]
+    else:
+        chosen = [evaluators] if isinstance(evaluators, str) else evaluators
+        studies = [_study(each, rivals) for each in chosen]
+        for study in studies:  # before any long work
+            study.check_applies(jet_source)
+    sections = [study(model, jet_source) for study in studies]
+    sections.append(reading_results(jet_source.read_log))
     return Results(
         "Spectral jets",
         " ".join(section.summary for section in sections).strip(),

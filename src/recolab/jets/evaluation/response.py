@@ -6,24 +6,18 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
+from recolab.jets.data.pileup import AREA, mitigation_obstacle
 from recolab.jets.data.record import NONE
-from recolab.jets.evaluation.study import (
-    Section,
-    Study,
-    add_legend,
-    area_obstacle,
-    draw_bins,
-    panel_pairs,
-    pt_range,
-)
+from recolab.jets.evaluation.figures import add_legend, draw_bins, panel_pairs, pt_range
+from recolab.jets.evaluation.study import NO_HARD_COLLISIONS, Section, Study, area_obstacle
 from recolab.jets.evaluation.tags import nearest_jets
-from recolab.jets.models.baselines.algorithms import Algorithm
-from recolab.jets.pileup import AREA, obstacle
-from recolab.jets.sample import Sample
-from recolab.jets.source import FILES, JetData
+from recolab.jets.models.clustering import Algorithm
+from recolab.jets.models.sample import Sample
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
 from recolab.runs.reporting.scoreboard import Measure, Scores
 from recolab.runs.results import Plot
@@ -43,21 +37,34 @@ IQR_OVER_SIGMA = 1.349  # of a normal distribution
 
 
 class Matches(NamedTuple):
-    """One row for each jet of the events without pile-up."""
+    """The true jets, which are those of the events without pile-up, and their pT under pile-up.
+
+    Attributes:
+        event: The event of each true jet.
+        true_pt: The true jet's pT in GeV.
+        pt: The pT of the nearest jet under pile-up; NaN if none is within `MATCH_RADIUS`.
+    """
 
     event: np.ndarray
     true_pt: np.ndarray
-    pt: np.ndarray  # of the nearest jet under pile-up; NaN if none is within MATCH_RADIUS
+    pt: np.ndarray
 
     def between(self, low: float, high: float) -> "Matches":
-        """The rows whose true pT lies in this range."""
+        """Return the rows whose true pT is above `low` and at most `high`."""
         inside = (low < self.true_pt) & (self.true_pt <= high)
         return Matches(*(values[inside] for values in self))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Response(Study):
-    """All samples are pooled. Simulated ones get each number of `collisions` in turn."""
+    """Measures how pile-up shifts and smears jet pT after area subtraction, with and without `chs`.
+
+    The first `events` of all samples are pooled.
+
+    Attributes:
+        collisions: The mean numbers of collisions that are added in turn to simulated events. The
+            user's events bring their own pile-up.
+    """
 
     title = "Response under pile-up"
     events: int | None = 25
@@ -70,32 +77,34 @@ class Response(Study):
         for each in self.collisions:
             check_number("Each of evaluator.response.collisions", each, 1, 1000)
 
-    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        if data.path is not None and data.raw[FILES].without_pileup is None:
-            return {"": "on these events, which lack the true particles of the hard collision"}
-        if why := area_obstacle(data):
-            return {"": why}
-        return {} if data.path is None else {"collisions": "on events that bring their own pile-up"}
+    @override
+    def skip_reason(self, source: JetSource) -> str:
+        return area_obstacle(source) if source.knows_hard_collisions else NO_HARD_COLLISIONS
 
-    def fill(self, section: Section) -> str | None:
-        data, name = section.data, section.samples[0].name
-        if "" in self.idle_settings("evaluate", data):
-            return None
-        hard = [data.hard_collisions(each.name)[: self.events] for each in section.samples]
+    def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
+        """Name `collisions` as having no effect, if the events are the user's."""
+        if source.path is None:
+            return {}
+        return {"collisions": "on events that bring their own pile-up"}
+
+    @override
+    def fill(self, section: Section) -> str:
+        source, name = section.source, section.samples[0].name
+        hard = [source.hard_collisions(each.name)[: self.events] for each in section.samples]
         clean = Events.concatenate(hard)
-        truth, crowded = data.prepare(name, clean, [AREA]), dict(self._crowded(data, name, clean))
+        truth = source.make_sample(name, clean, [AREA])
+        crowded = dict(self._crowded(source, name, clean))
 
         keys = ("pile-up", "algorithm")
-        soft, binned = (
-            section.board("response", keys),
-            section.board("response", (*keys, "pT [GeV]")),
-        )
+        soft = section.board("response", keys)
+        binned = section.board("response", (*keys, "pT [GeV]"))
         shifts: dict[str, dict[str, Estimate | Measurement]] = {}
         figure, pairs = panel_pairs(len(crowded))
         for (label, sample), pair in zip(crowded.items(), pairs, strict=True):
             for algorithm_name, algorithm in section.drawn_for(sample).items():
                 matches, row = _match(truth, sample, algorithm), (label, algorithm_name)
-                soft.add(row, of_soft := _shifts(sample, matches.between(*SOFT)))
+                of_soft = _shifts(sample, matches.between(*SOFT))
+                soft.add(row, of_soft)
                 shifts.setdefault(label, {})[algorithm_name] = of_soft[SHIFT]
                 bins = [_ratios(sample, matches.between(*edges)) for edges in pairwise(EDGES)]
                 for edges, scores in zip(pairwise(EDGES), bins, strict=True):
@@ -106,7 +115,8 @@ class Response(Study):
             pair[0].axhline(1, color="0.6", linestyle=":")
             pair[0].set(title=label, xlabel="true pT [GeV]", ylabel="response")
             pair[1].set(title=label, xlabel="true pT [GeV]", ylabel="resolution", ylim=(0, None))
-        for label, by_algorithm in list(shifts.items())[:1]:
+        if shifts:
+            label, by_algorithm = next(iter(shifts.items()))
             title = f"Shift of jets of {pt_range(*SOFT)} GeV, in GeV: {label}"
             section.headline(title, by_algorithm, lower_wins=True, unit="")
         caption = (
@@ -125,19 +135,24 @@ class Response(Study):
             f"Each is compared with the nearest jet under pile-up, within {MATCH_RADIUS:g}."
         )
 
-    def _crowded(self, data: JetData, name: str, clean: Events) -> Iterator[tuple[str, Sample]]:
-        """The events under each amount of pile-up and each treatment, with a label."""
-        if data.path is None:
+    def _crowded(self, source: JetSource, name: str, clean: Events) -> Iterator[tuple[str, Sample]]:
+        """Yield a label and a sample for each amount of pile-up and each usable treatment."""
+        if source.path is None:
             levels = {
-                f"{mean:g} collisions": data.add_pileup(name, clean, mean)
+                f"{mean:g} collisions": source.add_pileup(name, clean, mean)
                 for mean in self.collisions
             }
         else:
-            levels = {"as read": data.raw[name][: self.events]}
+            levels = {"as read": source.raw[name][: self.events]}
         for level, events in levels.items():
             for methods in TREATMENTS:
-                if not any(obstacle(events, method, data.max_eta) for method in methods):
-                    yield f"{level}, {' + '.join(methods)}", data.prepare(name, events, methods)
+                if not any(
+                    mitigation_obstacle(events, method, source.max_eta) for method in methods
+                ):
+                    yield (
+                        f"{level}, {' + '.join(methods)}",
+                        source.make_sample(name, events, methods),
+                    )
 
 
 def _match(truth: Sample, crowded: Sample, algorithm: Algorithm) -> Matches:
@@ -162,7 +177,7 @@ def _ratios(sample: Sample, matches: Matches) -> Scores:
 def _summary(
     sample: Sample, values: np.ndarray, event: np.ndarray
 ) -> tuple[Estimate, Measurement, Measurement]:
-    """The mean, the median, and a spread that a few wrong matches do not rule."""
+    """Return the mean, the median, and a spread that a few wrong matches do not rule."""
     median, width = median_and_width(values, sample.weights[event])
     spread = Measurement(width.value / IQR_OVER_SIGMA, width.error / IQR_OVER_SIGMA)
     return sample.mean(values, event), median, spread

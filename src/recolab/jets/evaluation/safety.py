@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from typing_extensions import override
 
 from recolab.jets.data.arrays import event_of_each, split_events
+from recolab.jets.data.jets import Jets
 from recolab.jets.data.kinematics import (
     massless,
     rotated,
     transverse_momentum,
 )
-from recolab.jets.evaluation.study import Section, Study, add_legend, panels
-from recolab.jets.models.clustering import Jets
+from recolab.jets.evaluation.figures import add_legend, panels
+from recolab.jets.evaluation.study import Section, Study
 from recolab.runs.reporting.scoreboard import Measure, slug
 from recolab.runs.results import Plot
 from recolab.settings import check_number
@@ -29,14 +31,31 @@ Change = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarra
 
 
 class Trial(NamedTuple):
+    """One change that `Safety` tries.
+
+    Attributes:
+        change: Changes one event.
+        axis: The x label of the figure on which the result is a point. None for a vanishing change,
+            which no safe algorithm notices.
+        size: The point's place on that axis.
+    """
+
     change: Change
-    axis: str | None = None  # of the figure on which it is a point
+    axis: str | None = None
     size: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Safety(Study):
-    """On the first sample. Changes are made after the particle cuts."""
+    """Measures how often shuffles, rotations, soft emissions and splits change the hard jets.
+
+    Only the first sample is used. The changes are made after the cuts on particles.
+
+    Attributes:
+        soft_pts: The pT, in GeV, of the ten particles that are added in each trial.
+        angles: The angle, in rad, by which the five hardest particles are split in each trial.
+        seed: The seed of the changes.
+    """
 
     title = "Infrared and collinear safety"
     events: int | None = 300
@@ -49,6 +68,7 @@ class Safety(Study):
         for size in (*self.soft_pts, *self.angles):
             check_number("Each of evaluator.safety's sizes", size, 1e-100)
 
+    @override
     def fill(self, section: Section) -> str:
         sample, board = section.samples[0], section.board("safety", keys=("change",))
         curves: dict[str, dict[str, list[tuple[float, ...]]]] = {}
@@ -79,7 +99,7 @@ class Safety(Study):
 
 
 def soft_emissions(count: int, pt: float, max_rapidity: float = 2.5) -> Change:
-    """Add `count` massless particles, evenly in rapidity and azimuth."""
+    """Make a `Change` that adds `count` massless particles of `pt` GeV, in random directions."""
 
     def change(momenta: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         y, phi = rng.uniform(-1, 1, (2, count)) * [[max_rapidity], [np.pi]]
@@ -90,9 +110,10 @@ def soft_emissions(count: int, pt: float, max_rapidity: float = 2.5) -> Change:
 
 
 def collinear_splits(count: int, angle: float) -> Change:
-    """Split the `count` hardest particles, and turn one part about the beam by `angle`.
+    """Make a `Change` that splits each of the `count` hardest particles in two.
 
-    The other part does not recoil, which makes the test harsher than a real branching.
+    One part is turned about the beam by `angle`, in rad. The other part does not recoil, which
+    makes the test harsher than a real branching.
     """
 
     def change(momenta: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -107,33 +128,49 @@ def collinear_splits(count: int, angle: float) -> Change:
 
 
 def shuffle(momenta: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Put an event's particles in a random order. This is a `Change`."""
     order = rng.permutation(len(momenta))
     return momenta[order], np.argsort(order)
 
 
 def rotate(momenta: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Turn an event about the beam by a random angle. This is a `Change`."""
     return rotated(momenta, rng.uniform(0, 2 * np.pi)), np.arange(len(momenta))
 
 
 @dataclass(frozen=True)
 class ChangedEvents:
+    """Events after a `Change`, with the way back to their original particles.
+
+    Attributes:
+        momenta: The particles of all events end to end, (particles, 4) in GeV.
+        counts: The number of particles in each event.
+        originals: For each particle of the unchanged events, its row in `momenta`.
+    """
+
     momenta: np.ndarray
     counts: np.ndarray
-    originals: np.ndarray  # the row of each particle of the unchanged events
+    originals: np.ndarray
 
     @classmethod
     def make(
         cls, momenta: np.ndarray, counts: np.ndarray, change: Change, rng: np.random.Generator
     ) -> "ChangedEvents":
-        events, rows = zip(
-            *(change(each, rng) for each in split_events(momenta, counts)), strict=True
-        )
+        """Apply `change` to each of the events that `momenta` and `counts` hold end to end."""
+        changed = [change(event, rng) for event in split_events(momenta, counts)]
+        events, rows = zip(*changed, strict=True)
         sizes = np.array([len(each) for each in events])
         starts = np.cumsum(sizes) - sizes
         return cls(np.concatenate(events), sizes, np.concatenate(rows) + np.repeat(starts, counts))
 
     def differ(self, before: Jets, after: Jets, min_pt: float) -> np.ndarray:
-        """For each event, whether the jets above `min_pt` group the original particles anew."""
+        """Tell for each event whether a jet above `min_pt` has gained or lost an original particle.
+
+        Args:
+            before: The jets of the unchanged events.
+            after: The jets of these events.
+            min_pt: In GeV.
+        """
         old = _hard_groups(before.of_particle, before.pt > min_pt)
         new = _hard_groups(after.of_particle[self.originals], after.pt > min_pt)
         event = event_of_each(self.counts)[self.originals]

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from typing_extensions import override
 
 from recolab.jets.data.arrays import flatten_momenta, split_events
 from recolab.jets.data.events import PARTIAL
-from recolab.jets.evaluation.study import Section, Study, add_legend, histograms, panels
-from recolab.jets.sample import Sample
-from recolab.jets.source import JetData
+from recolab.jets.evaluation.figures import add_legend, histograms, panels
+from recolab.jets.evaluation.study import Section, Study
+from recolab.jets.models.sample import Sample
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import Estimate
 from recolab.runs.reporting.scoreboard import Measure
 from recolab.runs.results import Plot
@@ -25,15 +27,17 @@ RANGES = {"thrust": (0.5, 1), "transverse_thrust": (2 / np.pi, 1), "aplanarity":
 
 @dataclass(frozen=True, kw_only=True)
 class Shapes(Study):
+    """Compares the event shapes that are computed from jets with those of particles and partons."""
+
     title = "Event shapes"
     events: int | None = 500
 
-    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        return {} if data.whole else {"": f"here: shapes are of whole events, and {PARTIAL}"}
+    @override
+    def skip_reason(self, source: JetSource) -> str:
+        return "" if source.whole else f"here: shapes are of whole events, and {PARTIAL}"
 
+    @override
     def fill(self, section: Section) -> str:
-        if not section.data.whole:
-            return f"Not measured: {PARTIAL}."
         keys, plots = ("sample", "made of"), []
         means, gaps = section.board("shapes", keys), section.board("shape_gaps", keys)
         for sample in section.samples:
@@ -47,11 +51,8 @@ class Shapes(Study):
                 means.add((sample.name, name), _means(sample, frame))
                 if name != reference:
                     gaps.add((sample.name, name), _means(sample, (frame - values[reference]).abs()))
-            plots.append(
-                Plot(
-                    f"shapes_{sample.name}", f"Event shapes: {sample.name}.", _draw(sample, values)
-                )
-            )
+            figure = _draw(sample, values)
+            plots.append(Plot(f"shapes_{sample.name}", f"Event shapes: {sample.name}.", figure))
 
         caption = "The mean distance from the event's partons, or without partons its particles."
         section.show(
@@ -65,7 +66,14 @@ class Shapes(Study):
 
 
 def event_shapes(momenta: np.ndarray) -> dict[str, float]:
-    """Each of `SHAPES`, from rows that start px, py, pz. NaN for fewer than two off the beam."""
+    """Compute each of `SHAPES` for one event.
+
+    Args:
+        momenta: A row for each particle or jet, which starts with px, py and pz.
+
+    Returns:
+        The values by name. All are NaN if fewer than two rows have any pT.
+    """
     vectors = momenta[momenta[:, :3].any(axis=1), :3]
     transverse = vectors[vectors[:, :2].any(axis=1), :2]
     if len(transverse) < 2:
@@ -84,10 +92,11 @@ def event_shapes(momenta: np.ndarray) -> dict[str, float]:
 
 
 def thrust(vectors: np.ndarray) -> float:
-    """The greatest sum of |p . n| over unit vectors n, as a share of the sum of |p|.
+    """Compute the thrust of momenta, (rows, 3), or the transverse thrust of (rows, 2).
 
-    It climbs from every way to divide the eight hardest into hemispheres. That is exact for up to
-    eight vectors; with more it can end on a slightly lower maximum.
+    That is the greatest sum of |p . n| over unit vectors n, as a share of the sum of |p|. The
+    search climbs from every way to divide the eight hardest into hemispheres. It is exact for up to
+    eight vectors, and with more it can end on a slightly lower maximum.
     """
     lengths = np.linalg.norm(vectors, axis=1)
     hardest = vectors[np.argsort(-lengths)[:SEEDING_MOMENTA]]
@@ -101,19 +110,20 @@ def thrust(vectors: np.ndarray) -> float:
 
 
 def spherocity(transverse: np.ndarray) -> float:
-    """(pi/2 times the least sum of |pT x n|, over the sum of pT) squared.
+    """Compute the transverse spherocity, from 0 to 1, of rows of px and py that are not zero.
 
-    The sum is concave between the vectors' own directions, so its least lies along one of them.
+    That is the square of pi/2 times the least sum of |pT x n| over unit vectors n, as a share of
+    the sum of pT.
     """
     lengths = np.linalg.norm(transverse, axis=1)
+    # The sum is concave between the vectors' own directions, so its least lies along one of them.
     normals = transverse[:, ::-1] * [1, -1] / lengths[:, None]
-    return float(
-        (np.pi / 2 * np.abs(normals @ transverse.T).sum(axis=1).min() / lengths.sum()) ** 2
-    )
+    least = np.abs(normals @ transverse.T).sum(axis=1).min()
+    return float((np.pi / 2 * least / lengths.sum()) ** 2)
 
 
 def _tensor_eigenvalues(vectors: np.ndarray, power: int) -> np.ndarray:
-    """Of the sum of |p|^(power - 2) p p^T, rising and scaled to add to 1."""
+    """Return the eigenvalues of the sum of |p|^(power - 2) p p^T, rising and scaled to add to 1."""
     tensor = (vectors.T * np.linalg.norm(vectors, axis=1) ** (power - 2.0)) @ vectors
     return np.maximum(np.linalg.eigvalsh(tensor / tensor.trace()), 0)
 

@@ -1,22 +1,18 @@
-"""What the evaluators share: their skeleton, their tables of scores, and their figures."""
+"""The base class of the jets' evaluators, and the section of the report that each one fills."""
 
 import logging
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
-
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from typing import ClassVar
 
 from recolab.errors import InputError
-from recolab.jets.models.baselines.algorithms import Algorithm, Rivals
-from recolab.jets.models.clustering import is_dense, size_faults
-from recolab.jets.pileup import grid_obstacle
-from recolab.jets.sample import Sample
-from recolab.jets.source import JetData
+from recolab.jets.data.pileup import grid_obstacle
+from recolab.jets.evaluation.baselines import Rivals
+from recolab.jets.models.clustering import Algorithm, is_dense, size_faults
+from recolab.jets.models.sample import Sample
+from recolab.jets.source import JetSource
 from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.reporting.scoreboard import Scoreboard, with_error
 from recolab.runs.results import Headline, Plot, Results, Table
@@ -24,77 +20,122 @@ from recolab.settings import check_count
 
 log = logging.getLogger(__name__)
 
-PANEL = (3.3, 2.9)  # inches
-LEAST_WIDTH = 5.0  # inches, for the legend
 SLOW_DENSE = 2000  # particles; beyond this, a form that holds all pairs takes seconds an event
-
-Weighted = tuple[np.ndarray, np.ndarray]  # values, and the weight of each
+NO_HARD_COLLISIONS = "on these events, which lack the true particles of the hard collision"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study(ABC):
-    """An evaluator. It sees the first `events` of each sample that has the truth which it needs."""
+    """An evaluator that compares a jet algorithm with its baselines on a source's samples.
+
+    A subclass sets `title` and implements `fill`.
+
+    Attributes:
+        title: The heading of the study's section in the report.
+        needs: "partons" or "bosons", if the study uses only the samples that have that truth.
+        rivals: The baselines.
+        events: Use only the first so many events of each sample; None for all.
+    """
 
     title: ClassVar[str]
-    needs: ClassVar[str] = ""  # one of `Sample.truth`
+    needs: ClassVar[str] = ""
 
     rivals: Rivals = field(default_factory=Rivals)
     events: int | None = None
 
     def __post_init__(self) -> None:
         if self.events is not None:
-            check_count(f"evaluator.{type(self).__name__.lower()}.events", self.events)
+            check_count(f"evaluator.{self.name}.events", self.events)
 
-    def __call__(self, model: Algorithm, data: JetData) -> Results | None:
-        samples = [s.head(self.events) for s in data.samples if self.needs in {"", *s.truth}]
+    @property
+    def name(self) -> str:
+        """The study's key under `evaluator.`, such as "peaks"."""
+        return type(self).__name__.lower()
+
+    def __call__(self, model: Algorithm, source: JetSource) -> Results:
+        """Run the study on the algorithm `model`, and return its section of the report.
+
+        Raises:
+            InputError: If the study has a `skip_reason` for this source, or if a sample's weights
+                add up to zero.
+        """
+        self.check_applies(source)
+        samples = [
+            sample.head(self.events)
+            for sample in source.samples
+            if not self.needs or self.needs in sample.truth
+        ]
+        if not samples:
+            return Results(self.title, f"Not measured: these events have no {self.needs}.")
         if any(abs(s.weights.sum()) <= 1e-6 * abs(s.weights).sum() for s in samples):
             raise InputError(
                 "The events' weights add up to zero, so they have no means. To ignore the "
                 "weights, add data.reader.weight=null."
             )
         algorithms = self.rivals.with_model(model)
-        for name in list(algorithms)[1:]:
+        model_name, *baseline_names = algorithms
+        for name in baseline_names:
             if any(size_faults(sample.counts, algorithms[name]) for sample in samples):
-                log.warning("The rival %s is left out: these events are too large for it.", name)
+                log.warning("The baseline %s is left out: these events are too large for it.", name)
                 del algorithms[name]
-        drawn = {next(iter(algorithms)): model} | self.rivals.drawn()
-        section = Section(model, data, samples, algorithms, drawn)
-        if not samples or (summary := self.fill(section)) is None:
-            return None
-        summary = " ".join([summary, *sorted(section.remarks)])
+        drawn = {model_name: model} | self.rivals.drawn()
+        section = Section(model, source, samples, algorithms, drawn)
+        summary = " ".join([self.fill(section), *sorted(section.remarks)])
         return Results(self.title, summary, section.metrics, section.exhibits, section.headlines)
 
     @abstractmethod
-    def fill(self, section: "Section") -> str | None:
-        """Returns the summary, or None if there is nothing to show."""
+    def fill(self, section: "Section") -> str:
+        """Add the study's metrics, tables and figures to `section`, and return its summary."""
 
-    def idle_settings(self, command: str, data: JetData) -> dict[str, str]:
-        if self.needs and not data.may_hold(self.needs):
-            return {"": f"on these events, which have no {self.needs} to judge jets by"}
-        return {}
+    def skip_reason(self, source: JetSource) -> str:
+        """Say why the study does not apply to `source`, in words that follow "has no effect".
+
+        Returns:
+            The reason, or "" if the study applies.
+        """
+        if self.needs and not any(self.needs in truth for truth in source.truths):
+            return f"on these events, which have no {self.needs} to judge jets by"
+        return ""
+
+    def check_applies(self, source: JetSource) -> None:
+        """Raise an `InputError` if the study has a `skip_reason` for `source`."""
+        if reason := self.skip_reason(source):
+            raise InputError(f"The evaluator {self.name} has no effect {reason}.")
 
 
 @dataclass
 class Section:
-    """What a study works on, and what it has found so far."""
+    """What a study works on, and what it has found so far.
+
+    Attributes:
+        model: The algorithm that is judged.
+        source: Where the samples come from.
+        samples: The samples that the study applies to, cut down to its `events`.
+        algorithms: By name, the model and then every baseline.
+        drawn: By name, the model and then the few baselines for figures and the slower studies.
+        metrics: The scores by name.
+        exhibits: The tables and figures, in the report's order.
+        headlines: The scores that open the report.
+        remarks: Sentences that follow the summary.
+    """
 
     model: Algorithm
-    data: JetData
+    source: JetSource
     samples: list[Sample]
-    algorithms: dict[str, Algorithm]  # the model, then every rival
-    drawn: dict[str, Algorithm]  # the few for figures and the slower studies
+    algorithms: dict[str, Algorithm]
+    drawn: dict[str, Algorithm]
     metrics: dict[str, float] = field(default_factory=dict)
     exhibits: list[Table | Plot] = field(default_factory=list)
     headlines: list[Headline] = field(default_factory=list)
-    remarks: set[str] = field(default_factory=set)  # sentences that follow the summary
+    remarks: set[str] = field(default_factory=set)
 
     @property
-    def name(self) -> str:
-        """The model's."""
+    def model_name(self) -> str:
+        """The model's key in `algorithms` and `drawn`."""
         return next(iter(self.algorithms))
 
     def drawn_for(self, sample: Sample) -> dict[str, Algorithm]:
-        """Those of `drawn` that can cluster a sample which a study has filled with pile-up."""
+        """Return those of `drawn` that can cluster a crowded sample, and remark on the others."""
         usable = {}
         for name, algorithm in self.drawn.items():
             is_slow = is_dense(algorithm) and sample.counts.max() > SLOW_DENSE
@@ -105,9 +146,11 @@ class Section:
         return usable
 
     def board(self, prefix: str, keys: tuple[str, ...] = ("sample", "algorithm")) -> Scoreboard:
+        """Start a `Scoreboard` whose scores join this section's metrics under `prefix`."""
         return Scoreboard(prefix, keys, self.metrics)
 
     def show(self, *exhibits: Table | Plot) -> None:
+        """Add tables and figures to the section."""
         self.exhibits += exhibits
 
     def headline(
@@ -117,100 +160,25 @@ class Section:
         lower_wins: bool = False,
         unit: str = "%",
     ) -> None:
-        """The model's score, beside the best of the others. With the unit % they are shares.
+        """Add a headline with the model's score beside the best baseline's, if the model has one.
 
-        Where `lower_wins`, the best is the nearest to zero.
+        Args:
+            name: What the score measures.
+            scores: By algorithm, the model first.
+            lower_wins: Whether the best score is the nearest to zero, rather than the farthest.
+            unit: Follows each number. With "%", the scores are shares and are shown times 100.
         """
-        if self.name not in scores or math.isnan(scores[self.name].value):
+        if self.model_name not in scores or math.isnan(scores[self.model_name].value):
             return
         scale = 100 if unit == "%" else 1
         shown = {k: with_error(scale * s.value, scale * s.error) + unit for k, s in scores.items()}
-        rivals = sorted(
-            list(scores)[1:], key=lambda k: abs(scores[k].value), reverse=not lower_wins
-        )
-        best = (rivals[0], shown[rivals[0]]) if rivals else ()
-        self.headlines.append(Headline(name, shown[self.name], *best))
+        _, *baselines = scores
+        baselines.sort(key=lambda k: abs(scores[k].value), reverse=not lower_wins)
+        best = (baselines[0], shown[baselines[0]]) if baselines else ()
+        self.headlines.append(Headline(name, shown[self.model_name], *best))
 
 
-def area_obstacle(data: JetData) -> str:
-    """Why a study cannot subtract by area, in words that follow "has no effect"; or ""."""
-    why = grid_obstacle(data.whole, data.max_eta)
-    return why and f"here: area subtraction {why}"
-
-
-def pt_range(low: float, high: float) -> str:
-    """The label of a bin."""
-    return f"{low:g} to {high:g}"
-
-
-def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
-    columns = min(columns, count)
-    rows = -(-count // columns)
-    size = (max(PANEL[0] * columns, LEAST_WIDTH), PANEL[1] * rows + 0.4)
-    figure = Figure(figsize=size, layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-
-
-def panel_pairs(rows: int) -> tuple[Figure, list[tuple[Axes, Axes]]]:
-    """A figure with two panels in each row."""
-    figure, all_axes = panels(2 * rows, columns=2)
-    return figure, list(zip(all_axes[::2], all_axes[1::2], strict=True))
-
-
-def add_legend(figure: Figure) -> Figure:
-    """One legend under all panels, with each label once."""
-    entries = {
-        label: handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    if entries:
-        columns = int(figure.get_figwidth() / 1.6)
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
-    return figure
-
-
-def histograms(axes: Axes, series: Mapping[str, Weighted], edges: np.ndarray) -> None:
-    """Outlines of summed weights, with their errors. The first series is drawn heavier."""
-    for rank, (label, (values, weights)) in enumerate(series.items()):
-        known, colour = ~np.isnan(values), f"C{rank}"
-        sums, squares = (
-            np.histogram(values[known], edges, weights=weights[known] ** power)[0]
-            for power in (1, 2)
-        )
-        axes.stairs(sums, edges, label=label, color=colour, linewidth=1 if rank else 2)
-        centres = (edges[1:] + edges[:-1]) / 2
-        axes.errorbar(centres, sums, np.sqrt(abs(squares)), fmt="none", color=colour, linewidth=0.6)
-
-
-def draw_bins(
-    axes: Axes,
-    edges: Sequence[float],
-    bins: Sequence[Estimate | Measurement],
-    label: str,
-    rank: int,
-) -> None:
-    """A line with errors against pT. With one edge for each value, the values lie at the edges.
-
-    The series of `rank` 0 is drawn heavier.
-    """
-    at = np.array(edges) if len(edges) == len(bins) else np.sqrt(np.multiply(edges[1:], edges[:-1]))
-    values, errors = np.transpose([(each.value, each.error) for each in bins])
-    style: dict[str, Any] = {
-        "color": f"C{rank}",
-        "linewidth": 1 if rank else 2,
-        "zorder": 2 if rank else 3,
-    }
-    axes.errorbar(at, values, errors, label=label, marker="o", markersize=3, **style)
-    axes.set(xscale="log", xlim=(0.9 * edges[0], 1.1 * edges[-1]), xlabel="jet pT [GeV]")
-    ticks = [tick for tick in (1, 2, 5, 10, 20, 50, 100, 200, 500) if edges[0] <= tick <= edges[-1]]
-    axes.set_xticks(ticks, list(map(str, ticks)))
-    axes.set_xticks([], minor=True)
-
-
-def log_scale(axes: Axes) -> None:
-    """Make the y axis logarithmic, down to a little under the least value that is not zero."""
-    values = np.concatenate([[], *(np.asarray(line.get_ydata(), float) for line in axes.lines)])
-    if (values > 0).any():
-        axes.set_yscale("log", nonpositive="mask")
-        axes.set_ylim(values[values > 0].min() / 2, np.nanmax(values) * 2)
+def area_obstacle(source: JetSource) -> str:
+    """Say why a study cannot subtract by area, in words that follow "has no effect"; or ""."""
+    why = grid_obstacle(source.whole, source.max_eta)
+    return f"here: area subtraction {why}" if why else ""

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from recolab.jets.data.arrays import column, event_of_each, flatten_momenta, sum_by
+from recolab.jets.data.jets import Jets
 from recolab.jets.data.kinematics import mass, squared_separation
 from recolab.jets.data.record import NONE
-from recolab.jets.models.clustering import Jets
-from recolab.jets.sample import Sample
+from recolab.jets.models.sample import Sample
 from recolab.runs.reporting.estimates import Estimate, Measurement, median_and_width
 
 TAG_RADIUS = 0.8  # in rapidity and azimuth

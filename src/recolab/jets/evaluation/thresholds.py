@@ -8,13 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from typing_extensions import override
 
 from recolab.errors import InputError
-from recolab.jets.evaluation.peaks import IN_WINDOW, mean_of_samples
-from recolab.jets.evaluation.study import Section, Study, add_legend, panels
+from recolab.jets.data.cuts import LEAST_CONSTITUENTS
+from recolab.jets.evaluation.figures import add_legend, panels
+from recolab.jets.evaluation.peaks import IN_WINDOW, LEAD, mean_of_samples
+from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.evaluation.tags import Tags
-from recolab.jets.models.baselines.algorithms import Algorithm
-from recolab.jets.sample import LEAST_CONSTITUENTS, Sample
+from recolab.jets.models.clustering import Algorithm
+from recolab.jets.models.sample import Sample
 from recolab.runs.reporting.estimates import Estimate, Measurement
 from recolab.runs.reporting.scoreboard import Measure, slug
 from recolab.runs.results import Plot
@@ -26,9 +29,13 @@ CUT = Measure("cut", "the model's cut [GeV]")
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds(Study):
-    """Bosons in the window with a sample's cuts on jet pT times each of `factors`.
+    """Counts the bosons in the mass window at several cuts on jet pT.
 
-    If there is a `qcd` sample, also with the model's cuts set to give each rival's rate of jets.
+    If there is a `qcd` sample, the model is also scored with the cuts that give it each baseline's
+    rate of jets there.
+
+    Attributes:
+        factors: Multiply both of each sample's cuts on jet pT in turn.
     """
 
     title, needs = "Cuts on jet pT", "bosons"
@@ -41,6 +48,7 @@ class Thresholds(Study):
         for each in self.factors:
             check_number("Each of evaluator.thresholds.factors", each, 0)
 
+    @override
     def fill(self, section: Section) -> str:
         board = section.board("thresholds", keys=("sample", "cut [GeV]"))
         figure, all_axes = panels(len(section.samples))
@@ -51,9 +59,10 @@ class Thresholds(Study):
                 for name, algorithm in section.drawn.items()
             }
             for k, cut in enumerate(cuts):
-                ours, *others = (each[k] for each in shares.values())
-                leads = zip(map(_lead_over, list(shares)[1:]), others, strict=True)
-                scores = {IN_WINDOW: ours} | {lead: ours - theirs for lead, theirs in leads}
+                ours = shares[section.model_name][k]
+                scores = {IN_WINDOW: ours}
+                for name in list(shares)[1:]:
+                    scores[_lead_over(name)] = ours - shares[name][k]
                 board.add((sample.name, f"{cut:.3g}"), scores)
             for name, points in shares.items():
                 values, errors = 100 * np.transpose([(each.value, each.error) for each in points])
@@ -62,35 +71,34 @@ class Thresholds(Study):
         caption = "Bosons in the mass window, with one cut for all algorithms."
         plot = Plot("thresholds", caption, add_legend(figure))
         section.show(plot, board.table("thresholds", caption))
-        if qcd := next((each for each in section.data.samples if each.name == "qcd"), None):
-            _at_equal_rates(section, qcd)
+        for sample in section.source.samples:
+            if sample.name == "qcd":
+                _at_equal_rates(section, sample)
         return "A lead that holds at only one cut comes from jets that were lifted over it."
 
 
 def _at_equal_rates(section: Section, qcd: Sample) -> None:
+    """Add the model's leads at the cuts that give it each baseline's rate of jets in `qcd`."""
     board = section.board("equal_rates", keys=("rival", "sample"))
-    lead, rivals = (
-        Measure("lead", "the model's lead [points]", 100),
-        list(section.drawn.items())[1:],
-    )
-    for name, rival in rivals:
-        gaps, from_cuts = [], []
+    _, *baselines = section.drawn.items()
+    for name, baseline in baselines:
+        leads, cut_errors = [], []
         for sample in section.samples:
             usual = sample.cuts.min_jet_pt
-            cut = _cut_for_equal_rate(qcd, section.model, rival, usual)
+            cut = _cut_for_equal_rate(qcd, section.model, baseline, usual)
             if np.isnan(cut.value + cut.error) or not usual:
                 continue
             ours, below, above = (
                 _share(sample, section.model, (cut.value + sign * cut.error) / usual)
                 for sign in (0, -1, 1)
             )
-            gaps.append(ours - _share(sample, rival, 1.0))
-            from_cuts.append((below - above).value / 2)
-            board.add((name, sample.name), {CUT: cut, lead: _widened(gaps[-1], from_cuts[-1])})
-        if len(gaps) > 1:  # one sample gives all the cuts, so their errors do not average out
-            mean = _widened(mean_of_samples(gaps), float(np.mean(from_cuts)))
-            board.add((name, "mean"), {lead: mean})
-    if rivals:
+            leads.append(ours - _share(sample, baseline, 1.0))
+            cut_errors.append((below - above).value / 2)
+            board.add((name, sample.name), {CUT: cut, LEAD: _widened(leads[-1], cut_errors[-1])})
+        if len(leads) > 1:  # one sample gives all the cuts, so their errors do not average out
+            mean = _widened(mean_of_samples(leads), float(np.mean(cut_errors)))
+            board.add((name, "mean"), {LEAD: mean})
+    if baselines:
         caption = (
             "The rival has the usual cut, and the model the one that lets as many jets pass in "
             "QCD. The lead's error includes that of the cut."
@@ -98,20 +106,20 @@ def _at_equal_rates(section: Section, qcd: Sample) -> None:
         section.show(board.table("equal_rates", caption))
 
 
-def _cut_for_equal_rate(qcd: Sample, model: Algorithm, rival: Algorithm, cut: float) -> Measurement:
-    """The pT above which the model has as many jets as the rival has above `cut`."""
-    ours, theirs = qcd.jets(model), qcd.jets(rival)
-    wanted = theirs.per_event(
-        (theirs.pt > cut) & (qcd.sizes(theirs) >= LEAST_CONSTITUENTS), len(qcd)
-    )
-    rows = np.flatnonzero(qcd.sizes(ours) >= LEAST_CONSTITUENTS)
+def _cut_for_equal_rate(
+    qcd: Sample, model: Algorithm, baseline: Algorithm, cut: float
+) -> Measurement:
+    """Find the pT above which the model has as many jets as the baseline has above `cut`."""
+    ours, theirs = qcd.jets(model), qcd.jets(baseline)
+    counted = (theirs.pt > cut) & (qcd.constituent_counts(theirs) >= LEAST_CONSTITUENTS)
+    wanted = theirs.per_event(counted, len(qcd))
+    rows = np.flatnonzero(qcd.constituent_counts(ours) >= LEAST_CONSTITUENTS)
     rows = rows[np.argsort(-ours.pt[rows])]
     if not (wanted.any() and len(rows)):
         return Measurement(np.nan, np.nan)
-    # The events as they are, and then drawn anew.
-    draws = np.vstack(
-        [np.ones(len(qcd)), np.random.default_rng(0).poisson(1, (RESAMPLES, len(qcd)))]
-    )
+    # The first row counts each event once, and the others are a Poisson bootstrap.
+    resampled = np.random.default_rng(0).poisson(1, (RESAMPLES, len(qcd)))
+    draws = np.vstack([np.ones(len(qcd)), resampled])
     cuts = [
         np.interp(weights @ wanted + 0.5, np.cumsum(weights[ours.event[rows]]), ours.pt[rows])
         for weights in draws * qcd.weights
@@ -127,5 +135,5 @@ def _share(sample: Sample, algorithm: Algorithm, factor: float) -> Estimate:
     return Tags(sample.with_jet_cuts(factor), sample.jets(algorithm)).bosons.share()
 
 
-def _lead_over(rival: str) -> Measure:
-    return Measure(f"lead_over_{slug(rival)}", f"lead over {rival} [points]", 100)
+def _lead_over(baseline: str) -> Measure:
+    return Measure(f"lead_over_{slug(baseline)}", f"lead over {baseline} [points]", 100)

@@ -8,36 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from recolab.jets.data.arrays import event_of_each, sum_by
-from recolab.jets.data.kinematics import azimuth, mass, massless, rapidity, transverse_momentum
-from recolab.jets.models.baselines.algorithms import Algorithm
-from recolab.jets.models.clustering import Jets
+from recolab.jets.data.arrays import sum_by
+from recolab.jets.data.grid import grid_shape, median_densities
+from recolab.jets.data.jets import Jets
+from recolab.jets.data.kinematics import azimuth, massless, rapidity, transverse_momentum
+from recolab.jets.models.clustering import Algorithm
 from recolab.jets.models.ghosts import NO_JET, cluster_with_ghosts
 
 GHOST_AREA = 0.01
-MEDIAN_CELL = 0.55  # in rapidity and azimuth
-MOST_REACH = 10.0  # in rapidity; no particle of a collider gets further
 MOST_GHOSTS = 1_000_000  # in memory at once
-
-
-def grid_cells(momenta: np.ndarray, reach: float, size: float) -> tuple[np.ndarray, int]:
-    """Each particle's cell within the rapidity `reach`, and their number, which means outside."""
-    rows, columns = _grid(reach, size)
-    y = rapidity(momenta)
-    row = np.minimum(((y + reach) / (2 * reach) * rows).astype(int), rows - 1)
-    column = np.floor(azimuth(momenta) / (2 * np.pi) * columns).astype(int) % columns
-    return np.where(np.abs(y) < reach, row * columns + column, rows * columns), rows * columns
-
-
-def median_densities(momenta: np.ndarray, counts: np.ndarray, reach: float) -> np.ndarray:
-    """Each event's rho and rho_m, (2, events): the median pT, and mT - pT, in a unit of area."""
-    cell, cells = grid_cells(momenta, reach, MEDIAN_CELL)
-    place, pt = event_of_each(counts) * (cells + 1) + cell, transverse_momentum(momenta)
-    sums = [
-        np.bincount(place, values, len(counts) * (cells + 1)).reshape(-1, cells + 1)[:, :cells]
-        for values in (pt, np.hypot(pt, mass(momenta)) - pt)
-    ]
-    return np.median(sums, axis=2) * cells / (4 * np.pi * reach)
 
 
 def area_ghosts(reach: float, area: float, rng: np.random.Generator) -> np.ndarray:
@@ -46,7 +25,7 @@ def area_ghosts(reach: float, area: float, rng: np.random.Generator) -> np.ndarr
     Returns:
         Massless four-vectors, (ghosts, 4), whose pT is the area of a cell: about `area`.
     """
-    rows, columns = _grid(reach, area**0.5)
+    rows, columns = grid_shape(reach, area**0.5)
     cells = np.indices((rows, columns)).reshape(2, -1)
     row, column = cells + rng.random(cells.shape)
     areas = np.full(len(row), 4 * np.pi * reach / len(row))
@@ -107,7 +86,3 @@ def subtracted_jets(
     left[spacelike] = mended[spacelike]
     left[transverse_momentum(diffuse) >= jets.pt] = 0
     return replace(jets, momenta=left).ordered()
-
-
-def _grid(reach: float, size: float) -> tuple[int, int]:
-    return max(int(2 * reach / size + 0.5), 1), int(2 * np.pi / size + 0.5)

@@ -10,7 +10,7 @@ import numpy as np
 
 from recolab.compiling import cached_njit
 from recolab.jets.data.kinematics import position
-from recolab.jets.models.merging import Merges
+from recolab.jets.models.history import Merges
 
 CELL_RADIUS = 0.08  # under a calorimeter tower's side, so that a grid of them brings no ties
 CELL_AREA = np.pi * CELL_RADIUS**2

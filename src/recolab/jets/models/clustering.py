@@ -1,7 +1,6 @@
 """Running a jet definition over many events, and the jets that come of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import joblib
@@ -10,10 +9,13 @@ from threadpoolctl import ThreadpoolController
 
 from recolab.cores import usable_cores
 from recolab.errors import InputError
-from recolab.jets.data.arrays import event_of_each, split_events, sum_by
+from recolab.jets.data.arrays import split_events
+from recolab.jets.data.jets import Jets
 from recolab.jets.data.kinematics import along_beam, azimuth, rapidity, transverse_momentum
+from recolab.jets.models.baselines.fixed_radius import Baseline
+from recolab.jets.models.baselines.variable_r import VariableR
+from recolab.jets.models.history import Merges, final_ids
 from recolab.jets.models.learnt.definition import LearntDefinition
-from recolab.jets.models.merging import Merges
 from recolab.jets.models.spectral.default import SpectralDefinition
 from recolab.jets.models.spectral.published import PublishedDefinition
 from recolab.jets.models.spectral.talk import TalkDefinition
@@ -28,76 +30,6 @@ PAIRS_A_PARTICLE = 15  # what the default's time for a particle would buy the ot
 
 Spectral = SpectralDefinition | TalkDefinition | PublishedDefinition  # these have an eigenspace
 Definition = Spectral | LearntDefinition
-
-
-@dataclass(frozen=True)
-class Jets:
-    """The jets of many events, event by event and from the hardest down."""
-
-    momenta: np.ndarray  # (jets, 4)
-    event: np.ndarray  # (jets,)
-    of_particle: np.ndarray  # (particles,): the row of each particle's jet
-    areas: np.ndarray | None = None  # (jets, 4): four-vector areas, where they were measured
-
-    @classmethod
-    def from_labels(cls, momenta: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> "Jets":
-        """`labels` are equal for the particles of a jet, and unique to it among all events."""
-        _, first, jet = np.unique(labels, return_index=True, return_inverse=True)
-        return cls(sum_by(jet, momenta, len(first)), event_of_each(counts)[first], jet).ordered()
-
-    @classmethod
-    def concatenate(cls, parts: Sequence["Jets"]) -> "Jets":
-        """Join the jets of successive batches, whose events are numbered through all of them."""
-        starts = np.cumsum([0, *(len(part.event) for part in parts)])
-        areas = [part.areas for part in parts if part.areas is not None]
-        return cls(
-            np.concatenate([part.momenta for part in parts]),
-            np.concatenate([part.event for part in parts]),
-            np.concatenate([part.of_particle + starts[k] for k, part in enumerate(parts)]),
-            np.concatenate(areas) if areas else None,
-        )
-
-    def ordered(self) -> "Jets":
-        """The same jets, event by event and from the hardest down."""
-        order = np.lexsort((azimuth(self.momenta), rapidity(self.momenta), -self.pt, self.event))
-        return self._taken(order, np.argsort(order)[self.of_particle])
-
-    @property
-    def pt(self) -> np.ndarray:
-        return transverse_momentum(self.momenta)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self.of_particle, minlength=len(self.momenta))
-
-    def per_event(self, wanted: np.ndarray, events: int) -> np.ndarray:
-        """How many of the `wanted` jets each event has."""
-        return np.bincount(self.event[wanted], minlength=events)
-
-    def head(self, events: int) -> "Jets":
-        end = np.searchsorted(self.event, events)
-        return self._taken(np.arange(end), self.of_particle[self.of_particle < end])
-
-    def members(self, wanted: np.ndarray) -> np.ndarray:
-        """The rows of the `wanted` jets' particles, jet by jet."""
-        order = np.argsort(self.of_particle, kind="stable")
-        return order[wanted[self.of_particle[order]]]
-
-    def _taken(self, rows: np.ndarray, of_particle: np.ndarray) -> "Jets":
-        areas = None if self.areas is None else self.areas[rows]
-        return Jets(self.momenta[rows], self.event[rows], of_particle, areas)
-
-
-def final_ids(counts: np.ndarray, histories: Sequence[Merges]) -> np.ndarray:
-    """The object in which each particle ends. Each event's ids follow those of the one before."""
-    steps = np.array([len(merges.pairs) for merges in histories], np.int64)
-    pairs = np.concatenate([np.empty((0, 2), np.int64), *(merges.pairs for merges in histories)])
-    is_made = np.repeat(np.tile([False, True], len(counts)), np.stack([counts, steps], 1).ravel())
-    child, starts = np.arange(len(is_made)), np.cumsum(counts + steps) - counts - steps
-    child[pairs + np.repeat(starts, steps)[:, None]] = np.flatnonzero(is_made)[:, None]
-    while not np.array_equal(grandchild := child[child], child):
-        child = grandchild
-    return child[~is_made]
 
 
 def is_dense(algorithm: object) -> bool:
@@ -185,3 +117,22 @@ def _cluster_event(
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+Standard = Baseline | VariableR
+Algorithm = Definition | Standard
+
+
+def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int) -> Jets:
+    """Cluster events that lie end to end. Each jet is the sum of its particles."""
+    check_sizes(counts, algorithm)
+    return Jets.from_labels(momenta, counts, jet_labels(momenta, counts, algorithm, workers))
+
+
+def jet_labels(
+    momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int
+) -> np.ndarray:
+    """For each particle a number that only the particles of its jet share."""
+    if isinstance(algorithm, Standard):
+        return algorithm.labels(momenta, counts)
+    return final_ids(counts, cluster_events(momenta, counts, algorithm, workers=workers))

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from recolab.jets.data.arrays import event_of_each, split_events
+from recolab.jets.data.jets import Jets
 from recolab.jets.data.kinematics import along_beam, azimuth, rapidity, transverse_momentum
-from recolab.jets.models.baselines.algorithms import Algorithm, jet_labels
-from recolab.jets.models.clustering import Jets, check_sizes, is_dense
+from recolab.jets.models.clustering import Algorithm, check_sizes, is_dense, jet_labels
 
 GHOST_SCALE = 1e-100  # on a ghost's four-momentum, which keeps its rapidity and azimuth
 NEAREST_WITHIN = 0.4  # in rapidity and azimuth; how far a ghost seeks a particle to follow

@@ -15,12 +15,12 @@ from recolab.jets.data.arrays import (
     positions,
 )
 from recolab.jets.data.events import PARTIAL, Events
+from recolab.jets.data.grid import grid_cells
 from recolab.jets.data.record import NONE, Record
-from recolab.jets.models.areas import grid_cells
 from recolab.jets.readers.columns import Batch, Columns
 from recolab.jets.readers.naming import find_weight
 from recolab.jets.readers.tables import labels_of, read_table
-from recolab.jets.readers.validation import Intake
+from recolab.jets.readers.validation import ReadContext
 from recolab.sources.reading import SettingError
 
 ENERGY_FLOW = ("EFlowTrack", "EFlowPhoton", "EFlowNeutralHadron")
@@ -49,42 +49,42 @@ USED_IN_FIT = 6  # CMS's least pvAssocQuality of a track that went into its vert
 LINK = re.compile(r"(?i).*JetPFCands?_pfcands?idx")  # from a jet to its candidates
 
 
-def read_tree(columns: Columns, intake: Intake) -> Iterator[Events]:
+def read_tree(columns: Columns, context: ReadContext) -> Iterator[Events]:
     """Delphes, NanoAOD, or else a flat ntuple."""
-    names, chosen = columns.names, intake.settings.collection
+    names, chosen = columns.names, context.settings.collection
     if "Event.Number" in names:
-        return _delphes(columns, intake)
+        return _delphes(columns, context)
     for collection in [str(chosen).rstrip("_")] if chosen else ["PFCands", "PFCand"]:
         if collection.startswith("PFCand") and f"{collection}_pt" in names:
-            return _nanoaod(columns, f"{collection}_", intake)
+            return _nanoaod(columns, f"{collection}_", context)
     if chosen is None and {"luminosityBlock", "Jet_pt"} <= {*names}:
         raise InputError(
             f"{columns.source} has no PFCands branches. Jets need NanoAOD with particle-flow "
             "candidates."
         )
-    return read_table(columns, intake)
+    return read_table(columns, context)
 
 
-def _delphes(columns: Columns, intake: Intake) -> Iterator[Events]:
-    kinds = _delphes_collections(columns, intake)
+def _delphes(columns: Columns, context: ReadContext) -> Iterator[Events]:
+    kinds = _delphes_collections(columns, context)
     objects = {kind: _present(columns, f"{kind}.", OBJECT) for kind in kinds if kind != "Particle"}
-    traced = "Particle" in kinds or intake.truth
+    traced = "Particle" in kinds or context.truth
     generated = _present(columns, "Particle.", GENERATED) if traced else {}
-    weight = find_weight(columns, intake, ["event.weight"])
+    weight = find_weight(columns, context, ["event.weight"])
     wanted = [name for fields in (*objects.values(), generated) for name in fields.values()]
     has_marks = any("pileup" in fields and "charge" in fields for fields in objects.values())
     vertices = ["Vertex.Z"] if has_marks and "Vertex.Z" in columns.names else []
     for batch in columns.batches(["Event.Number", *weight, *wanted, *vertices]):
         heading = {"event": "Event.Number"} | {name: name for name in weight}
         heads = {label: ak.firsts(batch[name]) for label, name in heading.items()}
-        labels = labels_of(heads, columns.source, weight, intake)
+        labels = labels_of(heads, columns.source, weight, context)
         true = partons = None
         if generated:
             entries = _zip(batch, generated)
-            true, partons = _delphes_truth(entries, columns.source, not objects, intake)
+            true, partons = _delphes_truth(entries, columns.source, not objects, context)
         if not objects:
-            intake.check_final_state(columns.source, ak.to_numpy(ak.num(entries)), true)
-            yield intake.events(labels, true, partons, unit="GeV")
+            context.check_final_state(columns.source, ak.to_numpy(ak.num(entries)), true)
+            yield context.checked_events(labels, true, partons, unit="GeV")
             continue
         parts = [_delphes_objects(kind, _zip(batch, fields)) for kind, fields in objects.items()]
         particles = ak.concatenate(parts, axis=1)
@@ -92,12 +92,12 @@ def _delphes(columns: Columns, intake: Intake) -> Iterator[Events]:
         if not has_marks:
             particles = ak.without_field(particles, "charged_pileup")
         elif has_pileup and not ak.any(particles.charged_pileup):
-            intake.log.remark(columns.source, ALREADY_SUBTRACTED)
-        yield intake.events(labels, particles, partons, true, unit="GeV")
+            context.log.remark(columns.source, ALREADY_SUBTRACTED)
+        yield context.checked_events(labels, particles, partons, true, unit="GeV")
 
 
 def _delphes_truth(
-    entries: ak.Array, source: str, is_needed: bool, intake: Intake
+    entries: ak.Array, source: str, is_needed: bool, context: ReadContext
 ) -> tuple[ak.Array | None, ak.Array | None]:
     """The generator's final state and its partons, as far as the Particle branch holds them.
 
@@ -111,13 +111,13 @@ def _delphes_truth(
     elif _is_filtered(links, counts):
         if is_needed:
             raise SettingError(f"{source} {FILTERED}. To cluster it, write it with {UNFILTERED}.")
-        intake.log.remark(source, f"{FILTERED}. It gives no truth; {UNFILTERED} does")
+        context.log.remark(source, f"{FILTERED}. It gives no truth; {UNFILTERED} does")
         return None, None
     columns["mother"] = links.get("mother", np.full(counts.sum(), NONE))
     last = links.get("last_mother", columns["mother"])
     columns["joint"] = (last >= 0) & (last != columns["mother"])
     columns["status"] = columns["status"] * (columns.pop("pileup", 0) == 0)
-    return Record(columns, counts).split(intake.truth)
+    return Record(columns, counts).particles_and_partons(context.truth)
 
 
 def _is_filtered(links: Mapping[str, np.ndarray], counts: np.ndarray) -> bool:
@@ -129,13 +129,13 @@ def _is_filtered(links: Mapping[str, np.ndarray], counts: np.ndarray) -> bool:
     return bool(2 * len(np.unique(event[broken])) > np.count_nonzero(counts))
 
 
-def _delphes_collections(columns: Columns, intake: Intake) -> list[str]:
+def _delphes_collections(columns: Columns, context: ReadContext) -> list[str]:
     """The energy flow, in three collections or in one; else towers."""
     names = {*columns.names}
     held = [name.removesuffix(".Phi") for name in columns.names if name.endswith(".Phi")]
     held = [kind for kind in held if names & {f"{kind}.PT", f"{kind}.ET"}]
     held += ["Particle"] * ("Particle.Px" in names and "Particle" not in held)
-    if (chosen := intake.settings.collection) is not None:
+    if (chosen := context.settings.collection) is not None:
         kinds = str(chosen).split("+")
         if {*kinds} <= {*held} and (kinds == ["Particle"] or "Particle" not in kinds):
             return kinds
@@ -145,7 +145,7 @@ def _delphes_collections(columns: Columns, intake: Intake) -> list[str]:
     for kinds in ([*ENERGY_FLOW], ["ParticleFlowCandidate"], flows[:1], ["Tower"]):
         if kinds and {*kinds} <= {*held}:
             if kinds != [*ENERGY_FLOW]:
-                intake.log.remark(columns.source, f"gives its particles as {kinds[0]}")
+                context.log.remark(columns.source, f"gives its particles as {kinds[0]}")
             return kinds
     raise InputError(
         f"{columns.source} has no energy-flow objects or towers. Delphes's CMS pile-up card writes "
@@ -168,19 +168,19 @@ def _delphes_objects(kind: str, objects: ak.Array) -> ak.Array:
     return ak.zip(fields)
 
 
-def _nanoaod(columns: Columns, prefix: str, intake: Intake) -> Iterator[Events]:
+def _nanoaod(columns: Columns, prefix: str, context: ReadContext) -> Iterator[Events]:
     fields = _present(columns, prefix, CANDIDATE)
-    generated = _present(columns, "GenPart_", POLAR | HISTORY) if intake.truth else {}
-    true = _present(columns, "GenCands_", POLAR) if intake.truth else {}
+    generated = _present(columns, "GenPart_", POLAR | HISTORY) if context.truth else {}
+    true = _present(columns, "GenCands_", POLAR) if context.truth else {}
     identity = [name for name in ("run", "luminosityBlock") if name in columns.names]
     weight, links = (
-        find_weight(columns, intake, ["genweight"]),
+        find_weight(columns, context, ["genweight"]),
         [*filter(LINK.match, columns.names)],
     )
     wanted = [*fields.values(), *generated.values(), *true.values(), *links]
-    whole, is_weighted = intake.settings.whole, prefix == "PFCand_"
+    whole, is_weighted = context.settings.whole, prefix == "PFCand_"
     if is_weighted:
-        intake.log.remark(columns.source, "holds PFCand, whose momenta are PUPPI-weighted already")
+        context.log.remark(columns.source, "holds PFCand, whose momenta are PUPPI-weighted already")
     for batch in columns.batches(["event", *identity, *weight, *wanted]):
         candidates = _zip(batch, fields)
         if (marked := _charged_pileup(candidates)) is not None:
@@ -190,9 +190,9 @@ def _nanoaod(columns: Columns, prefix: str, intake: Intake) -> Iterator[Events]:
         if whole is None:
             whole = prefix == "PFCands_" and _fills_events(candidates, [batch[k] for k in links])
             if not whole:
-                intake.log.remark(columns.source, f"is not taken as whole: {PARTIAL}")
-        yield intake.events(
-            labels_of(batch, columns.source, weight, intake),
+                context.log.remark(columns.source, f"is not taken as whole: {PARTIAL}")
+        yield context.checked_events(
+            labels_of(batch, columns.source, weight, context),
             candidates,
             _nanoaod_partons(_zip(batch, generated)) if generated else None,
             _zip(batch, true) if true else None,
@@ -205,7 +205,7 @@ def _nanoaod_partons(entries: ak.Array) -> ak.Array:
     history = {field: column(entries[field]) for field in ("pdg_id", "status", "mother")}
     if "flags" in entries.fields:
         history["signal"] = column(entries.flags) & IS_HARD_PROCESS > 0
-    return Record.of(plain_records(*flatten_momenta(entries), **history)).partons()
+    return Record.from_awkward(plain_records(*flatten_momenta(entries), **history)).partons()
 
 
 def _fills_events(candidates: ak.Array, links: list[ak.Array]) -> bool:

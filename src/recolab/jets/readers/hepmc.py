@@ -20,8 +20,8 @@ from recolab.errors import InputError
 from recolab.jets.data.events import Events
 from recolab.jets.data.kinematics import COMPONENTS, mass
 from recolab.jets.data.record import NONE, Record
-from recolab.jets.readers.packing import UNREADABLE, open_packed
-from recolab.jets.readers.validation import AUTO, Intake
+from recolab.jets.readers.compression import UNREADABLE, open_compressed
+from recolab.jets.readers.validation import AUTO, ReadContext
 
 log = logging.getLogger(__name__)
 
@@ -64,27 +64,29 @@ class EventText(NamedTuple):
     fault: str = ""  # words that follow the event's name
 
 
-def read_hepmc(file: Path, intake: Intake) -> Iterator[Events]:
+def read_hepmc(file: Path, context: ReadContext) -> Iterator[Events]:
     """Parsing a full record takes longer than clustering it, so large files are shared out."""
-    texts = itertools.islice(_event_texts(file), intake.room)
+    texts = itertools.islice(_event_texts(file), context.events_left)
     batches = iter(lambda: _next_batch(texts), [])
-    sizes = itertools.chain([1] * SERIAL_BATCHES, itertools.repeat(2 * intake.workers))
-    parse = partial(_parse_batch, keeps_units=intake.settings.unit is not None, truth=intake.truth)
-    with joblib.Parallel(intake.workers) as pool:
+    sizes = itertools.chain([1] * SERIAL_BATCHES, itertools.repeat(2 * context.workers))
+    parse = partial(
+        _parse_batch, keeps_units=context.settings.unit is not None, truth=context.truth
+    )
+    with joblib.Parallel(context.workers) as pool:
         while held := list(itertools.islice(batches, next(sizes))):
-            shared = len(held) > 1 and intake.workers > 1
+            shared = len(held) > 1 and context.workers > 1
             parsed = pool(map(joblib.delayed(parse), held)) if shared else map(parse, held)
             for batch, found in zip(held, parsed, strict=True):
-                intake.check_final_state(file, found.sizes, found.particles)
-                if found.lacks_history and intake.truth:
-                    intake.log.remark(file, NO_HISTORY)
+                context.check_final_state(file, found.sizes, found.particles)
+                if found.lacks_history and context.truth:
+                    context.log.remark(file, NO_HISTORY)
                 labels = pd.DataFrame({"file": str(file), "event": list(map(_number, batch))})
-                weights = [_weight(source, file, intake) for source in batch]
+                weights = [_weight(source, file, context) for source in batch]
                 if any(weight is not None for weight in weights):
                     bare = ["\nP " not in source.text for source in batch]  # these may state none
                     labels["weight"] = np.array(weights, float)
                     labels.loc[labels["weight"].isna() & np.array(bare), "weight"] = 1.0
-                yield intake.events(
+                yield context.checked_events(
                     labels, found.particles, found.partons, faults=found.faults, unit="GeV"
                 )
 
@@ -123,7 +125,7 @@ def _parse_batch(batch: list[EventText], keeps_units: bool, truth: bool) -> Pars
     flat = {field: np.concatenate([each[field] for each in entries]) for field in NO_ENTRIES}
     sizes = np.array([len(each["E"]) for each in entries])
     lacks_history = any(len(each["E"]) and (each["mother"] == NONE).all() for each in entries)
-    return Parsed(*Record(flat, sizes).split(truth), sizes, faults, lacks_history)
+    return Parsed(*Record(flat, sizes).particles_and_partons(truth), sizes, faults, lacks_history)
 
 
 def _number(source: EventText) -> int:
@@ -131,7 +133,7 @@ def _number(source: EventText) -> int:
     return int(heading[1]) if heading else NONE
 
 
-def _weight(source: EventText, file: Path, intake: Intake) -> float | None:
+def _weight(source: EventText, file: Path, context: ReadContext) -> float | None:
     """The chosen one, or the one with a nominal name, or the first. NaN if it cannot be read."""
     heading = source.text[: source.text.find("\nP ")] + "\n"
     if source.format == "hepmc3":
@@ -142,14 +144,14 @@ def _weight(source: EventText, file: Path, intake: Intake) -> float | None:
         words = heading.partition("\n")[0].split()[11:]
         words = words[int(words[0]) + 2 :] if words and words[0].isdecimal() else []
         names = re.findall(r'"([^"]*)"', heading.partition("\nN ")[2].partition("\n")[0])
-    if (chosen := intake.settings.weight) in (AUTO, None):
+    if (chosen := context.settings.weight) in (AUTO, None):
         places = [place for place, name in enumerate(names) if name.lower() in NOMINAL]
         if chosen and len(names) > 1 and not places:
-            intake.log.remark(file, f"names no nominal weight, so its first is used: {names[0]}")
+            context.log.remark(file, f"names no nominal weight, so its first is used: {names[0]}")
     else:
         places = [place for place, name in enumerate(names) if name == str(chosen)]
         if not places and not source.fault:
-            raise intake.no_such_weight(file, names)
+            raise context.no_such_weight(file, names)
     try:
         return float(words[places[0] if places else 0]) if words else None
     except (IndexError, ValueError):
@@ -161,7 +163,7 @@ def _event_texts(file: Path) -> Iterator[EventText]:
     lines: list[str] = []
     names = ""
     try:
-        with open_packed(file) as stream:
+        with open_compressed(file) as stream:
             format = _find_format(stream, file)
             for line in stream:
                 if lines and line[0] in "PV":

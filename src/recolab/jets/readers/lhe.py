@@ -13,7 +13,7 @@ from recolab.jets.data.events import Events
 from recolab.jets.data.kinematics import COMPONENTS
 from recolab.jets.data.record import Record
 from recolab.jets.readers.lhe_markup import EventElement, event_elements
-from recolab.jets.readers.validation import AUTO, Intake
+from recolab.jets.readers.validation import AUTO, ReadContext
 
 BATCH = 10_000  # events
 WORDS = 13  # of a particle: id, status, 2 mothers, 2 colours, px, py, pz, E, mass, lifetime, spin
@@ -21,16 +21,16 @@ WORDS = 13  # of a particle: id, status, 2 mothers, 2 colours, px, py, pz, E, ma
 LIKE_PARTICLE = re.compile(r"([-+]?[0-9]+ ){6}([-+.0-9e]+ ){4}")
 
 
-def read_lhe(file: Path, intake: Intake) -> Iterator[Events]:
+def read_lhe(file: Path, context: ReadContext) -> Iterator[Events]:
     """The file's events, in chunks. They are numbered by their place in the file."""
-    chosen = None if intake.settings.weight in (AUTO, None) else str(intake.settings.weight)
-    elements, done = event_elements(file, intake.log, named_weights=chosen is not None), 0
+    chosen = None if context.settings.weight in (AUTO, None) else str(context.settings.weight)
+    elements, done = event_elements(file, context.log, named_weights=chosen is not None), 0
     while True:
         rows: list[np.ndarray] = []
         weights, faults = [], {}
-        for element in itertools.islice(elements, min(BATCH, intake.room or BATCH)):
+        for element in itertools.islice(elements, min(BATCH, context.events_left or BATCH)):
             if chosen is not None and chosen not in element.weights and not element.fault:
-                raise intake.no_such_weight(file, list(element.weights))
+                raise context.no_such_weight(file, list(element.weights))
             try:
                 weight, entries = _parse(element, chosen)
             except _DamagedError as error:
@@ -43,9 +43,11 @@ def read_lhe(file: Path, intake: Intake) -> Iterator[Events]:
         numbers = done + np.arange(len(rows))
         labels = pd.DataFrame({"file": str(file), "event": numbers, "weight": weights})
         done += len(rows)
-        particles, partons = record.split(intake.truth)
-        intake.check_final_state(file, record.counts, particles)
-        yield intake.events(labels, particles, partons, faults=faults | more_faults, unit="GeV")
+        particles, partons = record.particles_and_partons(context.truth)
+        context.check_final_state(file, record.counts, particles)
+        yield context.checked_events(
+            labels, particles, partons, faults=faults | more_faults, unit="GeV"
+        )
 
 
 class _DamagedError(Exception):

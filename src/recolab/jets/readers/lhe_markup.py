@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from recolab.errors import InputError
-from recolab.jets.readers.packing import UNREADABLE, open_packed
+from recolab.jets.readers.compression import UNREADABLE, open_compressed
 from recolab.sources.reading import ReadLog
 
 LINES = 500  # that the parser gets at a time
@@ -59,7 +59,7 @@ def event_elements(file: Path, log: ReadLog, named_weights: bool) -> Iterator[Ev
 
 def _blocks(file: Path) -> Iterator[str]:
     """Whole lines, so that no mark of a comment is split."""
-    with open_packed(file) as stream:
+    with open_compressed(file) as stream:
         while True:
             lines: list[str] = []
             try:

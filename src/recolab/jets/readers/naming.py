@@ -10,7 +10,7 @@ from recolab.errors import InputError
 from recolab.jets.data.arrays import momentum_fields
 from recolab.jets.data.events import PILEUP_FIELDS
 from recolab.jets.readers.columns import Batch, Columns
-from recolab.jets.readers.validation import AUTO, LIKE_WEIGHT, Intake, listed
+from recolab.jets.readers.validation import AUTO, LIKE_WEIGHT, ReadContext, listed
 from recolab.sources.headings import plain_heading
 from recolab.sources.identity import identity_headings
 from recolab.sources.reading import SettingError
@@ -33,9 +33,9 @@ FIRST_CHOICES = ("p4", "particles", "ReconstructedParticles", "PandoraPFOs")
 HEADER = re.compile(r"(?i)(?:(?:event|evt)_?(?:info|header)?(?:aux(?:dyn)?)?|header|info)[._]")
 
 
-def particle_columns(columns: Columns, intake: Intake) -> dict[str, str]:
+def particle_columns(columns: Columns, context: ReadContext) -> dict[str, str]:
     """From each field of a particle to its column. The columns share a prefix, which may be ""."""
-    collection, (found, partial) = intake.settings.collection, _collections(columns.names)
+    collection, (found, partial) = context.settings.collection, _collections(columns.names)
     if not found:
         raise InputError(
             f"{columns.source} needs the columns px, py, pz and E, or pt, eta, phi and mass, with "
@@ -57,25 +57,27 @@ def particle_columns(columns: Columns, intake: Intake) -> dict[str, str]:
                 "those need px, py, pz and E, or pt, eta, phi and mass. To cluster the "
                 f"collection {chosen[0]} instead, name it as data.reader.collection."
             )
-        intake.log.remark(columns.source, f"has only {chosen[0]} to take as its particles")
+        context.log.remark(columns.source, f"has only {chosen[0]} to take as its particles")
     return found[chosen[0]]
 
 
-def find_weight(columns: Columns, intake: Intake, usual: Sequence[str] = WEIGHTS) -> list[str]:
+def find_weight(
+    columns: Columns, context: ReadContext, usual: Sequence[str] = WEIGHTS
+) -> list[str]:
     """The columns that may hold the events' weights, the likeliest first."""
-    chosen = intake.settings.weight
+    chosen = context.settings.weight
     if chosen == AUTO:
         spelt = {plain_heading(name): name for name in columns.names}
         return [spelt[name] for name in usual if name in spelt]
     if chosen is not None and chosen not in columns.names:
-        raise intake.no_such_weight(columns.source, columns.names)
+        raise context.no_such_weight(columns.source, columns.names)
     return [chosen] if chosen else []
 
 
-def remark_on_other_weights(columns: Columns, taken: Sequence[str], intake: Intake) -> None:
+def remark_on_other_weights(columns: Columns, taken: Sequence[str], context: ReadContext) -> None:
     """For a table with no weight of a usual name. `taken` are its particles' columns."""
     if others := [name for name in columns.names if LIKE_WEIGHT.search(name) and name not in taken]:
-        intake.log.remark(
+        context.log.remark(
             columns.source,
             f"is read without event weights. If they are in {listed(others, LIKE_WEIGHT)}, name "
             "that column as data.reader.weight",

@@ -9,33 +9,37 @@ import awkward as ak
 import numpy as np
 import pandas as pd
 
+from recolab.cores import usable_cores
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
-from recolab.jets.models.clustering import count_workers
 from recolab.jets.readers import columns
+from recolab.jets.readers.compression import with_compressed
 from recolab.jets.readers.detectors import read_tree
 from recolab.jets.readers.hepmc import read_hepmc
 from recolab.jets.readers.lhe import read_lhe
-from recolab.jets.readers.packing import packed
 from recolab.jets.readers.tables import read_table
-from recolab.jets.readers.validation import Intake, ReaderSettings
+from recolab.jets.readers.validation import ReadContext, ReaderSettings
 from recolab.settings import check_choice, check_count
 from recolab.sources.paths import find_files
 from recolab.sources.reading import ReadLog, SettingError
 
-Source: TypeAlias = (
+EventInput: TypeAlias = (
     str | Path | Sequence[str | Path] | pd.DataFrame | ak.Array | np.ndarray | Events
 )
 
 TABLES = {".parquet": columns.parquet_file, ".json": columns.json_file}
-LHE = packed(".lhe", ".lhef")
+LHE = with_compressed(".lhe", ".lhef")
 # JSON is read only when it is named, since folders of events often hold other JSON files.
-SEARCHED_SUFFIXES = (".parquet", ".root", *packed(".hepmc", ".hepmc2", ".hepmc3"), *LHE)
+SEARCHED_SUFFIXES = (".parquet", ".root", *with_compressed(".hepmc", ".hepmc2", ".hepmc3"), *LHE)
 READER_SETTINGS = [each.name for each in fields(ReaderSettings)]
 
 
 def read(
-    source: Source, *, max_events: int | None = None, workers: int | None = None, **settings: Any
+    source: EventInput,
+    *,
+    max_events: int | None = None,
+    workers: int | None = None,
+    **settings: Any,
 ) -> Events:
     """The events of files, or of a table in memory. No cut is applied.
 
@@ -62,56 +66,78 @@ class Reader(ReaderSettings):
     """Events that are skipped count towards `max_events`."""
 
     def read(
-        self, source: Source, log: ReadLog, max_events: int | None, workers: int | None
+        self, source: EventInput, log: ReadLog, max_events: int | None, workers: int | None
     ) -> Events:
         parts = list(self.stream(source, log, max_events, workers, truth=True))
         return Events.concatenate(parts).with_vectors()
 
     def stream(
-        self, source: Source, log: ReadLog, max_events: int | None, workers: int | None, truth: bool
+        self,
+        source: EventInput,
+        log: ReadLog,
+        max_events: int | None,
+        workers: int | None,
+        truth: bool,
     ) -> Iterator[Events]:
-        """Chunks of events, none of them empty."""
+        """Read the events in chunks, so that memory does not grow with the input.
+
+        Args:
+            source: Anything that `read` takes.
+            log: Collects bad events and remarks, or stops the reading at the first bad event.
+            max_events: How many events to read from the start, skipped ones included; None for all.
+            workers: The processes that parse large HepMC files; None for one a usable core.
+            truth: Whether to find the partons and the true particles, which takes time.
+
+        Yields:
+            Chunks of events, none of them empty.
+
+        Raises:
+            InputError: If no event can be used.
+        """
         if max_events is not None:
             check_count("max_events", max_events)
-        weighted, intake = set(), Intake(self, log, max_events, count_workers(workers), truth)
-        for part in filter(len, self._parts(source, intake)):
-            weighted.add("weight" in part.labels)
+        if workers is not None:
+            check_count("workers", workers)
+        context = ReadContext(self, log, max_events, workers or usable_cores(), truth)
+        has_weights = set()  # one entry for the chunks with weights, and one for those without
+        for part in filter(len, self._parts(source, context)):
+            has_weights.add("weight" in part.labels)
             yield part
-        if not weighted:
+        if not has_weights:
             raise log.nothing_usable(name_of(source))
-        if len(weighted) > 1:
+        if len(has_weights) > 1:
             log.remark(name_of(source), "has files with weights and without. The latter's are 1")
 
-    def _parts(self, source: Source, intake: Intake) -> Iterator[Events]:
+    def _parts(self, source: EventInput, context: ReadContext) -> Iterator[Events]:
         if isinstance(source, Events):
             if self != Reader(self.skip_bad_events):
                 raise SettingError("These events are read already. Give such settings to `read`.")
-            intake.log.skipped |= source.read_log.skipped
-            intake.log.remarks |= source.read_log.remarks
-            yield replace(source[: intake.room], read_log=intake.log)
+            context.log.skipped |= source.read_log.skipped
+            context.log.remarks |= source.read_log.remarks
+            yield replace(source[: context.events_left], read_log=context.log)
         elif (paths := _paths_of(source)) is not None:
-            for file in _files(paths, intake.log):
-                before = intake.seen
-                with intake.log.bad_file(file):
-                    for part in _read_file(file, intake):
+            for file in _files(paths, context.log):
+                before = context.seen
+                with context.log.bad_file(file):
+                    for part in _read_file(file, context):
                         yield part
-                        if intake.room == 0:
+                        if context.events_left == 0:
                             return
-                    if intake.seen == before:
-                        intake.log.remark(file, "holds no events")
+                    if context.seen == before:
+                        context.log.remark(file, "holds no events")
         else:
-            intake.refuse(name_of(source), "tree")
-            yield from read_table(columns.in_memory(source, name_of(source)), intake)
+            context.refuse_setting(name_of(source), "tree")
+            yield from read_table(columns.in_memory(source, name_of(source)), context)
 
 
-def name_of(source: Source) -> str:
+def name_of(source: EventInput) -> str:
     """What messages call a source."""
     if not (paths := _paths_of(source)):
         return "the given data"
     return ", ".join(map(str, paths[:3])) + (f" and {len(paths) - 3:,} more" * (len(paths) > 3))
 
 
-def _paths_of(source: Source) -> list[str | Path] | None:
+def _paths_of(source: EventInput) -> list[str | Path] | None:
     """None if the source is a table in memory."""
     if isinstance(source, str | Path):
         return [source]
@@ -133,16 +159,16 @@ def _files(paths: Sequence[str | Path], log: ReadLog) -> list[Path]:
     return [*files.values()]
 
 
-def _read_file(file: Path, intake: Intake) -> Iterator[Events]:
+def _read_file(file: Path, context: ReadContext) -> Iterator[Events]:
     suffix = file.suffix.lower()
     if suffix == ".root":
-        with columns.root_file(file, intake.settings.tree) as tree:
-            yield from read_tree(tree, intake)
+        with columns.root_file(file, context.settings.tree) as tree:
+            yield from read_tree(tree, context)
         return
-    intake.refuse(file, "tree")
+    context.refuse_setting(file, "tree")
     if suffix in TABLES:
         with TABLES[suffix](file) as table:
-            yield from read_table(table, intake)
+            yield from read_table(table, context)
     else:
-        intake.refuse(file, "collection")
-        yield from (read_lhe if file.name.lower().endswith(LHE) else read_hepmc)(file, intake)
+        context.refuse_setting(file, "collection")
+        yield from (read_lhe if file.name.lower().endswith(LHE) else read_hepmc)(file, context)

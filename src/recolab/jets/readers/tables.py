@@ -20,19 +20,19 @@ from recolab.jets.readers.naming import (
     remark_on_other_weights,
     with_plain_labels,
 )
-from recolab.jets.readers.validation import AUTO, Intake
+from recolab.jets.readers.validation import AUTO, ReadContext
 from recolab.sources.identity import group_rows, identity_headings
 from recolab.sources.reading import SettingError
 from recolab.sources.text import MISSING
 
 
-def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
+def read_table(columns: Columns, context: ReadContext) -> Iterator[Events]:
     """The table's events, in chunks."""
     columns = with_plain_labels(columns)
-    source, wanted = columns.source, particle_columns(columns, intake)
-    identity, weight = identity_headings(columns.names), find_weight(columns, intake)
-    if intake.settings.weight == AUTO and not weight:
-        remark_on_other_weights(columns, [*wanted.values()], intake)
+    source, wanted = columns.source, particle_columns(columns, context)
+    identity, weight = identity_headings(columns.names), find_weight(columns, context)
+    if context.settings.weight == AUTO and not weight:
+        remark_on_other_weights(columns, [*wanted.values()], context)
     done = 0
     batches = columns.batches(list({*wanted.values(), *identity.values(), *weight}))
     if (first := next(batches, None)) is None:
@@ -50,16 +50,16 @@ def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
         kept = ~(hidden & ak.to_numpy(ak.is_none(batch[identity["event"]])))
         return batch if kept.all() else {k: v[kept] for k, v in batch.items()}
 
-    if intake.settings.weight == AUTO:
+    if context.settings.weight == AUTO:
         head = unmasked(first)
         weight = [
-            name for name in weight if _weighs_events(head, name, by_particle, source, intake)
+            name for name in weight if _weighs_events(head, name, by_particle, source, context)
         ]
     batches = itertools.chain([first], batches)
     for batch in map(unmasked, _whole_events(columns, batches) if by_particle else batches):
-        values, labels = _fields(batch, wanted, source), labels_of(batch, source, weight, intake)
+        values, labels = _fields(batch, wanted, source), labels_of(batch, source, weight, context)
         if by_particle:
-            labels, particles, faults = _group(labels, values, source, intake)
+            labels, particles, faults = _group(labels, values, source, context)
         else:
             if "event" not in labels:
                 labels["event"] = done + np.arange(len(labels))
@@ -69,30 +69,34 @@ def read_table(columns: Columns, intake: Intake) -> Iterator[Events]:
         if "p4" in wanted:
             _check_not_polar(particles, source)
         done += len(labels)
-        yield intake.events(labels, particles, faults=faults)
+        yield context.checked_events(labels, particles, faults=faults)
 
 
-def labels_of(batch: Batch, source: str, weight: Sequence[str], intake: Intake) -> pd.DataFrame:
+def labels_of(
+    batch: Batch, source: str, weight: Sequence[str], context: ReadContext
+) -> pd.DataFrame:
     """Each row's `file`, by default `source`, and any `run`, `lumi`, `event` and `weight`."""
     labels = _identities(batch, source)
     for name in weight[:1]:
         values = _numeric(batch[name], name, source)
         if values.ndim > 1:
-            intake.log.remark(source, f"has lists in {name}, whose first entries are the weights")
+            context.log.remark(source, f"has lists in {name}, whose first entries are the weights")
             values = ak.firsts(values)
         labels["weight"] = ak.to_numpy(ak.fill_none(values, np.nan)).astype(float)
     return labels
 
 
-def _weighs_events(first: Batch, name: str, by_particle: bool, source: str, intake: Intake) -> bool:
+def _weighs_events(
+    first: Batch, name: str, by_particle: bool, source: str, context: ReadContext
+) -> bool:
     """Judged once for a file, by its first rows: some columns of these names weigh particles."""
     if first[name].ndim > 1:
-        intake.log.remark(source, f"has lists in {name}, which are not taken as event weights")
+        context.log.remark(source, f"has lists in {name}, which are not taken as event weights")
         return False
     if by_particle:
-        labels = labels_of(first, source, [name], intake)
+        labels = labels_of(first, source, [name], context)
         if _varies(labels.pop("weight"), group_rows(labels)[0]).any():
-            intake.log.remark(source, f"has weights in {name} that vary within events: not used")
+            context.log.remark(source, f"has weights in {name} that vary within events: not used")
             return False
     return True
 
@@ -195,7 +199,7 @@ def _starts(labels: pd.DataFrame) -> np.ndarray:
 
 
 def _group(
-    labels: pd.DataFrame, values: Batch, source: str, intake: Intake
+    labels: pd.DataFrame, values: Batch, source: str, context: ReadContext
 ) -> tuple[pd.DataFrame, ak.Array, dict[int, str]]:
     """From a row a particle to a row an event."""
     keys = labels.drop(columns="weight", errors="ignore")
@@ -204,7 +208,7 @@ def _group(
     event = np.repeat(of_stretch, np.diff(starts, append=len(keys)))
     rows = ak.zip(values)
     if len(events) < len(starts):
-        intake.log.remark(
+        context.log.remark(
             source,
             "has events whose rows are not together. Each was joined; if they are of different "
             "runs, add a column 'run'",
@@ -214,8 +218,8 @@ def _group(
     if "weight" in labels:
         events["weight"] = labels["weight"].groupby(event).max().to_numpy()
         uneven = np.flatnonzero(_varies(labels["weight"], event)).tolist()
-        if uneven and intake.settings.weight != AUTO:
-            raise SettingError(f"In {source}, {intake.settings.weight} varies within events.")
+        if uneven and context.settings.weight != AUTO:
+            raise SettingError(f"In {source}, {context.settings.weight} varies within events.")
         faults = dict.fromkeys(uneven, "has rows that differ in weight, unlike the first events")
     return events, ak.unflatten(rows, np.bincount(event)), faults
 

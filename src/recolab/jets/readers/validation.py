@@ -67,18 +67,18 @@ class ReaderSettings:
 
 
 @dataclass
-class Intake:
+class ReadContext:
     """One pass over a source. Readers hand it their events, a chunk at a time."""
 
     settings: ReaderSettings = field(default_factory=ReaderSettings)
     log: ReadLog = field(default_factory=ReadLog)
-    room: int | None = None  # for further events, sound or not
+    events_left: int | None = None  # for further events, sound or not
     workers: int = 1
     truth: bool = True  # whether partons and true particles are wanted
     seen: int = 0
     _with_final_state: set[str | Path] = field(default_factory=set)  # files
 
-    def refuse(self, source: object, name: str) -> None:
+    def refuse_setting(self, source: object, name: str) -> None:
         """A setting that means nothing to this format."""
         if getattr(self.settings, name) is not None:
             raise SettingError(f"data.reader.{name} has no effect on {source}. Leave it out.")
@@ -106,7 +106,7 @@ class Intake:
             )
         self.log.remark(source, "has events with no particle of status 1, which get no jets")
 
-    def events(
+    def checked_events(
         self,
         labels: pd.DataFrame,
         particles: ak.Array,
@@ -122,11 +122,11 @@ class Intake:
         `faults` are those that the reader has found, by the event's position. `unit` is the one
         that the format states, if it does.
         """
-        settings, labels = self.settings, labels.iloc[: self.room].reset_index(drop=True)
+        settings, labels = self.settings, labels.iloc[: self.events_left].reset_index(drop=True)
         found = {place: fault for place, fault in (faults or {}).items() if place < len(labels)}
         source = labels["file"].iloc[0] if len(labels) else ""
         self.seen += len(labels)
-        self.room = self.room and self.room - len(labels)
+        self.events_left = self.events_left and self.events_left - len(labels)
         if len(labels) and settings.invisible != INVISIBLE and "pdg_id" not in particles.fields:
             raise SettingError(f"data.reader.invisible has no effect: {source} has no PDG ids.")
         scale = IN_GEV[(settings.unit or unit or "GeV").lower()]
@@ -169,7 +169,7 @@ class Intake:
             else tidy(without_pileup, "true particle", ("index", "pdg_id")),
             self.log,
             whole if settings.whole is None else settings.whole,
-        ).without(found)
+        ).skip_faulty(found)
 
     def _without_partons(self, partons: ak.Array, events: list[int], source: str) -> ak.Array:
         """An unphysical parton spoils its event's truth, and not the particles."""

@@ -16,18 +16,27 @@ from recolab.settings import check_number
 from recolab.sources.cache import cached_folder
 
 BLOCK = 1000  # events; starting Pythia costs as much as 150 of them
-BATCH = 50  # a record has some 2,000 entries of 150 bytes
+BATCH = 50  # events in memory at once; a record has some 2,000 entries of 150 bytes
 
 
 @dataclass(frozen=True)
 class Process:
-    """Pythia's settings, and the cuts (GeV) that the spectral-jet paper puts on its jets."""
+    """A kind of collision that Pythia simulates, with the cuts that its jets usually get.
+
+    Attributes:
+        settings: Pythia's settings.
+        min_jet_pt: The cut on jets in GeV, as in the spectral-jet paper.
+        min_leading_jet_pt: The cut on an event's hardest jet in GeV.
+        truth: Which of "partons" and "bosons" the events have to judge jets by.
+        with_masses: Gives the settings for other masses of the parent and the boson, in GeV. None
+            if the process has no boson.
+    """
 
     settings: tuple[str, ...]
     min_jet_pt: float = 30.0
     min_leading_jet_pt: float = 0.0
-    truth: tuple[str, ...] = ("partons", "bosons")  # what jets can be judged by
-    with_masses: Callable[[float, float], tuple[str, ...]] | None = None  # parent's and boson's
+    truth: tuple[str, ...] = ("partons", "bosons")
+    with_masses: Callable[[float, float], tuple[str, ...]] | None = None
 
 
 def _higgs_cascade(heavy_mass: float, light_mass: float) -> tuple[str, ...]:
@@ -69,6 +78,7 @@ PROCESSES = {
 
 
 def find_process(name: str) -> Process:
+    """Return the entry of `PROCESSES` with this name, or raise an `InputError` that lists them."""
     if name not in PROCESSES:
         raise InputError(f"There is no process {name!r}. Choose from {', '.join(PROCESSES)}.")
     return PROCESSES[name]
@@ -76,18 +86,33 @@ def find_process(name: str) -> Process:
 
 @dataclass(frozen=True)
 class Block:
-    """One run of Pythia."""
+    """One run of Pythia, which is the unit of the cache.
+
+    Attributes:
+        settings: All of Pythia's settings.
+        seed: Pythia's seed.
+        count: The number of events.
+    """
 
     settings: tuple[str, ...]
     seed: int
     count: int
 
     def records(self) -> Iterator[Record]:
-        return map(Record.of, generate_records(self.settings, self.seed, self.count))
+        """Run Pythia, without the cache, and yield the full records of `BATCH` events at a time."""
+        return map(Record.from_awkward, generate_records(self.settings, self.seed, self.count))
 
 
 def process_settings(name: str, masses: Sequence[float] | None = None) -> tuple[str, ...]:
-    """`masses` are the parent's and the boson's, in GeV."""
+    """Return Pythia's settings for the named process.
+
+    Args:
+        name: A key of `PROCESSES`.
+        masses: The parent's mass and the boson's, in GeV; None for the usual ones.
+
+    Raises:
+        InputError: If the process has no boson, or the masses do not allow the decay.
+    """
     process, key = find_process(name), f"data.masses.{name}"
     if masses is None:
         return process.settings
@@ -108,7 +133,15 @@ def plan_blocks(
     settings: Sequence[str] = (),
     masses: Sequence[float] | None = None,
 ) -> list[Block]:
-    """The runs that make `count` events. `settings` come last, so they override the process's."""
+    """Plan the runs of Pythia that make `count` events of a process at 13 TeV.
+
+    Args:
+        process: A key of `PROCESSES`.
+        count: The number of events, which are split into runs of at most `BLOCK`.
+        seed: Decides each run's seed, together with the process and the run's position.
+        settings: Further settings of Pythia, which override those of the process.
+        masses: The parent's mass and the boson's, in GeV; None for the usual ones.
+    """
     settings = ("Beams:eCM = 13000", *process_settings(process, masses), *settings)
     return [
         Block(settings, zlib.crc32(f"{process} {seed} {done}".encode()), min(BLOCK, count - done))
@@ -117,11 +150,21 @@ def plan_blocks(
 
 
 def simulate(blocks: Sequence[Block], workers: int) -> tuple[ak.Array, ak.Array]:
-    """Particles and partons. The particles carry `charged`, which a pile-up overlay needs."""
-    pool = joblib.Parallel(n_jobs=min(workers, len(blocks)))
-    folders = pool(joblib.delayed(_cached_block)(block) for block in blocks)
+    """Return the events of `blocks`, from the cache or else from Pythia in `workers` processes.
+
+    Returns:
+        The visible particles and the hard partons, with a list for each event and the fields that
+        `Events` describes. The particles also have `charged`, which a pile-up overlay needs.
+    """
+    folders = cache_blocks(blocks, workers)
     events = ak.concatenate([ak.from_parquet(folder / "events.parquet") for folder in folders])
     return events.particles, events.partons
+
+
+def cache_blocks(blocks: Sequence[Block], workers: int) -> list[Path]:
+    """Run Pythia for those of the `blocks` that the cache lacks, and return each block's folder."""
+    pool = joblib.Parallel(n_jobs=min(workers, len(blocks)))
+    return pool(joblib.delayed(_cached_block)(block) for block in blocks)
 
 
 def _cached_block(block: Block) -> Path:
@@ -136,7 +179,12 @@ def _cached_block(block: Block) -> Path:
 
 
 def generate_records(settings: Sequence[str], seed: int, count: int) -> Iterator[ak.Array]:
-    """`count` events in batches, as `record.py` describes them, with the extra field `charged`."""
+    """Run Pythia for `count` events.
+
+    Yields:
+        The full records of up to `BATCH` events, with the fields that `recolab.jets.data.record`
+        describes and `charged`.
+    """
     from recolab.sources.pythia import start_pythia  # only here, to spare `predict` its start-up
 
     pythia = start_pythia(settings, seed)

@@ -1,1 +1,1 @@
-"""Learning the default algorithm's affinity from simulated bosons."""
+"""Training the network of the learnt jets on simulated bosons."""

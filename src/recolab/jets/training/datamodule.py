@@ -1,179 +1,191 @@
 """Simulated events for training, each with its own scale, cuts, pile-up and detector."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
-import awkward as ak
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Sampler
+from typing_extensions import override
 
 from recolab.errors import InputError
-from recolab.jets.data.arrays import column, flatten_momenta, split_events
 from recolab.jets.data.kinematics import (
     azimuth,
     massless,
     pseudorapidity,
-    rapidity,
     rotated,
     transverse_momentum,
 )
 from recolab.jets.models.clustering import count_workers
-from recolab.jets.simulation.mixture import FIRST_SEED, between, check_range, plan_mixture
-from recolab.jets.simulation.processes import BLOCK, plan_blocks, simulate
-from recolab.jets.source import JetData
+from recolab.jets.simulation.mixture import Mixture, check_range, log_interpolate, plan_mixture
+from recolab.jets.simulation.processes import BLOCK
+from recolab.jets.source import BosonSource
 from recolab.jets.training.examples import Batch, Example, ExampleMaker, collate
+from recolab.jets.training.reward import BOSON_MASS
 from recolab.progress import progress
 from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
 from recolab.settings import check_count, check_number
 
 SCALES = (0.86, 1.16)  # of all momenta, which fills the gaps between the simulated masses
 JET_CUTS = (0.8, 1.25)  # times the process's own, so that no threshold can be learnt either
-OTHER_CUT_SHARE = 1 / 7
-CHS_SHARE = 0.5
-TOWER = np.array([0.1, np.pi / 32])  # in pseudorapidity and azimuth
+OTHER_CUT_SHARE = 1 / 7  # of the events, whose cut on particles is from 0 to twice the usual one
+CHS_SHARE = 0.5  # of the events with pile-up, which lose its charged particles
+TOWER = np.array([0.1, np.pi / 32])  # a calorimeter tower's size in pseudorapidity and azimuth
+MOST_COLLISIONS = 2 * BLOCK  # in the pool that pile-up is drawn from
 
 
 class BosonData(LightningDataModule):
-    """conf/data/jets_bosons.yaml explains each setting."""
+    """Batches of simulated events with bosons, on which `AffinityModule` trains.
 
-    path = None
+    Each event is varied once, in `setup`, so all epochs see the same examples.
+
+    Args:
+        source: Simulates the events, and holds the seed and the cuts on particles.
+        mixture: The processes and their ranges of masses, as `plan_mixture` takes them.
+        events: How many events to simulate in all.
+        validation_share: The share of the events that is held back for validation.
+        batch_size: The events in a batch.
+        pileup_share: The share of the events that get pile-up.
+        pileup: The range of the mean number of further collisions in those events.
+        tower_share: The share of the events that are seen as calorimeter towers.
+        quiet_flow: The setting of `build_graph`, in GeV a unit of area. The network keeps it.
+        sampler: Makes the sampler that orders the training examples.
+
+    Attributes:
+        examples: After `setup`, one example for each usable event, in a random order.
+    """
 
     def __init__(
         self,
+        source: BosonSource,
         *,
-        mixture: Mapping[str, Mapping[str, Any] | None],
+        mixture: Mixture,
         events: int,
         validation_share: float,
-        test_events: int,
         batch_size: int,
         pileup_share: float,
         pileup: Sequence[float],
         tower_share: float,
-        min_particle_pt: float,
-        max_eta: float,
         quiet_flow: float = 0.0,  # as in the runs of recolab 0.2, whose settings lack it
-        pythia: Sequence[str] = (),
         sampler: MakeSampler = EpochSampler,
-        seed: int = 0,
-        workers: int | None = None,
     ) -> None:
         super().__init__()
         check_count("data.events", events, least=10)
-        check_count("data.test_events", test_events)
         check_count("data.batch_size", batch_size)
         check_number("data.validation_share", validation_share, 1e-6, 0.5)
         check_number("data.pileup_share", pileup_share, 0, 1)
         check_number("data.tower_share", tower_share, 0, 1)
         check_number("data.quiet_flow", quiet_flow, 0)
         check_range("data.pileup", pileup, 1)
-        self.test = JetData(
-            processes=("light_higgs", "heavy_higgs", "top"),
-            events=test_events,
-            seed=seed,
-            pythia=pythia,
-            min_particle_pt=min_particle_pt,
-            max_eta=max_eta,
-            workers=workers,
-        )
-        self.cuts = self.test.cuts("top")
-        self.planned = plan_mixture(mixture, events, seed, self.test.pythia)
-        self.validation_share, self.batch_size, self.sampler = validation_share, batch_size, sampler
-        self.pileup_share, self.pileup, self.tower_share = pileup_share, pileup, tower_share
+        self.source = source
+        self.validation_share = validation_share
+        self.batch_size = batch_size
+        self.pileup_share = pileup_share
+        self.pileup = pileup
+        self.tower_share = tower_share
         self.quiet_flow = quiet_flow
+        self.sampler = sampler
+        self.examples: list[Example] = []
 
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        if command != "train":
-            training = "mixture events validation_share batch_size pileup_share pileup tower_share"
-            return dict.fromkeys([*training.split(), "quiet_flow"], "outside `train`")
+        self._planned = plan_mixture(mixture, events, source.seed, source.test.pythia)
+        pool_size = min(MOST_COLLISIONS, sum(block.count for block, _ in self._planned))
+        self._pileup_blocks = source.pileup_blocks(pool_size) if pileup_share else []
+        self._whole_collisions: list[np.ndarray] = []
+        self._neutral_collisions: list[np.ndarray] = []
+
+    def idle_settings(self, command: str, source: object) -> dict[str, str]:
+        """Name `pileup` as having no effect, if no event gets any."""
         return {} if self.pileup_share else {"pileup": "while data.pileup_share is 0"}
 
     def model_arguments(self) -> dict[str, Any]:
+        """Return what the network must keep, to see events in use as it saw them in training."""
         return {"quiet_flow": self.quiet_flow}
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, index: int) -> Batch:
-        return Batch(batch.truth, *(values.to(device) for values in batch[1:]))
+    @override
+    def prepare_data(self) -> None:
+        blocks = [block for block, _ in self._planned] + self._pileup_blocks
+        at_once = count_workers(self.source.workers)
+        for start in progress(range(0, len(blocks), at_once), "Simulating"):
+            self.source.cache(blocks[start : start + at_once])
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        examples = self.examples[self._held_back :]
-        return self._batches(examples, self.sampler(np.zeros(len(examples))))
-
-    def val_dataloader(self) -> DataLoader[Any]:
-        return self._batches(self.examples[: self._held_back], None)
-
-    @cached_property
-    def examples(self) -> list[Example]:
-        """Shuffled. Each event is there once, so that none is on both sides of the split."""
-        examples, rng = [], np.random.default_rng(self.test.seed)
-        workers = count_workers(self.test.workers)
-        maker = ExampleMaker(rng, self.cuts.max_eta, self.quiet_flow)
-        for start in progress(range(0, len(self.planned), workers), "Simulating"):
-            blocks, cuts = zip(*self.planned[start : start + workers], strict=True)
-            particles, partons = simulate(blocks, workers)
-            for momenta, bosons, cut in zip(
-                split_events(*flatten_momenta(self._central(particles))),
-                _bosons(partons),
-                np.repeat(cuts, [block.count for block in blocks]),
-                strict=True,
-            ):
+    @override
+    def setup(self, stage: str) -> None:
+        if self.examples:
+            return
+        if self._pileup_blocks:
+            collisions = self.source.collisions(self._pileup_blocks)
+            self._whole_collisions, self._neutral_collisions = collisions
+        rng = np.random.default_rng(self.source.seed)
+        maker = ExampleMaker(rng, self.source.max_eta, self.quiet_flow)
+        examples = []
+        for block, jet_cut in progress(self._planned, "Building graphs"):
+            for momenta, bosons in self.source.boson_events(block):
                 if len(bosons) and len(momenta):
-                    scale = between(SCALES, rng.random())
-                    truth = bosons * [scale, 1, 1, 1, 1], cut * between(JET_CUTS, rng.random())
-                    examples.append(self._example(scale * momenta, *truth, maker))
+                    examples.append(self._varied_example(momenta, bosons, jet_cut, maker))
         if len(examples) < 2:
             raise InputError("These events have no bosons that decay to quarks, or no particles.")
-        return [examples[k] for k in rng.permutation(len(examples))]
+        # Each event is there once, so that none is on both sides of the split.
+        self.examples = [examples[k] for k in rng.permutation(len(examples))]
+
+    @override
+    def train_dataloader(self) -> DataLoader[Any]:
+        examples = self.examples[self._validation_size :]
+        return self._batches(examples, self.sampler(np.zeros(len(examples))))
+
+    @override
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._batches(self.examples[: self._validation_size], None)
+
+    @override
+    def transfer_batch_to_device(
+        self, batch: Batch, device: torch.device, dataloader_idx: int
+    ) -> Batch:
+        # The truth stays in NumPy, since compiled loops score the steps on the CPU.
+        return Batch(batch.truth, batch.inputs.to(device), batch.shakes.to(device))
 
     @property
-    def _held_back(self) -> int:
+    def _validation_size(self) -> int:
         return max(round(self.validation_share * len(self.examples)), 1)
 
-    @cached_property
-    def _collisions(self) -> list[list[np.ndarray]]:
-        """Minimum-bias events, whole and without their charged particles."""
-        count = min(2 * BLOCK, sum(block.count for block, _ in self.planned))
-        blocks = plan_blocks("minimum_bias", count, FIRST_SEED * (self.test.seed + 1))
-        pool = self._central(simulate(blocks, count_workers(self.test.workers))[0])
-        return [split_events(*flatten_momenta(each)) for each in (pool, pool[~pool.charged])]
-
-    def _batches(self, examples: list[Example], sampler: Any) -> DataLoader[Any]:
-        def chosen(rows: list[int]) -> Batch:
+    def _batches(self, examples: list[Example], sampler: Sampler[int] | None) -> DataLoader[Any]:
+        def collate_rows(rows: list[int]) -> Batch:
             return collate([examples[row] for row in rows])
 
-        return batches(len(examples), self.batch_size, chosen, sampler)
+        return batches(len(examples), self.batch_size, collate_rows, sampler)
 
-    def _central(self, particles: ak.Array) -> ak.Array:
-        momenta, counts = flatten_momenta(particles)
-        return particles[ak.unflatten(np.abs(pseudorapidity(momenta)) < self.cuts.max_eta, counts)]
-
-    def _example(
+    def _varied_example(
         self, momenta: np.ndarray, bosons: np.ndarray, jet_cut: float, maker: ExampleMaker
     ) -> Example:
-        """Draw one event's cut on particles, its detector and its pile-up."""
-        rng, least_pt = maker.rng, self.cuts.min_particle_pt
+        """Draw one event's scale, its cuts on jets and particles, its pile-up and its detector."""
+        rng = maker.rng
+        scale = log_interpolate(SCALES, rng.random())
+        momenta, bosons = scale * momenta, bosons.copy()
+        bosons[:, BOSON_MASS] *= scale
+        jet_cut *= log_interpolate(JET_CUTS, rng.random())
+        least_pt = self.source.min_particle_pt
         if rng.random() < OTHER_CUT_SHARE:
             least_pt *= rng.uniform(0, 2)
-        pileup = self._pileup(rng) if rng.random() < self.pileup_share else None
+        pileup = self._draw_pileup(rng) if rng.random() < self.pileup_share else None
         in_towers = rng.random() < self.tower_share
-        clean = _seen(momenta, least_pt, in_towers)
+
+        clean = _detected(momenta, least_pt, in_towers)
         if pileup is None:
             return maker.clean(clean, bosons, jet_cut)
-        crowded = _seen(np.concatenate([momenta, pileup]), least_pt, in_towers)
+        crowded = _detected(np.concatenate([momenta, pileup]), least_pt, in_towers)
         return maker.with_pileup(crowded, clean, bosons, jet_cut)
 
-    def _pileup(self, rng: np.random.Generator) -> np.ndarray:
-        """The particles of a random number of collisions, each turned about the beam."""
-        pool = self._collisions[rng.random() < CHS_SHARE]
-        count = 1 + rng.poisson(between(self.pileup, rng.random()) - 1)
+    def _draw_pileup(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the particles of a random number of collisions, each turned about the beam."""
+        pool = self._neutral_collisions if rng.random() < CHS_SHARE else self._whole_collisions
+        count = 1 + rng.poisson(log_interpolate(self.pileup, rng.random()) - 1)
         drawn = [pool[k] for k in rng.integers(len(pool), size=count)]
-        turns = np.repeat(rng.uniform(0, 2 * np.pi, count), list(map(len, drawn)))
-        return rotated(np.concatenate(drawn), turns)
+        angles = np.repeat(rng.uniform(0, 2 * np.pi, count), list(map(len, drawn)))
+        return rotated(np.concatenate(drawn), angles)
 
 
-def _seen(momenta: np.ndarray, least_pt: float, in_towers: bool) -> np.ndarray:
-    """The particles or calorimeter towers above `least_pt`; at least the hardest."""
+def _detected(momenta: np.ndarray, least_pt: float, in_towers: bool) -> np.ndarray:
+    """Return the particles or calorimeter towers above `least_pt`, and at least the hardest."""
     pt = transverse_momentum(momenta)
     if in_towers:
         places = np.floor(np.stack([pseudorapidity(momenta), azimuth(momenta)], 1) / TOWER)
@@ -181,12 +193,3 @@ def _seen(momenta: np.ndarray, least_pt: float, in_towers: bool) -> np.ndarray:
         pt = np.bincount(tower, pt)
         momenta = massless(pt, *((towers + 0.5) * TOWER).T)
     return momenta[pt >= min(least_pt, pt.max())]
-
-
-def _bosons(partons: ak.Array) -> list[np.ndarray]:
-    """Each event's rows of `Truth.bosons`."""
-    quarks = partons[partons["boson"] >= 0]
-    quarks = quarks[ak.argsort(quarks["boson"])]
-    momenta, counts = flatten_momenta(quarks)
-    places = np.stack([rapidity(momenta), azimuth(momenta)], axis=1).reshape(-1, 4)
-    return split_events(np.column_stack([column(quarks["boson_mass"])[::2], places]), counts // 2)

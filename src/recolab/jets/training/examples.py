@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from recolab.jets.data.arrays import sum_by
+from recolab.jets.data.grid import median_densities
 from recolab.jets.data.kinematics import massless
-from recolab.jets.models.areas import area_ghosts, diffuse_momenta, median_densities
+from recolab.jets.models.areas import area_ghosts, diffuse_momenta
 from recolab.jets.models.cells import find_cells
 from recolab.jets.models.ghosts import GHOST_SCALE
 from recolab.jets.models.learnt.flow import QUIET_FLOW, Graph, build_graph

@@ -18,7 +18,16 @@ CROWDED_COUNT = 0.4  # what a jet counts as under pile-up; more would pull all p
 UNLIKELY = 0.002  # steps with a lower chance are not scored
 COMPARED_PT = (20.0, 60.0)  # GeV; the jets whose shift under pile-up is measured
 MATCH_RADIUS = 0.3  # between a jet and its twin without pile-up
-SIZE = 4  # the column of a cell or jet that counts its particles
+
+# A load is the row that sums up a cell or a jet: its four-momentum and its number of particles.
+PX, PY, PZ, ENERGY, SIZE = range(5)
+LOAD_COLUMNS = 5
+BOSON_MASS, FIRST_QUARK = (
+    0,
+    1,
+)  # columns of `Truth.bosons`; each quark has a rapidity and an azimuth
+AXIS_Y, AXIS_PHI = range(2)  # columns of `Truth.axes`
+FIRST_EDGE, FIRST_SEED, FIRST_BOSON = range(3)  # columns of `Truth.starts`
 
 
 class Truth(NamedTuple):

@@ -7,17 +7,12 @@ import numpy as np
 import torch
 
 from recolab.compiling import cached_njit
-from recolab.jets.evaluation.peaks import Peaks
-from recolab.jets.models.baselines.algorithms import Rivals
-from recolab.jets.models.baselines.variable_r import VariableR
-from recolab.jets.models.learnt.definition import SEED_NEAR, SOFT_RADIUS, LearntDefinition
-from recolab.jets.models.spectral.default import SpectralDefinition
-from recolab.jets.simulation.mixture import between, check_range
+from recolab.jets.models.learnt.definition import SEED_NEAR, SOFT_RADIUS
+from recolab.jets.models.learnt.network import Affinity
+from recolab.jets.simulation.mixture import check_range, log_interpolate
 from recolab.jets.training.datamodule import BosonData
 from recolab.jets.training.examples import Batch, spray_inputs
-from recolab.jets.training.network import Affinity
 from recolab.jets.training.reward import Truth, count_jets, follow_steps, pileup_shifts, score_steps
-from recolab.runs.results import Results
 from recolab.runs.task import Task
 from recolab.settings import check_number
 
@@ -72,7 +67,9 @@ class AffinityModule(Task):
 
     def training_step(self, batch: Batch) -> torch.Tensor:
         truth = batch.truth
-        power = between(self.sharpness, self.global_step / self.trainer.estimated_stepping_batches)
+        power = log_interpolate(
+            self.sharpness, self.global_step / self.trainer.estimated_stepping_batches
+        )
         dice = torch.rand(len(truth.cells)).numpy()
         chances, taken = _draw(truth, power * self._all_affinities(batch), dice)
         walk = follow_steps(truth, taken)
@@ -153,17 +150,6 @@ class AffinityModule(Task):
     def _log(self, name: str, found: float, truth: Truth) -> None:
         if bosons := len(truth.bosons):
             self.log_epoch({name: 1 - found / bosons}, bosons)
-
-
-def test(model: Affinity, data: BosonData) -> Results | None:
-    """The mass peaks of the usual processes, beside the shipped affinity and the rivals."""
-    others: Any = {
-        "shipped": LearntDefinition(),
-        "spectral": SpectralDefinition(),
-        "variable_r": VariableR(),
-    }
-    rivals = Rivals(other_radii=(), definitions=others)
-    return Peaks(rivals=rivals)(LearntDefinition(weights=model), data.test)
 
 
 def _mean_shifts(truth: Truth, shifts: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""TODO."""
+"""Jets in which a small network binds each cell to a seed."""

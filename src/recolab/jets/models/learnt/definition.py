@@ -12,8 +12,8 @@ import numpy as np
 from recolab.compiling import cached_njit
 from recolab.errors import InputError
 from recolab.jets.models.cells import cambridge_aachen, exclusive_kt, find_cells, join_cells
+from recolab.jets.models.history import Merges
 from recolab.jets.models.learnt.flow import FEATURES, REACH, build_graph
-from recolab.jets.models.merging import Merges
 from recolab.settings import check_number
 
 ROLE, SEED_NEAR = FEATURES.index("role"), FEATURES.index("seed_near")

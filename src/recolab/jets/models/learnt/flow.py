@@ -10,9 +10,10 @@ import numpy as np
 
 from recolab.compiling import cached_njit
 from recolab.jets.models.diffuse import diffuse_flow
-from recolab.jets.models.seeds import NEAR, SEED_FLOW, affinity, find_seeds, flow_at, turn
+from recolab.jets.models.kernel import flow_at, kernel, wrap_angle
+from recolab.jets.models.learnt.seeds import NEAR, SEED_FLOW, find_seeds
 
-MIDDLE, WIDE = 0.7, 1.1  # further ranges of `affinity`; the walk has the middle one
+MIDDLE, WIDE = 0.7, 1.1  # further ranges of `kernel`; the walk has the middle one
 NEAR_PULL, FAR_PULL = 1.5, 3.0  # ranges over which seeds are felt
 REACH = 1.3  # the longest edge
 # GeV a unit of area. The flow of an underlying event alone is measured from so few particles that
@@ -64,9 +65,9 @@ def build_graph(places: np.ndarray, quiet_flow: float = QUIET_FLOW, reach: float
 @cached_njit(fastmath=True, error_model="numpy")
 def _pulls(hardness: float, diffuse: float, squared: float) -> tuple[float, float]:
     """A seed's near and far one. Soft seeds, which come and go, hardly count."""
-    pt, near = max(hardness - SEED_FLOW, 0.0), affinity(squared, NEAR_PULL)
+    pt, near = max(hardness - SEED_FLOW, 0.0), kernel(squared, NEAR_PULL)
     sure = pt * pt * pt / (pt * pt + 9 + 2 * diffuse)
-    return sure * near * near, sure * affinity(squared, FAR_PULL)
+    return sure * near * near, sure * kernel(squared, FAR_PULL)
 
 
 @cached_njit(fastmath=True, error_model="numpy")
@@ -100,8 +101,8 @@ def _survey(places: np.ndarray, spots: np.ndarray, diffuse: np.ndarray) -> np.nd
         span = slice(starts[i], ends[i])
         weights, y, phi, length = flows[5][span], places[1][span], places[2][span], 0.01
         for j in range(len(y)):
-            dy, dphi = y[j] - spots[1, i], turn(phi[j] - spots[2, i])
-            step = affinity(dy * dy + dphi * dphi, MIDDLE)
+            dy, dphi = y[j] - spots[1, i], wrap_angle(phi[j] - spots[2, i])
+            step = kernel(dy * dy + dphi * dphi, MIDDLE)
             length += weights[j] * step * step
         flows[6, i] = length
     return flows
@@ -126,7 +127,7 @@ def _sum_pulls(
     for s in seeds:
         y, phi, hardness, even = spots[1, s], spots[2, s], flows[0, s], diffuse[s]
         for i in range(len(diffuse)):
-            dy, dphi = y - spots[1, i], turn(phi - spots[2, i])
+            dy, dphi = y - spots[1, i], wrap_angle(phi - spots[2, i])
             near, far = _pulls(hardness * (i != s), even, dy * dy + dphi * dphi)
             pulls[1, i] = max(pulls[1, i], min(pulls[0, i], near))
             pulls[0, i] = max(pulls[0, i], near)
@@ -169,14 +170,14 @@ def _describe(
     for rank in range(len(seeds)):
         s, steps = seeds[rank], 0
         for i in range(cells):
-            dy, dphi = places[1, i] - spots[1, s], turn(places[2, i] - spots[2, s])
-            walked[0, steps] = flows[5, i] * affinity(dy * dy + dphi * dphi, MIDDLE)
+            dy, dphi = places[1, i] - spots[1, s], wrap_angle(places[2, i] - spots[2, s])
+            walked[0, steps] = flows[5, i] * kernel(dy * dy + dphi * dphi, MIDDLE)
             walked[1, steps], walked[2, steps] = dy, dphi
             steps += dy * dy + dphi * dphi < MIDDLE**2
         weights, y, phi = walked[0][:steps], walked[1][:steps], walked[2][:steps]
         near_seed, far_seed = _squash(pulls[0, s], diffuse[s]), _squash(pulls[2, s], diffuse[s])
         for i in range(cells):
-            dy, dphi = spots[1, i] - spots[1, s], turn(spots[2, i] - spots[2, s])
+            dy, dphi = spots[1, i] - spots[1, s], wrap_angle(spots[2, i] - spots[2, s])
             squared = dy * dy + dphi * dphi
             if ranks[i] < ranks[s] or squared > reach * reach:
                 continue

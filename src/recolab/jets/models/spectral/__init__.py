@@ -1,1 +1,1 @@
-"""TODO."""
+"""Jets from the eigenspace of a graph Laplacian: the default, the published and the talk's form."""

@@ -8,7 +8,7 @@ import numpy as np
 from recolab.errors import InputError
 from recolab.jets.models.cells import exclusive_kt, find_cells, join_cells
 from recolab.jets.models.diffuse import diffuse_flow
-from recolab.jets.models.merging import Merges
+from recolab.jets.models.history import Merges
 from recolab.jets.models.spectral.embedding import cell_spectrum, embed_cells
 from recolab.jets.models.spectral.graph import Spectrum
 from recolab.jets.models.spectral.growth import Radius, grow_jets

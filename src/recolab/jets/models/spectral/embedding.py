@@ -14,7 +14,7 @@ import numpy as np
 import scipy.linalg
 
 from recolab.compiling import cached_njit
-from recolab.jets.models.seeds import flow_at, turn
+from recolab.jets.models.kernel import flow_at, wrap_angle
 from recolab.jets.models.spectral.graph import Spectrum
 
 CORE_RANGE = 0.18  # in rapidity and azimuth; the pT within it decides whether a cell has mass
@@ -38,7 +38,7 @@ class Embedding(NamedTuple):
 @cached_njit(fastmath=True, error_model="numpy")
 def affinity(dy: float, dphi: float, width: float) -> float:
     """Between places so far apart in rapidity and azimuth. It falls from 1 to 0 at `width`."""
-    return falloff(np.sqrt(dy * dy + turn(dphi) ** 2), width)
+    return falloff(np.sqrt(dy * dy + wrap_angle(dphi) ** 2), width)
 
 
 @cached_njit(fastmath=True, error_model="numpy")

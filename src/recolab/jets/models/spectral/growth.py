@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recolab.compiling import cached_njit
-from recolab.jets.models.seeds import turn
+from recolab.jets.models.kernel import wrap_angle
 from recolab.jets.models.spectral.embedding import Embedding, affinity, falloff
 
 ROUNDS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.0)  # the share of its radius up to which a jet takes cells
@@ -124,7 +124,7 @@ def _gather(
     for side in (-1, 1):
         cell = first + side
         while 0 <= cell < len(is_free) and abs(places[1, cell] - y[0]) < FARTHEST:
-            squared = (places[1, cell] - y[0]) ** 2 + turn(places[2, cell] - phi[0]) ** 2
+            squared = (places[1, cell] - y[0]) ** 2 + wrap_angle(places[2, cell] - phi[0]) ** 2
             if is_free[cell] and squared < FARTHEST**2:
                 rows[near], y[near], phi[near] = cell, places[1, cell], places[2, cell]
                 near += 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from recolab.compiling import cached_njit
 from recolab.jets.data.kinematics import position, squared_gap
-from recolab.jets.models.merging import Merges
+from recolab.jets.models.history import Merges
 from recolab.jets.models.spectral.graph import Spectrum, low_modes
 from recolab.settings import check_count, check_number
 

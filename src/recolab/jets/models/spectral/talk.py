@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recolab.jets.models.merging import Merges, merge
+from recolab.jets.models.history import Merges
 from recolab.jets.models.spectral.graph import AFFINITIES, LAPLACIANS, Spectrum, affinities
+from recolab.jets.models.spectral.merging import merge
 from recolab.settings import check_choice, check_count, check_number
 
 

@@ -1,4 +1,7 @@
-"""What `predict` and `simulate` write."""
+"""What the `predict` command writes, and `predict`, which gives the same in Python.
+
+The other fields call this module `predict`. Here a module of that name would hide the function.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,13 +15,12 @@ import pyarrow as pa
 from recolab.errors import InputError
 from recolab.jets.data import kinematics
 from recolab.jets.data.arrays import column, plain_records, sum_by
-from recolab.jets.models.areas import median_densities
-from recolab.jets.models.baselines.algorithms import Algorithm
+from recolab.jets.data.grid import median_densities
+from recolab.jets.models.clustering import Algorithm
+from recolab.jets.models.sample import Sample
 from recolab.jets.models.spectral.default import SpectralDefinition
-from recolab.jets.readers.hepmc import write_hepmc
-from recolab.jets.readers.reading import Source
-from recolab.jets.sample import Sample
-from recolab.jets.source import FILES, JetData
+from recolab.jets.readers.reading import EventInput
+from recolab.jets.source import FILES, JetSource
 from recolab.progress import progress
 from recolab.runs.results import Results, Table
 from recolab.runs.table_writer import joined_tables, writing_table
@@ -28,74 +30,80 @@ DEFAULTS = {"weight": 1.0}  # for the events of files that lack a column which o
 
 
 def predict(
-    source: Source, definition: Algorithm | None = None, *, particles: bool = False, **settings: Any
+    source: EventInput,
+    definition: Algorithm | None = None,
+    *,
+    particles: bool = False,
+    **settings: Any,
 ) -> ak.Array:
-    """What the command writes to jets.parquet: a row an event, with its labels and its `jets`.
+    """Find the jets of events, with the cuts and the pile-up mitigation of the `predict` command.
 
-    `source` is what `read` takes or gives. With `particles`, each jet also holds its constituents'
-    momenta and PDG ids. `settings` are the command's under `data.` and `data.reader.`, such as
-    `min_jet_pt` and `skip_bad_events`. The result's `attrs["skipped"]` lists what that leaves out.
+    Args:
+        source: Anything that `read` takes or gives.
+        definition: The jet algorithm; by default `SpectralDefinition()`.
+        particles: Whether each jet also holds its constituents' four-momenta and PDG ids.
+        **settings: The command's settings under `data.` and `data.reader.`, such as `min_jet_pt`,
+            `mitigation` and `skip_bad_events`.
+
+    Returns:
+        What the command writes to jets.parquet: a record for each event, with the event's labels
+        and its `jets` from the hardest down, in GeV. `attrs["skipped"]` is a DataFrame of the
+        events and files that `skip_bad_events` left out.
+
+    Raises:
+        InputError: If the input is bad, or a setting is unknown or would have no effect.
     """
-    data = JetData.of(source, "predict", settings)
-    tables = list(_jet_tables(definition or SpectralDefinition(), data, particles))
+    jet_source = JetSource.from_settings(source, "predict", settings)
+    tables = list(_jet_tables(definition or SpectralDefinition(), jet_source, particles))
     table = joined_tables(tables, DEFAULTS)
-    return ak.from_arrow(table, attrs={"skipped": data.read_log.skipped_table()})
+    return ak.from_arrow(table, attrs={"skipped": jet_source.read_log.skipped_table()})
 
 
-def write_jets(model: Algorithm, data: JetData, folder: Path, particles: bool = False) -> Results:
+def write_jets(
+    model: Algorithm, source: JetSource, folder: Path, particles: bool = False
+) -> Results:
+    """Find the jets of the source's files a chunk at a time, and write `folder`/jets.parquet.
+
+    The file holds what `predict` returns, and `particles` has the same meaning as there.
+
+    Returns:
+        A section of the report, with the numbers of events and jets that were written.
+    """
     counts = {"events": 0, "jets": 0}
     with writing_table(folder / "jets.parquet", DEFAULTS) as file:
-        for table in _jet_tables(model, data, particles):
+        for table in _jet_tables(model, source, particles):
             file.append(table)
             counts["events"] += len(table)
             counts["jets"] += len(table["jets"].combine_chunks().flatten())
     frame = pd.DataFrame([counts | {"file": "jets.parquet"}])
     written = Table("written", "What was written.", frame, headline=True)
     metrics = {f"predict/{name}": float(count) for name, count in counts.items()}
-    cuts = data.cuts(FILES)
-    summary = f"{data.origin} {cuts.describe_particles()} "
+    cuts = source.cuts(FILES)
+    summary = f"{source.origin} {cuts.describe_particles()} "
     summary += f"Jets above {cuts.min_jet_pt:g} GeV are kept."
     return Results("Jets", summary, metrics, [written])
 
 
-def write_samples(data: JetData, folder: Path) -> Results:
-    """The simulated processes as HepMC 3 files."""
-    if data.pileup:
-        raise InputError("simulate writes events without pile-up. Set data.pileup=0.")
-    rows = []
-    for process in data.processes:
-        blocks = data.blocks(process)
-        count = sum(block.count for block in blocks)
-        events = (
-            event for block in blocks for record in block.records() for event in record.pruned()
-        )
-        file = folder / f"{process}.hepmc.gz"
-        write_hepmc(progress(events, process, count), file)
-        rows.append({"process": process, "events": count, "file": file.name})
-    caption = "Each event holds the beams, the hard process and the final state."
-    table = Table("samples", caption, pd.DataFrame(rows), headline=True)
-    return Results("Simulated events", data.origin, exhibits=[table])
-
-
-def _jet_tables(model: Algorithm, data: JetData, particles: bool) -> Iterator[pa.Table]:
+def _jet_tables(model: Algorithm, source: JetSource, particles: bool) -> Iterator[pa.Table]:
     if particles not in (True, False):
         raise InputError(f"particles must be true or false, not {particles}.")
-    for sample in progress(data.stream(model), "Finding jets"):
+    for sample in progress(source.stream(model), "Finding jets"):
         yield _jet_table(model, sample, particles)
 
 
 def _jet_table(model: Algorithm, sample: Sample, particles: bool) -> pa.Table:
-    """A constituent is a particle's position in its event as it was read."""
+    """Make the rows of jets.parquet for one chunk of events."""
     jets, given = sample.jets(model), sample.events.particles
     wanted = jets.pt > sample.cuts.min_jet_pt
     momenta = jets.momenta[wanted]
     rows, sizes = jets.members(wanted), jets.sizes[wanted]
+    positions_as_read = column(given["index"])[rows].astype(np.int64)
     fields = dict(zip(kinematics.COMPONENTS, momenta.T.copy(), strict=True)) | {
         "pt": jets.pt[wanted],
         "rapidity": kinematics.rapidity(momenta),
         "phi": kinematics.azimuth(momenta),
         "mass": kinematics.mass(momenta),
-        "constituents": ak.unflatten(column(given["index"])[rows].astype(np.int64), sizes),
+        "constituents": ak.unflatten(positions_as_read, sizes),
     }
     if particles:
         codes = column(given["pdg_id"])[rows] if "pdg_id" in given.fields else np.zeros(len(rows))

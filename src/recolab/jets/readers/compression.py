@@ -13,11 +13,11 @@ OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open,
 UNREADABLE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 
-def packed(*suffixes: str) -> tuple[str, ...]:
+def with_compressed(*suffixes: str) -> tuple[str, ...]:
     return tuple(name + packing for name in suffixes for packing in ("", *OPENERS))
 
 
-def open_packed(file: Path) -> TextIO:
+def open_compressed(file: Path) -> TextIO:
     """A byte that is no text spoils only its own event."""
     opener = OPENERS.get(file.suffix.lower(), open)
     return opener(file, "rt", encoding="utf-8-sig", errors="replace")

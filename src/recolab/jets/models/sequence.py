@@ -13,26 +13,25 @@ from recolab.jets.data.arrays import (
     as_records,
     check_order,
     check_unit,
-    event_of_each,
     first_faults,
     flatten_momenta,
     momentum_faults,
-    momentum_fields,
-    positions,
 )
 from recolab.jets.data.events import Events
-from recolab.jets.data.kinematics import COMPONENTS, along_beam
-from recolab.jets.data.masks import as_awkward, is_masked_out
-from recolab.jets.models.baselines.algorithms import Algorithm, Standard, find_jets
+from recolab.jets.data.jets import Jets
+from recolab.jets.data.kinematics import along_beam
+from recolab.jets.data.masks import as_awkward
+from recolab.jets.data.nesting import Nesting, with_gaps
 from recolab.jets.models.clustering import (
-    Jets,
+    Algorithm,
+    Standard,
     cluster_events,
     count_workers,
-    final_ids,
+    find_jets,
     size_faults,
 )
 from recolab.jets.models.ghosts import NO_JET, cluster_with_ghosts
-from recolab.jets.models.merging import Merges
+from recolab.jets.models.history import Merges, final_ids
 from recolab.jets.readers.reading import read
 from recolab.settings import check_count
 
@@ -140,7 +139,7 @@ class ClusterSequence:
         whole = fastjet.JetDefinition(fastjet.cambridge_algorithm, 1000.0)  # its largest radius
         values = measure(fastjet.ClusterSequence(as_records(momenta, counts), whole))
         values = values[: np.count_nonzero(sizes)]
-        return self._by_jet(_with_gaps(values, sizes > 0), jets, wanted)
+        return self._by_jet(with_gaps(values, sizes > 0), jets, wanted)
 
     def soft_drop(self, min_pt: float = 0.0, **settings: Any) -> ak.Array:
         """FastJet's `exclusive_jets_softdrop_grooming`, with `beta`, `symmetry_cut` and `R0`."""
@@ -190,7 +189,7 @@ class ClusterSequence:
         members = ak.unflatten(values[jets.members(wanted)], jets.sizes[wanted])
         return self._by_jet(members, jets, wanted)
 
-    def _by_ghost(self, values: Any, ghosts: "_Nesting", min_pt: float) -> ak.Array:
+    def _by_ghost(self, values: Any, ghosts: "Nesting", min_pt: float) -> ak.Array:
         """`values`, one a ghost, nested by event and by the jet that catches it."""
         if not ghosts.is_shaped_like(self._nesting):
             raise InputError(
@@ -213,72 +212,9 @@ class ClusterSequence:
         return self._nesting.restore(ak.unflatten(values, counts))
 
 
-class _Nesting:
-    """The innermost lists of particles, and how to put one result for each back in its place."""
-
-    def __init__(self, particles: ak.Array) -> None:
-        if not particles.fields and not ak.count(particles):  # empty lists have no fields
-            particles = ak.zip(dict.fromkeys(COMPONENTS, ak.values_astype(particles, float)))
-        fields = momentum_fields(particles.fields)
-        if fields and (depth := particles[fields.popitem()[1]].ndim) > particles.ndim:
-            columns = {field: particles[field] for field in particles.fields}  # records of lists
-            particles = ak.zip(columns, depth_limit=depth)
-        self._single = particles.ndim == 1
-        lists = ak.from_regular(particles[np.newaxis] if self._single else particles, axis=None)
-        # From the outside in: which entries are there, and the lengths of those that hold lists.
-        self._levels: list[tuple[np.ndarray, np.ndarray | None]] = []
-        while lists.ndim > 1:
-            present, lists = _without_gaps(lists)
-            lengths = ak.to_numpy(ak.num(lists))
-            self._levels.append((present, lengths if lists.ndim > 2 else None))
-            lists = ak.flatten(lists)
-        present = ~is_masked_out(lists)  # padding and masked particles keep their places
-        _, flat = _without_gaps(lists if present.all() else lists[present])
-        counts = np.bincount(event_of_each(lengths)[present], minlength=len(lengths))
-        self.particles, self.positions = ak.unflatten(flat, counts), positions(lengths)[present]
-
-    def is_shaped_like(self, other: "_Nesting") -> bool:
-        """Whether the two have their innermost lists in the same places."""
-        mine, theirs = (
-            [np.asarray(part).tolist() for level in each._levels for part in level]
-            for each in (self, other)
-        )
-        return mine == theirs
-
-    def restore(self, results: ak.Array) -> ak.Array:
-        for present, lengths in reversed(self._levels):
-            results = results if lengths is None else ak.unflatten(results, lengths)
-            results = _with_gaps(results, present)
-        return results[0] if self._single else results
-
-    def name(self, position: int) -> str:
-        """Of the event that holds the list at `position`."""
-        for present, lengths in reversed(self._levels):
-            if lengths is not None:
-                position = int(np.searchsorted(np.cumsum(lengths), position, "right"))
-            position = np.flatnonzero(present)[position]
-        return f"Event {position}"
-
-
-def _nested(particles: Any) -> tuple[_Nesting, Events | None]:
+def _nested(particles: Any) -> tuple[Nesting, Events | None]:
     """The lists of whatever a user may give as particles, and the `Events` if those were read."""
     if isinstance(particles, pd.DataFrame):
         particles = read(particles)
     events = particles if isinstance(particles, Events) else None
-    return _Nesting(as_awkward(particles if events is None else events.particles)), events
-
-
-def _without_gaps(values: ak.Array) -> tuple[np.ndarray, ak.Array]:
-    """Which entries are not None, and those."""
-    if not values.layout.is_option:
-        return np.ones(len(values), bool), values
-    present = np.asarray(values.layout.mask_as_bool(valid_when=True))
-    return present, ak.Array(values.layout.project(), behavior=values.behavior)
-
-
-def _with_gaps(values: ak.Array, present: np.ndarray) -> ak.Array:
-    if present.all():
-        return values
-    index = ak.index.Index64(np.where(present, np.cumsum(present) - 1, -1))
-    layout = ak.contents.IndexedOptionArray.simplified(index, values.layout)
-    return ak.Array(layout, behavior=values.behavior)
+    return Nesting(as_awkward(particles if events is None else events.particles)), events

@@ -4,8 +4,9 @@ import numpy as np
 
 from recolab.compiling import cached_njit
 from recolab.jets.models.cells import CELL_AREA
+from recolab.jets.models.kernel import flow_at, kernel, wrap_angle
 
-NEAR = 0.32  # a range of `affinity`
+NEAR = 0.32  # a range of `kernel`
 SEED_SPACING = 0.29
 SEED_PT, SEED_FLOW = 1.0, 3.0  # GeV: the least in a seed's cell, and in its NEAR range
 AXIS_SHIFTS = 2
@@ -23,32 +24,6 @@ def find_seeds(places: np.ndarray, diffuse: np.ndarray) -> tuple[np.ndarray, np.
     return seeds, spots
 
 
-@cached_njit(fastmath=True)
-def turn(angle: float) -> float:
-    """A difference of azimuths, between -pi and pi."""
-    return angle - 2 * np.pi * np.rint(angle * (0.5 / np.pi))
-
-
-@cached_njit(fastmath=True, error_model="numpy")
-def affinity(squared: float, extent: float) -> float:
-    """It falls smoothly to 0 at the distance `extent`, and covers the area pi extent^2 / 3."""
-    root = max(1 - squared / (extent * extent), 0.0)
-    return root * root
-
-
-@cached_njit(fastmath=True, error_model="numpy")
-def flow_at(
-    pt: np.ndarray, y: np.ndarray, phi: np.ndarray, at_y: float, at_phi: float, extent: float
-) -> tuple[float, float, float]:
-    """The sum of pT times affinity, and the offset of its mean place."""
-    total, along, across = 1e-300, 0.0, 0.0
-    for j in range(len(pt)):
-        dy, dphi = y[j] - at_y, turn(phi[j] - at_phi)
-        weight = pt[j] * affinity(dy * dy + dphi * dphi, extent)
-        total, along, across = total + weight, along + weight * dy, across + weight * dphi
-    return total, along / total, across / total
-
-
 @cached_njit(fastmath=True, error_model="numpy")
 def _choose(
     places: np.ndarray, own: np.ndarray, diffuse: np.ndarray, order: np.ndarray, claims: np.ndarray
@@ -58,7 +33,7 @@ def _choose(
     for i in order:
         free = own[i] > SEED_PT
         for k in range(count if free else 0):
-            dy, dphi = y[i] - y[order[k]], turn(phi[i] - phi[order[k]])
+            dy, dphi = y[i] - y[order[k]], wrap_angle(phi[i] - phi[order[k]])
             free &= dy * dy + dphi * dphi > SEED_SPACING**2
         if free:
             near = flow_at(pt, y, phi, y[i], phi[i], NEAR)[0] - diffuse[i] * np.pi / 3 * NEAR**2
@@ -90,9 +65,9 @@ def _shift(
             extent = 0.4 + 0.55 / (1 + (diffuse[s] / 15) ** 2)  # pile-up would drown a wide one
             total, part, along, across = 0.0, 1e-200, 0.0, 0.0
             for i in range(len(pt)):
-                dy, dphi = y[i] - at_y, turn(phi[i] - at_phi)
+                dy, dphi = y[i] - at_y, wrap_angle(phi[i] - at_phi)
                 squared = dy * dy + dphi * dphi
-                nearness = affinity(squared, extent)
+                nearness = kernel(squared, extent)
                 bid = claim * nearness / ((squared + 0.02) * (squared + 0.02))
                 claimed[i] += bid * (1 - moving)
                 weight = pt[i] * nearness * bid / max(claimed[i], 1e-200)

@@ -1,44 +1,18 @@
 """Adding pile-up to simulated events, and removing it from any."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import awkward as ak
 import numpy as np
 
-from recolab.jets.data.arrays import as_records, column, event_of_each, flatten_momenta
+from recolab.jets.data.arrays import event_of_each, flatten_momenta
 from recolab.jets.data.events import PARTIAL, Events
-from recolab.jets.data.kinematics import COMPONENTS, rotated, transverse_momentum
-from recolab.jets.data.record import NONE
-from recolab.jets.models.areas import MOST_REACH, grid_cells
+from recolab.jets.data.grid import MOST_REACH, grid_cells
+from recolab.jets.data.kinematics import COMPONENTS, transverse_momentum
 from recolab.sources.reading import SettingError
 
 AREA = "area"
 SOFTKILLER_CELL = 0.4  # in rapidity and azimuth, as recommended in arXiv:1407.0408
-
-
-def overlay(events: Events, pool: ak.Array, mean: float, rng: np.random.Generator) -> Events:
-    """Add a Poisson number of collisions from `pool`, each turned about the beam at random.
-
-    The pool's particles carry `pdg_id` and `charged`. Each charged one is traced to its vertex.
-    """
-    collisions = rng.poisson(mean, len(events))
-    drawn = pool[rng.integers(len(pool), size=collisions.sum())]
-    momenta, sizes = flatten_momenta(drawn)
-    momenta = rotated(momenta, np.repeat(rng.uniform(0, 2 * np.pi, len(sizes)), sizes))
-    counts = np.bincount(event_of_each(collisions), sizes, len(events)).astype(np.int64)
-    unrelated = np.full(len(momenta), NONE)
-    added = as_records(
-        momenta,
-        counts,
-        index=unrelated,
-        boson=unrelated,
-        pdg_id=column(drawn.pdg_id),
-        charged_pileup=column(drawn.charged),
-    )
-    hard = ak.with_field(events.particles, False, "charged_pileup")
-    combined = ak.concatenate([hard, added], axis=1)
-    return replace(events, particles=combined, without_pileup=events.particles)
 
 
 def subtract_charged(particles: ak.Array, max_eta: float) -> ak.Array:
@@ -77,7 +51,7 @@ WHY_LACKING = {
 }
 
 
-def obstacle(events: Events, method: str, max_eta: float) -> str:
+def mitigation_obstacle(events: Events, method: str, max_eta: float) -> str:
     """Why the method cannot be used on these events, in words that follow its name; or ""."""
     if method not in NEEDED_FIELD:
         return grid_obstacle(events.whole, max_eta)
@@ -94,8 +68,8 @@ def grid_obstacle(whole: bool, max_eta: float) -> str:
 
 
 def mitigate(events: Events, method: str, max_eta: float) -> Events:
-    if why := obstacle(events, method, max_eta):
-        usable = [other for other in MITIGATIONS if not obstacle(events, other, max_eta)]
+    if why := mitigation_obstacle(events, method, max_eta):
+        usable = [other for other in MITIGATIONS if not mitigation_obstacle(events, other, max_eta)]
         advice = f"They allow {' and '.join(usable)}." if usable else "Leave it out."
         raise SettingError(f"The mitigation {method} {why}. {advice}")
     return events.with_particles(MITIGATIONS[method](events.particles, max_eta))

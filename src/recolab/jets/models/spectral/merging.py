@@ -6,13 +6,7 @@ import numpy as np
 
 from recolab.compiling import cached_njit
 from recolab.jets.data.kinematics import LEAST_PT, transverse_momentum
-
-
-class Merges(NamedTuple):
-    """Of N particles. Merge t joins the two ids `pairs[t]` and makes the id N + t."""
-
-    pairs: np.ndarray
-    distances: np.ndarray
+from recolab.jets.models.history import Merges
 
 
 class _Objects(NamedTuple):

@@ -2,54 +2,20 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import awkward as ak
 import numpy as np
 
 from recolab.jets.data.arrays import column, flatten_momenta
+from recolab.jets.data.cuts import Cuts
 from recolab.jets.data.events import Events
+from recolab.jets.data.jets import Jets
 from recolab.jets.data.record import is_coloured
 from recolab.jets.models.areas import subtracted_jets
-from recolab.jets.models.baselines.algorithms import Algorithm, find_jets
-from recolab.jets.models.clustering import Jets
+from recolab.jets.models.clustering import Algorithm, find_jets
 from recolab.runs.reporting.estimates import Estimate
-from recolab.settings import check_number
-
-LEAST_CONSTITUENTS = 2  # of a jet that is scored, so that a lone lepton or photon is not one
-
-
-@dataclass(frozen=True)
-class Cuts:
-    """Momenta in GeV."""
-
-    min_particle_pt: float
-    max_eta: float
-    min_jet_pt: float
-    min_leading_jet_pt: float
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            check_number(name, value, 0)
-
-    def describe_particles(self) -> str:
-        return f"Particles need pT > {self.min_particle_pt:g} GeV and |η| < {self.max_eta:g}."
-
-    def accepted(self, particles: ak.Array) -> ak.Array:
-        momenta, counts = flatten_momenta(particles)
-        pt = np.sqrt(momenta[:, 0] ** 2 + momenta[:, 1] ** 2)
-        central = np.abs(momenta[:, 2]) < pt * np.sinh(min(self.max_eta, 300))
-        return particles[ak.unflatten((pt > self.min_particle_pt) & central, counts)]
-
-    def passing(self, jets: Jets, sizes: np.ndarray | None = None) -> np.ndarray:
-        """Which jets count in the scores."""
-        leading_pt = jets.pt[np.searchsorted(jets.event, jets.event)]
-        return (
-            (jets.pt > self.min_jet_pt)
-            & (leading_pt > self.min_leading_jet_pt)
-            & ((jets.sizes if sizes is None else sizes) >= LEAST_CONSTITUENTS)
-        )
 
 
 class Sample:
@@ -112,7 +78,7 @@ class Sample:
         event = np.arange(len(self)) if event is None else event
         return Estimate.mean(values, event, len(self), self.weights)
 
-    def sizes(self, jets: Jets) -> np.ndarray:
+    def constituent_counts(self, jets: Jets) -> np.ndarray:
         """For `LEAST_CONSTITUENTS`. In events of bare partons, each stands for several hadrons."""
         return jets.sizes + np.bincount(jets.of_particle[self._bare], minlength=len(jets.event))
 
@@ -124,7 +90,7 @@ class Sample:
         return np.flatnonzero(is_coloured(codes) & (np.abs(codes) != 211).all())
 
     def passing(self, jets: Jets) -> np.ndarray:
-        return self.cuts.passing(jets, self.sizes(jets))
+        return self.cuts.passing(jets, self.constituent_counts(jets))
 
     def scored_jets(self, algorithm: Algorithm) -> tuple[Jets, np.ndarray, np.ndarray]:
         """The jets, which of them count in the scores, and how many of those each event has."""

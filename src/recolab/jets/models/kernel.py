@@ -1,0 +1,31 @@
+"""Compiled sums of the pT round a point, which the spectral and the learnt jets share."""
+
+import numpy as np
+
+from recolab.compiling import cached_njit
+
+
+@cached_njit(fastmath=True)
+def wrap_angle(angle: float) -> float:
+    """A difference of azimuths, between -pi and pi."""
+    return angle - 2 * np.pi * np.rint(angle * (0.5 / np.pi))
+
+
+@cached_njit(fastmath=True, error_model="numpy")
+def kernel(squared: float, extent: float) -> float:
+    """It falls smoothly to 0 at the distance `extent`, and covers the area pi extent^2 / 3."""
+    root = max(1 - squared / (extent * extent), 0.0)
+    return root * root
+
+
+@cached_njit(fastmath=True, error_model="numpy")
+def flow_at(
+    pt: np.ndarray, y: np.ndarray, phi: np.ndarray, at_y: float, at_phi: float, extent: float
+) -> tuple[float, float, float]:
+    """The sum of pT times affinity, and the offset of its mean place."""
+    total, along, across = 1e-300, 0.0, 0.0
+    for j in range(len(pt)):
+        dy, dphi = y[j] - at_y, wrap_angle(phi[j] - at_phi)
+        weight = pt[j] * kernel(dy * dy + dphi * dphi, extent)
+        total, along, across = total + weight, along + weight * dy, across + weight * dphi
+    return total, along / total, across / total
