@@ -10,7 +10,7 @@ import awkward as ak
 from jets.toys import event, records
 from recolab.errors import InputError
 from recolab.jets import pileup, read
-from recolab.jets.pileup import overlay
+from recolab.jets.simulation.pileup import overlay
 
 
 def mitigate(particles, method, max_eta):

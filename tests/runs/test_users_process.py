@@ -16,7 +16,7 @@ import torch
 
 import recolab
 from recolab import jets, tpc
-from recolab.jets.training.network import Affinity
+from recolab.jets.models.learnt.network import Affinity
 from recolab.runs.loading import shipped_models
 
 
