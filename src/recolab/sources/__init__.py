@@ -1,1 +1,7 @@
-"""Input that several fields share: paths, tables and the cache."""
+"""The handling of input that all fields share.
+
+`paths` finds files, and `reading` keeps the account of bad input. `tables` reads CSV and Parquet,
+with the help of `headings` and `text`; `number_lists` reads short tables that need no header, and
+`identity` names events. `cache` keeps simulated data, `pythia` starts that generator, and `extras`
+checks for optional packages.
+"""

@@ -12,9 +12,14 @@ from recolab.locks import take_lock
 
 
 def cached_folder(name: str, recipe: Mapping[str, Any], fill: Callable[[Path], None]) -> Path:
-    """The folder that `fill` writes for this `recipe`, which must name all that shapes its content.
+    """Return the cache's folder for a recipe, and have `fill` write it first if it is not there.
 
     Parallel jobs wait for the first to finish, and an interrupted `fill` leaves no entry.
+
+    Args:
+        name: The start of the folder's name, such as the field.
+        recipe: Everything that shapes the content, as plain data. Another recipe is another folder.
+        fill: Writes the content into the empty folder that it is given.
     """
     description = json.dumps(recipe, sort_keys=True, indent=1)
     folder = cache_root() / f"{name}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"

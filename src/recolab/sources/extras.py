@@ -6,6 +6,11 @@ from recolab.errors import InputError
 
 
 def require_extra(extra: str, *modules: str) -> None:
+    """Check that the `modules` of one of recolab's optional extras are installed.
+
+    Raises:
+        InputError: If any is missing. The message gives the command that installs `extra`.
+    """
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
         raise InputError(

@@ -17,29 +17,53 @@ class MissingColumnError(InputError):
 
 @dataclass(frozen=True)
 class Column:
-    """A wanted column. Headings match whatever their case, and `_` matches a space."""
+    """A column that is wanted from a table. Case, spaces and underscores in headings do not count.
+
+    Attributes:
+        name: Its usual heading, and its name in what is read.
+        numeric: Whether its cells are read as numbers, and not as text.
+        required: Whether a table without it is refused.
+        aliases: Other headings that it may have.
+        units: The factor on its values for each unit that a heading may name, as in `x (cm)`. If
+            it has any, a heading with another unit is refused.
+        is_id: Whether it holds whole numbers that must keep every digit, even above 2^53.
+    """
 
     name: str
     numeric: bool = True
     required: bool = True
     aliases: tuple[str, ...] = ()
-    # The factor for each unit that a heading may name, as in `x (cm)`. Others are refused.
     units: Mapping[str, float] = field(default_factory=dict, compare=False)
-    is_id: bool = False  # whole numbers, which keep every digit even beside an empty cell
+    is_id: bool = False
 
 
 class Found(NamedTuple):
+    """A wanted column that one of a table's headings matches.
+
+    Attributes:
+        name: The `Column.name`.
+        factor: The factor on its values for the heading's unit; None if that unit is unknown.
+    """
+
     name: str
-    factor: float | None  # None for a unit that the column does not know
+    factor: float | None
 
 
 def locate(headings: Sequence[str], columns: Sequence[Column], path: object) -> dict[int, Found]:
-    """By position in `headings`, the wanted columns that are there."""
+    """Find those of the wanted `columns` that are among the `headings`.
+
+    Returns:
+        The matches, by their position in `headings`.
+
+    Raises:
+        InputError: If two headings give the same name. The message names the table as `path`.
+    """
     found = {}
     for column in columns:
         for name, with_unit in itertools.product((column.name, *column.aliases), (False, True)):
             if with_unit:
-                units = {i: u for i, h in enumerate(headings) if (u := _unit(h, name, column))}
+                named = [_unit(heading, name, column) for heading in headings]
+                units = {index: unit for index, unit in enumerate(named) if unit}
             else:
                 plain = plain_heading(name)
                 units = {i: "" for i, h in enumerate(headings) if plain_heading(h) == plain}
@@ -53,7 +77,7 @@ def locate(headings: Sequence[str], columns: Sequence[Column], path: object) -> 
 
 
 def _unit(heading: str, name: str, column: Column) -> str:
-    """What follows `name` in brackets, or else a unit of the column's that follows it; or ""."""
+    """Return the unit that follows `name` in the heading, bracketed or a known one; or ""."""
     plain, start = plain_heading(heading), plain_heading(name)
     if not (column.units and plain.startswith(start)):
         return ""
@@ -65,16 +89,23 @@ def _unit(heading: str, name: str, column: Column) -> str:
 
 
 def plain_heading(heading: str) -> str:
-    """Without case, spaces and underscores, so that `eventNumber` is `Event number`."""
+    """Drop a heading's case, spaces, underscores and leading `#`, to compare its spellings."""
     return "".join(heading.lstrip("# ").replace("_", " ").lower().split())
 
 
 def missing_names(found: Mapping[int, Found], columns: Sequence[Column]) -> list[str]:
+    """List the names of the required `columns` that are not among those `found`."""
     names = {one.name for one in found.values()}
     return [column.name for column in columns if column.required and column.name not in names]
 
 
 def require(headings: Sequence[str], columns: Sequence[Column], path: object) -> dict[int, Found]:
+    """Find the wanted `columns` among the `headings` as `locate` does, and check the result.
+
+    Raises:
+        MissingColumnError: If a required column is not there.
+        InputError: If a heading comes twice, or names a unit that its column does not know.
+    """
     found = locate(headings, columns, path)
     if missing_names(found, columns):
         raise no_header(path, found, columns)
@@ -89,6 +120,7 @@ def require(headings: Sequence[str], columns: Sequence[Column], path: object) ->
 
 
 def no_header(path: object, found: Mapping[int, Found], columns: Sequence[Column]) -> InputError:
+    """Make the error which says that the table `path` lacks required columns, and names them."""
     needed = ", ".join(column.name for column in columns if column.required)
     return MissingColumnError(
         f"{path} has no column {', '.join(missing_names(found, columns))}. "

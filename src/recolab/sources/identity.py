@@ -16,17 +16,28 @@ IDENTITY = (FILE, RUN, BLOCK, EVENT)
 
 
 def identity_headings(headings: Iterable[str]) -> dict[str, str]:
-    """From `file`, `run`, `lumi` and `event` to the heading of each, for those that are there."""
+    """Find which of a table's `headings` name its events, however they are spelt.
+
+    Returns:
+        The table's own heading for each of `file`, `run`, `lumi` and `event` that it has.
+    """
     spelt = {plain_heading(heading): heading for heading in headings}
-    return {
-        column.name: spelt[name]
-        for column in IDENTITY
-        for name in map(plain_heading, reversed((column.name, *column.aliases)))
-        if name in spelt
-    }
+    found = {}
+    for column in IDENTITY:
+        for name in map(plain_heading, (column.name, *column.aliases)):
+            if name in spelt:
+                found[column.name] = spelt[name]
+                break
+    return found
 
 
 def group_rows(keys: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each row's event, counted from 0 in the order of first rows, and each event's `keys`."""
+    """Group a table's rows into events, by the values of all columns of `keys`.
+
+    Returns:
+        Each row's event, counted from 0 in the order in which events first appear; and a table with
+        each event's keys.
+    """
     events = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-    return events, keys.iloc[np.unique(events, return_index=True)[1]].reset_index(drop=True)
+    _, first_rows = np.unique(events, return_index=True)
+    return events, keys.iloc[first_rows].reset_index(drop=True)

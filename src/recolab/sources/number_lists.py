@@ -32,6 +32,10 @@ def read_number_list(path: Path, columns: Sequence[Column]) -> pd.DataFrame:
 
     Returns:
         The columns in their own units, indexed by line number. No cell is missing.
+
+    Raises:
+        InputError: If a row is not a number for each column, or if a line above the rows seems to
+            give other units or another order and is no header.
     """
     with open_text(path) as file:
         lines = list(file)
@@ -50,10 +54,13 @@ def read_number_list(path: Path, columns: Sequence[Column]) -> pd.DataFrame:
 
 
 def plain_headings(headings: Sequence[str], columns: Sequence[Column]) -> list[str]:
-    """Headings in people's own words, such as "Energy deposit, keV", as `headings` knows them.
+    """Rewrite headings in people's own words, so "Energy deposit, keV" becomes "energy (kev)".
 
-    A heading names a column by a word, or else by a unit that only this column has. One that names
-    none, or several, becomes "".
+    A heading names a column by a word, or else by a unit that only this column has.
+
+    Returns:
+        For each heading, its column's name with any unit, in the form that `headings.locate` reads;
+        or "" if it names none of the `columns`, or several.
     """
     plain = []
     for heading in headings:
@@ -64,7 +71,7 @@ def plain_headings(headings: Sequence[str], columns: Sequence[Column]) -> list[s
 
 
 def _is_row(line: str, width: int) -> bool:
-    """Whether a line is a row, even a damaged one, and no title or comment."""
+    """Tell whether a line is a row, even a damaged one, and no title or comment."""
     cells = re.findall(r'[^\s,;|"]+', COMMENT.sub("", line))
     is_number = [bool(re.fullmatch(_NUMBER, cell)) for cell in cells]
     has_digits = [
@@ -79,7 +86,7 @@ def _is_row(line: str, width: int) -> bool:
 
 
 def _header(above: list[str], row: str, columns: Sequence[Column], path: Path) -> Header:
-    """From the lines `above` the first row. What they seem to say is followed, or is refused."""
+    """Work out the table's layout from its first `row` and the lines `above` that."""
     ways = {way: split_cells(COMMENT.sub("", row).strip("\r\n"), way) for way in _SEPARATORS}
     separator = max(ways, key=lambda way: _fit(ways[way], len(columns)))
     cells = ways[separator]
@@ -112,13 +119,13 @@ def _header(above: list[str], row: str, columns: Sequence[Column], path: Path) -
 
 
 def _fit(cells: list[str], width: int) -> tuple[bool, int]:
-    """How well a row was split: into enough cells, and into few that are no numbers."""
+    """Rate how well a row was split: into enough cells, and into few that are no numbers."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     return len(filled) >= width, -sum(not re.fullmatch(_NUMBER, cell) for cell in filled)
 
 
 def _as_header(line: str, row: list[str], separator: str, columns: Sequence[Column]) -> list[str]:
-    """The plain headings of a line that names every column, with a cell above each of the row's."""
+    """Return a line's plain headings if it names every column above the row's cells, or else []."""
     least = max(place for place, cell in enumerate(row) if cell.strip()) + 1
     for way in (separator, *_SEPARATORS):  # a comment need not be parted as the rows are
         cells = split_cells(line.lstrip("# ").strip("\r\n"), way)
@@ -134,7 +141,7 @@ def _as_header(line: str, row: list[str], separator: str, columns: Sequence[Colu
 def _contradicts(
     title: str, fits_rows: bool, headings: list[str], columns: Sequence[Column]
 ) -> bool:
-    """Whether a line that is no header speaks of other units than `headings`, or another order."""
+    """Tell whether a line that is no header names other units or another order than `headings`."""
     names = [heading.partition(" (")[0] for heading in headings if heading]
     if any(
         column.units[unit] != 1 and column.name in headings
@@ -144,7 +151,8 @@ def _contradicts(
         return True
     if re.search(r"\b(vs|versus|against)\b", title, re.IGNORECASE):
         return False  # the title of a plot names y first
-    if fits_rows and (named := plain_headings(re.findall(r"[^,;|\t]+", title), columns))[1:]:
+    named = plain_headings(re.findall(r"[^,;|\t]+", title), columns) if fits_rows else []
+    if len(named) > 1:
         return any(h.partition(" (")[0] not in ("", n) for h, n in zip(named, names, strict=False))
     if not _units(title, columns):
         return False  # as in "Range-energy gate"
@@ -159,19 +167,21 @@ def _contradicts(
 
 
 def _place(text: str, column: Column) -> int | None:
-    """Where the text names the column. A short name, such as E, is no part of another word."""
-    patterns = (
-        "(?<![a-z])" * (len(name) <= 3) + name + "(?![a-z])" * (len(name) <= 2)
-        for name in (column.name, *column.aliases)
-    )
+    """Return the position at which the text first names the column, or None."""
+    patterns = []
+    for name in (column.name, *column.aliases):  # a short name is no part of another word
+        before = "(?<![a-z])" if len(name) <= 3 else ""
+        after = "(?![a-z])" if len(name) <= 2 else ""
+        patterns.append(before + name + after)
     found = re.search("|".join(patterns), text.lower())
     return found.start() if found else None
 
 
 def _words(text: str, columns: Sequence[Column]) -> list[str]:
-    """In lower case, less those of a quantity such as "1600 keV". "TotalEnergyKeV" has three."""
+    """Split text into lower-case words, without the units of stated quantities."""
     long = [name for column in columns for name in (column.name, *column.aliases) if len(name) > 3]
-    text = re.sub(r"(?<![a-z])\d+[ -]?[^\W\d_]+", " ", text.lower())
+    text = re.sub(r"(?<![a-z])\d+[ -]?[^\W\d_]+", " ", text.lower())  # such as "1600 keV"
+    # Long names are set apart, so that "TotalEnergyKeV" is three words.
     return re.findall(r"[^\W\d_]+", re.sub("|".join(long) or "$", r" \g<0> ", text))
 
 
@@ -181,7 +191,7 @@ def _units(text: str, columns: Sequence[Column]) -> list[str]:
 
 
 def _with_unit(heading: str, column: Column) -> str:
-    """A unit that the column does not know is passed on too, and `tables` refuses it."""
+    """Return the column's name with the heading's unit, even one that `tables` will refuse."""
     units = _units(heading, [column])
     units = units or re.findall(r"[(\[{]\s*(.+?)\s*[)\]}]", heading)
     units = units or [word for word in _words(heading, [column]) if re.fullmatch(_ANY_UNIT, word)]

@@ -12,18 +12,24 @@ from recolab.sources.reading import ReadLog
 def find_files(
     path: str | Path, suffixes: Collection[str], read_log: ReadLog | None = None
 ) -> list[Path]:
-    """The file itself, or those in a folder or glob that end in one of the lower-case `suffixes`.
+    """List the files that a path means, with `run_2` before `run_10`.
 
-    `run_2` comes before `run_10`. Hidden files are passed over, and `read_log` lists all that is.
+    Args:
+        path: A folder, a glob, or one file, which is taken whatever its suffix.
+        suffixes: The endings, in lower case, of the files to take from a folder or glob.
+        read_log: Gets a remark on each entry that is passed over, such as a hidden file.
+
+    Raises:
+        InputError: If no file is found.
     """
     given = Path(path).expanduser()
     if given.is_file():
         return [given]
     found = list(given.iterdir() if given.is_dir() else _matches(given))
     if not found:
-        raise InputError(
-            f"{given} is empty." if given.is_dir() else f"Nothing is found at {given}."
-        )
+        if given.is_dir():
+            raise InputError(f"{given} is empty.")
+        raise InputError(f"Nothing is found at {given}.")
     files = []
     for file in sorted(found, key=_natural_order):
         if not file.name.lower().endswith(tuple(suffixes)) and not file.is_dir():

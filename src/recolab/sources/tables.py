@@ -39,27 +39,39 @@ __all__ = [
 SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_SEARCH_LINES = 50
 CHUNK_ROWS = 200_000
-PROBLEM = "problem with the row"
+PROBLEM = "problem with the row"  # the heading under which `read_chunks` explains bad rows
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # a spreadsheet's #N/A or #REF! is a cell
 
 Table: TypeAlias = Path | pd.DataFrame
 
 
 class Header(NamedTuple):
-    """How a text table's rows are laid out."""
+    """How the rows of a text table are laid out.
 
-    line: int  # the number of lines above the rows
+    Attributes:
+        line: The number of lines above the first row.
+        separator: What stands between cells. A space means any run of spaces and tabs.
+        headings: The heading of each column.
+        has_comments: Whether `#` starts a comment.
+    """
+
+    line: int
     separator: str
     headings: list[str]
-    has_comments: bool = False  # whether `#` starts one
+    has_comments: bool = False
 
 
 def table_name(table: Table) -> str:
+    """Name a table for a message: by its path, or as "<DataFrame>"."""
     return str(table) if isinstance(table, Path) else "<DataFrame>"
 
 
 def other_headings(table: Table, columns: Sequence[Column]) -> list[str]:
-    """The named columns that the table has besides `columns`."""
+    """List the headings that the table has besides those of `columns`, without empty ones.
+
+    Raises:
+        MissingColumnError: If the table lacks a required one of `columns`.
+    """
     if isinstance(table, pd.DataFrame):
         headings = list(map(str, _with_named_index(table)))
     elif _is_parquet(table):
@@ -76,19 +88,26 @@ def other_headings(table: Table, columns: Sequence[Column]) -> list[str]:
 def read_table(
     table: Table, columns: Sequence[Column], header: Header | None = None
 ) -> pd.DataFrame:
+    """Read the wanted `columns` of a whole table, as `read_chunks` does, into one DataFrame.
+
+    Raises:
+        InputError: If a required column is missing, or a row is bad. The message gives its line.
+    """
     return joined(read_chunks(table, columns, header=header))
 
 
 def joined(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """`pd.concat`, which by itself would round one piece's large integers to another's floats."""
+    """Concatenate the pieces of a table, and keep every digit of large integers.
+
+    `pd.concat` alone would round them if another piece has floats in their column.
+    """
     pieces = list(chunks)
-    large = {
-        name: object
-        for piece in pieces
-        for name, column in piece.select_dtypes("integer").items()
-        if (column.abs() >= EXACT_FLOATS).any()
-        and any(other[name].dtype != column.dtype for other in pieces)
-    }
+    large = {}  # the columns that must be joined as Python's integers
+    for piece in pieces:
+        for name, column in piece.select_dtypes("integer").items():
+            is_large = (column.abs() >= EXACT_FLOATS).any()
+            if is_large and any(other[name].dtype != column.dtype for other in pieces):
+                large[name] = object
     return pd.concat(piece.astype(large) if large else piece for piece in pieces)
 
 
@@ -98,11 +117,25 @@ def read_chunks(
     keep_bad_rows: bool = False,
     header: Header | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """The wanted columns, in at least one piece, indexed by line (or row) from 1.
+    """Read the wanted columns of a table, a piece at a time.
 
-    A title above the header and empty rows are passed over. An empty cell is NaN or "", and so is
-    NA among numbers. With `keep_bad_rows`, a piece that has any says in the column `PROBLEM` why.
-    A text file's `header` is searched for unless it is given.
+    A title above the header, and empty rows, are passed over. Values are converted from the unit
+    that their heading names.
+
+    Args:
+        table: A DataFrame, or the path of a Parquet file or of a text table.
+        columns: The wanted columns.
+        keep_bad_rows: Whether bad rows are kept. A piece that has any then says what is wrong with
+            each in the column `PROBLEM`.
+        header: The layout of a text table. With None, its header is searched for.
+
+    Yields:
+        At least one piece, with the columns under their `Column.name`, and indexed by line (or row)
+        from 1. An empty cell is "" in text. In numbers it is NaN, and so is a word such as NA.
+
+    Raises:
+        InputError: If the file is unreadable or a required column is missing; or, without
+            `keep_bad_rows`, if a cell is no number or a row has too many cells.
     """
     name = table_name(table)
     if isinstance(table, pd.DataFrame):
@@ -231,7 +264,7 @@ def _csv_rows(
 
 @dataclass
 class _VisibleNuls:
-    """pandas ends a cell at a NUL, and so would take the digits before one for the number."""
+    """Shows a file's NULs as text, since pandas would silently end a cell at the first one."""
 
     file: TextIO
 
@@ -243,6 +276,7 @@ class _VisibleNuls:
 
 
 def _find_header(path: Path, columns: Sequence[Column]) -> Header:
+    """Find the first line that names all required columns, with any of the separators."""
     with open_text(path) as file:
         lines = list(itertools.islice(file, HEADER_SEARCH_LINES))
     closest: dict[int, Found] = {}
@@ -269,7 +303,7 @@ def _find_header(path: Path, columns: Sequence[Column]) -> Header:
 
 
 def split_cells(line: str, separator: str) -> list[str]:
-    """One line's cells. A space as the separator stands for any run of spaces and tabs."""
+    """Split one line into its cells. A space as `separator` means any run of spaces and tabs."""
     if separator == " ":  # the unit in `x (mm)` is no cell of its own
         line = re.sub(r" (?=[(\[])", "", " ".join(line.split()))
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))

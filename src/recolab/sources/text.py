@@ -10,13 +10,19 @@ import pandas as pd
 
 from recolab.errors import InputError
 
-# As R, pandas, databases and spreadsheets write it. "Na" is sodium, and "none" can be a class.
+# A missing value, as R, pandas, databases and spreadsheets write it. Case matters for some: "Na" is
+# sodium, and "none" can be a class.
 MISSING = r"|NA|na|None|(?i:[+-]?nan|n/a|<na>|null|#(na|n/a|div/0!|name\?|null!|num!|ref!|value!))"
 EXACT_FLOATS = 2**53  # from here on, a float64 skips whole numbers
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a UTF-8 text file for reading, with or without a byte order mark.
+
+    Raises:
+        InputError: If the file cannot be opened or, within the block, read or decoded.
+    """
     try:
         with path.open(encoding="utf-8-sig") as file:
             yield file
@@ -29,7 +35,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def ends_mid_line(path: Path) -> bool:
-    """Whether a text file's last line has no line end, as when a copy was cut short."""
+    """Tell whether a text file's last line has no line end, as when a copy was cut short."""
     with open_text(path) as file:
         if not file.buffer.seek(0, os.SEEK_END):
             return False
@@ -38,7 +44,10 @@ def ends_mid_line(path: Path) -> bool:
 
 
 def plain_words(cells: pd.Series) -> pd.Series:
-    """Labels or run names as text: "" where missing, and 3 for 3.0 and NumPy's 3.0e+00."""
+    """Turn cells such as labels or run names into text that compares equal however it was saved.
+
+    Surrounding spaces go, a missing value becomes "", and both 3.0 and 3.0e+00 become "3".
+    """
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     words = pd.Series(distinct, dtype=object).fillna("").astype(str)
     words = words.str.replace(r"^\s+|(\s|\x00|\\x00)+$", "", regex=True)  # NULs pad fixed widths
@@ -50,9 +59,18 @@ def plain_words(cells: pd.Series) -> pd.Series:
 
 
 def try_numbers(cells: pd.DataFrame, path: object) -> tuple[pd.DataFrame, pd.Series]:
-    """`cells` as numbers, with NaN for what is none; and, by line, what is wrong with such cells.
+    """Convert cells to numbers. A decimal comma is accepted where it cannot mark thousands.
 
-    A decimal comma is accepted where it cannot be a thousands separator.
+    Args:
+        cells: The cells, indexed by line number.
+        path: The table's name, for messages.
+
+    Returns:
+        The numbers, with NaN for a missing value or any other word; and, for each line with such
+        another word, what is wrong.
+
+    Raises:
+        InputError: If a comma could mark either decimals or thousands.
     """
     words = {
         name: column.astype(str).fillna("").str.strip()
@@ -71,9 +89,15 @@ def try_numbers(cells: pd.DataFrame, path: object) -> tuple[pd.DataFrame, pd.Ser
 
 
 def with_every_digit(numbers: pd.Series, cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Ids too large for a float are taken from their `cells` again, as Python's integers.
+    """Restore the ids that are too large to be exact as floats, as Python's integers.
 
-    One that was saved as a float becomes NaN, and the second result says so by line.
+    Args:
+        numbers: A column as `try_numbers` converted it.
+        cells: The same column as it was read.
+
+    Returns:
+        The exact ids, with NaN for a large one that was saved as a float; and, for each line with
+        such an id, what is wrong.
     """
     if numbers.dtype.kind != "f" or not (is_large := numbers.abs() >= EXACT_FLOATS).any():
         return numbers, pd.Series(dtype=object)
@@ -87,7 +111,11 @@ def with_every_digit(numbers: pd.Series, cells: pd.Series) -> tuple[pd.Series, p
 
 
 def whole_numbers(column: pd.Series, path: object) -> pd.Series:
-    """`column`, which is numeric and indexed by line number, as int64."""
+    """Convert a numeric column, which is indexed by line number, to int64.
+
+    Raises:
+        InputError: If a value is missing, not whole or too large. It names `path` and the line.
+    """
     wrong = column[(column % 1 != 0) | (column.abs() >= 2**63)]
     if len(wrong):
         found = "an empty cell or NA" if pd.isna(wrong.iloc[0]) else wrong.iloc[0]
