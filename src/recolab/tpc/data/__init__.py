@@ -2,5 +2,6 @@
 
 `events` holds the container, and `detector` what must be known of a detector. `calibration` defines
 a run's gain, pedestal and z scale; `bands` estimates them, and `stretches` follows them along a
-run. `range_energy` measures each event's main track, and `augmentation` varies events for training.
+run. `range_energy` measures each event's main track, with the help of `box_tree` if the event is
+large. `augmentation` varies events for training.
 """

@@ -5,6 +5,7 @@ gain. One band alone could be protons, or alphas at a quarter of the gain. The s
 along the tracks, which no gain changes, tells which.
 """
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -139,7 +140,7 @@ class BandFit:
         return Stretch(
             self.known,
             tuple(Calibration(_rounded(fit.gain), _rounded(fit.pedestal), z_scale) for fit in fits),
-            tuple(self.detector.bands[index].name for index in np.flatnonzero(found)),
+            tuple(band.name for band in itertools.compress(self.detector.bands, found)),
             round(best.members.sum()),
             "its one band could be of either particle" if others else "",
             best.scatter,

@@ -25,10 +25,13 @@ class _Tree(NamedTuple):
 
 
 def link(positions: np.ndarray) -> np.ndarray:
-    """Join those of the (hits, 3) `positions` that are at most 1 apart.
+    """Join hits into clusters, in which each hit is at most 1 from another.
+
+    Args:
+        positions: (hits, 3), at least one, in units of the longest link.
 
     Returns:
-        Each hit's parent, which leads by `root` to the last hit of its cluster.
+        (hits,) each hit's parent, from which `root` finds the last hit of its cluster.
     """
     tree, parents = _build(positions), np.arange(len(positions))
     is_tight = ((tree.highs - tree.lows) ** 2).sum(axis=1) <= 1
@@ -37,7 +40,7 @@ def link(positions: np.ndarray) -> np.ndarray:
 
 
 def diameter(positions: np.ndarray) -> float:
-    """The largest distance between two of the (hits, 3) `positions`."""
+    """Return the largest distance between two of the (hits, 3) `positions`."""
     centred = positions - (positions.min(axis=0) + positions.max(axis=0).astype(float)) / 2
     _, hits, lows, highs, spans = _build(centred)
     squared_radii = _of_boxes((hits**2).sum(axis=1), len(spans) // 2, np.maximum)
@@ -50,6 +53,10 @@ def diameter(positions: np.ndarray) -> float:
 
 @inner
 def root(parents: np.ndarray, hit: int) -> int:
+    """Follow `parents` from a hit to the one that names its cluster, and shorten the way there.
+
+    Only compiled loops may call this.
+    """
     while parents[hit] != hit:
         parents[hit] = parents[parents[hit]]
         hit = parents[hit]
@@ -58,6 +65,7 @@ def root(parents: np.ndarray, hit: int) -> int:
 
 @inner
 def squared_distance(positions: np.ndarray, i: int, j: int) -> float:
+    """Return the squared distance between rows i and j. Only compiled loops may call this."""
     total = 0.0
     for axis in range(3):
         apart = positions[i, axis] - positions[j, axis]
@@ -83,7 +91,7 @@ def _build(positions: np.ndarray) -> _Tree:
 
 
 def _of_boxes(values: np.ndarray, leaves: int, extreme: np.ufunc) -> np.ndarray:
-    """From a value for each row to the extreme one of each box. There is no box 0."""
+    """Reduce a value for each row to the extreme one of each box; row 0 is a filler."""
     levels = [extreme.reduce(values.reshape(leaves, -1, *values.shape[1:]), axis=1)]
     while len(levels[0]) > 1:
         levels.insert(0, extreme(levels[0][::2], levels[0][1::2]))
@@ -101,7 +109,7 @@ def _link(
     parents: np.ndarray,
     stack: np.ndarray,
 ) -> None:
-    """All hits of a tight box are linked, so one link between two such boxes is enough."""
+    """Join linked hits in `parents`; a tight box is so small that all its hits are linked."""
     waiting = 1
     while waiting:
         waiting -= 1
@@ -137,7 +145,7 @@ def _diameter(
     largest: float,
     stack: np.ndarray,
 ) -> float:
-    """`largest` is the square of a distance that is known to occur."""
+    """Return the largest distance, given the square of one that occurs as `largest`."""
     waiting = 1
     while waiting:
         waiting -= 1

@@ -16,7 +16,7 @@ from recolab.tpc.data.events import Events
 # Hits of one track lie on neighbouring pads, but a steep track leaves long steps in z.
 LINK_ACROSS = 7.0  # mm
 LINK_ALONG_Z = 20.0
-GUI_RANGE_FACTOR = 1.4 * 2.35
+GUI_RANGE_FACTOR = 1.4 * 2.35  # standard deviations in a range, as the group's GUI has it
 PAIRS_A_HIT = 500  # up to here, trying pairs one by one is faster than building a tree
 
 RangeEstimator = Literal["spread", "extent"]
@@ -25,10 +25,18 @@ RangeEstimator = Literal["spread", "extent"]
 def range_and_energy(
     events: Events, calibration: Calibration = AS_READ, estimator: RangeEstimator = "spread"
 ) -> pd.DataFrame:
-    """`energy` and `range` (mm) of each event's main cluster; zeros for an empty event.
+    """Measure the energy and the range of each event's main cluster, under one given calibration.
 
-    The range `spread` is 1.4 x 2.35 standard deviations along the first principal axis, as in the
-    group's GUI. `extent` is the largest distance between two hits, as in their raw viewer.
+    Args:
+        events: The hits, as read.
+        calibration: One value, or one for each event. What is not known changes nothing.
+        estimator: "spread" is 1.4 x 2.35 standard deviations along the first principal axis, as in
+            the group's GUI. "extent" is the largest distance between two hits, as in its raw
+            viewer.
+
+    Returns:
+        A row for each event, with `energy` in MeV (in counts with no gain) and `range` in mm. Both
+        are 0 for an empty event.
     """
     check_choice("data.range_estimator", estimator, get_args(RangeEstimator))
     gain, pedestal, z_scale = (
@@ -50,7 +58,16 @@ def range_and_energy(
 def measured(
     events: Events, estimator: RangeEstimator = "spread", estimated: bool = True
 ) -> pd.DataFrame:
-    """`range`, `energy` and its `energy_unit`, by the calibration of each event's stretch."""
+    """Measure each event's range and energy, under the calibration of its own stretch.
+
+    Args:
+        events: The hits, as `recolab.tpc.read` returns them.
+        estimator: How the range is measured; see `range_and_energy`.
+        estimated: Whether an estimated calibration counts. Otherwise only a given one does.
+
+    Returns:
+        A row for each event, with `range` in mm, `energy`, and `energy_unit`: "MeV" or "counts".
+    """
     numbers, units = np.empty((3, len(events))), np.empty(len(events), object)
     for rows, stretch in events.by_stretch():
         calibration = stretch.best if estimated else stretch.given.or_else(AS_READ)
@@ -61,7 +78,10 @@ def measured(
 
 
 def main_clusters(events: Events) -> Events:
-    """Of each event, the connected hits with the most charge, which leaves out stray ones."""
+    """Keep only each event's cluster of hits with the most charge, which leaves out stray hits.
+
+    Two hits are linked if they lie within an ellipsoid of 7 mm across z and 20 mm along z.
+    """
     scaled = events.points / (LINK_ACROSS, LINK_ACROSS, LINK_ALONG_Z, 1)
     order = np.lexsort([scaled[:, 0], np.arange(len(events)).repeat(events.lengths)])
     parents, charges = np.arange(len(order)), np.zeros(len(order))
@@ -79,27 +99,31 @@ def main_clusters(events: Events) -> Events:
 
 
 def moments(events: Events, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each hit's x, y, z from its event's mean, and each event's (3, 3) covariance."""
+    """Compute each event's weighted covariance of x, y and z, with `weights` for each hit.
+
+    Returns:
+        Each hit's offset from its event's weighted mean, (hits, 3); and the covariances,
+        (events, 3, 3).
+    """
     shares = weights / sum_by_event(events, weights).repeat(events.lengths)
     axes = events.points[:, :3].T.astype(float, order="C")  # long rows are the fast ones
     axes -= [sum_by_event(events, shares * axis).repeat(events.lengths) for axis in axes]
     covariances = np.empty((len(events), 3, 3))
     for i, j in zip(*np.triu_indices(3), strict=True):
-        covariances[:, i, j] = covariances[:, j, i] = sum_by_event(
-            events, shares * axes[i] * axes[j]
-        )
+        covariance = sum_by_event(events, shares * axes[i] * axes[j])
+        covariances[:, i, j] = covariances[:, j, i] = covariance
     return axes.T, covariances
 
 
 def sum_by_event(events: Events, values: np.ndarray) -> np.ndarray:
-    """`values` has a row a hit."""
+    """Sum `values`, which have a row for each hit, over each event, in float64; 0 for no hits."""
     totals, filled = np.zeros((len(events), *values.shape[1:])), events.lengths > 0
     totals[filled] = np.add.reduceat(values, events.starts[:-1][filled], dtype=float)
     return totals
 
 
 def largest_distance(positions: np.ndarray) -> float:
-    """Between two of the (hits, 3) `positions`; 0 if there are fewer."""
+    """Return the largest distance between two of the (hits, 3) `positions`; 0 for under two."""
     is_small = len(positions) <= 2 * PAIRS_A_HIT
     return _farthest_of_all_pairs(positions) if is_small else box_tree.diameter(positions)
 
@@ -117,10 +141,8 @@ def _farthest_of_all_pairs(positions: np.ndarray) -> float:
 def _link_by_sweep(
     hits: np.ndarray, starts: np.ndarray, parents: np.ndarray, is_crowded: np.ndarray
 ) -> None:
-    """Join hits that are at most 1 apart. An event with too many pairs to try is only marked.
-
-    Each event's hits come in the order of x, and each starts as its own parent.
-    """
+    """Join hits that are at most 1 apart, and only mark an event with too many pairs to try."""
+    # Each event's hits come in the order of x, and each starts as its own parent.
     for event in range(len(starts) - 1):
         first, last = starts[event], starts[event + 1]
         nearest, pairs = first, 0
@@ -141,7 +163,7 @@ def _link_by_sweep(
 def _mark_main_clusters(
     hits: np.ndarray, starts: np.ndarray, parents: np.ndarray, charges: np.ndarray, kept: np.ndarray
 ) -> None:
-    """The `charges` start at zero."""
+    """Mark in `kept` each event's cluster with the most charge; the `charges` start at 0."""
     for event in range(len(starts) - 1):
         first, last, main = starts[event], starts[event + 1], -1
         for hit in range(first, last):

@@ -1,4 +1,9 @@
-"""Streaming readers for the files that TPC groups hold, and for events in memory."""
+"""Streaming readers for the files that TPC groups hold, and for events in memory.
+
+`read` and `stream` are for scripts. Both use a `Reader`, which picks the module for each file's
+format. That module yields a `cloud.Cloud` for each event, and `checks` turns those into `Events`.
+`labels`, `gates` and `track_column` read what is known about the events.
+"""
 
 from recolab.tpc.readers.arrays import Arrays
 from recolab.tpc.readers.gadget import GadgetRuns

@@ -20,7 +20,7 @@ IN_MEMORY = "<arrays>"
 
 
 class Row(NamedTuple):
-    """An event of the paper's pickled arrays."""
+    """One event of the paper's pickled arrays: its hits, its label and its number."""
 
     points: Any
     label: Any
@@ -29,12 +29,25 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Arrays:
-    """conf/data/tpc_base.yaml explains the settings."""
+    """The settings for reading NumPy files and padded arrays, and the code that reads them.
+
+    The first three columns of an array are x, y and z in mm.
+
+    Attributes:
+        charge_column: The column of the charge, counted from 0. It is needed with more than four.
+        lengths: Each event's number of hits, as an array or a .npy file. With None, a padded file's
+            are taken from `<its name>_lens.npy` if that exists, or else the padding is recognised.
+    """
 
     charge_column: int | None = None
     lengths: str | Path | ArrayLike | None = None
 
     def read(self, path: Path) -> Iterator[Cloud | BadEvent]:
+        """Read a .npy file: a padded array, the paper's pickled rows, or one event such as 12.npy.
+
+        Raises:
+            InputError: If the file is none of these.
+        """
         if (rows := pickled_rows(path)) is not None:
             return (self._event(row.number, row.points, path) for row in rows)
         array = _mapped(path)
@@ -49,7 +62,15 @@ class Arrays:
         return iter([self._event(int(path.stem), array, path)])
 
     def in_memory(self, source: Any) -> Iterator[Cloud | BadEvent]:
-        """From arrays in a list, a padded array, or the hits of one event or of `lengths` each."""
+        """Read events from arrays in memory, and number them from 0.
+
+        Args:
+            source: A list with a (hits, columns) array for each event; a padded (events, hits,
+                columns) array; or one (hits, columns) array, which `lengths` may cut into events.
+
+        Raises:
+            SettingError: If `lengths` or `charge_column` does not suit the source.
+        """
         axes = len(getattr(source, "shape", ()))
         if axes == 3:
             return self.padded(source.shape, lambda rows: _array(source[rows]), IN_MEMORY)
@@ -65,7 +86,19 @@ class Arrays:
     def padded(
         self, shape: tuple[int, ...], rows_of: Callable[[slice], np.ndarray], path: Path | str
     ) -> Iterator[Cloud | BadEvent]:
-        """From (events, longest, columns). Without lengths, the padding shows itself."""
+        """Read the events of a padded array a block at a time, and number them by their rows.
+
+        With no lengths, a hit is padding if its first four values are all NaN or masked, or are all
+        one filler of 0 or less.
+
+        Args:
+            shape: The array's (events, hits, columns).
+            rows_of: Gives a slice of the array's events.
+            path: The array's file or name, for messages and to find its lengths.
+
+        Raises:
+            InputError: If the lengths do not fit the array.
+        """
         lengths = self._lengths(path)
         fault = InputError if self.lengths is None else SettingError
         mismatch = (
@@ -130,7 +163,7 @@ class Arrays:
 
 
 def _array(values: Any, dtype: type | None = None) -> np.ndarray:
-    """`np.asarray` would drop a mask, and show the values under it."""
+    """Convert to an array and keep any mask, which `np.asarray` would drop."""
     parts = values if isinstance(values, list | tuple) else [values]
     has_mask = any(isinstance(part, np.ma.MaskedArray) for part in parts)
     return np.ma.asarray(values, dtype) if has_mask else np.asarray(values, dtype)
@@ -141,26 +174,33 @@ def _floats(values: np.ndarray) -> np.ndarray:
 
 
 def _is_padding(rows: np.ndarray) -> np.ndarray:
-    """Rows that begin with four masked values or NaNs, or four times a filler such as 0 or -1."""
+    """Mark rows that start with four masked values or NaNs, or four times a filler such as -1."""
     start = _floats(rows[:, :4])
     filled = (start == start[:, :1]).all(axis=1) & (start[:, 0] <= 0)
     return filled | np.isnan(start).all(axis=1)
 
 
 def is_event_file(path: Path) -> bool:
+    """Tell whether a file is named as one event's array is: by its number, as 12.npy."""
     return path.suffix.lower() == ".npy" and path.stem.isdecimal()
 
 
 def pickled_rows(path: Path) -> list[Row] | None:
-    """None if the file is a plain array."""
+    """Read a .npy file of the paper's pickled rows, without running any code that it names.
+
+    Returns:
+        The rows, or None if the file is a plain array.
+
+    Raises:
+        InputError: If the file is damaged, or its rows are not of hits, label and event number.
+    """
     try:
         with path.open("rb") as file:
             major, _ = np.lib.format.read_magic(file)
-            headers = np.lib.format
-            read_header = (
-                headers.read_array_header_1_0 if major == 1 else headers.read_array_header_2_0
-            )
-            *_, dtype = read_header(file)
+            if major == 1:
+                *_, dtype = np.lib.format.read_array_header_1_0(file)
+            else:
+                *_, dtype = np.lib.format.read_array_header_2_0(file)
             rows = read_object_array(file, path) if dtype.hasobject else None
     except (OSError, ValueError, SyntaxError, TypeError, tokenize.TokenError) as error:
         raise InputError(f"{path} cannot be read as a NumPy file: {error}") from error

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.sources.reading import Finding, ReadLog, SettingError, Skipped
@@ -13,7 +14,7 @@ from recolab.tpc.data.events import TAGS, Events, Layout
 from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
 
 MARKER = -9999  # ATTPCROOT's x and y for a pad that is not in its map
-MOST_RADII = 1.5  # of the pad plane
+MOST_RADII = 1.5  # the furthest that a hit may lie from the axis, in radii of the pad plane
 MOST_Z = 10_000  # mm; real hits lie far outside the drift length, so that is no bound
 CHUNK_EVENTS = 4096
 CHUNK_HITS = 500_000
@@ -21,9 +22,17 @@ CHUNK_HITS = 500_000
 
 @dataclass(repr=False)
 class HitLog(ReadLog):
+    """A `ReadLog` that also accounts for vetoed events and for the marker hits of unmapped pads.
+
+    Attributes:
+        drop_vetoed: Whether the vetoed events are left out.
+        vetoed: The events that fired a veto pad, as the keys of a dict, which keeps their order.
+        markers: The number of marker hits that were dropped, by file and chunk.
+    """
+
     drop_vetoed: bool = False
     vetoed: dict[Skipped, None] = field(default_factory=dict)
-    markers: dict[tuple[str, int], int] = field(default_factory=dict)  # by file and chunk
+    markers: dict[tuple[str, int], int] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         sentences = [finding.sentence for finding in self.findings() if finding.count]
@@ -31,14 +40,17 @@ class HitLog(ReadLog):
 
     @property
     def marker_hits(self) -> int:
+        """The number of marker hits that were dropped in all."""
         return sum(self.markers.values())
 
+    @override
     def left_out(self) -> list[Skipped]:
         return [*self.skipped, *(self.vetoed if self.drop_vetoed else ())]
 
+    @override
     def findings(self) -> list[Finding]:
         vetoed = pd.DataFrame(list(self.vetoed), columns=list(Skipped._fields))[["file", "event"]]
-        fate = ", and are left out" * self.drop_vetoed
+        fate = ", and are left out" if self.drop_vetoed else ""
         markers = f"{self.marker_hits:,} marker hits of unmapped pads were dropped."
         return [
             *super().findings(),
@@ -55,7 +67,20 @@ class HitLog(ReadLog):
 def checked(
     found: Iterable[Cloud | BadEvent], name: str, detector: Detector, log: HitLog
 ) -> Iterator[Events]:
-    """One file's usable events, in chunks. If it fails midway, those before the fault are kept."""
+    """Check the events of one file, and gather the usable ones into chunks.
+
+    Marker hits are dropped. An event is bad if it is malformed, or has a value that is not finite
+    or a hit far outside the detector. If the file fails midway, the earlier events are kept.
+
+    Args:
+        found: The file's events, as `Reader.clouds` yields them.
+        name: The file's name.
+        detector: The detector, whose size bounds the hits.
+        log: Gets each bad event and a bad file, and lists or refuses them.
+
+    Yields:
+        Chunks of up to 4,096 events, none of them empty.
+    """
     kept, is_empty = 0, True
     with log.bad_file(name):
         try:
@@ -68,19 +93,20 @@ def checked(
                 if len(events):
                     yield events
         except _FileError as error:
-            rest = f" Its first {kept:,} usable events are kept." * (
-                kept > 0 and log.skip_bad_events
-            )
-            raise InputError(f"{error}{rest}") from error
+            message = str(error)
+            if kept and log.skip_bad_events:
+                message += f" Its first {kept:,} usable events are kept."
+            raise InputError(message) from error
         if is_empty:
             log.remark(name, "has no events")
 
 
 class _FileError(InputError):
-    pass
+    """A fault of a whole file, or of the rest of one, and not of a single event."""
 
 
 def _bunches(found: Iterable[Cloud | BadEvent], name: str) -> Iterator[list[Cloud | BadEvent]]:
+    """Yield lists of a chunk's size, and raise a fault of the file only after the last."""
     bunch: list[Cloud | BadEvent] = []
     hits, fault = 0, None
     try:
@@ -103,6 +129,7 @@ def _bunches(found: Iterable[Cloud | BadEvent], name: str) -> Iterator[list[Clou
 
 
 def _well_formed(event: Cloud | BadEvent) -> Cloud | BadEvent:
+    """Return the event without its masked hits, or a `BadEvent` for a wrong number or shape."""
     if isinstance(event, BadEvent):
         return event
     shape = np.shape(event.hits)
@@ -123,6 +150,7 @@ def _well_formed(event: Cloud | BadEvent) -> Cloud | BadEvent:
 
 
 def _whole_events(bunch: list[Cloud | BadEvent], name: str, log: HitLog) -> Events:
+    """Report the bad and the vetoed events of a bunch, and gather the rest as `Events`."""
     clouds = []
     for event in bunch:
         if isinstance(event, BadEvent):
@@ -136,7 +164,8 @@ def _whole_events(bunch: list[Cloud | BadEvent], name: str, log: HitLog) -> Even
         events = Events.from_clouds([c.hits for c in clouds], [c.number for c in clouds])
     tags = {tag: np.array([str(getattr(c, tag)) for c in clouds], object) for tag in TAGS}
     files = np.array([cloud.file or name for cloud in clouds], object)
-    tags, layouts = {tag: of for tag, of in tags.items() if any(of)}, np.full(len(clouds), None)
+    tags = {tag: values for tag, values in tags.items() if any(values)}
+    layouts = np.full(len(clouds), None)
     is_marker = events.points[:, 0] == MARKER
     for row, markers in enumerate(_per_event(is_marker, events).tolist()):
         if markers or clouds[row].lines is not None:
@@ -155,7 +184,7 @@ def _without_markers(events: Events) -> tuple[Events, int]:
 
 
 def _possible(events: Events, name: str, detector: Detector, is_first: bool) -> Events:
-    """Less those with hits that cannot be. The first chunk also judges the file as a whole."""
+    """Return the events without those that have a hit which the detector cannot give."""
     events = events.without(
         _per_event(~(np.abs(events.points) < 1e30).all(axis=1), events) > 0,
         "has a value that is missing or not finite",
@@ -167,7 +196,7 @@ def _possible(events: Events, name: str, detector: Detector, is_first: bool) -> 
         "Choose the detector with data=gadget2 or data=attpc (in Python, detector=), and give "
         "lengths in mm."
     )
-    if is_first and len(radii):
+    if is_first and len(radii):  # the first chunk also shows a wrong detector or unit
         if outside.mean() > (0.2 if outside.sum() >= 20 else 0.5):
             finding = f"reach {radii.max():.0f} mm from the axis"
             raise _FileError(f"The hits of {name} {finding}, and {plane}. {advice}")
@@ -185,5 +214,5 @@ def _possible(events: Events, name: str, detector: Detector, is_first: bool) -> 
 
 
 def _per_event(is_counted: np.ndarray, events: Events) -> np.ndarray:
-    """(events,), from a mask of hits."""
+    """Count each event's hits that are marked in `is_counted`."""
     return np.diff(np.flatnonzero(is_counted).searchsorted(events.starts))

@@ -19,7 +19,7 @@ from recolab.tpc.readers.hdf5 import numbered_names, pick_columns, read_event
 
 HEADER = 5  # CoBo, AsAd, AGET, channel and pad stand before each trace
 PITCH = 2.2  # mm
-RADIUS = 39.39
+RADIUS = 39.39  # of the outermost pads' centres, mm
 PAD_COUNT = 1020
 VETO_PADS = (253, 254, 508, 509, 763, 764, 1018, 1019)
 AUXILIARY = 65535  # the pad number of a channel that reads no pad
@@ -28,7 +28,20 @@ ADDRESS = ("cobo", "asad", "aget", "channel")
 
 @dataclass(frozen=True)
 class GadgetRuns:
-    """conf/data/tpc_base.yaml explains the settings."""
+    """The settings for reading GADGET II's merged runs, and the code that reads them.
+
+    Attributes:
+        mm_per_bucket: The z of one time bucket, which must be given: 1.088 for 54.4 mm/µs at
+            50 MHz.
+        hits: "peaks" makes one hit of each pad's highest sample, as the networks know them.
+            "samples" makes one of every sample above the threshold. "clouds" takes the file's own.
+        threshold: The counts above its trace's baseline that a sample must exceed.
+        baseline: The first and last sample of a quiet window, whose mean is a trace's baseline.
+            With None, the trace's median is.
+        channel_table: A CSV of cobo, asad, aget, channel and pad. With None, the pad numbers that
+            are stored with the traces are trusted.
+        pad_map: A `padxy.txt` of the pads' centres. With None, the pad plane is as it was built.
+    """
 
     mm_per_bucket: float | None = None
     hits: str = "peaks"
@@ -47,9 +60,18 @@ class GadgetRuns:
 
     @staticmethod
     def wrote(file: h5py.File) -> bool:
+        """Tell whether an HDF5 file is a merged run: whether it has the group `get` or `clouds`."""
         return "get" in file or "clouds" in file
 
     def read(self, file: h5py.File, path: Path) -> Iterator[Cloud | BadEvent]:
+        """Read the events of the open merged run `file`, whose name is `path`, by rising number.
+
+        A file with no traces gives its clouds, whatever `hits` says. The hits of veto pads are
+        dropped, and their event is marked as `vetoed`.
+
+        Raises:
+            SettingError: If `mm_per_bucket` is not given, or clouds are wanted and there are none.
+        """
         if self.mm_per_bucket is None:
             raise SettingError(
                 f"{path} is a merged run, whose z is a time bucket. Give the scale, such as "
@@ -84,7 +106,7 @@ class GadgetRuns:
         return pick_columns(stored, width=5, columns=[0, 1, 2, 3, 4])
 
     def _from_traces(self, stored: np.ndarray) -> np.ndarray:
-        """(hits, 5), as in a cloud: x, y, time bucket, charge and pad."""
+        """Turn traces into (hits, 5) rows as a cloud has them: x, y, time bucket, charge, pad."""
         if stored.ndim != 2 or stored.shape[1] < HEADER + 2:
             raise ValueError(f"its shape is {stored.shape}, not (pads, 5 + samples)")
         pads = self._pads(stored[:, :HEADER].astype(np.int64))
@@ -111,9 +133,8 @@ class GadgetRuns:
                 "data.reader.gadget.baseline is [first, last] within the traces' "
                 f"{traces.shape[1]} samples, not {self.baseline}."
             )
-        return traces[:, max(self.baseline[0], 1) : self.baseline[1] + 1].mean(
-            axis=1, keepdims=True
-        )
+        first, last = self.baseline
+        return traces[:, max(first, 1) : last + 1].mean(axis=1, keepdims=True)
 
     def _pads(self, headers: np.ndarray) -> np.ndarray:
         pads = headers[:, 4] % (1 << 16)  # stored as int16, the auxiliary number reads -1
@@ -140,7 +161,14 @@ class GadgetRuns:
 
 
 def pad_centres(file: str | Path | None) -> np.ndarray:
-    """(pads, 2) in mm, from a `padxy.txt` or else as built. Veto pads have no place as built."""
+    """Return the (1020, 2) x and y in mm of GADGET II's pads, by pad number.
+
+    Args:
+        file: A `padxy.txt`. With None, the pads are as built, and the veto pads are NaN.
+
+    Raises:
+        InputError: If the file does not list 1,020 pads.
+    """
     if file is not None:
         path = Path(file).expanduser()
         centres = read_number_list(path, [Column(x, units=IN_MM) for x in "xy"]).to_numpy(float)
@@ -156,7 +184,11 @@ def pad_centres(file: str | Path | None) -> np.ndarray:
 
 
 def channel_table(file: str | Path) -> dict[tuple[int, ...], int]:
-    """From a channel's CoBo, AsAd, AGET and channel numbers to its pad."""
+    """Read a file of channels, as a dict from (CoBo, AsAd, AGET, channel) to the pad's number.
+
+    Raises:
+        InputError: If it lists no channel, a number that is not whole, or two pads for a channel.
+    """
     path = Path(file).expanduser()
     table = read_number_list(path, [Column(name) for name in (*ADDRESS, "pad")])
     table = table.apply(whole_numbers, args=(path,)).drop_duplicates()

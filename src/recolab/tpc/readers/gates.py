@@ -28,7 +28,18 @@ AXES = (
 
 
 def load_gate(source: GateSource) -> np.ndarray:
-    """(vertices, 2) as energy and range."""
+    """Read a gate's polygon.
+
+    Args:
+        source: The vertices, as pairs of energy and range; or a text table or a Cut2D JSON file of
+            them, whose headings may give another order and units.
+
+    Returns:
+        (vertices, 2) the energy in MeV, or in counts if it was given so, and the range in mm.
+
+    Raises:
+        InputError: If the file is unreadable, or there are not three distinct, finite vertices.
+    """
     if not isinstance(source, str | os.PathLike):
         return _checked(source, "A gate in the settings")
     path = Path(source).expanduser()
@@ -45,7 +56,12 @@ def load_gate(source: GateSource) -> np.ndarray:
 
 
 def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Each event's gate by name; "" for an event in none, or where gates overlap."""
+    """Label each event with the name of the gate that it lies in; "" for none, or for several.
+
+    Args:
+        plane: A row for each event, with its `energy` and `range`.
+        gates: The polygons from `load_gate`, by the name of their class.
+    """
     points = plane[["energy", "range"]].to_numpy()
     inside = np.array([Polygon(gate).contains_points(points) for gate in gates.values()])
     names = np.array(list(gates), object)
@@ -55,7 +71,18 @@ def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.n
 def check_gated(
     labels: np.ndarray, energies: pd.Series, gates: Mapping[str, np.ndarray], need_all: bool
 ) -> None:
-    """Unless `need_all`, a gate may be empty if another is not and its scale is the events'."""
+    """Refuse, or else warn of, a gate that labels no event.
+
+    Args:
+        labels: The result of `label_by_gates`.
+        energies: The events' energies.
+        gates: The polygons, by the name of their class.
+        need_all: Whether every gate must label some event.
+
+    Raises:
+        InputError: For an empty gate, if `need_all` is set, if all gates are empty, or if the
+            gate's energies are on another scale than the events'.
+    """
     low, high = energies.quantile([0.01, 0.99])
     for name, gate in gates.items():
         if name in labels:

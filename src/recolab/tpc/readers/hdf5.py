@@ -24,6 +24,11 @@ PLUGINS |= {32015: "Zstd", 32017: "SZ", 32024: "SZ3", 32026: "Blosc2"}
 
 @contextmanager
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Open an HDF5 file for reading, with hdf5plugin's compression filters if they are installed.
+
+    Raises:
+        InputError: If the file is locked, cut off or not HDF5, as it opens or within the block.
+    """
     _load_plugins()
     try:
         with _open(path) as file:
@@ -50,7 +55,7 @@ def _load_plugins() -> None:
 
 
 def _check_filters(dataset: h5py.h5d.DatasetID, path: object) -> None:
-    """Explain a failed read, if a compression filter is missing. The file is sound."""
+    """Raise a `SettingError` if the dataset needs a compression filter that is not installed."""
     settings = dataset.get_create_plist()
     for code, *_, stored_name in map(settings.get_filter, range(settings.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
@@ -63,6 +68,11 @@ def _check_filters(dataset: h5py.h5d.DatasetID, path: object) -> None:
 
 
 def read_rows(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
+    """Read a slice of a dataset's rows.
+
+    Raises:
+        SettingError: If the dataset needs a compression filter that is not installed.
+    """
     try:
         return dataset[rows]
     except OSError:
@@ -71,18 +81,27 @@ def read_rows(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
 
 
 def read_datasets(file: h5py.File) -> Iterator[Cloud | BadEvent] | None:
-    """None if the file is in none of the layouts."""
+    """Read a file that has a dataset for each event, in any of the `LAYOUTS`.
+
+    Returns:
+        An iterator over the events by rising number, or None if the file has no such layout.
+    """
     for group_name, pattern, to_hits in LAYOUTS:
         if names := numbered_names(file, group_name, pattern):
             group = file[group_name]
             # AtHDF5WriteTask gives each event a group, for its hits and its trace.
-            inner = "/HitArray" * isinstance(group.get(next(iter(names.values()))), h5py.Group)
+            first = group.get(next(iter(names.values())))
+            inner = "/HitArray" if isinstance(first, h5py.Group) else ""
             return (read_event(group, name + inner, n, to_hits) for n, name in names.items())
     return None
 
 
 def padded_dataset(file: h5py.File, path: Path) -> h5py.Dataset:
-    """The one array of (events, hits, columns), whatever its name."""
+    """Find the file's one padded array of (events, hits, columns), whatever its name.
+
+    Raises:
+        InputError: If the file has none or several, or an event of the array is over 256 MB.
+    """
     found = []
 
     def visit(_: str, item: object) -> None:
@@ -106,19 +125,45 @@ def padded_dataset(file: h5py.File, path: Path) -> h5py.Dataset:
 
 
 def numbered_names(file: h5py.File, group_name: str, pattern: str) -> dict[int, str]:
-    """By rising event number. The keys decide: numbers have gaps, and `max_event` can be wrong."""
+    """Find the members of a group whose names hold an event number.
+
+    Only the names count, since numbers have gaps and a file's `max_event` can be wrong.
+
+    Args:
+        file: The open file.
+        group_name: The group, which the file need not have.
+        pattern: A regular expression for a whole name, whose first group is the number.
+
+    Returns:
+        The names by event number, in rising order.
+    """
     group = file.get(group_name)
     if not isinstance(group, h5py.Group):
         return {}
     names: list[bytes] = []
     group.id.links.iterate(names.append)  # one pass; iterating the group searches for each name
-    matches = map(re.compile(pattern).fullmatch, (name.decode(errors="replace") for name in names))
+    fullmatch = re.compile(pattern).fullmatch
+    matches = [fullmatch(name.decode(errors="replace")) for name in names]
     return dict(sorted((int(match[1]), match[0]) for match in matches if match))
 
 
 def read_event(
     group: h5py.Group, name: str, number: int, to_hits: Callable[[np.ndarray], np.ndarray]
 ) -> Cloud | BadEvent:
+    """Read one event's dataset.
+
+    Args:
+        group: The group that holds it.
+        name: The dataset's name in the group.
+        number: The event's number.
+        to_hits: Turns the stored array into hits, or raises `ValueError` with the reason why not.
+
+    Returns:
+        The event; a `BadEvent` if the dataset is damaged, too large or of the wrong shape.
+
+    Raises:
+        SettingError: If the file is sound, but a setting or a missing filter prevents its reading.
+    """
     try:
         # The low-level calls are several times faster than `group[name][()]`.
         dataset = h5py.h5d.open(group.id, name.encode())
@@ -144,12 +189,17 @@ def read_event(
 
 @lru_cache(64)
 def _types(stored: bytes) -> tuple[np.dtype, h5py.h5t.TypeID]:
-    """To translate a record's type takes three times as long as to read an event."""
+    """Translate a stored type once, since that takes three times as long as to read an event."""
     dtype = h5py.h5t.decode(stored).dtype
     return dtype, h5py.h5t.py_create(dtype)
 
 
 def pick_columns(stored: np.ndarray, width: int, columns: list[int]) -> np.ndarray:
+    """Return these `columns` of an array as floats.
+
+    Raises:
+        ValueError: If the array's shape is not (hits, `width`).
+    """
     if stored.shape[1:] != (width,):
         raise ValueError(f"its shape is {stored.shape}, not (hits, {width})")
     return stored[:, columns].astype(float)
@@ -165,6 +215,7 @@ def _spyral_hits(stored: np.ndarray) -> np.ndarray:
     return pick_columns(stored, width=8, columns=[0, 1, 2, 3])  # 3 is the peak's amplitude
 
 
+# The group of the events, the pattern of their datasets' names, and what makes hits of a dataset.
 LAYOUTS = (
     ("cloud", r"cloud_(\d+)", _spyral_hits),
     ("event", r"Event_\[(\d+)\]", _attpcroot_hits),

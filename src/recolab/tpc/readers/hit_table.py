@@ -17,6 +17,7 @@ from recolab.tpc.readers.cloud import BadEvent, Cloud
 
 log = logging.getLogger(__name__)
 
+# Units of charge that a heading may name. None changes the values.
 AS_READ = dict.fromkeys(
     ["adc", "counts", "adccounts", "adcunits", "adu", "a.u.", "au", "arb."], 1.0
 )
@@ -37,25 +38,37 @@ class _Block(NamedTuple):
 
 
 def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
-    """Events in the order of their first rows. It streams if each event's rows stand together."""
+    """Read the events of a table with the columns `event`, `x`, `y`, `z` and `q`.
+
+    Columns `file`, `run` and `lumi` also tell events apart. A table in which each event's rows
+    stand together is streamed, and any other is held in memory whole.
+
+    Yields:
+        The events, in the order of their first rows; a `BadEvent` for one with a bad row.
+
+    Raises:
+        InputError: If a column is missing, or the table cannot be read.
+    """
     chunks: Iterable[pd.DataFrame] = _chunks(table)
-    if is_mixed := not _is_grouped(table):
+    is_mixed = not _is_grouped(table)
+    if is_mixed:
         whole = joined(chunks)
-        chunks = [whole.iloc[group_rows(whole[KEYS])[0].argsort(kind="stable")]]
+        event_of_row, _ = group_rows(whole[KEYS])
+        chunks = [whole.iloc[event_of_row.argsort(kind="stable")]]
     blocks = itertools.chain.from_iterable(map(_blocks, chunks))
     for (file, run, lumi, number), group in itertools.groupby(blocks, lambda block: block.key):
         _, hits, problems, lines = zip(*group, strict=True)
         if problem := next(filter(None, problems), ""):
-            yield BadEvent(
-                number, problem + f" of {table_name(table)}" * bool(file), run, lumi, file
-            )
+            if file:  # the event is then named by that cell, and not by this table
+                problem += f" of {table_name(table)}"
+            yield BadEvent(number, problem, run, lumi, file)
         else:
             places = np.concatenate(lines) if is_mixed else None
             yield Cloud(number, np.concatenate(hits), False, run, lumi, file, places)
 
 
 def _chunks(table: Table) -> Iterator[pd.DataFrame]:
-    """With all of KEYS. A row whose event is unknown spoils the events on either side."""
+    """Yield the table's pieces with all of KEYS as columns, and with bad rows marked."""
     for chunk in read_chunks(table, [*IDENTITY, *HIT], keep_bad_rows=True):
         lost = (chunk["event"] % 1 != 0) | (chunk["event"].abs() >= 2**63)
         problem = "event must be a whole number"
@@ -66,6 +79,7 @@ def _chunks(table: Table) -> Iterator[pd.DataFrame]:
         if lost.any():
             if lost.iloc[0]:
                 raise InputError(f"{table_name(table)}, line {chunk.index[0]}: {problem}.")
+            # A row whose event is unknown is given to the events on either side, and spoils both.
             chunk.loc[lost, PROBLEM] = problem
             rows = pd.Series(range(len(chunk))).mask(lost.to_numpy())
             above, below = (
@@ -77,7 +91,7 @@ def _chunks(table: Table) -> Iterator[pd.DataFrame]:
 
 
 def _gaps(chunk: pd.DataFrame, name: str) -> pd.Series:
-    """Rows with no `name`, beside one that has it and is otherwise of the same event."""
+    """Mark the rows with no `name` that stand beside one that has it and has their other keys."""
     empty = chunk[name] == ""
     if not empty.any():
         return empty
@@ -103,6 +117,7 @@ def _blocks(chunk: pd.DataFrame) -> Iterator[_Block]:
 
 
 def _is_grouped(table: Table) -> bool:
+    """Tell whether the rows of each event stand together."""
     firsts, rows = [], 0
     for chunk in _chunks(table):
         firsts.append(chunk[KEYS].iloc[_starts(chunk)])
@@ -121,7 +136,7 @@ def _is_grouped(table: Table) -> bool:
 
 
 def _starts(rows: pd.DataFrame) -> np.ndarray:
-    """The rows at which the event changes."""
+    """Return the rows at which the event changes."""
     changes = np.arange(len(rows)) == 0
     for key in KEYS:
         values = rows[key].to_numpy()

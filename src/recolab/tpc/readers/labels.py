@@ -22,7 +22,7 @@ from recolab.tpc.readers.side_files import LABEL_HEADINGS, TRACK_HEADINGS
 
 log = logging.getLogger(__name__)
 
-ORIGIN = ["file", "run", "lumi"]
+ORIGIN = ["file", "run", "lumi"]  # what tells apart the events of one number
 LabelSource: TypeAlias = (
     str
     | os.PathLike[str]
@@ -35,27 +35,50 @@ LabelSource: TypeAlias = (
 
 
 def align_labels(labels: LabelSource, events: Events, column: str | None = None) -> np.ndarray:
-    """Each event's class as text, or "" if it has none.
+    """Match labels to events, and return each event's class as text, or "" if it has none.
 
-    `labels` is a file or a DataFrame with `event` and `label`; a dict or Series by event number, or
-    by (run, event); or a list or array, row for row.
+    Args:
+        labels: A file or a DataFrame with the columns `event` and `label`, and `run` or `file`
+            where runs share event numbers; a dict or Series by event number, or by (run, event); or
+            a list or array, row for row with `events`.
+        events: The events that the labels are of.
+        column: The table's column of labels, if several could be that. The counts in a column
+            `tracks` are grouped by `track_classes`.
+
+    Raises:
+        InputError: If a label fits no event or several, or an event gets two different labels.
     """
     return Labels.of(labels, column).classes_for(events)
 
 
 def track_classes(counts: np.ndarray) -> np.ndarray:
-    """The paper's three classes of track count."""
+    """Group numbers of tracks into the paper's classes: "0-2 tracks", "3 tracks", "4-5 tracks"."""
     return np.array(["0-2 tracks", "3 tracks", "4-5 tracks"], object)[counts.clip(2, 4) - 2]
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """Labels as the user gave them, which are not yet matched to events. `Labels.of` reads them.
+
+    Attributes:
+        name: The labels' file, or "labels=", for messages.
+        table: A row for each label, indexed by its line, with the text `label`. Unless the labels
+            go row for row with the events, it also has `event`, and `file`, `run` and `lumi`, which
+            are "" where any will do.
+        counts_tracks: Whether the labels are numbers of tracks.
+    """
+
     name: str
-    table: pd.DataFrame  # by line: `label` and, unless row for row, `event` and ORIGIN ("" for any)
+    table: pd.DataFrame
     counts_tracks: bool = False
 
     @classmethod
     def of(cls, source: LabelSource, heading: str | None = None) -> "Labels":
+        """Read labels from any source that `align_labels` takes, from the column `heading` if any.
+
+        Raises:
+            InputError: If there is no label, or it is unclear which column holds the labels.
+        """
         if isinstance(source, str | os.PathLike):
             path = Path(source).expanduser()
             is_pickled = path.suffix.lower() == ".npy"
@@ -94,14 +117,22 @@ class Labels:
         return cls(name, table.drop_duplicates(), counts_tracks and is_count.all())
 
     def classes_for(self, events: Events) -> np.ndarray:
-        """As `labels_for`, with track counts grouped as in the paper."""
+        """Return each event's label as `labels_for` does, with numbers of tracks as classes."""
         labels = self.labels_for(events.identity(), events.read_log)
         if self.counts_tracks:
             labels[labels != ""] = track_classes(labels[labels != ""].astype(int))
         return labels
 
     def labels_for(self, identity: pd.DataFrame, read_log: ReadLog | None = None) -> np.ndarray:
-        """One for each event. Every label must find one event, or one that reading left out."""
+        """Return each event's label as text, or "" if it has none.
+
+        Args:
+            identity: The events' `Events.identity()`.
+            read_log: The log of their reading. Labels of the events that it left out are dropped.
+
+        Raises:
+            InputError: If a label fits no event or several, or an event gets two different labels.
+        """
         left_out = read_log.left_out() if read_log else []
         gone = [key for key in left_out if key.event is not None]
         if "event" not in self.table:
@@ -112,13 +143,15 @@ class Labels:
         matches = self._matches(events)
         lost_files = [key.file for key in left_out if key.event is None]
         self._check_absent(self.table.drop(matches["line"]), set(identity["file"]), lost_files)
-        if len(shared := matches[matches.duplicated("line")]):
+        shared = matches[matches.duplicated("line")]
+        if len(shared):
             raise InputError(
                 f"{self.name}, line {shared['line'].iloc[0]}: the data has more than one event "
                 f"{shared['event'].iloc[0]}. Say which is meant in a `run` or `file` column."
             )
         matches = matches.drop_duplicates(["row", "label"])
-        if len(torn := matches[matches.duplicated("row")]):
+        torn = matches[matches.duplicated("row")]
+        if len(torn):
             raise InputError(
                 f"{self.name}, line {torn['line'].iloc[0]}: event {torn['event'].iloc[0]} already "
                 "has another label."
@@ -128,17 +161,18 @@ class Labels:
         return labels[: len(identity)]
 
     def _matches(self, events: pd.DataFrame) -> pd.DataFrame:
-        """`line`, `event`, `label` and `row`, for each event that a label can mean."""
-        (ours, given), (theirs, found) = (
-            pd.MultiIndex.from_frame(rows[ORIGIN]).factorize() for rows in (self.table, events)
-        )
+        """Return `line`, `event`, `label` and `row`, for each event that a label can mean."""
+        # Origins are few, so each of the labels' is compared with each of the events'.
+        of_labels, given = pd.MultiIndex.from_frame(self.table[ORIGIN]).factorize()
+        of_events, found = pd.MultiIndex.from_frame(events[ORIGIN]).factorize()
         fitting = [(i, j) for i, a in enumerate(given) for j, b in enumerate(found) if _fits(a, b)]
-        pairs = pd.DataFrame(fitting, columns=["ours", "theirs"], dtype=int)
-        labels = self.table[["event", "label"]].assign(ours=ours).reset_index(names="line")
-        rows = events[["event"]].assign(theirs=theirs, row=range(len(events)))
-        return labels.merge(rows.merge(pairs), on=["ours", "event"]).sort_values("line")
+        pairs = pd.DataFrame(fitting, columns=["given", "found"], dtype=int)
+        labels = self.table[["event", "label"]].assign(given=of_labels).reset_index(names="line")
+        rows = events[["event"]].assign(found=of_events, row=range(len(events)))
+        return labels.merge(rows.merge(pairs), on=["given", "event"]).sort_values("line")
 
     def _check_absent(self, absent: pd.DataFrame, read: set[str], lost_files: list[str]) -> None:
+        """Refuse the labels that found no event, unless they may be of a file that was skipped."""
         if lost_files:  # which events these held, nobody knows
             whole = read - set(lost_files)
             named = [f for f in set(absent["file"]) if f and any(names_file(f, w) for w in whole)]
@@ -172,15 +206,19 @@ class Labels:
 
 
 def names_file(given: str, source: str) -> bool:
-    """Whether a `file` cell means this file: by its stem, its name, or the end of its path."""
+    """Tell whether the `file` cell `given` means the file `source`.
+
+    It does if it is empty, or is the file's stem, its name or the end of its path.
+    """
     wanted, path = (PurePosixPath(text.replace("\\", "/")) for text in (given, source))
     whole = Path(path).absolute().parts
     return not given or given == path.stem or whole[-len(wanted.parts) :] == wanted.parts
 
 
 def _fits(given: tuple[str, ...], found: tuple[str, ...]) -> bool:
-    """Whether a label's ORIGIN can be an event's. A file called `run_0012` is of run 12."""
+    """Tell whether the file, run and lumi `given` with a label can be those of an event."""
     (file, *tags), (source, run, lumi) = given, found
+    # With no run of its own, an event of a file called `run_0012` is of run 12.
     in_name = re.search(r"(?:^|[^a-z])run[ _-]?(\d+)", source.rpartition("/")[2], re.IGNORECASE)
     known = run or (in_name[1] if in_name else ""), lumi
     agree = (not (a and b) or _bare(a) == _bare(b) for a, b in zip(tags, known, strict=True))

@@ -33,14 +33,25 @@ def read(
     calibration: Calibration | Mapping[str, float] | None = None,
     **settings: Any,
 ) -> Events:
-    """All events of `source`, checked. What is left out is in their `read_log`.
+    """Read and check all events of `source`.
 
-    `source` is a file, folder or glob, or a list of them; a DataFrame with a row a hit; a list of
-    (hits, 4) arrays; one such array, of one event or of `lengths=` hits each; or a padded array.
-    `detector` is "gadget2" (the default), "attpc" or the fields of your own. `calibration` has
-    `counts_per_mev`, `pedestal` and `z_scale`; with no gain, it is estimated along each run. The
-    settings are those under `data.reader` by their last names, as `skip_bad_events=True` or
-    `mm_per_bucket=1.088`; or `reader=`, your own `Reader`.
+    Args:
+        source: A file, folder or glob, or a list of them; a DataFrame with a row for each hit; a
+            list of (hits, 4) arrays; one such array, of one event or of events with `lengths=` hits
+            each; a padded (events, hits, columns) array; or `Events`. Lengths are in mm.
+        detector: "gadget2", "attpc", or the fields of your own `Detector`. With None, `Events` keep
+            their own, and all else is GADGET II's.
+        calibration: Any of `counts_per_mev`, `pedestal` and `z_scale`. With no gain, one is
+            estimated along each run, if the detector has bands.
+        **settings: Those of `Reader`, `GadgetRuns` and `Arrays` by their own names, such as
+            `skip_bad_events=True` or `mm_per_bucket=1.088`. Or only `reader=`, your own `Reader`.
+
+    Returns:
+        The events, with their hits as they were read. Their `read_log` lists what was left out.
+
+    Raises:
+        InputError: If an event or a file is bad, unless `skip_bad_events` is set; if a setting is
+            unknown or has no effect on this source; or if there are over 500 million hits.
     """
     return collect(stream(source, detector, calibration, **settings), source_name(source))
 
@@ -51,17 +62,29 @@ def stream(
     calibration: Calibration | Mapping[str, float] | None = None,
     **settings: Any,
 ) -> Iterator[Events]:
-    """As `read`, a few thousand events at a time, for runs that do not fit in memory."""
+    """Read and check events a few thousand at a time, for runs that do not fit in memory.
+
+    The arguments are those of `read`.
+
+    Returns:
+        An iterator over chunks of the events, in their order.
+    """
     reader = reader_for(source, settings)
     chunks = reader.stream(source, detector_for(source, detector), reader.new_log(source))
     return calibrated(chunks, Calibration.of(calibration))
 
 
 def collect(chunks: Iterable[Events], name: str) -> Events:
+    """Join a stream's chunks into one `Events`, and show the progress.
+
+    Raises:
+        InputError: If they have over 500 million hits. The message calls the input `name`.
+    """
     kept, hits = [], 0
     for chunk in progress(chunks, "Reading"):
         kept.append(chunk)
-        if (hits := hits + len(chunk.points)) > MAX_HITS_IN_MEMORY:
+        hits += len(chunk.points)
+        if hits > MAX_HITS_IN_MEMORY:
             raise InputError(
                 f"{name} has more than {MAX_HITS_IN_MEMORY:,} hits, the limit for training, "
                 "evaluation and `read`. Choose fewer runs; `predict` and `stream` take any number."
@@ -70,6 +93,7 @@ def collect(chunks: Iterable[Events], name: str) -> Events:
 
 
 def detector_for(source: EventSource | None, given: DetectorLike | None) -> Detector:
+    """Return the `given` detector, or else that of `Events` as `source`, or else GADGET II."""
     own = source.detector if isinstance(source, Events) else None
     return Detector.of(given or own or "gadget2")
 
@@ -77,7 +101,16 @@ def detector_for(source: EventSource | None, given: DetectorLike | None) -> Dete
 def reader_for(
     source: EventSource | None, settings: Mapping[str, Any], besides: Sequence[Path] = ()
 ) -> Reader:
-    """The reader that keywords describe. One that would not act on `source` is refused."""
+    """Make the reader that the keyword settings of `read` describe.
+
+    Args:
+        source: What the reader is for; None for a simulation, on which no setting acts.
+        settings: The keywords.
+        besides: Files among those of `source` that hold no events, such as labels.
+
+    Raises:
+        InputError: If a setting is unknown, or would have no effect on `source`.
+    """
     for name in settings:
         check_choice("A setting of the reader", name, READER_SETTINGS)
     if "reader" in settings:

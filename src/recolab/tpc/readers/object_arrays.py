@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from typing_extensions import override
 
 from recolab.errors import InputError
 
@@ -17,6 +18,8 @@ MAX_DEPTH = 4  # rows, cells, and lists of hits
 
 
 class _Record:
+    """The arguments and the state of one call that a pickle asks for."""
+
     state: Any = None
 
     def __init__(self, *arguments: Any) -> None:
@@ -26,12 +29,20 @@ class _Record:
         self.state = state
 
 
-_KINDS: dict[str, type[_Record]] = {
-    name: type(name, (_Record,), {}) for name in ("_reconstruct", "ndarray", "dtype", "scalar")
-}
+class _Array(_Record):
+    """A pickled array, whose `state` has its shape, type and content."""
+
+
+class _Scalar(_Record):
+    """A pickled NumPy scalar, whose `arguments` are its type and its bytes."""
+
+
+# The names in NumPy that a pickle may call, and the record that stands in for each.
+_KINDS = {"_reconstruct": _Array, "scalar": _Scalar, "ndarray": _Record, "dtype": _Record}
 
 
 class _Reader(pickle.Unpickler):
+    @override
     def find_class(self, module: str, name: str) -> Any:
         if module.partition(".")[0] != "numpy" or name not in _KINDS:
             raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
@@ -39,7 +50,15 @@ class _Reader(pickle.Unpickler):
 
 
 def read_object_array(file: BinaryIO, path: Path) -> list[Any]:
-    """Nested lists of numbers, text and numeric arrays. `file` stands after the .npy header."""
+    """Read a pickled array of objects as nested lists of numbers, text and numeric arrays.
+
+    Args:
+        file: The open .npy file, positioned just after its header.
+        path: The file's name, for messages.
+
+    Raises:
+        InputError: If the pickle is damaged, or asks to call anything but NumPy's constructors.
+    """
     try:
         return list(_value(_Reader(file).load(), 0))
     except Exception as error:  # a damaged pickle can raise nearly anything
@@ -53,9 +72,9 @@ def _value(item: Any, depth: int) -> Any:
         raise ValueError("it is nested too deeply")
     if isinstance(item, list | tuple):
         return [_value(part, depth + 1) for part in item]
-    if isinstance(item, _KINDS["scalar"]):
+    if isinstance(item, _Scalar):
         return np.frombuffer(item.arguments[1], _dtype(item.arguments[0])).item()
-    if not isinstance(item, _KINDS["_reconstruct"]):
+    if not isinstance(item, _Array):
         return item if isinstance(item, int | float | str) else None
     _, shape, dtype, fortran_order, content = item.state
     if isinstance(content, bytes):

@@ -37,10 +37,18 @@ EventSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Ev
 
 @dataclass(frozen=True)
 class Reader:
-    """conf/data/tpc_base.yaml explains the settings.
+    """Reads TPC events from files in any known format or from memory, and checks them.
 
-    A subclass defines `clouds`. It is given all files of a folder or glob, or only those that end
-    in its `suffixes` if it names some.
+    For a format of your own, subclass it and define `clouds`. The subclass is given all files of a
+    folder or glob but labels, gates, scripts and notes, and its events pass the usual checks.
+
+    Attributes:
+        suffixes: A class attribute. If a subclass names any, such as `(".evt",)`, it is given only
+            the files of a folder or glob that end in one.
+        skip_bad_events: Whether bad events and files are listed and left out, and not refused.
+        drop_vetoed: Whether events that fired a veto pad are left out. They are listed either way.
+        gadget: The settings for GADGET II's merged runs.
+        arrays: The settings for NumPy files and padded arrays.
     """
 
     suffixes: ClassVar[Sequence[str]] = ()
@@ -51,6 +59,14 @@ class Reader:
     arrays: Arrays = field(default_factory=Arrays)
 
     def clouds(self, file: Path) -> Iterator[Cloud | BadEvent]:
+        """Read one file, in the format that its suffix and content show.
+
+        Yields:
+            A `Cloud` for each event, or a `BadEvent` for one that cannot be read.
+
+        Raises:
+            InputError: If the file, or the rest of it, cannot be read.
+        """
         suffix = file.suffix.lower()
         if suffix in HDF5:
             with open_hdf5(file) as opened:
@@ -71,7 +87,10 @@ class Reader:
             yield from read_hit_table(file)
 
     def new_log(self, source: EventSource | None = None) -> HitLog:
-        """For `Events`, it starts with what their own reading left out."""
+        """Make a log with this reader's settings, for `stream` to fill.
+
+        If `source` is `Events`, the log starts with what their own reading left out.
+        """
         earlier = source.read_log if isinstance(source, Events) else None
         log = copy.deepcopy(earlier) if isinstance(earlier, HitLog) else HitLog()
         log.skip_bad_events = self.skip_bad_events
@@ -81,7 +100,20 @@ class Reader:
     def stream(
         self, source: EventSource, detector: Detector, log: HitLog, besides: Sequence[Path] = ()
     ) -> Iterator[Events]:
-        """At least one chunk. `besides` are files, such as labels, that hold no events."""
+        """Read and check the events of `source`, a chunk at a time. No calibration is estimated.
+
+        Args:
+            source: Any source that `recolab.tpc.read` takes.
+            detector: The detector, whose size bounds the hits.
+            log: From `new_log`. It gets what is left out, and becomes the events' `read_log`.
+            besides: Files among those of `source` that hold no events, such as labels.
+
+        Yields:
+            At least one chunk, and no empty one.
+
+        Raises:
+            InputError: If no event is usable, or any input is bad and the log does not skip it.
+        """
         if paths := paths_in(source):
             chunks = self._chunks(self.files(paths, log, besides), detector, log)
         else:
@@ -94,17 +126,29 @@ class Reader:
             raise log.nothing_usable(source_name(source))
 
     def files(self, paths: Sequence[str], log: HitLog, besides: Sequence[Path] = ()) -> list[Path]:
-        """The event files at `paths`. Label and gate files often lie among them."""
+        """List the files of events at `paths`, without the labels, gates and notes among them.
+
+        Args:
+            paths: Files, folders or globs. If they come to a single file, that is always taken.
+            log: Gets a remark on each file that is passed over.
+            besides: Files that are known to hold no events, and are left out with no remark.
+
+        Raises:
+            InputError: If no file is left.
+        """
         known = (*HDF5, *TEXT, ".parquet", ".npy") if self._is_stock else ("",)
         suffixes = [suffix.lower() for suffix in self.suffixes] or known
-        files = list(dict.fromkeys(f for path in paths for f in find_files(path, suffixes, log)))
+        found = [file for path in paths for file in find_files(path, suffixes, log)]
+        files = list(dict.fromkeys(found))
         if len(files) == 1:
             return files
         tables = self.gadget.channel_table, self.gadget.pad_map, self.arrays.lengths
         named = [*besides, *(Path(name) for name in tables if isinstance(name, str | Path))]
         used = {file.expanduser().resolve() for file in named}
         kept, runs = [], {file.stem for file in files if file.suffix.lower() in HDF5}
-        for file in (file for file in files if file.resolve() not in used):
+        for file in files:
+            if file.resolve() in used:
+                continue
             if reason := self._why_no_events(file, runs):
                 log.remark(file, f"is passed over: {reason}")
             else:
@@ -114,7 +158,14 @@ class Reader:
         return kept
 
     def idle_settings(self, source: EventSource, besides: Sequence[Path] = ()) -> dict[str, str]:
-        """Those of a format that the input is not in. It looks only if one has been changed."""
+        """Name the changed settings that are for a format which `source` does not have.
+
+        The files are opened only if such a setting is changed. `besides` is as for `files`.
+
+        Returns:
+            For each of `gadget`, `drop_vetoed` and `arrays` that is idle, the words that follow
+            "has no effect".
+        """
         for_gadget = self.drop_vetoed or self.gadget != GadgetRuns()
         for_arrays = any(value is not None for value in vars(self.arrays).values())
         if not (self._is_stock and (for_gadget or for_arrays)):
@@ -133,6 +184,7 @@ class Reader:
 
     @property
     def _is_stock(self) -> bool:
+        """Whether `clouds` is recolab's own, and not that of a user's subclass."""
         return type(self).clouds is Reader.clouds
 
     def _why_no_events(self, file: Path, runs: set[str]) -> str:
@@ -152,6 +204,7 @@ class Reader:
             yield from checked(itertools.chain.from_iterable(found), str(name), detector, log)
 
     def _clouds_of(self, file: Path, log: HitLog, is_one: bool) -> Iterator[Cloud | BadEvent]:
+        """Yield a file's events; if the file `is_one` event of a run, its fault is a bad event."""
         try:
             if self._is_stock and file.suffix.lower() not in (*HDF5, ".parquet", ".npy", ".root"):
                 log.check_line_end(file)
@@ -173,21 +226,23 @@ class Reader:
 
 
 def paths_in(source: EventSource) -> list[str]:
-    """Empty for events in memory."""
+    """Return the paths that `source` consists of, or an empty list if it is events in memory."""
     items = source if isinstance(source, list | tuple) else [source]
     paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
     return paths if len(paths) == len(items) else []
 
 
 def source_name(source: EventSource) -> str:
+    """Name `source` for a message: by its first three paths, or by its kind, as "<DataFrame>"."""
     if paths := paths_in(source):
-        return ", ".join(paths[:3]) + ", ..." * (len(paths) > 3)
+        return ", ".join([*paths[:3], "..."] if len(paths) > 3 else paths)
     if isinstance(source, pd.DataFrame):
         return table_name(source)
     return "<Events>" if isinstance(source, Events) else IN_MEMORY
 
 
 def _kind(file: Path) -> str:
+    """Tell whether a file is a "merged" run, "arrays", some "other" format, or "unreadable"."""
     if file.suffix.lower() not in HDF5:
         return "arrays" if file.suffix.lower() == ".npy" else "other"
     with suppress(InputError), open_hdf5(file) as opened:

@@ -21,7 +21,7 @@ _NUMBER = r"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
 
 
 def why_no_hits(file: Path, runs: Collection[str], labels_only: bool) -> str:
-    """Why a text or Parquet file is no file of hits, or "" if it may be one.
+    """Say why a text or Parquet file is no file of hits, or return "" if it may be one.
 
     Args:
         file: One of a folder or glob.
@@ -46,7 +46,7 @@ def why_no_hits(file: Path, runs: Collection[str], labels_only: bool) -> str:
 
 
 def _why_no_table_of_hits(file: Path, lines: list[str], runs: Collection[str]) -> str:
-    """For a file with no column of event numbers."""
+    """Do `why_no_hits` for a file that has no column of event numbers."""
     cells = [re.findall(r'[^\s,;|"]+', line) for line in lines]
     if file.suffix.lower() == ".parquet":
         headings = other_headings(file, [])

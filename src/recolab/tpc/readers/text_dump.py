@@ -15,7 +15,12 @@ EVENT_HEADING = re.compile(r"""\W*event\s*id\s*:\s*(\d+)[\s,;"]*""", re.IGNORECA
 
 
 def is_text_dump(path: Path) -> bool:
-    """Refuses a file that can be neither a dump nor a table."""
+    """Tell whether a text file is a dump, by an `Event ID` line among its first 50 lines.
+
+    Raises:
+        InputError: If the file can be no table either, since it is empty or starts with numbers
+            alone.
+    """
     with open_text(path) as file:
         lines = [line for line in itertools.islice(file, 50) if line.strip()]
         if not lines and not any(line.strip() for line in file):
@@ -29,6 +34,14 @@ def is_text_dump(path: Path) -> bool:
 
 
 def read_text_dump(path: Path) -> Iterator[Cloud | BadEvent]:
+    """Read the events of a text dump.
+
+    Yields:
+        The events in the file's order; a `BadEvent` for one with a line that is no hit.
+
+    Raises:
+        InputError: If a hit comes before the first `Event ID`.
+    """
     number: int | None = None
     lines: list[tuple[int, str]] = []
     with open_text(path) as file:

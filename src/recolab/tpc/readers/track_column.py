@@ -21,7 +21,21 @@ NEEDED = (
 
 
 def read_tracks(source: EventSource, reader: Reader, events: Events) -> tuple[Events, np.ndarray]:
-    """Those of `reader`'s `events` whose tracks are readable, and each hit's: from 0, or -1."""
+    """Read each hit's true track, for events that were read from hit tables.
+
+    Args:
+        source: The tables: a DataFrame, or paths of CSV or Parquet files.
+        reader: The reader that read them, which knows which files hold events.
+        events: What that reader gave.
+
+    Returns:
+        The events whose tracks can be read; and (hits,) the track of each of their hits, renumbered
+        from 0 in each event, with -1 for noise.
+
+    Raises:
+        InputError: If the input has no column `track`. Also if a track is no whole number, unless
+            the events were read with `skip_bad_events`.
+    """
     tables: list[Table] = [source] if isinstance(source, pd.DataFrame) else []
     if paths := paths_in(source):
         for file in reader.files(paths, reader.new_log()):
@@ -34,7 +48,8 @@ def read_tracks(source: EventSource, reader: Reader, events: Events) -> tuple[Ev
         known |= _tracks_by_hits(table)
     tracks, is_bad = [np.empty(0, np.int64)], np.zeros(len(events), bool)
     for row in np.flatnonzero(events.lengths).tolist():
-        if (own := known.get(events[row].tobytes())) is None:
+        own = known.get(events[row].tobytes())
+        if own is None:
             raise InputError(
                 f"{source_name(source)} does not say which track a hit is on. {NEEDED}"
             )
@@ -46,7 +61,7 @@ def read_tracks(source: EventSource, reader: Reader, events: Events) -> tuple[Ev
 
 
 def _tracks_by_hits(table: Table) -> dict[bytes, np.ndarray]:
-    """Tracks by their rank in the table, which a float holds exactly; NaN if not whole."""
+    """Map the bytes of each event's hits to their tracks' ranks, which are NaN where not whole."""
     try:
         rows = joined(read_chunks(table, [*IDENTITY, *HIT, TRACK], keep_bad_rows=True))
     except InputError as error:
