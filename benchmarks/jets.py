@@ -42,7 +42,10 @@ PILEUP_EVENTS = 300
 
 
 def measure() -> dict[str, float]:
-    """FastJet's CPU time over ours, on one core: medians of rounds in which the two alternate."""
+    """Print the speeds and the leads in bosons, and return FastJet's CPU time over ours.
+
+    Each ratio is the median of rounds on one core in which the two alternate.
+    """
     light, _, top = (as_records(sample.momenta, sample.counts) for sample in DATA.samples)
     usual, crowded = top[abs(ak.num(top) - 130) <= 40], _crowded(2000, 50)
     races = {
@@ -66,7 +69,7 @@ def measure() -> dict[str, float]:
 
 
 def leads(name: str, model: Definition) -> None:
-    """A quick form of docs/jets-results.md, which has five times the events and more rivals."""
+    """Print a quick form of docs/jets-results.md, which has more events and more baselines."""
     print(
         f"Bosons in the mass window, in percent, and the {name} jets' lead with its paired error:"
     )
@@ -76,11 +79,15 @@ def leads(name: str, model: Definition) -> None:
     crowded = DATA.add_pileup("light_higgs", DATA.raw["light_higgs"][:PILEUP_EVENTS], 50)
     for methods in (["area"], ["chs", "area"]):
         sample = DATA.make_sample("light_higgs", crowded, methods)
-        for rival in (Baseline("anti-kT", 0.4), VariableR(rho=17, min_radius=0.4, max_radius=0.6)):
-            _lead(f"50 collisions, {' + '.join(methods)}", sample, model, rival)
+        for baseline in (
+            Baseline("anti-kT", 0.4),
+            VariableR(rho=17, min_radius=0.4, max_radius=0.6),
+        ):
+            _lead(f"50 collisions, {' + '.join(methods)}", sample, model, baseline)
 
 
 def growth() -> None:
+    """Print the time for an event against its particles, and the gain from all cores."""
     print("model    particles  ms an event  FastJet  times as long")
     for size in (200, 500, 2000, 10_000, 50_000):
         events = _crowded(size, math.ceil(PARTICLES / size))
@@ -97,7 +104,7 @@ def growth() -> None:
 
 
 def areas() -> None:
-    """Area subtraction, from awkward arrays to jets, beside FastJet's own classes on anti-kT."""
+    """Print the time of area subtraction, beside that of FastJet's own classes on anti-kT."""
     print("model    particles  ms an event  FastJet  times as long")
     for size in (130, 2000):
         events = _crowded(size, 100)
@@ -123,11 +130,11 @@ def _subtracted_by_fastjet(events: ak.Array) -> list[list[fastjet.PseudoJet]]:
     return found
 
 
-def _lead(name: str, sample: Sample, model: Definition, rival: Algorithm) -> Estimate:
-    ours, theirs = (Tags(sample, sample.jets(each)).bosons.share() for each in (model, rival))
+def _lead(name: str, sample: Sample, model: Definition, baseline: Algorithm) -> Estimate:
+    ours, theirs = (Tags(sample, sample.jets(each)).bosons.share() for each in (model, baseline))
     lead = ours - theirs
     print(
-        f"  {name}: {100 * ours.value:.1f} against {100 * theirs.value:.1f} of {rival}: "
+        f"  {name}: {100 * ours.value:.1f} against {100 * theirs.value:.1f} of {baseline}: "
         f"{100 * lead.value:+.1f} ± {100 * lead.error:.1f}"
     )
     return lead

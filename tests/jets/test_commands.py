@@ -1,5 +1,6 @@
 """The commands, from the shipped configs to the files in the run folder."""
 
+import pkgutil
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ import pandas as pd
 
 from jets.toys import event, partition, spray
 from jets.toys import records as as_events
+from recolab import jets as package
 from recolab.errors import InputError
 from recolab.jets import (
     MAX_PARTICLES,
@@ -324,3 +326,9 @@ def test_python_refuses_them_too():
             evaluate(as_events(spray(1)), **settings)
     with pytest.raises(InputError, match="not 'min_pt'"):
         predict(as_events(spray(1)), min_pt=5)
+
+
+def test_no_module_hides_a_public_name():
+    modules = {each.name for each in pkgutil.iter_modules(package.__path__)}
+    assert "prediction" in modules
+    assert not modules & {*package.__all__}

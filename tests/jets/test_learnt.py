@@ -21,6 +21,7 @@ from recolab.errors import InputError
 from recolab.jets import LearntDefinition, export_onnx
 from recolab.jets.data.arrays import split_events
 from recolab.jets.models.cells import find_cells
+from recolab.jets.models.learnt import flow
 from recolab.jets.models.learnt.definition import judge_edges
 from recolab.jets.models.learnt.flow import build_graph
 from runs.folders import metrics
@@ -119,3 +120,7 @@ def test_a_stored_training_resumes_and_exports(recolab, stored):
     assert losses[-2:].mean() < losses[0] - 0.05
     assert LearntDefinition(weights="run/checkpoints/last.ckpt").quiet_flow == 0
     assert metrics(recolab("export", "checkpoint=run"))["onnx/difference"] < 1e-4
+
+
+def test_each_features_constant_is_its_column():
+    assert [getattr(flow, name.upper()) for name in flow.FEATURES] == list(range(18))

@@ -19,6 +19,8 @@ from recolab.jets.data.kinematics import mass
 from recolab.jets.models.learnt.definition import SOFT_RADIUS
 from recolab.jets.models.learnt.network import Affinity
 from recolab.jets.simulation.mixture import plan_mixture
+from recolab.jets.source import BosonSource
+from recolab.jets.training.datamodule import BosonData
 from recolab.jets.training.examples import ExampleMaker, collate, spray_inputs
 from recolab.jets.training.reward import (
     CENTRE,
@@ -147,6 +149,36 @@ def test_the_soft_cost_makes_cones_of_soft_jets():
     )
     assert before > 1
     assert after.item() == pytest.approx(SOFT_RADIUS, abs=0.08)
+
+
+def test_a_plain_trainer_fits_the_datamodule():
+    light = {"process": "light_higgs", "share": 14, "boson": [24, 75], "parent": [2.4, 4.2]}
+    data = BosonData(
+        BosonSource(workers=1),
+        mixture={"light": light},
+        events=50,  # the same run of Pythia as in the next test
+        validation_share=0.2,
+        batch_size=12,
+        pileup_share=0,
+        pileup=[5, 10],
+        tower_share=0,
+    )
+    data.prepare_data()
+    assert not data.examples
+
+    network = Affinity(hidden=(8,), **data.model_arguments())
+    task = AffinityModule(network, sharpness=[8, 8], steadiness=0, fidelity=0)
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    trainer = Trainer(max_epochs=1, accelerator="cpu", enable_model_summary=False, **quiet)
+    trainer.fit(task, data)
+    assert trainer.global_step == 4  # 40 events in batches of 12
+    assert sum(len(batch.truth.jet_cuts) for batch in data.val_dataloader()) == 10
+    assert 0 < trainer.callback_metrics["val/loss"] < 1
+
+
+def test_a_setting_of_training_is_refused_elsewhere(recolab):
+    with pytest.raises(SystemExit, match=r"data\.events has no effect outside `train`"):
+        recolab("evaluate", "experiment=jets_affinity", "data.events=50")
 
 
 def test_a_training_gives_weights_to_cluster_with(recolab):

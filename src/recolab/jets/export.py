@@ -34,8 +34,16 @@ def export_onnx(model: LearntDefinition | Affinity, file: str | Path = "model.on
     return write_exports([_checked_graph(model, file.name)], file.parent)
 
 
-def export(model: Any, data: object) -> list[OnnxExport]:
-    """What the commands export. The check needs no events of the user's."""
+def export(model: Any, source: object) -> list[OnnxExport]:
+    """Build the ONNX graph that the commands write as model.onnx, with the cases that check it.
+
+    Args:
+        model: A `LearntDefinition`, or its `Affinity` network.
+        source: Not used, since the check runs on a made-up event.
+
+    Raises:
+        InputError: If the model has no network, or has a `scale` other than 1.
+    """
     return [_checked_graph(model, "model.onnx")]
 
 

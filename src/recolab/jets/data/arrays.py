@@ -1,4 +1,8 @@
-"""Between the awkward arrays that users hold and plain arrays of four-momenta."""
+"""Conversions between the awkward arrays that users hold and plain arrays of four-momenta.
+
+Most of the package holds many events "end to end": `momenta`, of shape (particles, 4), has px, py,
+pz and E in GeV for one event after another, and `counts` has the number of particles in each.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +10,7 @@ import awkward as ak
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.jets.data.kinematics import COMPONENTS
+from recolab.jets.data.kinematics import COMPONENTS, PX, PY
 
 # Rounding, even to two digits or to 0.01 GeV, leaves an energy above these margins.
 LEAST_ENERGY_SHARE = 0.9  # of the momentum
@@ -36,7 +40,12 @@ LAYOUTS = [
 
 
 def momentum_fields(fields: Sequence[str]) -> dict[str, str] | None:
-    """Which of `fields` holds each coordinate, or None if they do not make a four-momentum."""
+    """Find the four fields that make up a four-momentum, in any of the usual spellings.
+
+    Returns:
+        From each coordinate, such as "pt" or "E", to the field that holds it; or None if `fields`
+        make no four-momentum.
+    """
     spelled = {field.lower(): field for field in fields}
     for layout in LAYOUTS:
         found = {
@@ -51,10 +60,19 @@ def momentum_fields(fields: Sequence[str]) -> dict[str, str] | None:
 
 
 def flatten_momenta(particles: ak.Array, kind: str = "Particles") -> tuple[np.ndarray, np.ndarray]:
-    """Events of particle records as float64 momenta (all particles, 4) and each event's count.
+    """Convert events of particle records, in any coordinates, to four-momenta end to end.
 
-    What is wrong with a particle is left for `momentum_faults` to find. An error calls the
-    records `kind`.
+    The values are not checked; `momentum_faults` does that.
+
+    Args:
+        particles: A list of records for each event. A missing list counts as an empty one.
+        kind: What an error message calls the records.
+
+    Returns:
+        The float64 px, py, pz and E, (particles, 4), and the number of particles in each event.
+
+    Raises:
+        InputError: If the records' fields make no four-momentum.
     """
     fields = momentum_fields(particles.fields)
     if fields is None:
@@ -70,9 +88,13 @@ def flatten_momenta(particles: ak.Array, kind: str = "Particles") -> tuple[np.nd
 
 
 def _cartesian(given: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    """A negative mass is that of a spacelike vector, and a negative pT gives a negative energy."""
+    """Return px, py, pz and E from the columns of any of the `LAYOUTS`.
+
+    A negative mass is that of a spacelike vector, and a negative pT gives a negative energy.
+    """
     squared = np.copysign(given["mass"] ** 2, given["mass"]) if "mass" in given else None
-    if (pt := given.get("pt")) is None:
+    pt = given.get("pt")
+    if pt is None:
         px, py, pz = given["px"], given["py"], given["pz"]
     else:
         px, py = pt * np.cos(given["phi"]), pt * np.sin(given["phi"])
@@ -91,7 +113,11 @@ def _cartesian(given: Mapping[str, np.ndarray]) -> list[np.ndarray]:
 
 
 def momentum_faults(momenta: np.ndarray) -> dict[str, np.ndarray]:
-    """From what a particle must not have, to the particles that have it."""
+    """Check four-momenta, (particles, 4) in GeV, for values that no particle can have.
+
+    Returns:
+        From each fault, in words that follow "has", to a mask of the particles that have it.
+    """
     px, py, pz, energy = momenta.T
     with np.errstate(all="ignore"):
         transverse = px * px + py * py
@@ -107,7 +133,18 @@ def momentum_faults(momenta: np.ndarray) -> dict[str, np.ndarray]:
 def first_faults(
     faults: Mapping[str, np.ndarray], counts: np.ndarray, kind: str, index: np.ndarray
 ) -> dict[int, str]:
-    """By each faulty event's position, words that follow its name. `index` numbers particles."""
+    """Describe one fault of each event that has a faulty particle.
+
+    Args:
+        faults: What `momentum_faults` returns.
+        counts: The number of particles in each event.
+        kind: What to call a particle, such as "parton".
+        index: The number by which to name each particle.
+
+    Returns:
+        From an event's position to words that follow the event's name, such as
+        "has a negative energy or pT (particle 3)".
+    """
     found: dict[int, str] = {}
     for fault, wrong in faults.items():
         events, first = np.unique(_events_of(wrong, counts), return_index=True)
@@ -117,7 +154,13 @@ def first_faults(
 
 
 def check_order(faults: Mapping[str, np.ndarray], counts: np.ndarray, source: str) -> None:
-    """Where most events lack energy the columns are at fault, and the others are wrong too."""
+    """Raise an `InputError` if so many particles lack energy that the columns must be mixed up.
+
+    Args:
+        faults: What `momentum_faults` returns.
+        counts: The number of particles in each event.
+        source: What the message calls the events.
+    """
     wrong = faults[LACKS_ENERGY]
     events = len(np.unique(_events_of(wrong, counts)))
     if 4 * wrong.sum() > len(wrong) and 2 * events > np.count_nonzero(counts):
@@ -130,15 +173,19 @@ def check_order(faults: Mapping[str, np.ndarray], counts: np.ndarray, source: st
 def check_unit(
     momenta: np.ndarray, counts: np.ndarray, source: str, error: type[InputError] = InputError
 ) -> None:
-    """MeV show in most events: as a pT above the LHC's beam energy, or as a sum of pT above twice
-    that from particles that are mostly hard, which pile-up and ions' are not.
+    """Raise `error` if most events look as if their momenta were in MeV.
+
+    An event does so if a pT exceeds the LHC's beam energy; or if its pT adds up to over twice that,
+    from particles that are mostly hard, which those of pile-up and of ions are not. `source` is
+    what the message calls the events.
     """
     with np.errstate(all="ignore"):
-        pt = np.sqrt(momenta[:, 0] ** 2 + momenta[:, 1] ** 2)
+        pt = np.sqrt(momenta[:, PX] ** 2 + momenta[:, PY] ** 2)
     starts = (np.cumsum(counts) - counts)[counts > 0]
-    hard, total = np.add.reduceat(pt > 100, starts), np.add.reduceat(pt, starts)
-    odd = (2 * hard > counts[counts > 0]) & (total > 2 * LHC_BEAM)
-    if 2 * np.count_nonzero(odd | (np.maximum.reduceat(pt, starts) > LHC_BEAM)) > len(starts):
+    mostly_hard = 2 * np.add.reduceat(pt > 100, starts) > counts[counts > 0]
+    sum_too_high = np.add.reduceat(pt, starts) > 2 * LHC_BEAM
+    one_too_high = np.maximum.reduceat(pt, starts) > LHC_BEAM
+    if 2 * np.count_nonzero((mostly_hard & sum_too_high) | one_too_high) > len(starts):
         raise error(
             f"In {source}, most events have momenta that no collider makes, if they are in GeV. If "
             "they are in MeV, add data.reader.unit=MeV, or in Python use read(..., unit='MeV'). If "
@@ -151,41 +198,57 @@ def _events_of(marked: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def plain_records(momenta: np.ndarray, counts: np.ndarray, **columns: np.ndarray) -> ak.Array:
-    """The inverse of `flatten_momenta`."""
+    """Convert four-momenta end to end into a list of records for each event.
+
+    This undoes `flatten_momenta`. Each of `columns` has a value for each particle, and becomes a
+    further field beside px, py, pz and E.
+    """
     components = {name: np.ascontiguousarray(momenta[:, k]) for k, name in enumerate(COMPONENTS)}
     return ak.unflatten(ak.zip(components | columns, with_name="Momentum4D"), counts)
 
 
 def as_records(momenta: np.ndarray, counts: np.ndarray, **columns: np.ndarray) -> ak.Array:
+    """Do what `plain_records` does, and give the records `vector`'s `.pt`, `.mass` and so on."""
     return with_vectors(plain_records(momenta, counts, **columns))
 
 
 def with_vectors(records: ak.Array) -> ak.Array:
-    """With `vector`'s pt, mass and so on."""
+    """Give records of four-momenta the properties of `vector`, such as `.pt` and `.mass`."""
     import vector  # only here: it imports SymPy, which would slow the start of `predict`
 
     return ak.Array(records, behavior=vector.backends.awkward.behavior)
 
 
 def column(values: ak.Array) -> np.ndarray:
-    """One field of all events' entries, end to end. What is missing becomes NaN."""
+    """Flatten a list of numbers for each event into one NumPy array, with NaN for missing ones."""
     flat = ak.to_numpy(ak.flatten(values))
     return flat.astype(float).filled(np.nan) if np.ma.is_masked(flat) else np.asarray(flat)
 
 
 def positions(counts: np.ndarray) -> np.ndarray:
-    """Of each entry, in its event."""
+    """Number each particle from 0 within its event, given the number of particles in each event."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
 def event_of_each(counts: np.ndarray) -> np.ndarray:
+    """Return each particle's event, given the number of particles in each event."""
     return np.repeat(np.arange(len(counts)), counts)
 
 
 def split_events(flat: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    """Split rows that lie end to end into one array for each event, with `counts` rows each."""
     return np.split(flat, np.cumsum(counts))[:-1]
 
 
 def sum_by(group: np.ndarray, momenta: np.ndarray, groups: int) -> np.ndarray:
-    """The total four-momentum of each of `groups` groups."""
+    """Add up four-momenta by group.
+
+    Args:
+        group: Each row's group, from 0 to `groups` - 1.
+        momenta: The rows, (rows, 4).
+        groups: The number of groups.
+
+    Returns:
+        The sums, (groups, 4), which are zero for an empty group.
+    """
     return np.stack([np.bincount(group, part, groups) for part in momenta.T], axis=-1, dtype=float)

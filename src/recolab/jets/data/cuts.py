@@ -7,6 +7,7 @@ import numpy as np
 
 from recolab.jets.data.arrays import flatten_momenta
 from recolab.jets.data.jets import Jets
+from recolab.jets.data.kinematics import PX, PY, PZ
 from recolab.settings import check_number
 
 LEAST_CONSTITUENTS = 2  # of a jet that is scored, so that a lone lepton or photon is not one
@@ -14,7 +15,14 @@ LEAST_CONSTITUENTS = 2  # of a jet that is scored, so that a lone lepton or phot
 
 @dataclass(frozen=True)
 class Cuts:
-    """Momenta in GeV."""
+    """The cuts on the particles that are clustered, and on the jets that are scored.
+
+    Attributes:
+        min_particle_pt: In GeV.
+        max_eta: The largest |pseudorapidity| of a particle.
+        min_jet_pt: In GeV.
+        min_leading_jet_pt: In GeV. An event whose hardest jet is softer has no scored jets.
+    """
 
     min_particle_pt: float
     max_eta: float
@@ -26,16 +34,23 @@ class Cuts:
             check_number(name, value, 0)
 
     def describe_particles(self) -> str:
+        """Return a sentence for the report that states the cuts on particles."""
         return f"Particles need pT > {self.min_particle_pt:g} GeV and |η| < {self.max_eta:g}."
 
     def accepted(self, particles: ak.Array) -> ak.Array:
+        """Return the particles that pass the cuts, given and returned as a list for each event."""
         momenta, counts = flatten_momenta(particles)
-        pt = np.sqrt(momenta[:, 0] ** 2 + momenta[:, 1] ** 2)
-        central = np.abs(momenta[:, 2]) < pt * np.sinh(min(self.max_eta, 300))
+        pt = np.sqrt(momenta[:, PX] ** 2 + momenta[:, PY] ** 2)
+        central = np.abs(momenta[:, PZ]) < pt * np.sinh(min(self.max_eta, 300))
         return particles[ak.unflatten((pt > self.min_particle_pt) & central, counts)]
 
     def passing(self, jets: Jets, sizes: np.ndarray | None = None) -> np.ndarray:
-        """Which jets count in the scores."""
+        """Return a mask of the jets that pass both cuts on pT and have `LEAST_CONSTITUENTS`.
+
+        Args:
+            jets: The jets of any number of events.
+            sizes: The number of constituents to count for each jet; by default its particles.
+        """
         leading_pt = jets.pt[np.searchsorted(jets.event, jets.event)]
         return (
             (jets.pt > self.min_jet_pt)

@@ -12,7 +12,7 @@ from recolab.errors import InputError
 from recolab.jets.data.arrays import with_vectors
 from recolab.sources.reading import ReadLog, Skipped, event_name
 
-PARTIAL = "these events hold only their jets' constituents"
+PARTIAL = "these events hold only their jets' constituents"  # for messages, where not `whole`
 PILEUP_FIELDS = ("charged_pileup", "puppi_weight")
 PARTON_FIELDS = {
     **dict.fromkeys(("px", "py", "pz", "E", "boson_mass", "cascade_mass"), np.float64),
@@ -22,15 +22,20 @@ PARTON_FIELDS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Events:
-    """Awkward arrays with one list an event. Momenta are px, py, pz and E, in GeV.
+    """Events as they were read or simulated, before any cut.
+
+    The awkward arrays have one list for each event, of records with px, py, pz and E in GeV. A
+    slice, a mask or an array of positions chooses events, as in `events[:100]`.
 
     Attributes:
-        labels: The `file` and the `event` number; and `run`, `lumi` and `weight` where known.
-        particles: With their `index` in the event as it was read and, where the source knows them,
-            their `pdg_id`, the `boson` that they descend from, `charged_pileup` and `puppi_weight`.
-        partons: The quarks and gluons that leave the hard process, with their `pdg_id`. `boson`
-            and `cascade` (a top or a heavy Higgs) are ids within the event of the resonances that
-            made them, or -1; `boson_mass` and `cascade_mass` are those resonances' masses.
+        labels: A row for each event, with its `file` and its `event` number; and its `run`, `lumi`
+            and `weight` where known.
+        particles: The visible particles, each with its `index` in the event as it was read. Where
+            the input tells, they also have `pdg_id`, the `boson` that they descend from,
+            `charged_pileup` and `puppi_weight`.
+        partons: The quarks and gluons that leave the hard process, with their `pdg_id`. `boson` and
+            `cascade` (a top or a heavy Higgs) are ids within the event of the resonances that made
+            them, or -1; `boson_mass` and `cascade_mass` are those resonances' masses.
         without_pileup: The true particles of the hard collision alone, where known.
         read_log: What reading left out.
         whole: False if the particles are only those of jets, and so tell nothing of the rest.
@@ -45,7 +50,7 @@ class Events:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
-        """Keeps only what all the parts know of their particles."""
+        """Join events in order. The particles keep only the fields that all parts have."""
         if len(parts) == 1:
             return parts[0]
         fields = [
@@ -66,7 +71,7 @@ class Events:
 
     @property
     def weights(self) -> np.ndarray:
-        """1 where an event has none."""
+        """Each event's weight, which is 1 if the events have none."""
         return self.labels["weight"].to_numpy() if "weight" in self.labels else np.ones(len(self))
 
     def __len__(self) -> int:
@@ -88,16 +93,24 @@ class Events:
         return Events(labels, particles, partons, truth, self.read_log, self.whole)
 
     def with_vectors(self) -> "Events":
-        """With `vector`'s pt, mass and so on."""
+        """Return the events with the properties of `vector`, such as `.pt`, on all four-momenta."""
         truth = None if self.without_pileup is None else with_vectors(self.without_pileup)
         particles, partons = with_vectors(self.particles), with_vectors(self.partons)
         return replace(self, particles=particles, partons=partons, without_pileup=truth)
 
     def with_particles(self, particles: ak.Array) -> "Events":
+        """Return the same events with other `particles`, which need a list for each event."""
         return replace(self, particles=particles)
 
     def skip_faulty(self, faults: Mapping[int, str]) -> "Events":
-        """Hand the events at these positions to the `read_log`, which may stop the reading."""
+        """Return the events less the faulty ones, and list those in the `read_log`.
+
+        Args:
+            faults: From an event's position to its fault, in words that follow the event's name.
+
+        Raises:
+            InputError: If there is a fault, and the log does not skip bad events.
+        """
         if not faults:
             return self
         for position in sorted(faults):
@@ -108,6 +121,7 @@ class Events:
         return self[np.setdiff1d(np.arange(len(self)), list(faults))]
 
     def name_event(self, position: int) -> str:
+        """Return what messages call the event at `position`, such as "a.root, run 3, event 7"."""
         return event_name(*self._identity(position))
 
     def _identity(self, position: int) -> tuple[str, Any, str, str]:
@@ -116,7 +130,7 @@ class Events:
 
 
 def _joined(labels: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Files may differ in whether they name a run, and in whether by a number or a word."""
+    """Join the labels of files, which may name a run by a number, by a word or not at all."""
     joined = pd.concat([part.astype(object) for part in labels], ignore_index=True)
     weights = {"weight": joined["weight"].astype(float).fillna(1.0)} if "weight" in joined else {}
     joined = joined[[name for name in ("file", "run", "lumi", "event") if name in joined]]

@@ -10,7 +10,16 @@ MOST_REACH = 10.0  # in rapidity; no particle of a collider gets further
 
 
 def grid_cells(momenta: np.ndarray, reach: float, size: float) -> tuple[np.ndarray, int]:
-    """Each particle's cell within the rapidity `reach`, and their number, which means outside."""
+    """Place particles on a grid in rapidity and azimuth.
+
+    Args:
+        momenta: Four-momenta, (particles, 4).
+        reach: The largest |rapidity| that the grid covers.
+        size: The rough length of a cell's sides.
+
+    Returns:
+        Each particle's cell, and the number of cells. A particle beyond `reach` gets that number.
+    """
     rows, columns = grid_shape(reach, size)
     y = rapidity(momenta)
     row = np.minimum(((y + reach) / (2 * reach) * rows).astype(int), rows - 1)
@@ -19,7 +28,17 @@ def grid_cells(momenta: np.ndarray, reach: float, size: float) -> tuple[np.ndarr
 
 
 def median_densities(momenta: np.ndarray, counts: np.ndarray, reach: float) -> np.ndarray:
-    """Each event's rho and rho_m, (2, events): the median pT, and mT - pT, in a unit of area."""
+    """Estimate each event's pile-up, as FastJet's `GridMedianBackgroundEstimator` does.
+
+    Args:
+        momenta: The particles of several events end to end, (particles, 4) in GeV.
+        counts: The number of particles in each event.
+        reach: The largest |rapidity| that the grid covers.
+
+    Returns:
+        The rows rho and rho_m, (2, events), in GeV a unit of area: the medians over the grid's
+        cells of the sum of pT, and of the sum of mT - pT.
+    """
     cell, cells = grid_cells(momenta, reach, MEDIAN_CELL)
     place, pt = event_of_each(counts) * (cells + 1) + cell, transverse_momentum(momenta)
     sums = [
@@ -30,4 +49,5 @@ def median_densities(momenta: np.ndarray, counts: np.ndarray, reach: float) -> n
 
 
 def grid_shape(reach: float, size: float) -> tuple[int, int]:
+    """Return the number of cells along rapidity and along azimuth, for sides of about `size`."""
     return max(int(2 * reach / size + 0.5), 1), int(2 * np.pi / size + 0.5)

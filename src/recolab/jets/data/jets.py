@@ -11,16 +11,29 @@ from recolab.jets.data.kinematics import azimuth, rapidity, transverse_momentum
 
 @dataclass(frozen=True)
 class Jets:
-    """The jets of many events, event by event and from the hardest down."""
+    """The jets of many events, event by event and from the hardest down.
 
-    momenta: np.ndarray  # (jets, 4)
-    event: np.ndarray  # (jets,)
-    of_particle: np.ndarray  # (particles,): the row of each particle's jet
-    areas: np.ndarray | None = None  # (jets, 4): four-vector areas, where they were measured
+    Attributes:
+        momenta: Each jet's px, py, pz and E, (jets, 4) in GeV.
+        event: The position of each jet's event, (jets,).
+        of_particle: For each particle of all events end to end, the row of its jet.
+        areas: Each jet's four-vector area, (jets, 4), where that was measured.
+    """
+
+    momenta: np.ndarray
+    event: np.ndarray
+    of_particle: np.ndarray
+    areas: np.ndarray | None = None
 
     @classmethod
     def from_labels(cls, momenta: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> "Jets":
-        """`labels` are equal for the particles of a jet, and unique to it among all events."""
+        """Sum up the particles that share a label into jets.
+
+        Args:
+            momenta: The particles of several events end to end, (particles, 4) in GeV.
+            counts: The number of particles in each event.
+            labels: For each particle, a number that no other jet of any event has.
+        """
         _, first, jet = np.unique(labels, return_index=True, return_inverse=True)
         return cls(sum_by(jet, momenta, len(first)), event_of_each(counts)[first], jet).ordered()
 
@@ -37,28 +50,31 @@ class Jets:
         )
 
     def ordered(self) -> "Jets":
-        """The same jets, event by event and from the hardest down."""
+        """Return the same jets, sorted event by event and from the hardest down."""
         order = np.lexsort((azimuth(self.momenta), rapidity(self.momenta), -self.pt, self.event))
         return self._taken(order, np.argsort(order)[self.of_particle])
 
     @property
     def pt(self) -> np.ndarray:
+        """Each jet's transverse momentum in GeV."""
         return transverse_momentum(self.momenta)
 
     @property
     def sizes(self) -> np.ndarray:
+        """The number of particles in each jet."""
         return np.bincount(self.of_particle, minlength=len(self.momenta))
 
     def per_event(self, wanted: np.ndarray, events: int) -> np.ndarray:
-        """How many of the `wanted` jets each event has."""
+        """Count the jets that the mask `wanted` chooses, in each of so many `events`."""
         return np.bincount(self.event[wanted], minlength=events)
 
     def head(self, events: int) -> "Jets":
+        """Return the jets of the first so many `events`."""
         end = np.searchsorted(self.event, events)
         return self._taken(np.arange(end), self.of_particle[self.of_particle < end])
 
     def members(self, wanted: np.ndarray) -> np.ndarray:
-        """The rows of the `wanted` jets' particles, jet by jet."""
+        """Return the rows of the particles in the jets that the mask `wanted` picks, by jet."""
         order = np.argsort(self.of_particle, kind="stable")
         return order[wanted[self.of_particle[order]]]
 

@@ -1,66 +1,72 @@
-"""Four-momenta as arrays whose last axis is px, py, pz, E in GeV."""
+"""Kinematics of four-momenta, as arrays whose last axis is px, py, pz and E in GeV."""
 
 import numpy as np
 
 from recolab.compiling import cached_njit
 
 COMPONENTS = ("px", "py", "pz", "E")
+PX, PY, PZ, ENERGY = range(4)  # their places along the last axis
+PT, Y, PHI = range(3)  # the entries of a `position`, and the rows of the cells' `places`
 LEAST_PT = 1e-120  # below any ghost particle's, yet its inverse square is finite
 
 
 def transverse_momentum(momenta: np.ndarray) -> np.ndarray:
-    return np.hypot(momenta[..., 0], momenta[..., 1])
+    """Return the pT of each four-momentum."""
+    return np.hypot(momenta[..., PX], momenta[..., PY])
 
 
 def mass(momenta: np.ndarray) -> np.ndarray:
-    """Zero where rounding has left the energy under the momentum."""
-    return np.sqrt(np.maximum(momenta[..., 3] ** 2 - (momenta[..., :3] ** 2).sum(axis=-1), 0))
+    """Return each invariant mass, or zero where rounding has left the energy under the momentum."""
+    return np.sqrt(np.maximum(momenta[..., ENERGY] ** 2 - (momenta[..., :3] ** 2).sum(axis=-1), 0))
 
 
 def rapidity(momenta: np.ndarray) -> np.ndarray:
-    """In a form that stays finite close to the beam and for slightly negative masses."""
+    """Return each rapidity, which stays finite along the beam and for spacelike vectors."""
     transverse_mass = np.hypot(transverse_momentum(momenta), mass(momenta))
-    return np.arcsinh(momenta[..., 2] / np.maximum(transverse_mass, LEAST_PT))
+    return np.arcsinh(momenta[..., PZ] / np.maximum(transverse_mass, LEAST_PT))
 
 
 def pseudorapidity(momenta: np.ndarray) -> np.ndarray:
-    return np.arcsinh(momenta[..., 2] / np.maximum(transverse_momentum(momenta), LEAST_PT))
+    """Return each pseudorapidity, which stays finite along the beam."""
+    return np.arcsinh(momenta[..., PZ] / np.maximum(transverse_momentum(momenta), LEAST_PT))
 
 
 def azimuth(momenta: np.ndarray) -> np.ndarray:
-    return np.arctan2(momenta[..., 1], momenta[..., 0])
+    """Return each azimuth, from -pi to pi."""
+    return np.arctan2(momenta[..., PY], momenta[..., PX])
 
 
 def azimuth_gap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The angle between two azimuths, from 0 to pi."""
+    """Return the angle, from 0 to pi, between azimuths that lie from -pi to pi."""
     gap = np.abs(first - second)
     return np.minimum(gap, 2 * np.pi - gap)
 
 
 def squared_separation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The squared distance in rapidity and azimuth. The two arrays are broadcast."""
+    """Return the squared distance in rapidity and azimuth between four-momenta, broadcast."""
     across = azimuth_gap(azimuth(first), azimuth(second))
     return (rapidity(first) - rapidity(second)) ** 2 + across**2
 
 
 def along_beam(momenta: np.ndarray) -> np.ndarray:
-    """Particles with no usable direction: beyond pseudorapidity 14.5, or of no momentum."""
-    return transverse_momentum(momenta) <= np.maximum(1e-6 * np.abs(momenta[..., 2]), LEAST_PT)
+    """Mark the particles with no usable direction: beyond pseudorapidity 14.5, or of no pT."""
+    return transverse_momentum(momenta) <= np.maximum(1e-6 * np.abs(momenta[..., PZ]), LEAST_PT)
 
 
 def massless(pt: np.ndarray, y: np.ndarray, phi: np.ndarray) -> np.ndarray:
+    """Build massless four-momenta, (..., 4), from their pT, rapidity and azimuth."""
     return np.stack([pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(y), pt * np.cosh(y)], axis=-1)
 
 
 def rotated(momenta: np.ndarray, angle: float | np.ndarray) -> np.ndarray:
-    """`momenta` turned about the beam."""
-    turned = (momenta[..., 0] + 1j * momenta[..., 1]) * np.exp(1j * angle)
-    return np.stack([turned.real, turned.imag, momenta[..., 2], momenta[..., 3]], axis=-1)
+    """Return four-momenta turned about the beam by `angle` in rad: one angle, or one for each."""
+    turned = (momenta[..., PX] + 1j * momenta[..., PY]) * np.exp(1j * angle)
+    return np.stack([turned.real, turned.imag, momenta[..., PZ], momenta[..., ENERGY]], axis=-1)
 
 
 @cached_njit()
 def position(momentum: np.ndarray) -> tuple[float, float, float]:
-    """The pT, rapidity and azimuth of one four-momentum, for compiled loops."""
+    """Return the pT, rapidity and azimuth of one four-momentum, for compiled loops."""
     px, py, pz, energy = momentum
     pt = max(np.hypot(px, py), LEAST_PT)
     transverse_mass = np.sqrt(max(energy**2 - pz**2, pt**2))
@@ -69,6 +75,6 @@ def position(momentum: np.ndarray) -> tuple[float, float, float]:
 
 @cached_njit()
 def squared_gap(positions: np.ndarray, i: int, j: int) -> float:
-    """`squared_separation` between two rows that `position` filled."""
-    across = abs(positions[i, 2] - positions[j, 2])
-    return (positions[i, 1] - positions[j, 1]) ** 2 + min(across, 2 * np.pi - across) ** 2
+    """Return the squared distance in rapidity and azimuth between two rows of `position`s."""
+    across = abs(positions[i, PHI] - positions[j, PHI])
+    return (positions[i, Y] - positions[j, Y]) ** 2 + min(across, 2 * np.pi - across) ** 2

@@ -11,9 +11,12 @@ from recolab.jets.data.arrays import momentum_fields
 
 
 def as_awkward(given: Any) -> ak.Array:
-    """What `ak.Array` takes, and also masked arrays: of records, in a dict or in a list.
+    """Convert what `ak.Array` takes, or masked arrays of records, in a dict or in a list.
 
     A particle with one masked coordinate has all four missing in the result.
+
+    Raises:
+        InputError: If `given` makes no awkward array.
     """
     try:
         return ak.Array(_converted(given))
@@ -25,7 +28,7 @@ def as_awkward(given: Any) -> ak.Array:
 
 
 def is_masked_out(particles: ak.Array) -> np.ndarray:
-    """For each of a flat array of particle records, whether it has no coordinate at all."""
+    """Mark those of a flat array of particle records that have no coordinate at all."""
     if (fields := momentum_fields(particles.fields)) is None:
         return np.zeros(len(particles), bool)  # `flatten_momenta` refuses these
     return np.all([ak.to_numpy(ak.is_none(particles[name])) for name in fields.values()], axis=0)
@@ -50,9 +53,10 @@ def _holds_mask(given: Any) -> bool:
 
 
 def _with_shared_mask(columns: Mapping[Any, Any]) -> dict[Any, Any]:
-    """A cut such as `np.ma.masked_less(pt, 1)` masks one coordinate, and means the particle."""
+    """Mask all coordinates where one is, as a cut like `np.ma.masked_less(pt, 1)` intends."""
     shared = dict(columns)
-    if isinstance(rows := columns.get("p4"), np.ma.MaskedArray) and not rows.dtype.names:
+    rows = columns.get("p4")
+    if isinstance(rows, np.ma.MaskedArray) and not rows.dtype.names:
         hidden = np.ma.getmaskarray(rows).any(axis=-1, keepdims=True)
         shared["p4"] = np.ma.array(rows.data, mask=np.broadcast_to(hidden, rows.shape))
     names = (momentum_fields([*map(str, columns)]) or {}).values()

@@ -13,14 +13,25 @@ from recolab.jets.data.masks import is_masked_out
 
 
 class Nesting:
-    """The innermost lists of particles, and how to put one result for each back in its place."""
+    """Takes particles out of lists of any depth, and puts results back in the same shape.
+
+    Each innermost list counts as one event. A flat array of particles is a single event.
+
+    Args:
+        particles: Records of four-momenta, or a record of lists. Any list or particle may be None.
+
+    Attributes:
+        particles: One list for each innermost list that is there, less its masked particles.
+        positions: For those particles end to end, each one's position in its list as given.
+    """
 
     def __init__(self, particles: ak.Array) -> None:
         if not particles.fields and not ak.count(particles):  # empty lists have no fields
             particles = ak.zip(dict.fromkeys(COMPONENTS, ak.values_astype(particles, float)))
         fields = momentum_fields(particles.fields)
-        if fields and (depth := particles[fields.popitem()[1]].ndim) > particles.ndim:
-            columns = {field: particles[field] for field in particles.fields}  # records of lists
+        depth = particles[list(fields.values())[-1]].ndim if fields else 0
+        if depth > particles.ndim:  # records of lists
+            columns = {field: particles[field] for field in particles.fields}
             particles = ak.zip(columns, depth_limit=depth)
         self._single = particles.ndim == 1
         lists = ak.from_regular(particles[np.newaxis] if self._single else particles, axis=None)
@@ -37,21 +48,21 @@ class Nesting:
         self.particles, self.positions = ak.unflatten(flat, counts), positions(lengths)[present]
 
     def is_shaped_like(self, other: "Nesting") -> bool:
-        """Whether the two have their innermost lists in the same places."""
-        mine, theirs = (
-            [np.asarray(part).tolist() for level in each._levels for part in level]
-            for each in (self, other)
-        )
-        return mine == theirs
+        """Tell whether `other` has its innermost lists and its missing ones in the same places."""
+        return self._shape() == other._shape()
+
+    def _shape(self) -> list[object]:
+        return [np.asarray(part).tolist() for level in self._levels for part in level]
 
     def restore(self, results: ak.Array) -> ak.Array:
+        """Nest one result for each list of `particles` as the input was, with its Nones."""
         for present, lengths in reversed(self._levels):
             results = results if lengths is None else ak.unflatten(results, lengths)
             results = with_gaps(results, present)
         return results[0] if self._single else results
 
     def name(self, position: int) -> str:
-        """Of the event that holds the list at `position`."""
+        """Return what messages call the outermost event that holds the list at `position`."""
         for present, lengths in reversed(self._levels):
             if lengths is not None:
                 position = int(np.searchsorted(np.cumsum(lengths), position, "right"))
@@ -60,7 +71,7 @@ class Nesting:
 
 
 def _without_gaps(values: ak.Array) -> tuple[np.ndarray, ak.Array]:
-    """Which entries are not None, and those."""
+    """Return a mask of the entries that are not None, and those entries."""
     if not values.layout.is_option:
         return np.ones(len(values), bool), values
     present = np.asarray(values.layout.mask_as_bool(valid_when=True))
@@ -68,6 +79,7 @@ def _without_gaps(values: ak.Array) -> tuple[np.ndarray, ak.Array]:
 
 
 def with_gaps(values: ak.Array, present: np.ndarray) -> ak.Array:
+    """Spread `values` over the places that the mask `present` marks, with None in the others."""
     if present.all():
         return values
     index = ak.index.Index64(np.where(present, np.cumsum(present) - 1, -1))

@@ -1,4 +1,4 @@
-"""Adding pile-up to simulated events, and removing it from any."""
+"""Removing pile-up from events' particles. `models/areas.py` subtracts it from jets instead."""
 
 from collections.abc import Callable
 
@@ -16,12 +16,18 @@ SOFTKILLER_CELL = 0.4  # in rapidity and azimuth, as recommended in arXiv:1407.0
 
 
 def subtract_charged(particles: ak.Array, max_eta: float) -> ak.Array:
-    """Charged-hadron subtraction: drop the tracks that come from other collisions."""
+    """Drop the particles that are marked `charged_pileup`: charged-hadron subtraction.
+
+    `max_eta` is not used, and is there so that all `MITIGATIONS` are called alike.
+    """
     return particles[particles["charged_pileup"] == 0]
 
 
 def apply_puppi(particles: ak.Array, max_eta: float) -> ak.Array:
-    """Scale each four-momentum by the weight that the file gives it."""
+    """Scale each four-momentum by its `puppi_weight`, and drop the particles of weight 0.
+
+    `max_eta` is not used, and is there so that all `MITIGATIONS` are called alike.
+    """
     weight = particles["puppi_weight"]
     for component in COMPONENTS:
         particles = ak.with_field(particles, particles[component] * weight, component)
@@ -29,7 +35,10 @@ def apply_puppi(particles: ak.Array, max_eta: float) -> ak.Array:
 
 
 def soft_kill(particles: ak.Array, max_eta: float) -> ak.Array:
-    """SoftKiller: raise a cut on pT until half of a grid's cells within `max_eta` are empty."""
+    """Apply SoftKiller: cut each event at the pT that leaves half of a grid's cells empty.
+
+    The grid covers the rapidities up to `max_eta`. `particles` have a list for each event.
+    """
     momenta, counts = flatten_momenta(particles)
     pt, event = transverse_momentum(momenta), event_of_each(counts)
     cell, cells = grid_cells(momenta, max_eta, SOFTKILLER_CELL)
@@ -52,22 +61,33 @@ WHY_LACKING = {
 
 
 def mitigation_obstacle(events: Events, method: str, max_eta: float) -> str:
-    """Why the method cannot be used on these events, in words that follow its name; or ""."""
+    """Say why `method` cannot be used on `events`, in words that follow its name; or return ""."""
     if method not in NEEDED_FIELD:
         return grid_obstacle(events.whole, max_eta)
-    if (field := NEEDED_FIELD[method]) not in events.particles.fields:
+    field = NEEDED_FIELD[method]
+    if field not in events.particles.fields:
         return f"needs each particle's {field}, which these events lack ({WHY_LACKING[method]})"
     return ""
 
 
 def grid_obstacle(whole: bool, max_eta: float) -> str:
-    """The same for the methods that lay a grid over the acceptance."""
+    """Say why a method that lays a grid up to `max_eta` cannot be used; or return "".
+
+    `whole` is that of the `Events`. The words follow the method's name.
+    """
     if not 0 < max_eta <= MOST_REACH:
         return f"needs a data.max_eta where the particles end, {MOST_REACH:g} at most"
     return "" if whole else f"measures pile-up between the jets, and {PARTIAL}"
 
 
 def mitigate(events: Events, method: str, max_eta: float) -> Events:
+    """Remove pile-up from the events' particles by one of the `MITIGATIONS`.
+
+    For "area", which acts on jets, this only checks that the events allow it.
+
+    Raises:
+        SettingError: If the events lack what the method needs.
+    """
     if why := mitigation_obstacle(events, method, max_eta):
         usable = [other for other in MITIGATIONS if not mitigation_obstacle(events, other, max_eta)]
         advice = f"They allow {' and '.join(usable)}." if usable else "Leave it out."

@@ -23,11 +23,23 @@ INVISIBLE = (
 BOSONS = (23, 24, 25, 35, 36)
 CASCADE_HEADS = (6, 35, 36)  # resonances that decay through a boson
 HISTORY = ("status", "mother", "joint", "signal")
-NONE = -1
+NONE = -1  # in place of a row, where there is none
 
 
 class Record:
-    """The entries of all events end to end, so that `mother` points across the whole array."""
+    """The generator's records of several events, with their entries end to end.
+
+    Args:
+        columns: For each field of a record, the values of all entries.
+        counts: The number of entries in each event.
+
+    Attributes:
+        event: Each entry's event.
+        start: The row of the first entry of each entry's event.
+        status: Each entry's status.
+        mother: The row of each entry's first mother among all events' entries, or `NONE`.
+        species: The absolute value of each entry's PDG id.
+    """
 
     def __init__(self, columns: Mapping[str, np.ndarray], counts: np.ndarray) -> None:
         self.columns, self.counts = dict(columns), counts
@@ -40,15 +52,27 @@ class Record:
 
     @classmethod
     def from_awkward(cls, entries: ak.Array) -> "Record":
+        """Make a record from an awkward array with a list of entries for each event."""
         columns = {field: column(entries[field]) for field in entries.fields}
         return cls(columns, ak.to_numpy(ak.num(entries)))
 
     def particles_and_partons(self, truth: bool) -> tuple[ak.Array, ak.Array | None]:
-        """The whole final state, and with `truth` its ancestry and the partons."""
+        """Return the whole final state, invisible particles included, and the partons.
+
+        Without `truth`, the particles are not traced to their bosons, and the partons are None.
+        """
         return self.particles((), truth), self.partons() if truth else None
 
     def particles(self, invisible: Sequence[int] = INVISIBLE, traced: bool = True) -> ak.Array:
-        """The visible final state, with any further fields of the record."""
+        """Return each event's entries of status 1, with their `index` in the record.
+
+        The particles keep all of the record's fields but those of `HISTORY`.
+
+        Args:
+            invisible: The PDG ids to leave out, of either sign.
+            traced: Whether to add `boson`: the index of the boson that each particle descends from,
+                if that decays to quarks, and else -1.
+        """
         visible = (self.status == 1) & ~np.isin(self.species, invisible)
         more = {"index": self._in_event(np.arange(len(visible)))}
         if traced:
@@ -56,6 +80,7 @@ class Record:
         return self._select(visible, [name for name in self.columns if name not in HISTORY], **more)
 
     def partons(self) -> ak.Array:
+        """Return each event's quarks and gluons from the hard process, as `Events` holds them."""
         masses = mass(self._momenta)
         cascade = self._nearest_ancestor(np.isin(self.species, CASCADE_HEADS))
         origins = {}
@@ -65,7 +90,10 @@ class Record:
         return self._select(self._is_parton(), [*COMPONENTS, "pdg_id"], **origins)
 
     def pruned(self) -> ak.Array:
-        """The record without its showers: beams, hard process, decaying bosons and final state."""
+        """Return each event's beams, hard process, bosons that decay to quarks, and final state.
+
+        An entry's `mother` becomes its nearest ancestor among those that are kept.
+        """
         kept = np.isin(self.status, (1, 4, 21, 22, 23)) | self._is_hadronic_boson
         ancestor = self._nearest_ancestor(kept)
         before: np.ndarray = np.cumsum(kept) - kept
@@ -73,19 +101,20 @@ class Record:
         return self._select(kept, [*COMPONENTS, "pdg_id", "status"], mother=mother)
 
     def _is_parton(self) -> np.ndarray:
-        """Pythia 8 gives these status 23. Other generators' are found from the record's shape."""
+        """Mark the hard partons: by status 23 in Pythia 8, and else from the record's shape."""
         coloured = is_coloured(self.species)
         hard = self.status == 23
-        if not (by_pythia := self._in_any((self.status > 20) & (self.status < 100))).all():
+        by_pythia = self._in_any((self.status > 20) & (self.status < 100))
+        if not by_pythia.all():
             from_top = self._decays_of((6,)) & (self.species != 21)
             others = self._hard_process() | from_top | self._decays_of(BOSONS)
             hard = np.where(by_pythia, hard, others & ~along_beam(self._momenta))
         return self._from_boson | (hard & coloured)
 
     def _hard_process(self) -> np.ndarray:
-        """The `signal` entries; or else those of the hardest collision of two elementary particles.
+        """Mark the `signal` entries, or else the products of the hardest elementary collision.
 
-        Sherpa and Pythia 6 give its particles status 3, and Herwig gives them no mark.
+        Sherpa and Pythia 6 give those products status 3, and Herwig gives them no mark.
         """
         signal, joint = self._marked("signal"), self._marked("joint") & (self.mother != NONE)
         elementary = (self.species < 80) | (self.species // 1_000_000 % 1000 > 0)
@@ -130,10 +159,8 @@ class Record:
         return np.bincount(self.event[marked], minlength=len(self.counts))[self.event] > 0
 
     def _select(self, kept: np.ndarray, fields: list[str], **more: np.ndarray) -> ak.Array:
-        columns, rows = (
-            {field: self.columns[field] for field in fields} | more,
-            np.flatnonzero(kept),
-        )
+        columns = {field: self.columns[field] for field in fields} | more
+        rows = np.flatnonzero(kept)
         entries = ak.zip({field: values[rows] for field, values in columns.items()})
         return ak.unflatten(entries, np.bincount(self.event[rows], minlength=len(self.counts)))
 
@@ -152,5 +179,5 @@ class Record:
 
 
 def is_coloured(pdg_id: np.ndarray) -> np.ndarray:
-    """Gluons, and the quarks that make jets."""
+    """Mark the PDG ids of gluons, and of the quarks that make jets: all but the top."""
     return ((np.abs(pdg_id) >= 1) & (np.abs(pdg_id) <= 5)) | (pdg_id == 21)

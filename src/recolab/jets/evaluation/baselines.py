@@ -13,7 +13,15 @@ from recolab.jets.models.spectral.default import SpectralDefinition
 
 @dataclass(frozen=True)
 class Rivals:
-    """What the model is judged beside. conf/experiment/jets.yaml explains each setting."""
+    """The baselines that a report compares the model with.
+
+    Attributes:
+        radii: The radii of anti-kT.
+        other_radii: The radii of kT and of Cambridge/Aachen.
+        drawn_radii: The radii of anti-kT in the figures and the slower studies.
+        definitions: Further algorithms by name; one that is None is left out. By default
+            Variable-R, and the default spectral jets without their spectrum.
+    """
 
     radii: Sequence[float] = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
     other_radii: Sequence[float] = (0.4, 0.8)
@@ -30,7 +38,10 @@ class Rivals:
             anti_kt(radii)
 
     def with_model(self, model: Algorithm) -> dict[str, Algorithm]:
-        """By name, the model first."""
+        """Return the model and then every baseline, by their names in the report.
+
+        The model is called "spectral" or "learnt", or "model" if it is a standard algorithm itself.
+        """
         name = "learnt" if isinstance(model, LearntDefinition) else "spectral"
         named: dict[str, Algorithm] = {"model" if isinstance(model, Standard) else name: model}
         named |= {name: each for name, each in self.definitions.items() if each is not None}
@@ -38,18 +49,20 @@ class Rivals:
         return named | _named("kT", self.other_radii) | _named("C/A", self.other_radii)
 
     def variable_r(self) -> dict[str, Algorithm]:
+        """Return those of `definitions` that are Variable-R, by name."""
         return {k: each for k, each in self.definitions.items() if isinstance(each, VariableR)}
 
     def to_beat(self) -> dict[str, Algorithm]:
-        """The standard algorithms, of which the objective takes each sample's best."""
+        """Return Variable-R and anti-kT at `radii`, of which the objective takes the best."""
         return self.variable_r() | anti_kt(self.radii)
 
     def drawn(self) -> dict[str, Algorithm]:
-        """The few that figures and the slower studies use."""
+        """Return Variable-R and anti-kT at `drawn_radii`, for figures and the slower studies."""
         return self.variable_r() | anti_kt(self.drawn_radii)
 
 
 def anti_kt(radii: Sequence[float]) -> dict[str, Algorithm]:
+    """Return anti-kT at each of the `radii`, by names such as "anti-kT 0.4"."""
     return _named("anti-kT", radii)
 
 

@@ -6,7 +6,7 @@ import awkward as ak
 import numpy as np
 from typing_extensions import override
 
-from recolab.jets.data.kinematics import massless
+from recolab.jets.data.kinematics import ENERGY, massless
 from recolab.jets.data.pileup import AREA
 from recolab.jets.evaluation.figures import add_legend, draw_bins, log_scale, panels
 from recolab.jets.evaluation.study import Section, Study, area_obstacle
@@ -141,7 +141,7 @@ class Extremes(Study):
         board = section.board("extremes", keys=("algorithm",))
         for name, algorithm in section.drawn.items():
             jets = find_jets(isotropic, np.array([len(isotropic)]), algorithm, workers=1)
-            kept = np.array([jets.momenta[:, 3].sum() / isotropic[:, 3].sum()])
+            kept = np.array([jets.momenta[:, ENERGY].sum() / isotropic[:, ENERGY].sum()])
             jets = find_jets(sprayed, np.full(sprays, SPRAY_PARTICLES), algorithm, workers=1)
             single = jets.per_event(jets.pt > FAKE_PT, sprays) == 1
             board.add(

@@ -26,7 +26,18 @@ def nearest_jets(
     allowed: np.ndarray,
     within: float = TAG_RADIUS,
 ) -> np.ndarray:
-    """For each target, the row of its event's nearest `allowed` jet `within`, or `NONE`."""
+    """Find the jet that is nearest to each target in rapidity and azimuth, in the target's event.
+
+    Args:
+        targets: Four-momenta, (targets, 4).
+        event: Each target's event.
+        jets: The jets of all events.
+        allowed: A mask of the jets that may be chosen.
+        within: The distance under which a jet must lie.
+
+    Returns:
+        For each target, the row of its jet, or `NONE`.
+    """
     rows = np.flatnonzero(allowed)
     first, last = (np.searchsorted(jets.event[rows], event, side) for side in ("left", "right"))
     nearest, least = np.full(len(targets), NONE), np.full(len(targets), within**2)
@@ -41,53 +52,88 @@ def nearest_jets(
 
 @dataclass(frozen=True)
 class Resonances:
-    """One row for each generated resonance."""
+    """The generated resonances of one kind in a sample, with the masses that their jets give.
+
+    Attributes:
+        sample: The events.
+        event: Each resonance's event.
+        id: Each resonance's id within its event.
+        true_mass: The generated mass in GeV.
+        mass: The mass of the jets that the resonance's partons tag, in GeV. NaN unless each of
+            those partons has a jet to itself.
+        of_parton: For each parton of the sample, the row of its resonance, or `NONE`.
+    """
 
     sample: Sample
     event: np.ndarray
-    id: np.ndarray  # within its event
+    id: np.ndarray
     true_mass: np.ndarray
-    mass: np.ndarray  # of its partons' jets; NaN unless each parton has a jet to itself
-    of_parton: np.ndarray  # (partons,): each parton's row, or NONE
+    mass: np.ndarray
+    of_parton: np.ndarray
 
     @property
     def found(self) -> np.ndarray:
+        """A mask of the resonances whose partons each tag a separate jet."""
         return ~np.isnan(self.mass)
 
     @property
     def in_window(self) -> np.ndarray:
+        """A mask of the resonances whose jets' mass lies within `WINDOW` of the true mass."""
         return np.abs(self.mass - self.true_mass) < WINDOW * self.true_mass
 
     @property
     def weights(self) -> np.ndarray:
+        """The weight of each resonance's event."""
         return self.sample.weights[self.event]
 
     def share(self) -> Estimate:
-        """In the window, of all that were made."""
+        """Return the weighted share of all generated resonances that are in the window."""
         return self.sample.mean(self.in_window, self.event)
 
     def scaled_share(self) -> Estimate:
-        """The same after dividing the masses by `scale`, which never sees the event it scores."""
+        """Return the share in the window after the masses are divided by the fitted `scale`.
+
+        The events are split into `FOLDS`, and each fold gets the scale that was fitted on the
+        others.
+        """
         fold = self.event % FOLDS
         scales = np.array([self.scale(fold != k) for k in range(FOLDS)])
         return replace(self, mass=self.mass / scales[fold]).share()
 
     def scale(self, among: np.ndarray | bool = True) -> float:
-        """Where the window holds the most, as a factor on the true mass."""
+        """Fit the factor on the true mass, from 1/2 to 2, at which the window holds the most.
+
+        Args:
+            among: A mask of the resonances to fit on. If none of them is found, the factor is 1.
+        """
         used = among & (self.mass > 0)
+        if not used.any():
+            return 1.0
         ratios, weights = np.log(self.mass[used] / self.true_mass[used]), self.weights[used]
         contents, _ = np.histogram(ratios, LOG_RATIOS, weights=weights / self.weights.sum())
         shifts = LOG_RATIOS[np.abs(LOG_RATIOS) <= np.log(2)]
         offsets = (LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2 - shifts[:, None]
         below, above = (np.tanh((offsets - np.log1p(edge)) / BLUR) for edge in (-WINDOW, WINDOW))
-        return float(np.exp(shifts[((below - above) @ contents).argmax()])) if used.any() else 1.0
+        held = (below - above) @ contents  # by the window with blurred edges, at each shift
+        return float(np.exp(shifts[held.argmax()]))
 
     def median_and_width(self) -> tuple[Measurement, Measurement]:
+        """Return the median and the interquartile range of the found masses, in GeV."""
         return median_and_width(self.mass, self.weights)
 
 
 class Tags:
-    """The partons of all events end to end, each with the row of its jet or `NONE`."""
+    """Matches each hard parton of a sample to the nearest scored jet within `TAG_RADIUS`.
+
+    Args:
+        sample: The events, with their partons and cuts.
+        jets: One algorithm's jets in those events.
+
+    Attributes:
+        momenta: The partons of all events end to end, (partons, 4) in GeV.
+        event: Each parton's event.
+        jet: The row of the jet that each parton tags, or `NONE`.
+    """
 
     def __init__(self, sample: Sample, jets: Jets) -> None:
         self.sample, self.jets = sample, jets
@@ -96,27 +142,30 @@ class Tags:
         self.jet = nearest_jets(self.momenta, self.event, jets, sample.passing(jets))
 
     def b_jets(self) -> np.ndarray:
-        """How many separate jets b quarks tag in each event."""
+        """Count the separate jets that b quarks tag in each event."""
         tagged = self.jet[(np.abs(self._column("pdg_id")) == 5) & (self.jet != NONE)]
         return np.bincount(self.jets.event[np.unique(tagged)], minlength=len(self.sample))
 
     @cached_property
     def bosons(self) -> Resonances:
-        """Those that decay to quarks."""
+        """The bosons that decay to quarks."""
         return self._resonances("boson", self._column("boson") != NONE)
 
     @cached_property
     def cascades(self) -> Resonances:
-        """Tops and heavy Higgs bosons whose decay passes through one of `bosons`."""
+        """The tops and heavy Higgs bosons whose decay passes through one of `bosons`."""
         cascade = self._column("cascade")
         key = _keys(self.event, cascade)
         hadronic = np.isin(key, key[self._column("boson") != NONE])
         return self._resonances("cascade", hadronic & (cascade != NONE))
 
     def loss_and_background(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each found boson, the mass that its jets miss and the mass of what else they hold.
+        """Measure what each boson's jets miss of the boson, and what else they hold.
 
-        The first is the mass of its accepted descendants, less the mass of those in its jets.
+        Returns:
+            Two arrays in GeV, with a value for each of `bosons` and NaN where that is not found.
+            The loss is the mass of the boson's descendants that pass the cuts, less the mass of
+            those in its jets. The background is the mass of the jets' other constituents.
         """
         bosons, momenta = self.bosons, self.sample.momenta
         count, keys = len(bosons.event), _keys(bosons.event, bosons.id)
@@ -154,5 +203,5 @@ class Tags:
 
 
 def _keys(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
-    """One integer for each pair, in the pairs' order. `minor` may be `NONE`."""
+    """Combine each pair of integers into one, keeping their order. `minor` may be `NONE`."""
     return (major.astype(np.int64) << 32) + minor

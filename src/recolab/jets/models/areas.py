@@ -11,7 +11,13 @@ import numpy as np
 from recolab.jets.data.arrays import sum_by
 from recolab.jets.data.grid import grid_shape, median_densities
 from recolab.jets.data.jets import Jets
-from recolab.jets.data.kinematics import azimuth, massless, rapidity, transverse_momentum
+from recolab.jets.data.kinematics import (
+    ENERGY,
+    azimuth,
+    massless,
+    rapidity,
+    transverse_momentum,
+)
 from recolab.jets.models.clustering import Algorithm
 from recolab.jets.models.ghosts import NO_JET, cluster_with_ghosts
 
@@ -20,7 +26,7 @@ MOST_GHOSTS = 1_000_000  # in memory at once
 
 
 def area_ghosts(reach: float, area: float, rng: np.random.Generator) -> np.ndarray:
-    """One ghost at a random place in each cell of a grid that covers the rapidities up to `reach`.
+    """Put one ghost at a random place in each cell of a grid up to the rapidity `reach`.
 
     Returns:
         Massless four-vectors, (ghosts, 4), whose pT is the area of a cell: about `area`.
@@ -33,23 +39,29 @@ def area_ghosts(reach: float, area: float, rng: np.random.Generator) -> np.ndarr
 
 
 def diffuse_momenta(areas: np.ndarray, densities: np.ndarray) -> np.ndarray:
-    """The four-momentum that rho and rho_m, (2, rows or 1), put in four-vector areas, (rows, 4)."""
+    """Return the four-momenta, (rows, 4) in GeV, that even pile-up puts in areas.
+
+    Args:
+        areas: Four-vector areas, (rows, 4).
+        densities: The rows rho and rho_m of `median_densities`, with one column or one for each
+            area.
+    """
     rho, rho_m = densities[:, :, None]
     return areas * (rho + rho_m * [0, 0, 1, 1])
 
 
 def disc_radius(areas: np.ndarray) -> np.ndarray:
-    """The radius R of a disc with each four-vector area, whose pT is pi R^2 (1 - R^2 / 8)."""
+    """Return the radius R of a disc with each four-vector area, of pT = pi R^2 (1 - R^2 / 8)."""
     return np.sqrt(4 - np.sqrt(np.maximum(16 - 8 * transverse_momentum(areas) / np.pi, 0)))
 
 
 def jets_with_areas(
     momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, reach: float, workers: int = 1
 ) -> Jets:
-    """Jets with their active areas, from ghosts up to the rapidity `reach`.
+    """Find jets and measure their active areas, without subtracting anything.
 
-    Nothing is subtracted. All events get the same ghosts, so that an event's result does not
-    depend on its place in a file.
+    The arguments are those of `subtracted_jets`. All events get the same ghosts, so that an event's
+    result does not depend on its place in a file.
     """
     one_event = area_ghosts(reach, GHOST_AREA, np.random.default_rng(0))
     size, edges = max(MOST_GHOSTS // len(one_event), 1), np.append(0, np.cumsum(counts))
@@ -70,18 +82,23 @@ def jets_with_areas(
 def subtracted_jets(
     momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, reach: float, workers: int = 1
 ) -> Jets:
-    """Jets less the diffuse flow in their area. A jet may be left with no momentum at all.
+    """Find jets, and subtract from each the pile-up that its area is expected to hold.
 
     Args:
-        momenta: The particles of several events, end to end: (particles, 4), in GeV.
-        counts: The particles in each event.
-        reach: The rapidity up to which particles are seen.
+        momenta: The particles of several events end to end, (particles, 4) in GeV.
+        counts: The number of particles in each event.
+        algorithm: The jet algorithm.
+        reach: The |rapidity| up to which particles are seen, and ghosts are laid.
+        workers: The number of processes that may share the work.
+
+    Returns:
+        The jets with their `areas`. A jet with less pT than its expected pile-up has no momentum.
     """
     jets = jets_with_areas(momenta, counts, algorithm, reach, workers)
     assert jets.areas is not None
     diffuse = diffuse_momenta(jets.areas, median_densities(momenta, counts, reach)[:, jets.event])
     left = jets.momenta - diffuse
-    spacelike = left[:, 3] < np.linalg.norm(left[:, :3], axis=1)
+    spacelike = left[:, ENERGY] < np.linalg.norm(left[:, :3], axis=1)
     mended = massless(transverse_momentum(left), rapidity(jets.momenta), azimuth(left))
     left[spacelike] = mended[spacelike]
     left[transverse_momentum(diffuse) >= jets.pt] = 0

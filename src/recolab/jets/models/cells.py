@@ -1,7 +1,11 @@
-"""Cambridge/Aachen and kT merging in the plane, with memory in proportion to the particles.
+"""Cambridge/Aachen and kT merging in rapidity and azimuth, with memory linear in the particles.
 
-Objects stand in a list that is sorted by a key which changes no faster than their distance. The
-search for a partner walks along that list, and ends where the key alone rules out a better one.
+The default and the learnt jets start from "cells": narrow Cambridge/Aachen jets, which no collinear
+split can change.
+
+While they merge, objects stand in a list that is sorted by a key which changes no faster than their
+distance. The search for a partner walks along that list, and ends where the key alone rules out a
+better one.
 """
 
 from typing import NamedTuple
@@ -9,33 +13,47 @@ from typing import NamedTuple
 import numpy as np
 
 from recolab.compiling import cached_njit
-from recolab.jets.data.kinematics import position
+from recolab.jets.data.kinematics import PHI, PT, PY, Y, position
 from recolab.jets.models.history import Merges
 
 CELL_RADIUS = 0.08  # under a calorimeter tower's side, so that a grid of them brings no ties
 CELL_AREA = np.pi * CELL_RADIUS**2
-PT, Y, PHI, KEY, RANK = range(5)  # the columns of a place
+KEY, RANK = 3, 4  # the columns after PT, Y and PHI while merging: the list's key, and pT^power
+BEFORE, AFTER = range(2)  # the columns of `links`: a row's neighbours in the list, or -1
+PARTNER_ROW, PARTNER_ID = range(2)  # of `partners`: the nearest row, and its id when it was found
 
 
 class Cells(NamedTuple):
-    """What is left after the merging."""
+    """One event's cells, in the order of rising rapidity.
 
-    momenta: np.ndarray  # (cells, 4)
-    places: np.ndarray  # (3, cells): pT, rapidity and azimuth
-    ids: np.ndarray  # (cells,): in `merges`
-    of_particle: np.ndarray  # (particles,)
+    Attributes:
+        momenta: Each cell's four-momentum, (cells, 4) in GeV.
+        places: The rows `PT`, `Y` and `PHI`: each cell's pT, rapidity and azimuth, (3, cells).
+        ids: Each cell's id in `merges`.
+        of_particle: Each particle's cell.
+        merges: The merges that made the cells, with their squared distances.
+    """
+
+    momenta: np.ndarray
+    places: np.ndarray
+    ids: np.ndarray
+    of_particle: np.ndarray
     merges: Merges
 
 
 def find_cells(momenta: np.ndarray) -> Cells:
-    """Cambridge/Aachen jets, in the order of their rapidity."""
+    """Merge one event's particles, (particles, 4), into Cambridge/Aachen jets of `CELL_RADIUS`."""
     return _recombined(momenta, 0.0, CELL_RADIUS**2, 1)
 
 
 def join_cells(cells: Cells, pairs: np.ndarray, distances: np.ndarray) -> Merges:
-    """The particles' whole history: the merges that made the cells, and then those of cells.
+    """Return an event's whole history: the merges that made its cells, and then those of cells.
 
-    Each of `pairs`, (merges, 2), names two cells, and joins the objects that hold them by then.
+    Args:
+        cells: The event's cells.
+        pairs: The later merges, (merges, 2). Each names two cells, and joins the objects that hold
+            those cells by then.
+        distances: The distance to record for each of `pairs`.
     """
     earlier, gaps = cells.merges
     later = _as_ids(pairs, cells.ids.copy(), len(cells.of_particle) + len(earlier))
@@ -43,18 +61,23 @@ def join_cells(cells: Cells, pairs: np.ndarray, distances: np.ndarray) -> Merges
 
 
 def cambridge_aachen(momenta: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """For each merge, a row of `momenta` from each of its two parts, and their squared distance."""
+    """Cluster four-momenta, (rows, 4), by Cambridge/Aachen with this `radius`.
+
+    Returns:
+        For each merge, a row of `momenta` from each of its two parts, (merges, 2); and the squared
+        distance between the parts.
+    """
     pairs, distances = _recombined(momenta, 0.0, radius**2, 1).merges
     return _as_rows(pairs, len(momenta)), distances
 
 
 def exclusive_kt(momenta: np.ndarray, n_jets: int) -> Merges:
-    """Merge in kT's order, with no beam, until `n_jets` remain."""
+    """Merge one event's four-momenta in kT's order, with no beam, until `n_jets` remain."""
     return _recombined(momenta, 2.0, np.inf, n_jets).merges
 
 
 def _recombined(momenta: np.ndarray, power: float, limit: float, least: int) -> Cells:
-    """Merge by min(pT)^power times the squared distance, while that is under `limit`."""
+    """Merge by min(pT)^power times the squared distance, up to `limit` or down to `least` left."""
     count = len(momenta)
     places = np.empty((count, 5))
     _locate_all(momenta, places, power)
@@ -75,7 +98,7 @@ def _recombined(momenta: np.ndarray, power: float, limit: float, least: int) -> 
 
 @cached_njit()
 def _as_ids(pairs: np.ndarray, ids: np.ndarray, next_id: int) -> np.ndarray:
-    """Pairs of cells as pairs of the ids that `Merges` uses. `ids` are the cells' at the start."""
+    """Turn pairs of cells into pairs of the ids that `Merges` uses, given the cells' own `ids`."""
     holder, joined = np.arange(len(ids)), np.empty((len(pairs), 2), np.int64)
     for step in range(len(pairs)):
         first, second = pairs[step, 0], pairs[step, 1]
@@ -104,10 +127,8 @@ def _locate(momenta: np.ndarray, places: np.ndarray, i: int, power: float) -> No
     pt, y, phi = position(momenta[i])
     places[i, PT], places[i, Y], places[i, PHI] = pt, y, phi
     # With the azimuth in it, a ring of towers at one rapidity does not share one key.
-    places[i, KEY], places[i, RANK] = (
-        0.8 * y + 0.6 * momenta[i, 1] / pt,
-        pt**power if power else 1.0,
-    )
+    places[i, KEY] = 0.8 * y + 0.6 * momenta[i, PY] / pt
+    places[i, RANK] = pt**power if power else 1.0
 
 
 @cached_njit()
@@ -128,15 +149,20 @@ def _recombine(
     pairs: np.ndarray,
     distances: np.ndarray,
 ) -> int:
-    """Returns the number of merges. A row that is merged away gets the id -1, and its `owner`."""
+    """Fill `pairs` and `distances`, and return the number of merges.
+
+    A row that is merged away gets the id -1, and as its `owner` the row that holds it in the end.
+    """
     count, least_rank = len(ids), np.inf
-    links = np.empty((count, 2), np.int64)  # the rows before and after in the list, or -1
-    partners = np.empty((count, 2), np.int64)  # the nearest's row, and its id when it was found
+    links = np.empty((count, 2), np.int64)
+    partners = np.empty((count, 2), np.int64)
     gaps = np.empty(count)
     winners = np.empty(2 * count, np.int64)  # a tournament of the gaps, won at index 1
     for i in range(count):
-        links[i, 0], links[i, 1] = i - 1, i + 1 if i + 1 < count else -1
-        least_rank, winners[count + i] = min(least_rank, places[i, RANK]), i
+        links[i, BEFORE] = i - 1
+        links[i, AFTER] = i + 1 if i + 1 < count else -1
+        least_rank = min(least_rank, places[i, RANK])
+        winners[count + i] = i
     for i in range(count):
         _seek(i, places, links, ids, least_rank, limit, partners, gaps)
     for node in range(count - 1, 0, -1):
@@ -145,10 +171,11 @@ def _recombine(
     done, absorbed = 0, np.empty(count, np.int64)
     while done < most and gaps[winners[1]] < limit:
         i = winners[1]
-        j = partners[i, 0]
-        if ids[j] == partners[i, 1]:  # else the partner has changed, and is only sought again
+        j = partners[i, PARTNER_ROW]
+        if ids[j] == partners[i, PARTNER_ID]:  # else the partner has changed, and is sought again
             pairs[done, 0], pairs[done, 1], distances[done] = ids[i], ids[j], gaps[i]
-            ids[i], ids[j], owner[j], gaps[j], absorbed[done] = count + done, -1, i, np.inf, j
+            ids[i], ids[j] = count + done, -1
+            owner[j], gaps[j], absorbed[done] = i, np.inf, j
             done += 1
             for k in range(4):
                 momenta[i, k] += momenta[j, k]
@@ -174,6 +201,7 @@ def _seek(
     partners: np.ndarray,
     gaps: np.ndarray,
 ) -> None:
+    """Find the row nearest to i within `limit`, and enter it in `partners` and `gaps`."""
     best, nearest = limit, i
     y, phi, key, rank = places[i, Y], places[i, PHI], places[i, KEY], places[i, RANK]
     for side in range(2):
@@ -185,7 +213,8 @@ def _seek(
             if gap < best:
                 best, nearest = gap, j
             j = links[j, side]
-    gaps[i], partners[i, 0], partners[i, 1] = best, nearest, ids[nearest]
+    gaps[i] = best
+    partners[i, PARTNER_ROW], partners[i, PARTNER_ID] = nearest, ids[nearest]
 
 
 @cached_njit()
@@ -195,12 +224,12 @@ def _relink(i: int, j: int, places: np.ndarray, links: np.ndarray) -> None:
         for side in range(2):
             if links[gone, side] >= 0:
                 links[links[gone, side], 1 - side] = links[gone, 1 - side]
-    before, after = links[i, 0], links[i, 1]
+    before, after = links[i, BEFORE], links[i, AFTER]
     while before >= 0 and places[before, KEY] > places[i, KEY]:
-        before, after = links[before, 0], before
+        before, after = links[before, BEFORE], before
     while after >= 0 and places[after, KEY] < places[i, KEY]:
-        before, after = after, links[after, 1]
-    links[i, 0], links[i, 1] = before, after
+        before, after = after, links[after, AFTER]
+    links[i, BEFORE], links[i, AFTER] = before, after
     for side in range(2):
         if links[i, side] >= 0:
             links[links[i, side], 1 - side] = i
@@ -208,12 +237,14 @@ def _relink(i: int, j: int, places: np.ndarray, links: np.ndarray) -> None:
 
 @cached_njit()
 def _play(node: int, winners: np.ndarray, gaps: np.ndarray) -> None:
+    """Let the row with the smaller gap win this node of the tournament."""
     first, second = winners[2 * node], winners[2 * node + 1]
     winners[node] = first if gaps[first] <= gaps[second] else second
 
 
 @cached_njit()
 def _replay(i: int, winners: np.ndarray, gaps: np.ndarray) -> None:
+    """Update the tournament after the gap of row i has changed."""
     node = (len(gaps) + i) // 2
     while node:
         _play(node, winners, gaps)

@@ -1,5 +1,6 @@
-"""Running a jet definition over many events, and the jets that come of it."""
+"""Running any jet algorithm over many events, in one process or in several."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -29,16 +30,22 @@ PAIRS_WORTH_A_POOL = 1e7  # about two seconds of work, which is what starting th
 PAIRS_A_PARTICLE = 15  # what the default's time for a particle would buy the other forms
 
 Spectral = SpectralDefinition | TalkDefinition | PublishedDefinition  # these have an eigenspace
-Definition = Spectral | LearntDefinition
+Definition = Spectral | LearntDefinition  # these give a merge history
+Standard = Baseline | VariableR  # these give only each particle's jet
+Algorithm = Definition | Standard
 
 
 def is_dense(algorithm: object) -> bool:
-    """Whether it holds all pairs of particles. Those that do are not infrared safe either."""
+    """Tell whether an algorithm holds all pairs of particles. Those are not infrared safe."""
     return isinstance(algorithm, TalkDefinition | PublishedDefinition)
 
 
 def size_faults(counts: np.ndarray, algorithm: object = None) -> dict[int, str]:
-    """By the position of each event over the algorithm's limit, words that follow its name."""
+    """Find the events that have more particles than `algorithm` takes, or with None any takes.
+
+    Returns:
+        From each such event's position in `counts` to words that follow the event's name.
+    """
     limit, other = MAX_PARTICLES, ""
     if is_dense(algorithm):
         limit, other = MAX_DENSE, f" for this form ({MAX_PARTICLES:,} for the default)"
@@ -50,13 +57,13 @@ def size_faults(counts: np.ndarray, algorithm: object = None) -> dict[int, str]:
 
 
 def check_sizes(counts: np.ndarray, algorithm: object) -> None:
-    """Refuse events that have too many particles for the algorithm."""
+    """Raise an `InputError` if any of `counts` is more particles than the algorithm takes."""
     if faults := size_faults(counts, algorithm):
         raise InputError(f"An event {faults[min(faults)]}.")
 
 
 def count_workers(workers: int | None) -> int:
-    """`workers` if given, else one for each usable core."""
+    """Check the setting `workers`, and return how many processes `usable_cores` allows for it."""
     if workers is not None:
         check_count("workers", workers)
     return usable_cores(workers)
@@ -69,14 +76,25 @@ def cluster_events(
     n_jets: int | None = None,
     workers: int = 1,
 ) -> list[Merges]:
-    """Each event's history. Enough work is shared among `workers` processes."""
+    """Compute the merge history of each event.
+
+    Args:
+        momenta: The particles of several events end to end, (particles, 4) in GeV.
+        counts: The number of particles in each event.
+        definition: A spectral or learnt algorithm.
+        n_jets: If given, merge until so many exclusive jets remain.
+        workers: The number of processes that share the work, if there is enough of it.
+
+    Returns:
+        A history for each event. Particles along the beam take no part in it.
+    """
     events = split_events(momenta, counts)
     pairs = counts**2.0 if is_dense(definition) else counts * PAIRS_A_PARTICLE
     embeddings = counts / 4 if isinstance(definition, PublishedDefinition) else 1
     if (embeddings * pairs).sum() < PAIRS_WORTH_A_POOL:
         return _cluster_batch(events, definition, n_jets)
     workers = usable_cores(workers)  # the caller may have counted them before a fork
-    size = -(-len(events) // (TASKS_PER_WORKER * workers))
+    size = math.ceil(len(events) / (TASKS_PER_WORKER * workers))
     tasks = [
         joblib.delayed(_cluster_batch)(events[start : start + size], definition, n_jets)
         for start in range(0, len(events), size)
@@ -103,13 +121,14 @@ def _cluster_batch(
 def _cluster_event(
     momenta: np.ndarray, keys: np.ndarray, definition: Definition, n_jets: int | None
 ) -> Merges:
-    """Particles along the beam, which the last of the `keys` marks, take no part."""
+    """Cluster in the order of `keys`. The last key marks particles along the beam, to skip."""
     order = np.lexsort(keys.T)[: len(keys) - np.count_nonzero(keys[:, -1])]
     if len(order) <= (n_jets or 1):
         return Merges(np.empty((0, 2), np.int64), np.empty(0))
     pairs, distances = definition.merges(momenta.take(order, 0), n_jets)
     original_id = np.concatenate([order, np.arange(len(momenta), len(momenta) + len(pairs))])
-    first, second = (pairs := original_id[pairs]).T
+    pairs = original_id[pairs]
+    first, second = pairs.T
     pairs[:, 0], pairs[:, 1] = np.minimum(first, second), np.maximum(first, second)
     return Merges(pairs, distances)
 
@@ -119,12 +138,18 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-Standard = Baseline | VariableR
-Algorithm = Definition | Standard
-
-
 def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int) -> Jets:
-    """Cluster events that lie end to end. Each jet is the sum of its particles."""
+    """Find the inclusive jets of several events. Each jet is the sum of its particles.
+
+    Args:
+        momenta: The particles of the events end to end, (particles, 4) in GeV.
+        counts: The number of particles in each event.
+        algorithm: Any jet algorithm.
+        workers: The number of processes that a spectral or learnt algorithm may use.
+
+    Raises:
+        InputError: If an event has too many particles for the algorithm.
+    """
     check_sizes(counts, algorithm)
     return Jets.from_labels(momenta, counts, jet_labels(momenta, counts, algorithm, workers))
 
@@ -132,7 +157,10 @@ def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, wor
 def jet_labels(
     momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int
 ) -> np.ndarray:
-    """For each particle a number that only the particles of its jet share."""
+    """Give each particle a number that only the particles of its jet share.
+
+    The arguments are those of `find_jets`, but the events' sizes are not checked.
+    """
     if isinstance(algorithm, Standard):
         return algorithm.labels(momenta, counts)
     return final_ids(counts, cluster_events(momenta, counts, algorithm, workers=workers))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from recolab.compiling import cached_njit
+from recolab.jets.data.kinematics import PHI, PT, Y
 
 PATCHES = 16  # round the azimuth
 SIDE = 2 * np.pi / PATCHES
@@ -11,22 +12,29 @@ BAND = 5  # rings on either side that have a say at one rapidity
 
 
 def diffuse_flow(places: np.ndarray) -> np.ndarray:
-    """GeV a unit of area at each cell. `places` are rows of pT, rising rapidity, and azimuth.
+    """Estimate the diffuse flow at each cell's rapidity, in GeV a unit of area.
 
-    Each ring of patches gives the mean of its quieter ones, which is 0 unless about half of the
-    azimuth is filled. Empty rings, as beyond the acceptance, have no say. The patches are laid
-    from the hardest cell, so that they turn and boost with the event.
+    The event is divided into rings in rapidity, and each ring into patches. A ring gives the mean
+    of its quieter patches, which is 0 unless about half of the azimuth is filled, and the rings
+    near a cell are averaged. Empty rings, as beyond the acceptance, do not count. The patches are
+    laid from the hardest cell, so that they turn and boost with the event.
+
+    Args:
+        places: One event's `Cells.places`, (3, cells), in the order of rising rapidity.
     """
-    rings, patches = _deposit(places, places[0].argmax())
+    rings, patches = _deposit(places, places[PT].argmax())
     patches.sort()
     return _smooth(rings, patches)
 
 
 @cached_njit()
 def _deposit(places: np.ndarray, hardest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's place among the rings, and the flow in each patch. A cell is shared among its
-    four nearest patches, so that nothing jumps as it moves."""
-    pt, y, phi, rings = places[0], places[1], places[2], np.empty(places.shape[1])
+    """Return each cell's fractional ring, and the flow in each patch, (rings, `PATCHES`).
+
+    A cell is shared among its four nearest patches, so that nothing jumps as the cell moves.
+    """
+    pt, y, phi = places[PT], places[Y], places[PHI]
+    rings = np.empty(len(pt))
     for i in range(len(pt)):
         rings[i] = (y[i] - y[hardest]) / SIDE - np.floor((y[0] - y[hardest]) / SIDE)
     patches = np.zeros((int(rings[-1]) + 2, PATCHES))
@@ -41,6 +49,7 @@ def _deposit(places: np.ndarray, hardest: int) -> tuple[np.ndarray, np.ndarray]:
 
 @cached_njit(error_model="numpy")
 def _smooth(rings: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    """Average the levels of the rings near each cell, given each ring's patches in rising order."""
     levels, diffuse = np.zeros(len(patches)), np.empty(len(rings))
     for ring in range(len(patches)):
         for patch in range(*QUIET):

@@ -33,6 +33,8 @@ def cluster_with_ghosts(
         ghosts: Four-momenta of any size, laid out in the same way. One along the beam, or
             of no momentum, falls in no jet.
         ghost_counts: The ghosts in each event.
+        algorithm: Any jet algorithm.
+        workers: The number of processes that may share the work.
 
     Returns:
         The jets, and for each ghost the row of its jet, or `NO_JET`.
@@ -48,8 +50,8 @@ def cluster_with_ghosts(
         return jets, of_ghost
     places = np.cumsum(counts)[event_of_each(ghost_counts)]
     is_real = np.insert(np.ones(len(momenta), bool), places, False)
-    haunted = np.insert(momenta, places, GHOST_SCALE * ghosts, axis=0)
-    labels = jet_labels(haunted, counts + ghost_counts, algorithm, workers)
+    with_ghosts = np.insert(momenta, places, GHOST_SCALE * ghosts, axis=0)
+    labels = jet_labels(with_ghosts, counts + ghost_counts, algorithm, workers)
     jets = Jets.from_labels(momenta, counts, labels[is_real])
     jet_of_label = np.full(labels.max(initial=0) + 1, NO_JET)
     jet_of_label[labels[is_real]] = jets.of_particle

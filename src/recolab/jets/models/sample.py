@@ -19,9 +19,22 @@ from recolab.runs.reporting.estimates import Estimate
 
 
 class Sample:
-    """One process, or the user's files. Evaluators share it, so each clustering is done once.
+    """The events of one process or of the user's files, cut and ready for any jet algorithm.
 
-    With `by_area`, every jet has the diffuse flow in its area subtracted.
+    A sample keeps the jets that it has found, so evaluators that share it cluster only once.
+
+    Args:
+        name: The process, or "files".
+        events: The events before the cuts.
+        cuts: The cuts on particles, which are applied at once, and on the jets that are scored.
+        workers: The number of processes that may share the clustering.
+        by_area: Whether every jet has the pile-up in its area subtracted.
+
+    Attributes:
+        events: The events with only the particles that pass the cuts.
+        momenta: Those particles end to end, (particles, 4) in GeV.
+        counts: The number of those particles in each event.
+        weights: Each event's weight.
     """
 
     def __init__(
@@ -38,7 +51,7 @@ class Sample:
 
     @classmethod
     def pooled(cls, samples: Sequence["Sample"]) -> "Sample":
-        """The events of all `samples`, with the first one's name, cuts and subtraction."""
+        """Join the events of `samples`, under the first sample's name, cuts and subtraction."""
         first, events = samples[0], Events.concatenate([each.events for each in samples])
         return cls(first.name, events, first.cuts, first.workers, first.by_area)
 
@@ -46,6 +59,7 @@ class Sample:
         return len(self.events)
 
     def head(self, count: int | None) -> "Sample":
+        """Return a sample of the first `count` events, with their jets so far; of all for None."""
         if count is None or count >= len(self):
             return self
         head = Sample(self.name, self.events[:count], self.cuts, self.workers, self.by_area)
@@ -53,7 +67,7 @@ class Sample:
         return head
 
     def with_jet_cuts(self, factor: float) -> "Sample":
-        """The same events and jets, with both cuts on jet pT times `factor`."""
+        """Return the same events and jets, with both cuts on jet pT multiplied by `factor`."""
         other, cuts = copy.copy(self), self.cuts
         other.cuts = replace(
             cuts,
@@ -63,23 +77,29 @@ class Sample:
         return other
 
     def jets(self, algorithm: Algorithm) -> Jets:
+        """Return all of an algorithm's jets, with no cut. They are found at the first call."""
         if algorithm not in self._jets:
             self._jets[algorithm] = self.find_jets(self.momenta, self.counts, algorithm)
         return self._jets[algorithm]
 
     def find_jets(self, momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm) -> Jets:
-        """Of other particles, in the way that this sample's are found."""
+        """Find the jets of other events, which lie end to end, with this sample's subtraction."""
         if self.by_area:
             return subtracted_jets(momenta, counts, algorithm, self.cuts.max_eta, self.workers)
         return find_jets(momenta, counts, algorithm, self.workers)
 
     def mean(self, values: np.ndarray, event: np.ndarray | None = None) -> Estimate:
-        """With the events' weights, and without NaNs. By default there is a value an event."""
+        """Average `values` with the events' weights, leaving NaNs out.
+
+        Args:
+            values: By default, one for each event.
+            event: The event of each value, if the values are of jets, partons or the like.
+        """
         event = np.arange(len(self)) if event is None else event
         return Estimate.mean(values, event, len(self), self.weights)
 
     def constituent_counts(self, jets: Jets) -> np.ndarray:
-        """For `LEAST_CONSTITUENTS`. In events of bare partons, each stands for several hadrons."""
+        """Count each jet's constituents for `LEAST_CONSTITUENTS`. A bare parton counts as two."""
         return jets.sizes + np.bincount(jets.of_particle[self._bare], minlength=len(jets.event))
 
     @cached_property
@@ -90,17 +110,18 @@ class Sample:
         return np.flatnonzero(is_coloured(codes) & (np.abs(codes) != 211).all())
 
     def passing(self, jets: Jets) -> np.ndarray:
+        """Return a mask of the jets that count in the scores."""
         return self.cuts.passing(jets, self.constituent_counts(jets))
 
     def scored_jets(self, algorithm: Algorithm) -> tuple[Jets, np.ndarray, np.ndarray]:
-        """The jets, which of them count in the scores, and how many of those each event has."""
+        """Return an algorithm's jets, the mask of `passing` ones, and their count by event."""
         jets = self.jets(algorithm)
         passing = self.passing(jets)
         return jets, passing, jets.per_event(passing, len(self))
 
     @cached_property
     def truth(self) -> set[str]:
-        """Which of `partons` and `bosons` (that decay to quarks) any event holds."""
+        """The kinds of truth that any event holds: "partons", and "bosons" that decay to quarks."""
         partons = self.events.partons
         present = {"partons": ak.num(partons) > 0, "bosons": partons["boson"] >= 0}
         return {name for name, where in present.items() if ak.any(where)}

@@ -37,14 +37,22 @@ from recolab.settings import check_count
 
 
 class ClusterSequence:
-    """The jets of one event, or of an array of events, which may be nested or masked.
+    """Finds the jets of one event, or of an array of events, as FastJet's class of this name does.
 
-    `particles` are records of px, py, pz and E, or of pt, eta or rapidity, phi and mass, in GeV; or
-    what `read` gives; or a DataFrame with a row a particle and a column `event`. Each innermost
-    list is clustered, and a missing list gives None. A jet is the sum of its particles, and every
-    result lists jets from the hardest down.
-    Large arrays are shared among `workers` processes; by default OMP_NUM_THREADS if that is set,
-    else one a core.
+    Each innermost list of particles is clustered, with no cut, and a missing list gives None. A jet
+    is the sum of its particles. Every result is nested as the input is, and lists jets from the
+    hardest down. `min_pt` is always in GeV.
+
+    Args:
+        particles: Records of px, py, pz and E, or of pt, eta or rapidity, phi and mass, in GeV,
+            which may be nested or masked; or what `read` gives; or a DataFrame with a row for each
+            particle and a column `event`.
+        definition: The jet algorithm, such as `SpectralDefinition()`.
+        workers: The number of processes that share a large array; by default OMP_NUM_THREADS if
+            that is set, else one a core.
+
+    Raises:
+        InputError: If a particle is unphysical, or an event is too large for the algorithm.
     """
 
     def __init__(self, particles: Any, definition: Algorithm, workers: int | None = None) -> None:
@@ -60,7 +68,8 @@ class ClusterSequence:
             check_order(wrong, self._counts, "these events")
             check_unit(self._momenta, self._counts, "these events")
         faults = first_faults(wrong, self._counts, "particle", self._in_event)
-        if faults := faults or size_faults(self._counts, definition):
+        faults = faults or size_faults(self._counts, definition)
+        if faults:
             name = self._nesting.name if events is None else events.name_event
             raise InputError(f"{name(min(faults))} {faults[min(faults)]}.")
         self._definition = definition
@@ -68,51 +77,63 @@ class ClusterSequence:
         self._histories: dict[int | None, list[Merges]] = {}
 
     def inclusive_jets(self, min_pt: float = 0.0) -> ak.Array:
-        """Four-momenta, which also offer `.pt`, `.rapidity`, `.mass` and the like."""
+        """Return the jets of `min_pt` or more, as four-momenta with `.pt`, `.mass` and the like."""
         return self._four_momenta(*self._inclusive(min_pt))
 
     def constituent_index(self, min_pt: float = 0.0) -> ak.Array:
-        """For each jet, the positions of its particles in their event."""
+        """Return, for each inclusive jet, the positions of its particles in their event."""
         return self._by_particle(self._in_event, *self._inclusive(min_pt))
 
     def constituents(self, min_pt: float = 0.0) -> ak.Array:
-        """For each jet, its particles as they were given."""
+        """Return, for each inclusive jet, its particles as they were given."""
         return self._by_particle(ak.flatten(self._particles), *self._inclusive(min_pt))
 
     def ghost_index(self, ghosts: Any, min_pt: float = 0.0) -> ak.Array:
-        """Ghost association: for each jet, the positions of the `ghosts` that fall in it.
+        """Return, for each inclusive jet, the positions of the `ghosts` that fall in it.
 
-        Each ghost is clustered with its event as a particle of vanishing momentum, so no jet
-        changes. In the talk's and the published form it follows the nearest particle instead.
+        This is ghost association. Each ghost is clustered with its event as a particle of vanishing
+        momentum, so no jet changes. In the talk's and the published form a ghost follows the
+        nearest particle instead.
 
         Args:
             ghosts: Four-momenta such as tracks or b hadrons, with a list for each list of
                 particles. Only their rapidity and azimuth count.
-            min_pt: Of the jets, in GeV.
+            min_pt: The cut on the jets.
         """
         nesting, _ = _nested(ghosts)
         return self._by_ghost(nesting.positions, nesting, min_pt)
 
     def ghost_constituents(self, ghosts: Any, min_pt: float = 0.0) -> ak.Array:
-        """For each jet, the `ghosts` that `ghost_index` finds in it, as they were given."""
+        """Return, for each jet, the `ghosts` that `ghost_index` finds in it, as they were given."""
         nesting, _ = _nested(ghosts)
         return self._by_ghost(ak.flatten(nesting.particles), nesting, min_pt)
 
     def exclusive_jets(self, n_jets: int) -> ak.Array:
-        """Merge with no cut-off until `n_jets` remain. An event with fewer particles keeps them."""
+        """Merge with no cut-off until `n_jets` remain, and return those jets' four-momenta.
+
+        An event with fewer particles has a jet for each. Particles along the beam are left out.
+
+        Raises:
+            InputError: If the definition is `Baseline` or `VariableR`.
+        """
         return self._four_momenta(*self._exclusive(n_jets))
 
     def exclusive_jets_constituent_index(self, njets: int) -> ak.Array:
+        """Return, for each of `njets` exclusive jets, its particles' positions in their event."""
         return self._by_particle(self._in_event, *self._exclusive(njets))
 
     def exclusive_jets_constituents(self, njets: int) -> ak.Array:
+        """Return, for each of `njets` exclusive jets, its particles as they were given."""
         return self._by_particle(ak.flatten(self._particles), *self._exclusive(njets))
 
     def merge_history(self, n_jets: int | None = None) -> ak.Array:
-        """The merges that make the inclusive jets, or `n_jets` exclusive ones.
+        """Return the merges that make each event's inclusive jets, or `n_jets` exclusive ones.
 
         An event's N particles, not counting masked ones, have the ids 0 to N - 1. Its merge t joins
         the ids `first` and `second`, which lay `distance` apart, and makes the id N + t.
+
+        Raises:
+            InputError: If the definition is `Baseline` or `VariableR`.
         """
         histories = self._history(n_jets)
         pairs = np.concatenate([np.empty((0, 2), np.int64), *(each.pairs for each in histories)])
@@ -122,10 +143,12 @@ class ClusterSequence:
         return self._nesting.restore(ak.unflatten(merges, counts))
 
     def substructure(self, measure: Callable[[Any], ak.Array], min_pt: float = 0.0) -> ak.Array:
-        """What FastJet finds in each inclusive jet, nested as the jets are.
+        """Measure each inclusive jet with FastJet, and return the values nested as the jets are.
 
-        `measure` gets a `fastjet.ClusterSequence` in which each jet is an event that
-        Cambridge/Aachen has merged whole, and gives one value for each.
+        Args:
+            measure: Gets a `fastjet.ClusterSequence` in which each jet is an event that
+                Cambridge/Aachen has merged whole, and returns one value for each of those events.
+            min_pt: The cut on the jets.
         """
         import fastjet
 
@@ -142,13 +165,17 @@ class ClusterSequence:
         return self._by_jet(with_gaps(values, sizes > 0), jets, wanted)
 
     def soft_drop(self, min_pt: float = 0.0, **settings: Any) -> ak.Array:
-        """FastJet's `exclusive_jets_softdrop_grooming`, with `beta`, `symmetry_cut` and `R0`."""
+        """Groom each inclusive jet by soft drop, and return `msoftdrop`, `ptsoftdrop` and so on.
+
+        `settings` are those of FastJet's `exclusive_jets_softdrop_grooming`, such as `beta`,
+        `symmetry_cut` and `R0`.
+        """
         return self.substructure(
             lambda each: each.exclusive_jets_softdrop_grooming(1, **settings), min_pt
         )
 
     def lund_declusterings(self, min_pt: float = 0.0) -> ak.Array:
-        """For each jet, FastJet's primary declusterings: `Delta` and `kt`."""
+        """Return, for each inclusive jet, its primary Lund declusterings: `Delta` and `kt`."""
         return self.substructure(
             lambda each: each.exclusive_jets_lund_declusterings(1)[:, 0], min_pt
         )
@@ -171,7 +198,7 @@ class ClusterSequence:
         return find_jets(self._momenta, self._counts, self._definition, self._workers)
 
     def _inclusive(self, min_pt: float) -> tuple[Jets, np.ndarray]:
-        """All jets, and which of them are wanted."""
+        """Return all jets, and a mask of those that are wanted."""
         return self._jets, self._jets.pt >= min_pt
 
     def _exclusive(self, n_jets: int) -> tuple[Jets, np.ndarray]:
@@ -185,12 +212,12 @@ class ClusterSequence:
         return self._nesting.restore(as_records(jets.momenta[wanted], counts))
 
     def _by_particle(self, values: Any, jets: Jets, wanted: np.ndarray) -> ak.Array:
-        """`values`, one a particle, nested by event and wanted jet."""
+        """Nest `values`, one for each particle, by event and by wanted jet."""
         members = ak.unflatten(values[jets.members(wanted)], jets.sizes[wanted])
         return self._by_jet(members, jets, wanted)
 
     def _by_ghost(self, values: Any, ghosts: "Nesting", min_pt: float) -> ak.Array:
-        """`values`, one a ghost, nested by event and by the jet that catches it."""
+        """Nest `values`, one for each ghost, by event and by the jet that catches the ghost."""
         if not ghosts.is_shaped_like(self._nesting):
             raise InputError(
                 "The ghosts need one list for each list of particles, and None where that is None."
@@ -213,7 +240,7 @@ class ClusterSequence:
 
 
 def _nested(particles: Any) -> tuple[Nesting, Events | None]:
-    """The lists of whatever a user may give as particles, and the `Events` if those were read."""
+    """Return the lists of whatever a user gives as particles, and the `Events` if there are any."""
     if isinstance(particles, pd.DataFrame):
         particles = read(particles)
     events = particles if isinstance(particles, Events) else None

@@ -15,7 +15,7 @@ LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, p
 
 
 def leaf_paths(fields: Iterable[pa.Field]) -> Iterator[Path]:
-    """The path of each array in these columns, through any lists and records."""
+    """Yield the path of each array of plain values in these columns, through lists and records."""
     for field in fields:
         kind = _plain_type(field.type)
         while isinstance(kind, LISTS):
@@ -25,7 +25,11 @@ def leaf_paths(fields: Iterable[pa.Field]) -> Iterator[Path]:
 
 
 def to_awkward(values: pa.Array | pa.ChunkedArray) -> ak.Array:
-    """One column. Raises one of Arrow's errors if its type has no plain equal."""
+    """Convert one Arrow column to an awkward array of a plain type.
+
+    Raises:
+        pyarrow.ArrowException: If the column's type has no plain equal.
+    """
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
     if isinstance(values.type, pa.FixedShapeTensorType):
@@ -37,13 +41,17 @@ def to_awkward(values: pa.Array | pa.ChunkedArray) -> ak.Array:
 
 
 def from_series(series: pd.Series) -> pa.Array:
-    """A column of a DataFrame, whose cells may be any NumPy arrays."""
+    """Convert a column of a DataFrame to Arrow. Its cells may be any NumPy arrays."""
     cells = [*map(_plain_cell, series)] if series.dtype == object else series
     return pa.array(cells, from_pandas=True)
 
 
 def range_indices(schema: pa.Schema, rows: int) -> dict[str, range]:
-    """pandas stores an index of evenly spaced numbers only in a file's metadata."""
+    """Recover, by name, the evenly spaced indices that pandas stores only in a file's metadata.
+
+    An index counts only if it has as many entries as the file has `rows`, and no column has its
+    name.
+    """
     indices = (schema.pandas_metadata or {}).get("index_columns", [])
     spans = {
         str(index["name"]): range(index["start"], index["stop"], index["step"])
@@ -54,7 +62,7 @@ def range_indices(schema: pa.Schema, rows: int) -> dict[str, range]:
 
 
 def _plain_cell(cell: Any) -> Any:
-    """Arrow takes only arrays of one dimension, and ignores their masks."""
+    """Make lists of the arrays that Arrow cannot take: masked, of records or of several axes."""
     if not isinstance(cell, np.ndarray):
         return cell
     if isinstance(cell, np.ma.MaskedArray) or cell.dtype.names:

@@ -30,17 +30,27 @@ KNOWN_TREES = ("Delphes", "Events")
 
 @dataclass(frozen=True)
 class Columns:
-    """A field of a column of records is called `column.field`."""
+    """A table of any format, whose columns can be read some rows at a time.
+
+    Attributes:
+        source: What messages call the table.
+        names: The columns. A field of a column of records is called `column.field`.
+        batches: Given some of the names, yields those columns for one run of rows after another.
+        has_masks: Whether a missing value masks its particle. pandas and JSON also write NaN as a
+            missing value, which must not be hidden.
+    """
 
     source: str
     names: list[str]
-    batches: Callable[[Sequence[str]], Iterator[Batch]]  # of the named columns
-    # Whether missing values are masks. pandas and JSON also write NaN so, which must not be hidden.
+    batches: Callable[[Sequence[str]], Iterator[Batch]]
     has_masks: bool = False
 
 
 def in_memory(table: Any, source: str) -> Columns:
-    """A DataFrame, an Arrow table, or anything that `as_awkward` takes."""
+    """Offer a DataFrame, an Arrow table or anything that `as_awkward` takes as `Columns`.
+
+    `source` is what messages call the table.
+    """
     if isinstance(table, pd.DataFrame):
         return _data_frame(table, source)
     if isinstance(table, pa.Table):
@@ -48,14 +58,16 @@ def in_memory(table: Any, source: str) -> Columns:
         return Columns(source, [*paths], lambda names: iter([_taken(table, paths, names, source)]))
     array = as_awkward(table)
     paths = _named(_record_paths(array))
-    return Columns(
-        source, [*paths], lambda names: iter([{n: array[paths[n]] for n in names}]), True
-    )
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        yield {name: array[paths[name]] for name in names}
+
+    return Columns(source, [*paths], batches, has_masks=True)
 
 
 @contextmanager
 def json_file(file: Path) -> Iterator[Columns]:
-    """A list of events, alone or under the key `events`."""
+    """Read a whole JSON file as `Columns`: a list of events, alone or under the key `events`."""
     with open_text(file) as stream:
         try:
             content = json.load(stream)
@@ -69,6 +81,12 @@ def json_file(file: Path) -> Iterator[Columns]:
 
 @contextmanager
 def parquet_file(file: Path) -> Iterator[Columns]:
+    """Open a Parquet file as `Columns`, whose batches have about `CHUNK` particles.
+
+    Raises:
+        InputError: If the file is damaged, which may show only as its batches are read.
+    """
+
     def batches(names: Sequence[str]) -> Iterator[Batch]:
         stored = [name for name in names if name not in indices]
         tops = None if "" in schema.names else list(dict.fromkeys(paths[n][0] for n in stored))
@@ -86,33 +104,46 @@ def parquet_file(file: Path) -> Iterator[Columns]:
             schema, layout = content.schema_arrow, content.metadata
             paths = _named(arrow.leaf_paths(schema))
             indices = arrow.range_indices(schema, layout.num_rows)
-            groups = map(layout.row_group, range(layout.num_row_groups))
-            width = max(
-                (
-                    group.column(k).num_values / group.num_rows
-                    for group in groups
-                    for k in range(group.num_columns * bool(group.num_rows))
-                ),
-                default=1,
-            )
+            width = _most_values_in_a_row(layout)
             by_awkward = any(key.startswith((b"ak:", b"awkward")) for key in schema.metadata or ())
             yield Columns(str(file), [*paths, *indices], batches, by_awkward)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file} is cut off, or cannot be read as Parquet: {error}") from error
 
 
+def _most_values_in_a_row(layout: pq.FileMetaData) -> float:
+    """Return the greatest mean length of a column's lists, in any row group."""
+    lengths = []
+    for group in map(layout.row_group, range(layout.num_row_groups)):
+        if group.num_rows:
+            counts = [group.column(k).num_values for k in range(group.num_columns)]
+            lengths += [count / group.num_rows for count in counts]
+    return max(lengths, default=1)
+
+
 @contextmanager
 def root_file(file: Path, tree_name: str | None) -> Iterator[Columns]:
-    """A TTree or an RNTuple."""
+    """Open a TTree or an RNTuple of a ROOT file as `Columns`.
+
+    Args:
+        file: The ROOT file.
+        tree_name: The tree; with None, one of `KNOWN_TREES` or else the only one.
+
+    Raises:
+        InputError: If the tree is not there, or the file is damaged, which may show only as its
+            batches are read.
+    """
     import uproot  # only here, to spare the other formats its start-up
 
     def batches(names: Sequence[str]) -> Iterator[Batch]:
         start, rows = 0, 100
         while start < tree.num_entries:
             span = {"entry_start": start, "entry_stop": start + rows}
-            yield (batch := {name: tree[name].array(**span) for name in names})
+            batch = {name: tree[name].array(**span) for name in names}
+            yield batch
             most = max(ak.count(values, axis=None) for values in batch.values())
-            start, rows = start + rows, min(max(4 * CHUNK * rows // max(most, 1), 1), CHUNK)
+            start += rows
+            rows = min(max(4 * CHUNK * rows // max(most, 1), 1), CHUNK)
 
     try:
         with file.open("rb") as stream, uproot.open(stream, array_cache=None) as content:
@@ -172,7 +203,7 @@ def _taken(
     names: Sequence[str],
     source: str,
 ) -> Batch:
-    """The named arrays. Other columns are not converted, and so may be of any type."""
+    """Convert the named arrays. Other columns are not touched, and so may be of any type."""
     tops = {}
     for top in {paths[name][0] for name in names}:
         try:
@@ -188,5 +219,5 @@ def _record_paths(array: ak.Array) -> Iterator[arrow.Path]:
 
 
 def _named(paths: Iterable[arrow.Path]) -> dict[str, arrow.Path]:
-    """Awkward writes a bare array of records as one column with no name."""
+    """Name each path with dots. Awkward writes bare records as one column with no name."""
     return {name: path for path in paths if (name := ".".join(filter(None, path)))}

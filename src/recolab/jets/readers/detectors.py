@@ -50,7 +50,11 @@ LINK = re.compile(r"(?i).*JetPFCands?_pfcands?idx")  # from a jet to its candida
 
 
 def read_tree(columns: Columns, context: ReadContext) -> Iterator[Events]:
-    """Delphes, NanoAOD, or else a flat ntuple."""
+    """Read a ROOT tree as Delphes, as NanoAOD or else as a flat ntuple, judging by its branches.
+
+    Returns:
+        An iterator over chunks of checked events.
+    """
     names, chosen = columns.names, context.settings.collection
     if "Event.Number" in names:
         return _delphes(columns, context)
@@ -99,9 +103,9 @@ def _delphes(columns: Columns, context: ReadContext) -> Iterator[Events]:
 def _delphes_truth(
     entries: ak.Array, source: str, is_needed: bool, context: ReadContext
 ) -> tuple[ak.Array | None, ak.Array | None]:
-    """The generator's final state and its partons, as far as the Particle branch holds them.
+    """Return the generator's final state and its partons, as far as the Particle branch has them.
 
-    `is_needed` if that final state is what the user wants to cluster.
+    `is_needed` says that this final state is what the user wants to cluster.
     """
     columns = {field: column(entries[field]) for field in entries.fields}
     counts = ak.to_numpy(ak.num(entries))
@@ -130,12 +134,14 @@ def _is_filtered(links: Mapping[str, np.ndarray], counts: np.ndarray) -> bool:
 
 
 def _delphes_collections(columns: Columns, context: ReadContext) -> list[str]:
-    """The energy flow, in three collections or in one; else towers."""
+    """Choose the collections to cluster: the user's, else the energy flow, else towers."""
     names = {*columns.names}
     held = [name.removesuffix(".Phi") for name in columns.names if name.endswith(".Phi")]
     held = [kind for kind in held if names & {f"{kind}.PT", f"{kind}.ET"}]
-    held += ["Particle"] * ("Particle.Px" in names and "Particle" not in held)
-    if (chosen := context.settings.collection) is not None:
+    if "Particle.Px" in names and "Particle" not in held:
+        held.append("Particle")
+    chosen = context.settings.collection
+    if chosen is not None:
         kinds = str(chosen).split("+")
         if {*kinds} <= {*held} and (kinds == ["Particle"] or "Particle" not in kinds):
             return kinds
@@ -157,12 +163,13 @@ def _delphes_collections(columns: Columns, context: ReadContext) -> list[str]:
 
 
 def _delphes_objects(kind: str, objects: ak.Array) -> ak.Array:
-    """The three collections of the energy flow are taken as massless."""
+    """Make particles of one collection. The three of the energy flow are taken as massless."""
     has = objects.fields
     pt = objects["pt" if "pt" in has else "et"]
     fields = {"pt": pt, "eta": objects.eta, "phi": objects.phi}
     fields["mass"] = objects.mass if "mass" in has and kind not in ENERGY_FLOW else 0.0
-    fields["pdg_id"] = objects.pdg_id if "pdg_id" in has else 22 * (kind == "EFlowPhoton")
+    usual_id = 22 if kind == "EFlowPhoton" else 0
+    fields["pdg_id"] = objects.pdg_id if "pdg_id" in has else usual_id
     marked = "pileup" in has and "charge" in has
     fields["charged_pileup"] = (objects.pileup != 0) & (objects.charge != 0) if marked else False
     return ak.zip(fields)
@@ -173,10 +180,8 @@ def _nanoaod(columns: Columns, prefix: str, context: ReadContext) -> Iterator[Ev
     generated = _present(columns, "GenPart_", POLAR | HISTORY) if context.truth else {}
     true = _present(columns, "GenCands_", POLAR) if context.truth else {}
     identity = [name for name in ("run", "luminosityBlock") if name in columns.names]
-    weight, links = (
-        find_weight(columns, context, ["genweight"]),
-        [*filter(LINK.match, columns.names)],
-    )
+    weight = find_weight(columns, context, ["genweight"])
+    links = [name for name in columns.names if LINK.match(name)]
     wanted = [*fields.values(), *generated.values(), *true.values(), *links]
     whole, is_weighted = context.settings.whole, prefix == "PFCand_"
     if is_weighted:
@@ -225,10 +230,11 @@ def _fills_events(candidates: ak.Array, links: list[ak.Array]) -> bool:
 
 
 def _charged_pileup(candidates: ak.Array) -> ak.Array | None:
-    """What CMS's charged-hadron subtraction drops: fromPV is 0 (`pat::PackedCandidate`).
+    """Mark what CMS's charged-hadron subtraction drops, or return None if the file cannot tell.
 
-    That marks a hadron's track in the fit of another vertex. PUPPI gives weight 0 to those, but
-    also to the many tracks of no vertex, which the subtraction keeps.
+    That is a candidate whose fromPV is 0 (`pat::PackedCandidate`): a hadron's track in the fit of
+    another vertex. PUPPI gives weight 0 to those, but also to the many tracks of no vertex, which
+    the subtraction keeps.
     """
     has = candidates.fields
     if "vertex" in has:

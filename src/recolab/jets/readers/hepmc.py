@@ -39,7 +39,9 @@ NOMINAL = ("", "0", "default", "nominal", "weight")  # names of the main weight,
 SIGNAL = "signal_process_vertex"
 NO_HISTORY = "has events whose vertices cannot be followed. They are kept, but may lack truth"
 # The words of a P line, after the P, that hold its number, PDG id, px, py, pz, E and status.
+NUMBER, PDG_ID, MOMENTUM, STATUS = 0, 1, slice(2, 6), 6  # their places in PARTICLE_WORDS
 PARTICLE_WORDS = {"hepmc2": (0, 1, 2, 3, 4, 5, 7), "hepmc3": (0, 2, 3, 4, 5, 6, 8)}
+V3_PARTICLE_COUNT, V2_VERTEX_COUNT, V2_RANDOM_STATES = 3, 8, 11  # words of the E line, from the E
 NO_ENTRIES: dict[str, np.ndarray] = {
     **{name: np.empty(0) for name in COMPONENTS},
     **{name: np.empty(0, np.int32) for name in ("pdg_id", "status", "mother")},
@@ -48,24 +50,45 @@ NO_ENTRIES: dict[str, np.ndarray] = {
 
 
 class Parsed(NamedTuple):
-    """A batch of events, as a worker hands it back: it cannot write to the caller's log."""
+    """A batch of events as a worker hands it back, since a worker cannot write to the log.
+
+    Attributes:
+        particles: Each event's final state, invisible particles included.
+        partons: Each event's hard partons, or None if the truth is not wanted.
+        sizes: The number of entries in each event's record.
+        faults: By position, the faults of the events that could not be parsed and are empty.
+        lacks_history: Whether the vertices of some event could not be followed.
+    """
 
     particles: ak.Array
     partons: ak.Array | None
-    sizes: np.ndarray  # of the records
-    faults: dict[int, str]  # by position; these events are empty
-    lacks_history: bool  # in some event
+    sizes: np.ndarray
+    faults: dict[int, str]
+    lacks_history: bool
 
 
 class EventText(NamedTuple):
+    """One event as it stands in the file.
+
+    Attributes:
+        format: "hepmc2" or "hepmc3".
+        text: The event's lines, less the attributes that are not needed.
+        weight_names: HepMC 3's line of the weights' names, which comes before the events.
+        fault: If the event is cut off, words that say so and follow its name.
+    """
+
     format: str
     text: str
-    weight_names: str  # HepMC 3's line of them, which comes before the events
-    fault: str = ""  # words that follow the event's name
+    weight_names: str
+    fault: str = ""
 
 
 def read_hepmc(file: Path, context: ReadContext) -> Iterator[Events]:
-    """Parsing a full record takes longer than clustering it, so large files are shared out."""
+    """Read a HepMC 2 or 3 text file, plain or compressed, and yield chunks of checked events.
+
+    Parsing a full record takes longer than clustering it, so the context's workers share a large
+    file.
+    """
     texts = itertools.islice(_event_texts(file), context.events_left)
     batches = iter(lambda: _next_batch(texts), [])
     sizes = itertools.chain([1] * SERIAL_BATCHES, itertools.repeat(2 * context.workers))
@@ -92,7 +115,13 @@ def read_hepmc(file: Path, context: ReadContext) -> Iterator[Events]:
 
 
 def write_hepmc(records: Iterable[ak.Array], file: Path) -> None:
-    """Each of `records` is one event, as `record.py` describes it."""
+    """Write events as gzipped HepMC 3, numbered from 0.
+
+    Args:
+        records: For each event, its entries with the fields that `recolab.jets.data.record`
+            describes.
+        file: The file to write.
+    """
     with gzip.open(file, "wb", compresslevel=3) as stream, pyhepmc.open(stream, "w") as writer:
         for number, entries in enumerate(records):
             columns = {field: ak.to_numpy(entries[field]) for field in entries.fields}
@@ -134,14 +163,14 @@ def _number(source: EventText) -> int:
 
 
 def _weight(source: EventText, file: Path, context: ReadContext) -> float | None:
-    """The chosen one, or the one with a nominal name, or the first. NaN if it cannot be read."""
+    """Return the chosen weight, else the nominal one, else the first; NaN if it is unreadable."""
     heading = source.text[: source.text.find("\nP ")] + "\n"
     if source.format == "hepmc3":
         words = heading.partition("\nW ")[2].partition("\n")[0].split()
         names = source.weight_names.split("\\|") if "\\|" in source.weight_names else None
         names = [name.strip() for name in names or source.weight_names.split()]
     else:  # the E line ends with the random states and the weights, each after their count
-        words = heading.partition("\n")[0].split()[11:]
+        words = heading.partition("\n")[0].split()[V2_RANDOM_STATES:]
         words = words[int(words[0]) + 2 :] if words and words[0].isdecimal() else []
         names = re.findall(r'"([^"]*)"', heading.partition("\nN ")[2].partition("\n")[0])
     if (chosen := context.settings.weight) in (AUTO, None):
@@ -159,7 +188,7 @@ def _weight(source: EventText, file: Path, context: ReadContext) -> float | None
 
 
 def _event_texts(file: Path) -> Iterator[EventText]:
-    """pyhepmc alone stops silently where a file is cut off, and at the first damaged event."""
+    """Split a file into events, since pyhepmc stops silently at the first one that is damaged."""
     lines: list[str] = []
     names = ""
     try:
@@ -212,25 +241,26 @@ def _is_whole(source: EventText) -> bool:
     header, particles = source.text.partition("\n")[0].split(), source.text.count("\nP ")
     try:
         if source.format == "hepmc3":
-            counted = int(header[3]) == particles
+            counted = int(header[V3_PARTICLE_COUNT]) == particles
         else:
             vertices = PARTICLES_OF_VERTEX.findall(source.text)
             announced = sum(map(int, itertools.chain.from_iterable(vertices)))
-            counted = (int(header[8]), announced) == (len(vertices), particles)
+            counted = (int(header[V2_VERTEX_COUNT]), announced) == (len(vertices), particles)
     except (IndexError, ValueError):
         return False
     return counted and source.text.endswith("\n")
 
 
 def _parse(source: EventText, keeps_units: bool) -> dict[str, np.ndarray] | str:
-    """The columns of the event's record, or its fault."""
+    """Return the columns of the event's record, or the event's fault."""
     if not re.match(r"E +-?[0-9]+\s", source.text):
         return "has no number on its E line"
     if bad := BAD_PARTICLE_LINE.search(source.text):
         return f"has a NaN, or something else that is not a number, in the line {bad[1][:200]}"
     if not _is_whole(source):
         return "is damaged: it does not have the particles and vertices that it announces"
-    if not (count := source.text.count("\nP ")):
+    count = source.text.count("\nP ")
+    if not count:
         return NO_ENTRIES  # HepMC writes such events, and cannot read them
     linked = _linked_entries(source, keeps_units)
     if linked is not None and len(linked["E"]) == count:
@@ -253,13 +283,13 @@ def _loose_entries(source: EventText, keeps_units: bool) -> dict[str, np.ndarray
     if any(len(words) != 9 if is_v3 else len(words) < 12 for words in rows):
         raise ValueError
     table = np.array([[words[k] for k in PARTICLE_WORDS[source.format]] for words in rows], float)
-    if len(np.unique(table[:, 0])) < len(table):
+    if len(np.unique(table[:, NUMBER])) < len(table):
         raise ValueError
     in_mev = not keeps_units and re.search(r"\nU +MEV", source.text)
-    momenta = table[:, 2:6].T * (1e-3 if in_mev else 1.0)
+    momenta = table[:, MOMENTUM].T * (1e-3 if in_mev else 1.0)
     return dict(zip(COMPONENTS, momenta, strict=True)) | {
-        "pdg_id": table[:, 1].astype(np.int32),
-        "status": table[:, 6].astype(np.int32),
+        "pdg_id": table[:, PDG_ID].astype(np.int32),
+        "status": table[:, STATUS].astype(np.int32),
         "mother": np.full(len(table), NONE),
         **{mark: np.zeros(len(table), bool) for mark in ("joint", "signal")},
     }

@@ -17,12 +17,14 @@ from recolab.jets.readers.validation import AUTO, ReadContext
 
 BATCH = 10_000  # events
 WORDS = 13  # of a particle: id, status, 2 mothers, 2 colours, px, py, pz, E, mass, lifetime, spin
+CODES, MOMENTUM = slice(0, 4), slice(6, 10)  # of those words: the id to the mothers, and px to E
+COUNT, WEIGHT = 0, 2  # the words of an event's first line that hold its particle count and weight
 # A generator may add lines of its own below the particles, but none that starts as theirs do.
 LIKE_PARTICLE = re.compile(r"([-+]?[0-9]+ ){6}([-+.0-9e]+ ){4}")
 
 
 def read_lhe(file: Path, context: ReadContext) -> Iterator[Events]:
-    """The file's events, in chunks. They are numbered by their place in the file."""
+    """Read a Les Houches file, and yield chunks of checked events, numbered from 0 in the file."""
     chosen = None if context.settings.weight in (AUTO, None) else str(context.settings.weight)
     elements, done = event_elements(file, context.log, named_weights=chosen is not None), 0
     while True:
@@ -51,7 +53,7 @@ def read_lhe(file: Path, context: ReadContext) -> Iterator[Events]:
 
 
 class _DamagedError(Exception):
-    """With words that follow the event's name."""
+    """An event cannot be parsed. The message is words that follow the event's name."""
 
 
 def _parse(element: EventElement, weight_id: str | None) -> tuple[float, np.ndarray]:
@@ -61,8 +63,9 @@ def _parse(element: EventElement, weight_id: str | None) -> tuple[float, np.ndar
     lines = _plain(element.text).splitlines()
     rows = [words for line in lines if (words := line.partition("#")[0].split())]
     try:
-        heading, count = rows[0], int(rows[0][0])
-        weight = float(heading[2] if weight_id is None else _plain(element.weights[weight_id]))
+        heading = rows[0]
+        count = int(heading[COUNT])
+        weight = float(heading[WEIGHT] if weight_id is None else _plain(element.weights[weight_id]))
         entries = np.array(rows[1 : count + 1], float).reshape(abs(count), WORDS)
     except (IndexError, ValueError) as error:
         raise _DamagedError(
@@ -78,10 +81,10 @@ def _parse(element: EventElement, weight_id: str | None) -> tuple[float, np.ndar
 def _record(rows: list[np.ndarray]) -> tuple[Record, dict[int, str]]:
     """The record of events that each have a table of particles, and the faults of some."""
     table, counts = np.concatenate(rows), np.array([len(entries) for entries in rows])
-    codes = table[:, :4]
+    codes = table[:, CODES]
     whole = (np.abs(codes) < 2**31) & (codes == np.round(codes))
     code, status, first, last = np.where(whole, codes, 0).astype(np.int32).T
-    columns = dict(zip(COMPONENTS, table[:, 6:10].T, strict=True)) | {
+    columns = dict(zip(COMPONENTS, table[:, MOMENTUM].T, strict=True)) | {
         "pdg_id": code,
         "status": status,
         "mother": first - 1,

@@ -30,15 +30,30 @@ TAG = re.compile(rb"<(/?)(\w+)[^<>]*>?")
 
 @dataclass(slots=True)
 class EventElement:
-    """The content of one `<event>`. Text comes in the pieces that the parser gave."""
+    """The content of one `<event>`. Text comes in the pieces that the parser gave.
 
-    text: list[str] = field(default_factory=list)  # up to the first inner tag, less comments
-    weights: dict[str, list[str]] = field(default_factory=dict)  # of each <wgt>, by its id
-    fault: str = ""  # words that follow the event's name
+    Attributes:
+        text: The text up to the first inner tag, less comments.
+        weights: The text of each `<wgt>`, by its id.
+        fault: If the event is damaged, words that say so and follow its name.
+    """
+
+    text: list[str] = field(default_factory=list)
+    weights: dict[str, list[str]] = field(default_factory=dict)
+    fault: str = ""
 
 
 def event_elements(file: Path, log: ReadLog, named_weights: bool) -> Iterator[EventElement]:
-    """Each event of a plain or compressed file. Its `weights` are filled with `named_weights`."""
+    """Yield each `<event>` of a plain or compressed Les Houches file.
+
+    Args:
+        file: The file.
+        log: Gets a remark if the file has no closing tag.
+        named_weights: Whether to fill each event's `weights`.
+
+    Raises:
+        InputError: If the file cannot be read, or is not Les Houches text.
+    """
     markup, damage = _Markup(named_weights), None
     try:
         for block in _blocks(file):
@@ -48,7 +63,8 @@ def event_elements(file: Path, log: ReadLog, named_weights: bool) -> Iterator[Ev
         damage = error
     if not markup.opened:
         not_lhe = f"is not Les Houches text in UTF-8: it has no <{ROOT}>"
-        raise InputError(f"{file} {f'cannot be read: {damage}' if damage else not_lhe}.")
+        problem = f"cannot be read: {damage}" if damage else not_lhe
+        raise InputError(f"{file} {problem}.")
     if damage or markup.event:
         yield EventElement(fault=CUT_OFF)
     elif markup.in_comment and not markup.closed:
@@ -58,7 +74,7 @@ def event_elements(file: Path, log: ReadLog, named_weights: bool) -> Iterator[Ev
 
 
 def _blocks(file: Path) -> Iterator[str]:
-    """Whole lines, so that no mark of a comment is split."""
+    """Yield the text in blocks of whole lines, so that no mark of a comment is split."""
     with open_compressed(file) as stream:
         while True:
             lines: list[str] = []
@@ -84,6 +100,7 @@ class _Markup:
         self._restart()
 
     def feed(self, text: str) -> None:
+        """Parse the next block of text, and start a new parser after each fault."""
         block = text.encode().translate(ALLOWED)
         for old, new in REWRITTEN.items():
             block = block.replace(old, new)
@@ -100,7 +117,7 @@ class _Markup:
                 return
 
     def take(self) -> list[EventElement]:
-        """The events that have ended since the last call."""
+        """Return the events that have ended since the last call."""
         finished, self._finished = self._finished, []
         return finished
 

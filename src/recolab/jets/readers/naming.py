@@ -34,8 +34,17 @@ HEADER = re.compile(r"(?i)(?:(?:event|evt)_?(?:info|header)?(?:aux(?:dyn)?)?|hea
 
 
 def particle_columns(columns: Columns, context: ReadContext) -> dict[str, str]:
-    """From each field of a particle to its column. The columns share a prefix, which may be ""."""
-    collection, (found, partial) = context.settings.collection, _collections(columns.names)
+    """Find the columns that hold a table's particles. They share a prefix, which may be "".
+
+    Returns:
+        From each field of a particle, such as "px" or "pdg_id", to its column.
+
+    Raises:
+        InputError: If no columns make four-momenta.
+        SettingError: If the setting `collection` must choose among several, or names none.
+    """
+    collection = context.settings.collection
+    found, partial = _collections(columns.names)
     if not found:
         raise InputError(
             f"{columns.source} needs the columns px, py, pz and E, or pt, eta, phi and mass, with "
@@ -43,8 +52,12 @@ def particle_columns(columns: Columns, context: ReadContext) -> dict[str, str]:
             f"It has: {listed(columns.names, LIKE_MOMENTUM) or 'no named column'}."
         )
     likely = [name for name in found if LIKE_PARTICLES.fullmatch(name)]
-    usual = [name for name in FIRST_CHOICES if name in found][:1] or likely or [""]
-    chosen = [str(collection).rstrip("._")] if collection else usual if len(found) > 1 else [*found]
+    if collection:
+        chosen = [str(collection).rstrip("._")]
+    elif len(found) == 1:
+        chosen = [*found]
+    else:
+        chosen = [name for name in FIRST_CHOICES if name in found][:1] or likely or [""]
     if len(chosen) > 1 or chosen[0] not in found:
         raise SettingError(
             f"{columns.source} has the four-momenta {', '.join(sorted(filter(None, found)))}. "
@@ -64,7 +77,14 @@ def particle_columns(columns: Columns, context: ReadContext) -> dict[str, str]:
 def find_weight(
     columns: Columns, context: ReadContext, usual: Sequence[str] = WEIGHTS
 ) -> list[str]:
-    """The columns that may hold the events' weights, the likeliest first."""
+    """List the columns that may hold the events' weights, the likeliest first.
+
+    That is the column which the setting `weight` names, or with "auto" those that have one of the
+    `usual` names, as `plain_heading` spells them.
+
+    Raises:
+        SettingError: If the table lacks the column that the setting names.
+    """
     chosen = context.settings.weight
     if chosen == AUTO:
         spelt = {plain_heading(name): name for name in columns.names}
@@ -75,7 +95,10 @@ def find_weight(
 
 
 def remark_on_other_weights(columns: Columns, taken: Sequence[str], context: ReadContext) -> None:
-    """For a table with no weight of a usual name. `taken` are its particles' columns."""
+    """Tell the user of columns that look like weights, in a table that is read without any.
+
+    `taken` are the particles' columns, which are not mentioned.
+    """
     if others := [name for name in columns.names if LIKE_WEIGHT.search(name) and name not in taken]:
         context.log.remark(
             columns.source,
@@ -85,7 +108,7 @@ def remark_on_other_weights(columns: Columns, taken: Sequence[str], context: Rea
 
 
 def with_plain_labels(columns: Columns) -> Columns:
-    """With columns `run`, `lumi`, `event` and `weight`, where the table has them by other names."""
+    """Add the columns `run`, `lumi`, `event` and `weight`, where a table names them otherwise."""
     bare = {name[match.end() :]: name for name in columns.names if (match := HEADER.match(name))}
     origins = {label: bare[name] for label, name in identity_headings(bare).items()}
     if {"entry", "subentry"} <= {*columns.names}:  # the index of awkward's and uproot's DataFrames
@@ -105,7 +128,7 @@ def with_plain_labels(columns: Columns) -> Columns:
 
 
 def _first(values: ak.Array, label: str) -> ak.Array:
-    """A header may be a list of one record, and ATLAS's nominal weight is the first of a list."""
+    """Take each list's first entry: a header's only record, or ATLAS's nominal weight."""
     if values.ndim == 1:
         return values
     is_unweighted = label == "weight" and not ak.count(values)  # as recorded collisions are
@@ -113,7 +136,7 @@ def _first(values: ak.Array, label: str) -> ak.Array:
 
 
 def _collections(names: Sequence[str]) -> tuple[dict[str, dict[str, str]], list[str]]:
-    """The fields of each prefix that has four-momenta; and particles' columns that make none."""
+    """Return the fields of each prefix that has four-momenta, and particles' incomplete columns."""
     spelt = {old.sub(new, name): name for old, new in RESPELT.items() for name in names}
     spelt |= {name: name for name in names}
     found, partial = {}, []

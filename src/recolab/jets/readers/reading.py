@@ -41,19 +41,23 @@ def read(
     workers: int | None = None,
     **settings: Any,
 ) -> Events:
-    """The events of files, or of a table in memory. No cut is applied.
+    """Read the events of files, or of a table in memory. No cut is applied.
 
     Args:
         source: A file, a folder or a glob, or a list of these; they are read in that order, and
-            each file once. Or a DataFrame, an awkward array or a NumPy array of records, laid out
-            as a Parquet file is. Masked particles are left out, and the others keep their `index`.
+            each file once. Files are HepMC, LHE, ROOT, Parquet or JSON. Or a DataFrame, an awkward
+            array or a NumPy array of records, laid out as a Parquet file is. Masked particles are
+            left out, and the others keep their `index`.
         max_events: How many events to read from the start; by default all.
         workers: The number of processes that parse large HepMC files.
-        settings: Those under `data.reader`, such as `unit="MeV"`. With `skip_bad_events=True`, the
-            result's `read_log` lists what is left out.
+        **settings: The attributes of `ReaderSettings`, such as `unit="MeV"`. With
+            `skip_bad_events=True`, the result's `read_log` lists what is left out.
 
     Returns:
         The events, with momenta in GeV.
+
+    Raises:
+        InputError: If an event or a file is bad and is not skipped, or a setting does not suit it.
     """
     for name in settings:
         check_choice("A setting", name, READER_SETTINGS)
@@ -63,11 +67,12 @@ def read(
 
 @dataclass(frozen=True)
 class Reader(ReaderSettings):
-    """Events that are skipped count towards `max_events`."""
+    """Reads events of any format, with the settings that `ReaderSettings` describes."""
 
     def read(
         self, source: EventInput, log: ReadLog, max_events: int | None, workers: int | None
     ) -> Events:
+        """Read all events at once, with their truth. The arguments are those of `stream`."""
         parts = list(self.stream(source, log, max_events, workers, truth=True))
         return Events.concatenate(parts).with_vectors()
 
@@ -98,7 +103,7 @@ class Reader(ReaderSettings):
             check_count("max_events", max_events)
         if workers is not None:
             check_count("workers", workers)
-        context = ReadContext(self, log, max_events, workers or usable_cores(), truth)
+        context = ReadContext(self, log, max_events, usable_cores(workers), truth)
         has_weights = set()  # one entry for the chunks with weights, and one for those without
         for part in filter(len, self._parts(source, context)):
             has_weights.add("weight" in part.labels)
@@ -131,14 +136,16 @@ class Reader(ReaderSettings):
 
 
 def name_of(source: EventInput) -> str:
-    """What messages call a source."""
-    if not (paths := _paths_of(source)):
+    """Return what messages call the input: its first paths, or "the given data"."""
+    paths = _paths_of(source)
+    if not paths:
         return "the given data"
-    return ", ".join(map(str, paths[:3])) + (f" and {len(paths) - 3:,} more" * (len(paths) > 3))
+    shown = ", ".join(map(str, paths[:3]))
+    return f"{shown} and {len(paths) - 3:,} more" if len(paths) > 3 else shown
 
 
 def _paths_of(source: EventInput) -> list[str | Path] | None:
-    """None if the source is a table in memory."""
+    """Return the input as a list of paths, or None if it is a table in memory."""
     if isinstance(source, str | Path):
         return [source]
     if isinstance(source, list | tuple) and all(isinstance(each, str | Path) for each in source):
@@ -147,7 +154,7 @@ def _paths_of(source: EventInput) -> list[str | Path] | None:
 
 
 def _files(paths: Sequence[str | Path], log: ReadLog) -> list[Path]:
-    """A file that several of the paths lead to is read once, lest its events count twice."""
+    """List the files that the paths lead to, each once, so that no event counts twice."""
     if not paths:
         raise InputError("The list of paths is empty.")
     files: dict[Path, Path] = {}
@@ -171,4 +178,5 @@ def _read_file(file: Path, context: ReadContext) -> Iterator[Events]:
             yield from read_table(table, context)
     else:
         context.refuse_setting(file, "collection")
-        yield from (read_lhe if file.name.lower().endswith(LHE) else read_hepmc)(file, context)
+        read_text = read_lhe if file.name.lower().endswith(LHE) else read_hepmc
+        yield from read_text(file, context)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from recolab.errors import InputError
 from recolab.jets.data.arrays import RIGHT_ORDER, event_of_each, flatten_momenta, positions
 from recolab.jets.data.events import Events
-from recolab.jets.data.kinematics import COMPONENTS
+from recolab.jets.data.kinematics import COMPONENTS, ENERGY
 from recolab.jets.data.masks import is_masked_out
 from recolab.jets.readers.columns import Batch, Columns
 from recolab.jets.readers.naming import (
@@ -27,7 +27,12 @@ from recolab.sources.text import MISSING
 
 
 def read_table(columns: Columns, context: ReadContext) -> Iterator[Events]:
-    """The table's events, in chunks."""
+    """Read a table with a row for each event or for each particle, and yield checked events.
+
+    Raises:
+        InputError: If the table has no four-momenta, or has a row for each particle but no column
+            that tells the events apart.
+    """
     columns = with_plain_labels(columns)
     source, wanted = columns.source, particle_columns(columns, context)
     identity, weight = identity_headings(columns.names), find_weight(columns, context)
@@ -43,7 +48,7 @@ def read_table(columns: Columns, context: ReadContext) -> Iterator[Events]:
         raise InputError(f"{source} has one row a particle, so it needs a column 'event'.")
 
     def unmasked(batch: Batch) -> Batch:
-        """A row that is masked whole belongs to no event."""
+        """Drop the rows that are masked whole, which belong to no event."""
         if not (by_particle and columns.has_masks):
             return batch
         hidden = is_masked_out(ak.zip(_fields(batch, wanted, source)))
@@ -75,7 +80,14 @@ def read_table(columns: Columns, context: ReadContext) -> Iterator[Events]:
 def labels_of(
     batch: Batch, source: str, weight: Sequence[str], context: ReadContext
 ) -> pd.DataFrame:
-    """Each row's `file`, by default `source`, and any `run`, `lumi`, `event` and `weight`."""
+    """Collect each row's `file`, and any `run`, `lumi`, `event` and `weight`, as a DataFrame.
+
+    Args:
+        batch: Some rows of a table.
+        source: The table's name, which is the `file` unless a column gives that.
+        weight: The columns that may hold the weights. The first is used, if there is any.
+        context: Gets a remark if the weights are lists.
+    """
     labels = _identities(batch, source)
     for name in weight[:1]:
         values = _numeric(batch[name], name, source)
@@ -89,7 +101,7 @@ def labels_of(
 def _weighs_events(
     first: Batch, name: str, by_particle: bool, source: str, context: ReadContext
 ) -> bool:
-    """Judged once for a file, by its first rows: some columns of these names weigh particles."""
+    """Judge by a file's first rows whether a column weighs events, and not particles."""
     if first[name].ndim > 1:
         context.log.remark(source, f"has lists in {name}, which are not taken as event weights")
         return False
@@ -102,7 +114,7 @@ def _weighs_events(
 
 
 def _varies(weights: pd.Series, event: np.ndarray) -> np.ndarray:
-    """For each event, by more than float32's rounding."""
+    """Tell for each event whether its rows' weights differ by more than float32's rounding."""
     low, high = weights.groupby(event).agg(["min", "max"]).to_numpy().T
     return high - low > 1e-6 * abs(high)
 
@@ -159,7 +171,7 @@ def _flat(lists: ak.Array) -> tuple[ak.Array, np.ndarray]:
 
 
 def _is_meant(field: str, name: str, values: ak.Array) -> bool:
-    """A status or an id may be a word, and `pid` may just count the particles."""
+    """Tell whether a column holds what its name suggests; `pid` may just count the particles."""
     if field not in ("pdg_id", "status"):
         return True
     if "string" in str(values.type):
@@ -168,8 +180,9 @@ def _is_meant(field: str, name: str, values: ak.Array) -> bool:
 
 
 def _whole_events(columns: Columns, batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Rows of particles, cut between events. If some event's rows lie apart, all rows at once."""
-    if len(opening := list(itertools.islice(batches, 2))) == 1:
+    """Recut batches of particles between events, or join them all if an event's rows lie apart."""
+    opening = list(itertools.islice(batches, 2))
+    if len(opening) == 1:
         yield from opening
         return
     headings, heads, done = list(identity_headings(columns.names).values()), [], 0
@@ -184,7 +197,8 @@ def _whole_events(columns: Columns, batches: Iterator[Batch]) -> Iterator[Batch]
     for batch in itertools.chain(opening, batches):
         held.append(batch)
         end += len(batch[headings[0]])
-        if count := cuts[np.searchsorted(cuts, end, "right") - 1] - start:
+        count = cuts[np.searchsorted(cuts, end, "right") - 1] - start  # rows of whole events
+        if count:
             joined = {name: ak.concatenate([part[name] for part in held]) for name in batch}
             yield {name: values[:count] for name, values in joined.items()}
             held, start = [{name: v[count:] for name, v in joined.items()}], start + count
@@ -201,7 +215,7 @@ def _starts(labels: pd.DataFrame) -> np.ndarray:
 def _group(
     labels: pd.DataFrame, values: Batch, source: str, context: ReadContext
 ) -> tuple[pd.DataFrame, ak.Array, dict[int, str]]:
-    """From a row a particle to a row an event."""
+    """Group rows of particles into events, and return their labels, particles and faults."""
     keys = labels.drop(columns="weight", errors="ignore")
     starts = np.flatnonzero(_starts(keys))
     of_stretch, events = group_rows(keys.iloc[starts])
@@ -246,7 +260,7 @@ def _zip_lists(columns: Batch) -> tuple[ak.Array, dict[int, str]]:
 
 
 def _without_gaps(particles: ak.Array, only_padding: bool) -> ak.Array:
-    """Less the entries that have no coordinate, or only those at each event's end.
+    """Drop the entries that have no coordinate, or only those at each event's end.
 
     The others keep their positions, as the field `index`.
     """
@@ -263,9 +277,9 @@ def _without_gaps(particles: ak.Array, only_padding: bool) -> ak.Array:
 
 
 def _check_not_polar(particles: ak.Array, name: str) -> None:
-    """Rows of pt, eta, phi and E have energy enough, but fit E = pt cosh(eta) better than |p|."""
+    """Refuse rows of pt, eta, phi and E, which fit E = pt cosh(eta) better than E = |p|."""
     momenta, _ = flatten_momenta(particles)
-    momenta = momenta[np.isfinite(momenta).all(axis=1) & (momenta[:, 3] > 0)]
+    momenta = momenta[np.isfinite(momenta).all(axis=1) & (momenta[:, ENERGY] > 0)]
     first, second, third, energy = momenta.T
     if len(momenta) and (first > 0).all() and (np.abs([second, third]) < 20).all():
         polar, cartesian = (

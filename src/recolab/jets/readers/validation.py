@@ -23,6 +23,7 @@ from recolab.jets.data.arrays import (
     positions,
 )
 from recolab.jets.data.events import PARTON_FIELDS, PILEUP_FIELDS, Events
+from recolab.jets.data.kinematics import COMPONENTS
 from recolab.jets.data.record import INVISIBLE
 from recolab.settings import check_choice
 from recolab.sources.reading import ReadLog, SettingError
@@ -35,7 +36,7 @@ MOST_LISTED = 40  # names in a message
 
 
 def listed(names: Sequence[str], likely: re.Pattern[str]) -> str:
-    """Names for a message. If there are too many, those in which `likely` is found come first."""
+    """Join names for a message. Of too many, those in which `likely` is found are shown first."""
     if len(names) <= MOST_LISTED:
         return ", ".join(names)
     shown = sorted(names, key=lambda name: not likely.search(name))[:MOST_LISTED]
@@ -44,7 +45,19 @@ def listed(names: Sequence[str], likely: re.Pattern[str]) -> str:
 
 @dataclass(frozen=True)
 class ReaderSettings:
-    """Those under `data.reader`, which conf/data/jets.yaml explains."""
+    """The settings under `data.reader`.
+
+    Attributes:
+        skip_bad_events: Whether to list bad events and unreadable files, and go on without them.
+        unit: "GeV" or "MeV". None is the file's own unit, or GeV if the file states none.
+        weight: The name of the events' weight. "auto" is the nominal one, and None ignores weights.
+        invisible: The PDG ids to drop, of either sign.
+        tree: The tree of a ROOT file. None is `Delphes`, `Events` or the only one.
+        collection: The prefix of the particles' columns, or Delphes collections joined by "+". None
+            finds the particles by their names.
+        whole: False if the events hold only jets' constituents. None judges NanoAOD by its content,
+            and takes all other events as whole.
+    """
 
     skip_bad_events: bool = False
     unit: str | None = None
@@ -68,22 +81,34 @@ class ReaderSettings:
 
 @dataclass
 class ReadContext:
-    """One pass over a source. Readers hand it their events, a chunk at a time."""
+    """The state of one pass over the input, which the readers of all formats share.
+
+    A reader hands each chunk of what it has parsed to `checked_events`.
+
+    Attributes:
+        settings: The user's settings.
+        log: Collects bad events and remarks, or stops the reading at the first bad event.
+        events_left: How many more events may be read, sound or not; None for no limit.
+        workers: The number of processes that may parse.
+        truth: Whether the partons and the true particles are wanted.
+        seen: How many events have been read, sound or not.
+    """
 
     settings: ReaderSettings = field(default_factory=ReaderSettings)
     log: ReadLog = field(default_factory=ReadLog)
-    events_left: int | None = None  # for further events, sound or not
+    events_left: int | None = None
     workers: int = 1
-    truth: bool = True  # whether partons and true particles are wanted
+    truth: bool = True
     seen: int = 0
     _with_final_state: set[str | Path] = field(default_factory=set)  # files
 
     def refuse_setting(self, source: object, name: str) -> None:
-        """A setting that means nothing to this format."""
+        """Raise a `SettingError` if the user set `name`, which means nothing to this `source`."""
         if getattr(self.settings, name) is not None:
             raise SettingError(f"data.reader.{name} has no effect on {source}. Leave it out.")
 
     def no_such_weight(self, source: object, names: Sequence[str]) -> SettingError:
+        """Make the error for a `source` that has the weights `names`, but not the chosen one."""
         shown = listed(names, LIKE_WEIGHT) or "no name"
         return SettingError(
             f"{source} has no weight called {self.settings.weight!r}. It has: {shown}."
@@ -92,12 +117,18 @@ class ReadContext:
     def check_final_state(self, source: str | Path, sizes: np.ndarray, final: ak.Array) -> None:
         """Refuse a generator's file if its first chunk of records has nothing to cluster.
 
-        `sizes` are the numbers of entries in the records, and `final` their entries of status 1.
+        Later events without a final state get a remark.
+
+        Args:
+            source: The file.
+            sizes: The number of entries in each event's record.
+            final: Each event's entries of status 1.
         """
         has_final = ak.to_numpy(ak.num(final)) > 0
         if has_final.any():
             self._with_final_state.add(source)
-        if not (lacking := np.count_nonzero((sizes > 0) & ~has_final)):
+        lacking = np.count_nonzero((sizes > 0) & ~has_final)
+        if not lacking:
             return
         if source not in self._with_final_state:
             raise InputError(
@@ -117,16 +148,29 @@ class ReadContext:
         unit: str | None = None,
         whole: bool = True,
     ) -> Events:
-        """The sound events, from records in any coordinates. The rest go to the log.
+        """Turn a chunk of parsed events into `Events`, in GeV and with only visible particles.
 
-        `faults` are those that the reader has found, by the event's position. `unit` is the one
-        that the format states, if it does.
+        Faulty events go to the log, and those beyond `events_left` are dropped.
+
+        Args:
+            labels: A row for each event, as in `Events`.
+            particles: A list of records for each event, in any coordinates.
+            partons: The hard partons in the same form, if known.
+            without_pileup: The true particles of the hard collisions in the same form, if known.
+            faults: By an event's position, a fault that the reader has found.
+            unit: The unit that the format states, if any. The user's setting overrules it.
+            whole: Whether the format holds whole events. The user's setting overrules it.
+
+        Raises:
+            InputError: If an event is faulty and the log does not skip bad events, or if the
+                momenta seem to be in the wrong order or unit.
         """
         settings, labels = self.settings, labels.iloc[: self.events_left].reset_index(drop=True)
         found = {place: fault for place, fault in (faults or {}).items() if place < len(labels)}
         source = labels["file"].iloc[0] if len(labels) else ""
         self.seen += len(labels)
-        self.events_left = self.events_left and self.events_left - len(labels)
+        if self.events_left is not None:
+            self.events_left -= len(labels)
         if len(labels) and settings.invisible != INVISIBLE and "pdg_id" not in particles.fields:
             raise SettingError(f"data.reader.invisible has no effect: {source} has no PDG ids.")
         scale = IN_GEV[(settings.unit or unit or "GeV").lower()]
@@ -160,19 +204,17 @@ class ReadContext:
         elif "weight" in labels:
             for position in np.flatnonzero(~np.isfinite(labels["weight"])).tolist():
                 found.setdefault(position, "has a weight that is missing, NaN or infinite")
-        return Events(
-            labels,
-            tidy(particles, "particle", ("index", "pdg_id", "boson", *PILEUP_FIELDS)),
-            tidy(partons, "parton", list(PARTON_FIELDS)[4:]),
-            None
-            if without_pileup is None
-            else tidy(without_pileup, "true particle", ("index", "pdg_id")),
-            self.log,
-            whole if settings.whole is None else settings.whole,
-        ).skip_faulty(found)
+        particles = tidy(particles, "particle", ("index", "pdg_id", "boson", *PILEUP_FIELDS))
+        partons = tidy(partons, "parton", [k for k in PARTON_FIELDS if k not in COMPONENTS])
+        if without_pileup is not None:
+            without_pileup = tidy(without_pileup, "true particle", ("index", "pdg_id"))
+        if settings.whole is not None:
+            whole = settings.whole
+        events = Events(labels, particles, partons, without_pileup, self.log, whole)
+        return events.skip_faulty(found)
 
     def _without_partons(self, partons: ak.Array, events: list[int], source: str) -> ak.Array:
-        """An unphysical parton spoils its event's truth, and not the particles."""
+        """Empty the partons of `events`: an unphysical parton spoils only its event's truth."""
         if not events:
             return partons
         self.log.remark(
@@ -186,7 +228,7 @@ class ReadContext:
     def _visible(
         self, records: ak.Array, fields: Sequence[str]
     ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-        """Momenta, each event's count, and those of `fields` that are there, with an `index`."""
+        """Return the visible particles' momenta, each event's count, and `index` and `fields`."""
         momenta, counts = flatten_momenta(records)
         more = {"index": positions(counts)}
         more |= {name: column(records[name]) for name in fields if name in records.fields}

@@ -1,4 +1,8 @@
-"""Events as training sees them: their graphs, the same after a small shake, and the truth."""
+"""Events as training sees them: their graphs, the truth, and the effect of a small shake.
+
+A "shake" adds a few soft emissions to an event and turns its hardest cells a little. Training
+penalises the cells that a shake would send to another jet.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,21 +13,25 @@ import torch
 
 from recolab.jets.data.arrays import sum_by
 from recolab.jets.data.grid import median_densities
-from recolab.jets.data.kinematics import massless
+from recolab.jets.data.kinematics import PHI, PT, Y, massless
 from recolab.jets.models.areas import area_ghosts, diffuse_momenta
 from recolab.jets.models.cells import find_cells
 from recolab.jets.models.ghosts import GHOST_SCALE
-from recolab.jets.models.learnt.flow import QUIET_FLOW, Graph, build_graph
+from recolab.jets.models.learnt.flow import CELL, QUIET_FLOW, Graph, build_graph
 from recolab.jets.training.reward import Truth
 
 EMISSIONS, EMISSION_PT = 10, 0.1  # of a shake; GeV
 TURNED, TURN = 5, 0.002  # the hardest cells that a shake turns about the beam; rad
 SPRAYS = 200  # made-up events with nothing hard
 GHOST_AREA = 0.04  # coarser than in use, to spare time and memory
+LENGTH, FIRST_FEATURE = 0, 1  # the columns of an edge's inputs
 
 
 class Scene(NamedTuple):
-    """One set of particles as a graph. `Truth` describes the first seven arrays."""
+    """One set of particles as a graph, with its truth.
+
+    `Truth` describes the first seven arrays, and `Batch` the last two.
+    """
 
     cells: np.ndarray
     edges: np.ndarray
@@ -32,8 +40,8 @@ class Scene(NamedTuple):
     axes: np.ndarray
     jet_cuts: np.ndarray
     pileup: np.ndarray
-    inputs: np.ndarray  # (edges, 1 + FEATURES): length and features
-    shakes: np.ndarray  # what a shake adds to `inputs`; 0 where none is tried
+    inputs: np.ndarray
+    shakes: np.ndarray
 
 
 # One event: a scene; or one with pile-up, and then its twin without.
@@ -41,7 +49,14 @@ Example = tuple[Scene, ...]
 
 
 class Batch(NamedTuple):
-    """Several scenes, end to end."""
+    """Several scenes, end to end.
+
+    Attributes:
+        truth: What the reward needs, in NumPy.
+        inputs: Each edge's length and then its features, (edges, 1 + len(FEATURES)) in float16.
+        shakes: What a shake adds to `inputs`; 0 where none is tried, or the edge does not outlive
+            it.
+    """
 
     truth: Truth
     inputs: torch.Tensor
@@ -50,13 +65,10 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class ExampleMaker:
-    """Turns events into examples.
-
-    Its methods take four-momenta, (particles, 4) in GeV; rows as in `Truth.bosons`; and the least
-    pT of a jet that counts.
+    """Turns events into training examples.
 
     Attributes:
-        rng: Draws shakes and ghosts.
+        rng: Draws the shakes and the ghosts.
         max_eta: The acceptance, within which areas are subtracted.
         quiet_flow: The setting of `build_graph`.
     """
@@ -66,7 +78,13 @@ class ExampleMaker:
     quiet_flow: float = QUIET_FLOW
 
     def clean(self, momenta: np.ndarray, bosons: np.ndarray, jet_cut: float) -> Example:
-        """An event without pile-up, whose jets are the sums of their particles."""
+        """Make the example of an event without pile-up, whose jets are the sums of their particles.
+
+        Args:
+            momenta: The event's particles, (particles, 4) in GeV.
+            bosons: The event's rows of `Truth.bosons`.
+            jet_cut: The least pT of a jet that counts, in GeV.
+        """
         cells = find_cells(momenta)
         graph = build_graph(cells.places, self.quiet_flow)
         loads = np.column_stack([cells.momenta, np.bincount(cells.of_particle)])
@@ -75,9 +93,15 @@ class ExampleMaker:
     def with_pileup(
         self, crowded: np.ndarray, clean: np.ndarray, bosons: np.ndarray, jet_cut: float
     ) -> Example:
-        """An event with pile-up and its twin without, both under area subtraction.
+        """Make the example of an event with pile-up and its twin without, both area-subtracted.
 
         The twin only shows what pT the jets should have. It has no bosons, and no jet that counts.
+
+        Args:
+            crowded: The event's particles with pile-up, (particles, 4) in GeV.
+            clean: The particles of the hard collision alone.
+            bosons: The event's rows of `Truth.bosons`.
+            jet_cut: The least pT of a jet that counts, in GeV.
         """
         graph, loads, rho = self._subtracted(crowded)
         twin, twin_loads, _ = self._subtracted(clean)
@@ -87,25 +111,31 @@ class ExampleMaker:
         )
 
     def _subtracted(self, momenta: np.ndarray) -> tuple[Graph, np.ndarray, float]:
-        """The graph with ghosts; its cells less the diffuse flow in their ghosts' area; and rho."""
+        """Return the graph with ghosts, its cells' loads after area subtraction, and rho."""
         ghosts = area_ghosts(self.max_eta, GHOST_AREA, self.rng)
         cells = find_cells(np.concatenate([momenta, GHOST_SCALE * ghosts]))
         densities = median_densities(momenta, np.array([len(momenta)]), self.max_eta)
-        count, (of_particle, of_ghost) = len(cells.ids), np.split(cells.of_particle, [len(momenta)])
+        count = len(cells.ids)
+        of_particle, of_ghost = np.split(cells.of_particle, [len(momenta)])
         left = cells.momenta - diffuse_momenta(sum_by(of_ghost, ghosts, count), densities)
         loads = np.column_stack([left, np.bincount(of_particle, minlength=count)])
-        return build_graph(cells.places, self.quiet_flow), loads, densities[0, 0]
+        (rho,), _ = densities
+        return build_graph(cells.places, self.quiet_flow), loads, rho
 
     def _shakes(self, places: np.ndarray, graph: Graph) -> np.ndarray:
-        """How soft emissions and small turns change the inputs of the edges that outlive them."""
-        low, high = [[EMISSION_PT, places[1, 0], -np.pi], [EMISSION_PT, places[1, -1], np.pi]]
+        """Shake the event, and return the change in the inputs of the edges that outlive that."""
+        low, high = [EMISSION_PT, places[Y, 0], -np.pi], [EMISSION_PT, places[Y, -1], np.pi]
         moved = np.column_stack([places, self.rng.uniform(low, high, (EMISSIONS, 3)).T])
-        hardest = (-places[0]).argsort()[:TURNED]
-        moved[2, hardest] += self.rng.choice([-TURN, TURN], len(hardest))
-        order = moved[1].argsort(kind="stable")
+        hardest = (-places[PT]).argsort()[:TURNED]
+        moved[PHI, hardest] += self.rng.choice([-TURN, TURN], len(hardest))
+        order = moved[Y].argsort(kind="stable")
         after = build_graph(np.ascontiguousarray(moved[:, order]), self.quiet_flow)
-        keys = (edges @ [1, len(order)] for edges in (graph.edges, order[after.edges]))
-        _, rows, new_rows = np.intersect1d(next(keys), next(keys), True, return_indices=True)
+
+        # One number for each pair of cell and seed, by which the two graphs' edges are matched.
+        old_keys, new_keys = graph.edges @ [1, len(order)], order[after.edges] @ [1, len(order)]
+        _, rows, new_rows = np.intersect1d(
+            old_keys, new_keys, assume_unique=True, return_indices=True
+        )
         inputs = _inputs(graph)
         shakes = np.zeros(inputs.shape, np.float16)
         shakes[rows] = _inputs(after)[new_rows] - inputs[rows]
@@ -113,10 +143,10 @@ class ExampleMaker:
 
 
 def spray_inputs(rng: np.random.Generator) -> torch.Tensor:
-    """The edges of events that hold one spray of soft particles, and a few strays.
+    """List the edges of `SPRAYS` made-up events, each a spray of soft particles and a few strays.
 
     Returns:
-        Rows of an edge's length and its features.
+        Each edge's length and then its features, as in `Batch.inputs` but in float32.
     """
     inputs = []
     for count, strays in rng.integers([5, 0], [40, 20], (SPRAYS, 2)):
@@ -128,16 +158,23 @@ def spray_inputs(rng: np.random.Generator) -> torch.Tensor:
 
 
 def collate(examples: Sequence[Example]) -> Batch:
-    """Join examples, and number their cells through the whole batch."""
+    """Join examples into a batch, and number their cells through all of it."""
     scenes = [scene for example in examples for scene in example]
-    cells, edges, seeds, *rest, inputs, shakes = map(np.concatenate, zip(*scenes, strict=True))
-    sizes = np.array([list(map(len, scene[:4])) for scene in scenes])
-    starts = np.cumsum([(0, 0, 0, 0), *sizes], axis=0)
-    edges = edges + np.repeat(starts[:-1, 0], sizes[:, 1])[:, None]
-    seeds += np.repeat(starts[:-1, 0], sizes[:, 2])
-    bosons, axes, jet_cuts, pileup = rest
-    truth = Truth(cells, edges, seeds, bosons, axes, jet_cuts, pileup, starts[:, 1:].copy())
-    return Batch(truth, torch.from_numpy(inputs), torch.from_numpy(shakes))
+    joined = Scene(*map(np.concatenate, zip(*scenes, strict=True)))
+    sizes = np.array([(len(each.edges), len(each.seeds), len(each.bosons)) for each in scenes])
+    edge_counts, seed_counts, _ = sizes.T
+    first_cells = np.cumsum([0, *(len(scene.cells) for scene in scenes[:-1])])
+    truth = Truth(
+        cells=joined.cells,
+        edges=joined.edges + np.repeat(first_cells, edge_counts)[:, None],
+        seeds=joined.seeds + np.repeat(first_cells, seed_counts),
+        bosons=joined.bosons,
+        axes=joined.axes,
+        jet_cuts=joined.jet_cuts,
+        pileup=joined.pileup,
+        starts=np.cumsum([(0, 0, 0), *sizes], axis=0),
+    )
+    return Batch(truth, torch.from_numpy(joined.inputs), torch.from_numpy(joined.shakes))
 
 
 def _scene(
@@ -148,7 +185,7 @@ def _scene(
     pileup: float,
     shakes: np.ndarray | None = None,
 ) -> Scene:
-    by_cell = graph.edges[:, 0].argsort(kind="stable")
+    by_cell = graph.edges[:, CELL].argsort(kind="stable")
     inputs = _inputs(graph)[by_cell].astype(np.float16)
     return Scene(
         loads.astype(np.float32),

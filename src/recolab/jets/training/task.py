@@ -5,14 +5,25 @@ from typing import Any
 
 import numpy as np
 import torch
+from typing_extensions import override
 
 from recolab.compiling import cached_njit
-from recolab.jets.models.learnt.definition import SEED_NEAR, SOFT_RADIUS
+from recolab.jets.data.kinematics import PX, PY
+from recolab.jets.models.learnt.definition import SOFT_RADIUS
+from recolab.jets.models.learnt.flow import CELL, SEED, SEED_NEAR
 from recolab.jets.models.learnt.network import Affinity
 from recolab.jets.simulation.mixture import check_range, log_interpolate
 from recolab.jets.training.datamodule import BosonData
-from recolab.jets.training.examples import Batch, spray_inputs
-from recolab.jets.training.reward import Truth, count_jets, follow_steps, pileup_shifts, score_steps
+from recolab.jets.training.examples import FIRST_FEATURE, LENGTH, Batch, spray_inputs
+from recolab.jets.training.reward import (
+    EDGE_START,
+    SEED_START,
+    Truth,
+    count_jets,
+    follow_steps,
+    pileup_shifts,
+    score_steps,
+)
 from recolab.runs.task import Task
 from recolab.settings import check_number
 
@@ -26,12 +37,15 @@ CHUNK = 4096  # edges, which the processor's cache holds
 
 
 class AffinityModule(Task):
-    """Trains an `Affinity`. Cells draw their steps with the odds affinity^sharpness.
+    """Trains an `Affinity` by policy gradient, so that bosons' jets land in their mass window.
+
+    Each cell draws the seed that it steps to, with the odds affinity^sharpness.
 
     The logged loss is the share of bosons that miss the window. `val/total` adds the costs, which
     are in bosons too, so that the best epoch is not one that wins bosons by unsound jets.
 
     Args:
+        model: The network.
         sharpness: The power in a step's odds, at the start and at the end of the training.
         steadiness: The cost of a cell that changes jet under soft emissions or small turns.
         fidelity: The cost, for each jet, of a mean shift of 1 GeV under pile-up. It grows as the
@@ -39,6 +53,7 @@ class AffinityModule(Task):
         jet_cost: The cost of a jet above the cut, so that it does not pay to inflate soft jets.
         soft_cost: The cost, for each event, of a mean squared gap of 1 between the reach of soft
             seeds and a plain cone's, under pile-up and in events with nothing hard.
+        **rest: The arguments of `Task`, such as the optimiser.
     """
 
     def __init__(
@@ -63,13 +78,14 @@ class AffinityModule(Task):
         self._sprays = spray_inputs(np.random.default_rng(self.seed))
 
     def idle_settings(self, command: str, data: BosonData) -> dict[str, str]:
+        """Name `fidelity` as having no effect, if no event gets pile-up."""
         return {} if data.pileup_share else {"fidelity": "while data.pileup_share is 0"}
 
+    @override
     def training_step(self, batch: Batch) -> torch.Tensor:
         truth = batch.truth
-        power = log_interpolate(
-            self.sharpness, self.global_step / self.trainer.estimated_stepping_batches
-        )
+        done = self.global_step / self.trainer.estimated_stepping_batches
+        power = log_interpolate(self.sharpness, done)
         dice = torch.rand(len(truth.cells)).numpy()
         chances, taken = _draw(truth, power * self._all_affinities(batch), dice)
         walk = follow_steps(truth, taken)
@@ -81,7 +97,7 @@ class AffinityModule(Task):
         self._log("train/loss", found.sum(), truth)
 
         # The policy gradient. Most edges are long decided, and need no backward pass.
-        cell = truth.edges[:, 0]
+        cell = truth.edges[:, CELL]
         advantages = power * chances * (gains - np.bincount(cell, chances * gains)[cell])
         rows = np.flatnonzero(np.abs(advantages) > NEGLIGIBLE)
         affinities, _ = self._judge(batch.inputs[rows])
@@ -93,6 +109,7 @@ class AffinityModule(Task):
         soft_gap = self._soft_gap(batch)
         return self.steadiness * changes + self.soft_cost * soft_gap - reward / events
 
+    @override
     def validation_step(self, batch: Batch) -> None:
         truth, power = batch.truth, self.sharpness[1]
         chances, taken = _draw(truth, power * self._all_affinities(batch), np.zeros(0, np.float32))
@@ -109,38 +126,42 @@ class AffinityModule(Task):
         self._log("val/total", found.sum() - costs, truth)
 
     def _changes(self, batch: Batch, chances: np.ndarray, power: float) -> torch.Tensor:
-        """How many cells of hard jets the batch's shakes are expected to send another way."""
-        truth, (cell, seed) = batch.truth, batch.truth.edges.T
-        pt = np.hypot(truth.cells[:, 0], truth.cells[:, 1])
+        """Return how many cells of hard jets the shakes are expected to send another way."""
+        truth = batch.truth
+        cell, seed = truth.edges.T
+        pt = np.hypot(truth.cells[:, PX], truth.cells[:, PY])
         is_hard = np.bincount(seed, chances * pt[cell])[seed] > HARD_PT
-        torn = np.flatnonzero(is_hard & (np.abs(chances - 0.5) < 0.47))
+        torn = np.flatnonzero(is_hard & (np.abs(chances - 0.5) < 0.47))  # edges not yet decided
         torn = torn[batch.shakes[torn].any(dim=1).numpy(force=True)]
         inputs = batch.inputs[torn].float()
         before = power * self._judge(inputs)[0]
         after = power * self._judge(inputs + batch.shakes[torn])[0]
+        # These have the values of `chances`, and the gradient of `before`.
         chance = (before.new_tensor(chances[torn]).logit() + before - before.detach()).sigmoid()
         return (chance * (1 - chance) * (after - before).abs()).sum()
 
     def _soft_gap(self, batch: Batch) -> torch.Tensor:
-        """The mean squared gap between the reach of some edges to soft seeds and a plain cone's.
+        """Return the mean squared gap between the reach of soft seeds and a plain cone's.
 
         No boson says what soft jets should be under pile-up, or in events with nothing hard.
         """
         truth = batch.truth
-        crowded = np.flatnonzero(np.repeat(truth.pileup > 0, np.diff(truth.starts[:, 0])))
+        edge_counts = np.diff(truth.starts[:, EDGE_START])
+        crowded = np.flatnonzero(np.repeat(truth.pileup > 0, edge_counts))
         drawn = torch.randint(max(len(crowded), 1), (min(len(crowded), SOFT_EDGES),))
         sprays = self._sprays[torch.randint(len(self._sprays), (SOFT_EDGES,))].to(self.device)
         total = torch.zeros((), device=self.device)
         for inputs in (batch.inputs[crowded[drawn.numpy()]].float(), sprays):
-            flow = 3 * (2 * inputs[:, 1 + SEED_NEAR]).expm1()  # in GeV again
+            flow = 3 * (2 * inputs[:, FIRST_FEATURE + SEED_NEAR]).expm1()  # in GeV again
             softness = ((SOFT_FLOW[1] - flow) / (SOFT_FLOW[1] - SOFT_FLOW[0])).clip(0, 1) ** 2
-            gaps = self._judge(inputs)[1] - SOFT_RADIUS
+            _, reach = self._judge(inputs)
+            gaps = reach - SOFT_RADIUS
             total = total + (softness * gaps**2).sum() / (softness.sum() + 1)
         return total
 
     def _judge(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         inputs = inputs.float()
-        return self.model(inputs[:, 0], inputs[:, 1:])
+        return self.model(inputs[:, LENGTH], inputs[:, FIRST_FEATURE:])
 
     @torch.no_grad()
     def _all_affinities(self, batch: Batch) -> np.ndarray:
@@ -155,28 +176,29 @@ class AffinityModule(Task):
 def _mean_shifts(truth: Truth, shifts: np.ndarray) -> np.ndarray:
     """Give each jet that has a shift the mean of those at its level of pile-up, and the rest 0."""
     known, means = ~np.isnan(shifts), np.zeros(len(shifts))
-    level = np.repeat(np.digitize(truth.pileup, PILEUP_LEVELS), np.diff(truth.starts[:, 1]))[known]
+    seed_counts = np.diff(truth.starts[:, SEED_START])
+    level = np.repeat(np.digitize(truth.pileup, PILEUP_LEVELS), seed_counts)[known]
     means[known] = np.bincount(level, shifts[known])[level] / np.bincount(level)[level]
     return means
 
 
 def _off_aim(mean_shifts: np.ndarray) -> np.ndarray:
-    """The mean shifts less `AIMED_SHIFT`. Jets that have none stay at 0."""
+    """Return the mean shifts less `AIMED_SHIFT`. Jets that have none stay at 0."""
     return mean_shifts - AIMED_SHIFT * (mean_shifts != 0)
 
 
 @cached_njit()
 def _draw(truth: Truth, logits: np.ndarray, dice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each edge's chance, and whether its cell takes it. Without `dice` it takes the likeliest."""
+    """Return each edge's chance, and whether its cell takes it: by `dice`, else the likeliest."""
     edges, first, likeliest = truth.edges, 0, len(dice) == 0
     chances, taken = np.empty(len(edges)), np.zeros(len(edges), np.bool_)
     while first < len(edges):
-        cell, end, stays, best = edges[first, 0], first, 1.0, first
+        cell, end, stays, best = edges[first, CELL], first, 1.0, first
         total = 0.0
-        while end < len(edges) and edges[end, 0] == cell:
+        while end < len(edges) and edges[end, CELL] == cell:
             chances[end] = np.exp(min(max(logits[end], -300), 300))
             total += chances[end]
-            stays *= edges[end, 1] != cell  # a seed stays by its edge to itself
+            stays *= edges[end, SEED] != cell  # a seed stays by its edge to itself
             best = end if chances[end] > chances[best] else best
             end += 1
         if likeliest:

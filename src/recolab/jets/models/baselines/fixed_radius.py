@@ -1,4 +1,4 @@
-"""The standard jet algorithms, and running any algorithm beside them."""
+"""Anti-kT, kT and Cambridge/Aachen, which FastJet runs."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,12 @@ ALGORITHMS = {"anti-kT": "antikt_algorithm", "kT": "kt_algorithm", "C/A": "cambr
 
 @dataclass(frozen=True)
 class Baseline:
-    """`anti-kT`, `kT` or `C/A`, as FastJet itself runs it."""
+    """One of the standard jet algorithms with a fixed radius, as FastJet itself runs it.
+
+    Attributes:
+        algorithm: "anti-kT", "kT" or "C/A".
+        radius: The radius R, in rapidity and azimuth.
+    """
 
     algorithm: str = "anti-kT"
     radius: float = 0.4
@@ -26,7 +31,12 @@ class Baseline:
         return f"{self.algorithm} {self.radius:g}"
 
     def labels(self, momenta: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """For each particle of events that lie end to end, the row of one in the same jet."""
+        """Cluster events, and label each particle with the row of one particle in its jet.
+
+        Args:
+            momenta: The particles of several events end to end, (particles, 4) in GeV.
+            counts: The number of particles in each event.
+        """
         import fastjet  # only here, to spare the other algorithms its start-up
 
         algorithm = getattr(fastjet, ALGORITHMS[self.algorithm])

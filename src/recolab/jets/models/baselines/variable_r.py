@@ -9,12 +9,21 @@ from recolab.errors import InputError
 from recolab.jets.data.kinematics import along_beam, position
 from recolab.settings import check_number
 
+# The rows of the scratch array, which has a column for each object that is still to be clustered.
+# RANK is 1 / pT^2, REACH the squared radius, and GAPS the squared distances from one object.
+Y, PHI, RANK, REACH, BOUND, GAPS = range(6)
+
 
 @dataclass(frozen=True, kw_only=True)
 class VariableR:
-    """Anti-kT with the radius `rho` / pT (both in GeV), held from `min_radius` to `max_radius`.
+    """Anti-kT with a radius that shrinks as `rho` / pT.
 
-    It makes the jets of fjcontrib's `VariableRPlugin` with `AKTLIKE`.
+    The jets are those of fjcontrib's `VariableRPlugin` with `AKTLIKE`.
+
+    Attributes:
+        rho: The radius times the pT, in GeV.
+        min_radius: The radius of the hardest jets.
+        max_radius: The radius of the softest jets.
     """
 
     rho: float = 25.0
@@ -31,12 +40,17 @@ class VariableR:
             )
 
     def labels(self, momenta: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """For each particle of events that lie end to end, the row of one in the same jet."""
+        """Cluster events, and label each particle with the row of one particle in its jet.
+
+        Args:
+            momenta: The particles of several events end to end, (particles, 4) in GeV.
+            counts: The number of particles in each event.
+        """
         parent, usable = np.arange(len(momenta)), np.flatnonzero(~along_beam(momenta))
         sums = np.array(momenta, float, order="C")
         settings = float(self.rho), float(self.min_radius), float(self.max_radius)
         for rows in np.split(usable, np.searchsorted(usable, np.cumsum(counts)[:-1])):
-            _cluster(sums, rows, parent, np.zeros((6, len(rows))), *settings)
+            _cluster(sums, rows, parent, np.zeros((GAPS + 1, len(rows))), *settings)
         while not np.array_equal(grandparent := parent[parent], parent):
             parent = grandparent
         return parent
@@ -58,7 +72,8 @@ def _cluster(
     object and its nearest neighbour. `bound` never exceeds an object's distance to its neighbour or
     the beam, and is made exact only when it is the least.
     """
-    y, phi, rank, reach, bound, gaps = work[0], work[1], work[2], work[3], work[4], work[5]
+    y, phi, rank, reach = work[Y], work[PHI], work[RANK], work[REACH]
+    bound, gaps = work[BOUND], work[GAPS]
     left = len(rows)
     for i in range(left):
         pt, y[i], phi[i] = position(sums[rows[i]])
@@ -83,13 +98,13 @@ def _cluster(
                 bound[k] = min(bound[k], rank[k] * gaps[k])
         left -= 1
         rows[j] = rows[left]
-        for k in range(5):
+        for k in range(GAPS):  # the last object takes the place of j
             work[k, j] = work[k, left]
 
 
 @cached_njit(fastmath=True)
 def _fill_gaps(gaps: np.ndarray, y: np.ndarray, phi: np.ndarray, count: int, i: int) -> None:
-    """Squared, in rapidity and azimuth."""
+    """Fill `gaps` with the squared distances in rapidity and azimuth from object i."""
     at_y, at_phi = y[i], phi[i]
     for k in range(count):
         across = np.pi - abs(np.pi - abs(phi[k] - at_phi))
@@ -98,8 +113,8 @@ def _fill_gaps(gaps: np.ndarray, y: np.ndarray, phi: np.ndarray, count: int, i: 
 
 @cached_njit()
 def _least(values: np.ndarray, count: int) -> int:
-    """Numbers that are not negative order as their bits do, and a minimum of those vectorises."""
-    bits = values.view(np.int64)
+    """Return the position of the least of the first `count` values, none of which is negative."""
+    bits = values.view(np.int64)  # these order as the values do, and their minimum vectorises
     least = bits[0]
     for k in range(count):
         least = min(least, bits[k])

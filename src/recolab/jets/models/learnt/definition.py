@@ -13,10 +13,9 @@ from recolab.compiling import cached_njit
 from recolab.errors import InputError
 from recolab.jets.models.cells import cambridge_aachen, exclusive_kt, find_cells, join_cells
 from recolab.jets.models.history import Merges
-from recolab.jets.models.learnt.flow import FEATURES, REACH, build_graph
+from recolab.jets.models.learnt.flow import CELL, REACH, ROLE, SEED, SEED_NEAR, build_graph
 from recolab.settings import check_number
 
-ROLE, SEED_NEAR = FEATURES.index("role"), FEATURES.index("seed_near")
 LEAST_REACH = 0.3  # of a seed with over 20 GeV near it; a softer one may leave its cells to others
 SOFT_RADIUS = 0.7  # of jets that are too soft for the network to judge
 
@@ -105,7 +104,7 @@ def judge_edges(layers: Layers, lengths: Any, features: Any) -> tuple[Any, Any]:
     Args:
         layers: The network's weights and biases.
         lengths: (edges,), in rapidity and azimuth.
-        features: (edges, FEATURES).
+        features: (edges, len(FEATURES)), as `build_graph` gives them.
 
     Returns:
         Each edge's log-affinity, and its reach: the length at which that falls to 0. A cell steps
@@ -127,10 +126,10 @@ def judge_edges(layers: Layers, lengths: Any, features: Any) -> tuple[Any, Any]:
 def _strongest_edges(
     count: int, edges: np.ndarray, affinities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The seed and the log-affinity of each cell's strongest edge; the latter is 0 if it stays."""
+    """Return the seed and the log-affinity of each cell's strongest edge, or itself and 0."""
     target, strongest = np.arange(count), np.zeros(count)
     for e in range(len(edges)):
-        cell, seed = edges[e, 0], edges[e, 1]
+        cell, seed = edges[e, CELL], edges[e, SEED]
         if affinities[e] > strongest[cell]:
             strongest[cell], target[cell] = affinities[e], seed
     return target, strongest

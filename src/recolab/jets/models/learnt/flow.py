@@ -2,6 +2,9 @@
 
 Every quantity is a sum over cells in proportion to their pT, or belongs to one cell, and a seed
 must itself be hard. So no soft particle and no collinear split can change any of them.
+
+One feature comes from a random walk over the cells. With the kernel K of extent `MIDDLE` and the
+densities d = K pT, the walk's embedding after two steps has the rows K sqrt(pT / d).
 """
 
 from typing import NamedTuple
@@ -9,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from recolab.compiling import cached_njit
+from recolab.jets.data.kinematics import PHI, PT, Y
 from recolab.jets.models.diffuse import diffuse_flow
 from recolab.jets.models.kernel import flow_at, kernel, wrap_angle
 from recolab.jets.models.learnt.seeds import NEAR, SEED_FLOW, find_seeds
 
-MIDDLE, WIDE = 0.7, 1.1  # further ranges of `kernel`; the walk has the middle one
-NEAR_PULL, FAR_PULL = 1.5, 3.0  # ranges over which seeds are felt
+MIDDLE, WIDE = 0.7, 1.1  # further extents of `kernel`, beside NEAR
+NEAR_PULL, FAR_PULL = 1.5, 3.0  # the extents over which seeds are felt
 REACH = 1.3  # the longest edge
 # GeV a unit of area. The flow of an underlying event alone is measured from so few particles that
 # soft emissions would shake it, and every feature with it.
@@ -22,49 +26,96 @@ QUIET_FLOW = 6.0
 DENSEST = 150.0  # GeV a unit of area; the momenta of a denser event are scaled down to it
 HARDEST = 300.0  # GeV; a harder flow counts as this much
 
+# The columns of `Graph.features`, in order. Every pT, flow and pull goes through `_squash`.
 FEATURES = (
-    "role",  # 1 if the cell is another seed, and -1 if it is this one
-    "diffuse",
-    *(f"{whose}_{flow}" for whose in ("cell", "seed") for flow in ("pt", "near", "middle", "wide")),
-    "cosine",  # between the two in the walk's embedding
-    *(f"{whose}_{pull}_pull" for whose in ("cell", "seed") for pull in ("near", "far")),
+    "role",  # 1 if the cell is another seed, -1 if it is this seed, and else 0
+    "diffuse",  # the diffuse flow at the cell
+    "cell_pt",
+    "cell_near",  # the flow round the cell, over the diffuse flow, within NEAR
+    "cell_middle",
+    "cell_wide",
+    "seed_pt",
+    "seed_near",
+    "seed_middle",
+    "seed_wide",
+    "cosine",  # twice that between the cell and the seed in the walk's embedding
+    "cell_near_pull",  # the strongest near pull on the cell, of the seeds but this one
+    "cell_far_pull",  # the sum of those seeds' far pulls
+    "seed_near_pull",
+    "seed_far_pull",
     "along_pull",  # the edge's direction, against that of the far pull on the seed
     "along_flow",  # against that of the seed's wide flow
-    "along_beam",
+    "along_beam",  # against the beam
 )
+ROLE, DIFFUSE = 0, 1
+CELL_PT, CELL_NEAR, CELL_MIDDLE, CELL_WIDE = range(2, 6)
+SEED_PT, SEED_NEAR, SEED_MIDDLE, SEED_WIDE = range(6, 10)
+COSINE = 10
+CELL_NEAR_PULL, CELL_FAR_PULL, SEED_NEAR_PULL, SEED_FAR_PULL = range(11, 15)
+ALONG_PULL, ALONG_FLOW, ALONG_BEAM = range(15, 18)
+
+# The columns of `Graph.edges`.
+CELL, SEED = range(2)
+
+# The rows of `flows`, which has a column for each cell.
+NEAR_FLOW, MIDDLE_FLOW, WIDE_FLOW = range(3)  # GeV over the diffuse flow, within each extent
+WIDE_DY, WIDE_DPHI = 3, 4  # from the cell to the centre of its wide flow
+WALK_WEIGHT = 5  # pT / d
+WALK_NORM = 6  # the squared length of the cell's row in the walk's embedding
+FLOW_ROWS = 7
+
+# The rows of `pulls`, which has a column for each cell. A seed does not pull on itself.
+STRONGEST_NEAR, SECOND_NEAR = range(2)  # the two strongest near pulls
+FAR_SUM = 2  # the sum of the far pulls
+FAR_DY, FAR_DPHI = 3, 4  # the sum of each far pull times the offset from the cell to its seed
+PULL_ROWS = 5
+
+# The columns of `own`, the features that belong to a cell alone. The three flows start at the last.
+OWN_DIFFUSE, OWN_PT, OWN_FLOWS = range(3)
+OWN_COLUMNS = 5
 
 
 class Graph(NamedTuple):
-    """Edges lead from a cell to a seed that it may join. A seed's lead to itself or harder ones."""
+    """One event's edges, each from a cell to a seed that the cell may join.
 
-    seeds: np.ndarray  # cells, from the hardest down
-    axes: np.ndarray  # (seeds, 2): rapidity and azimuth
-    edges: np.ndarray  # (edges, 2): cell and seed, seed by seed
-    lengths: np.ndarray  # (edges,): to the seed's axis
-    features: np.ndarray  # (edges, FEATURES)
+    A seed's own edges lead to itself and to harder seeds.
+
+    Attributes:
+        seeds: The cells that are seeds, from the hardest down.
+        axes: Each seed's axis, (seeds, 2): rapidity and azimuth.
+        edges: The columns `CELL` and `SEED`, (edges, 2), as rows of cells and sorted as `seeds`.
+        lengths: Each edge's length in rapidity and azimuth, up to the seed's axis.
+        features: What the network sees of each edge, (edges, len(FEATURES)).
+    """
+
+    seeds: np.ndarray
+    axes: np.ndarray
+    edges: np.ndarray
+    lengths: np.ndarray
+    features: np.ndarray
 
 
 def build_graph(places: np.ndarray, quiet_flow: float = QUIET_FLOW, reach: float = REACH) -> Graph:
     """Find an event's seeds, and describe the edges to them.
 
     Args:
-        places: The cells' rows of pT, rising rapidity, and azimuth: (3, cells).
+        places: The event's `Cells.places`, (3, cells): pT in GeV, rising rapidity, and azimuth.
         quiet_flow: A diffuse flow well under this, in GeV a unit of area, is taken as 0.
-        reach: The longest edge.
+        reach: The length of the longest edge, in rapidity and azimuth.
     """
     diffuse = diffuse_flow(places)
     if quiet_flow:
         diffuse *= diffuse**4 / (diffuse**4 + quiet_flow**4)
     seeds, spots = find_seeds(places, diffuse)
-    flows = _survey(places, spots, diffuse)
+    flows = _measure_flows(places, spots, diffuse)
     pulls = _sum_pulls(spots, diffuse, flows, seeds)
-    described = _describe(places, spots, diffuse, flows, pulls, seeds, reach)
-    return Graph(seeds, spots[1:, seeds].T, *described)
+    edges, lengths, features = _describe_edges(places, spots, diffuse, flows, pulls, seeds, reach)
+    return Graph(seeds, spots[Y:, seeds].T, edges, lengths, features)
 
 
 @cached_njit(fastmath=True, error_model="numpy")
 def _pulls(hardness: float, diffuse: float, squared: float) -> tuple[float, float]:
-    """A seed's near and far one. Soft seeds, which come and go, hardly count."""
+    """Return a seed's near and far pull at a squared distance. Soft seeds hardly pull at all."""
     pt, near = max(hardness - SEED_FLOW, 0.0), kernel(squared, NEAR_PULL)
     sure = pt * pt * pt / (pt * pt + 9 + 2 * diffuse)
     return sure * near * near, sure * kernel(squared, FAR_PULL)
@@ -72,45 +123,48 @@ def _pulls(hardness: float, diffuse: float, squared: float) -> tuple[float, floa
 
 @cached_njit(fastmath=True, error_model="numpy")
 def _squash(pt: float, diffuse: float) -> float:
-    """About the logarithm of a flow in GeV; flat near 0, and past what training has seen."""
+    """Return about the logarithm of a flow in GeV: linear near 0, and flat past `HARDEST`."""
     pt = min(pt * DENSEST / max(diffuse, DENSEST), HARDEST)
     return np.copysign(np.log(1 + abs(pt) / 3), pt) / 2
 
 
 @cached_njit(fastmath=True, error_model="numpy")
-def _survey(places: np.ndarray, spots: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
-    """Rows 0 to 2 of `flows` are the pT over the diffuse flow in the three ranges, and 3 and 4 the
-    offset of the widest. With affinities K and densities d = K pT, the walk's embedding after two
-    steps has the rows K sqrt(pT / d): row 5 is pT / d, and row 6 their squared length."""
-    flows = np.empty((7, len(diffuse)))
+def _measure_flows(places: np.ndarray, spots: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
+    """Compute `flows`, round each cell's spot."""
+    flows = np.empty((FLOW_ROWS, len(diffuse)))
     starts, ends = np.empty(len(diffuse), np.int64), np.empty(len(diffuse), np.int64)
     for i in range(len(diffuse)):
         starts[i], ends[i] = (
-            _below(places[1], spots[1, i] - WIDE),
-            _below(places[1], spots[1, i] + WIDE),
+            _count_below(places[Y], spots[Y, i] - WIDE),
+            _count_below(places[Y], spots[Y, i] + WIDE),
         )
-        span, even = slice(starts[i], ends[i]), diffuse[i] * np.pi / 3
-        pt, y, phi = places[0][span], places[1][span], places[2][span]
-        near = flow_at(pt, y, phi, spots[1, i], spots[2, i], NEAR)[0]
-        density = flow_at(pt, y, phi, spots[1, i], spots[2, i], MIDDLE)[0]
-        wide, flows[3, i], flows[4, i] = flow_at(pt, y, phi, spots[1, i], spots[2, i], WIDE)
-        flows[0, i], flows[1, i] = near - even * NEAR**2, density - even * MIDDLE**2
+        span = slice(starts[i], ends[i])
+        even = diffuse[i] * np.pi / 3  # what the diffuse flow gives a kernel of extent 1
+        pt, y, phi = places[PT][span], places[Y][span], places[PHI][span]
+        near, _, _ = flow_at(pt, y, phi, spots[Y, i], spots[PHI, i], NEAR)
+        density, _, _ = flow_at(pt, y, phi, spots[Y, i], spots[PHI, i], MIDDLE)
+        wide, wide_dy, wide_dphi = flow_at(pt, y, phi, spots[Y, i], spots[PHI, i], WIDE)
+        flows[WIDE_DY, i], flows[WIDE_DPHI, i] = wide_dy, wide_dphi
+        flows[NEAR_FLOW, i] = near - even * NEAR**2
+        flows[MIDDLE_FLOW, i] = density - even * MIDDLE**2
+        flows[WIDE_FLOW, i] = wide - even * WIDE**2
         # With 1 GeV more in the density, a soft cell has no weight even where it lies alone.
-        flows[2, i], flows[5, i] = wide - even * WIDE**2, places[0, i] / (density + 1)
+        flows[WALK_WEIGHT, i] = places[PT, i] / (density + 1)
     for i in range(len(diffuse)):
         span = slice(starts[i], ends[i])
-        weights, y, phi, length = flows[5][span], places[1][span], places[2][span], 0.01
+        weights, y, phi = flows[WALK_WEIGHT][span], places[Y][span], places[PHI][span]
+        norm = 0.01
         for j in range(len(y)):
-            dy, dphi = y[j] - spots[1, i], wrap_angle(phi[j] - spots[2, i])
+            dy, dphi = y[j] - spots[Y, i], wrap_angle(phi[j] - spots[PHI, i])
             step = kernel(dy * dy + dphi * dphi, MIDDLE)
-            length += weights[j] * step * step
-        flows[6, i] = length
+            norm += weights[j] * step * step
+        flows[WALK_NORM, i] = norm
     return flows
 
 
 @cached_njit()
-def _below(rising: np.ndarray, limit: float) -> int:
-    """How many are under `limit`. It compiles far faster than `searchsorted`."""
+def _count_below(rising: np.ndarray, limit: float) -> int:
+    """Count the sorted values under `limit`. This compiles far faster than `searchsorted`."""
     low, high = 0, len(rising)
     while low < high:
         middle = (low + high) // 2
@@ -122,23 +176,23 @@ def _below(rising: np.ndarray, limit: float) -> int:
 def _sum_pulls(
     spots: np.ndarray, diffuse: np.ndarray, flows: np.ndarray, seeds: np.ndarray
 ) -> np.ndarray:
-    """Rows: the two strongest near pulls of other seeds; the sum of far ones, and its direction."""
-    pulls = np.zeros((5, len(diffuse)))
+    """Compute `pulls`: how strongly the seeds are felt at each cell."""
+    pulls = np.zeros((PULL_ROWS, len(diffuse)))
     for s in seeds:
-        y, phi, hardness, even = spots[1, s], spots[2, s], flows[0, s], diffuse[s]
+        y, phi, hardness, even = spots[Y, s], spots[PHI, s], flows[NEAR_FLOW, s], diffuse[s]
         for i in range(len(diffuse)):
-            dy, dphi = y - spots[1, i], wrap_angle(phi - spots[2, i])
+            dy, dphi = y - spots[Y, i], wrap_angle(phi - spots[PHI, i])
             near, far = _pulls(hardness * (i != s), even, dy * dy + dphi * dphi)
-            pulls[1, i] = max(pulls[1, i], min(pulls[0, i], near))
-            pulls[0, i] = max(pulls[0, i], near)
-            pulls[2, i] += far
-            pulls[3, i] += far * dy
-            pulls[4, i] += far * dphi
+            pulls[SECOND_NEAR, i] = max(pulls[SECOND_NEAR, i], min(pulls[STRONGEST_NEAR, i], near))
+            pulls[STRONGEST_NEAR, i] = max(pulls[STRONGEST_NEAR, i], near)
+            pulls[FAR_SUM, i] += far
+            pulls[FAR_DY, i] += far * dy
+            pulls[FAR_DPHI, i] += far * dphi
     return pulls
 
 
 @cached_njit(fastmath=True, error_model="numpy")
-def _describe(
+def _describe_edges(
     places: np.ndarray,
     spots: np.ndarray,
     diffuse: np.ndarray,
@@ -147,57 +201,74 @@ def _describe(
     seeds: np.ndarray,
     reach: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The graph's edges, their lengths and their features."""
-    cells, count = len(diffuse), 0
-    ranks, most = np.zeros(cells, np.int64), 0  # a seed's rank is below 0, and the hardest's lowest
+    """Return the `edges`, `lengths` and `features` of a `Graph`."""
+    cells = len(diffuse)
+    ranks = np.zeros(cells, np.int64)  # a seed's is below 0, and the hardest seed's is the lowest
+    most_edges = 0
     for rank in range(len(seeds)):
-        ranks[seeds[rank]], y = rank - len(seeds), spots[1, seeds[rank]]
-        most += (
-            _below(places[1], y + 1.01 * reach)
-            - _below(places[1], y - 1.01 * reach)
-            + len(seeds)
-            - rank
-        )
-    edges, lengths = np.empty((most, 2), np.int64), np.empty(most)
-    features = np.empty((most, len(FEATURES)))
-    own = np.empty((cells, 5))
+        ranks[seeds[rank]] = rank - len(seeds)
+        y = spots[Y, seeds[rank]]
+        most_edges += _count_below(places[Y], y + 1.01 * reach)
+        most_edges -= _count_below(places[Y], y - 1.01 * reach)
+        most_edges += len(seeds) - rank  # a seed's axis may lie in reach where its cell does not
+    edges, lengths = np.empty((most_edges, 2), np.int64), np.empty(most_edges)
+    features = np.empty((most_edges, len(FEATURES)))
+
+    own = np.empty((cells, OWN_COLUMNS))
     for i in range(cells):
-        for k in range(5):
-            own[i, k] = _squash(
-                flows[k - 2, i] if k > 1 else spots[0, i] if k else diffuse[i], diffuse[i]
-            )
-    walked = np.empty((3, cells))  # the weight of each step from a seed, and where it leads
+        for k in range(OWN_COLUMNS):
+            if k > OWN_PT:
+                value = flows[k - OWN_FLOWS, i]
+            elif k > OWN_DIFFUSE:
+                value = spots[PT, i]
+            else:
+                value = diffuse[i]
+            own[i, k] = _squash(value, diffuse[i])
+
+    # The walk's steps from one seed, laid out as `places`: each one's weight, and its offsets.
+    walked = np.empty((3, cells))
+    count = 0
     for rank in range(len(seeds)):
         s, steps = seeds[rank], 0
         for i in range(cells):
-            dy, dphi = places[1, i] - spots[1, s], wrap_angle(places[2, i] - spots[2, s])
-            walked[0, steps] = flows[5, i] * kernel(dy * dy + dphi * dphi, MIDDLE)
-            walked[1, steps], walked[2, steps] = dy, dphi
-            steps += dy * dy + dphi * dphi < MIDDLE**2
-        weights, y, phi = walked[0][:steps], walked[1][:steps], walked[2][:steps]
-        near_seed, far_seed = _squash(pulls[0, s], diffuse[s]), _squash(pulls[2, s], diffuse[s])
+            dy, dphi = places[Y, i] - spots[Y, s], wrap_angle(places[PHI, i] - spots[PHI, s])
+            walked[PT, steps] = flows[WALK_WEIGHT, i] * kernel(dy * dy + dphi * dphi, MIDDLE)
+            walked[Y, steps], walked[PHI, steps] = dy, dphi
+            steps += dy * dy + dphi * dphi < MIDDLE**2  # else the next cell overwrites this one
+        weights, y, phi = walked[PT][:steps], walked[Y][:steps], walked[PHI][:steps]
+        seed_near_pull = _squash(pulls[STRONGEST_NEAR, s], diffuse[s])
+        seed_far_pull = _squash(pulls[FAR_SUM, s], diffuse[s])
+
         for i in range(cells):
-            dy, dphi = spots[1, i] - spots[1, s], wrap_angle(spots[2, i] - spots[2, s])
+            dy, dphi = spots[Y, i] - spots[Y, s], wrap_angle(spots[PHI, i] - spots[PHI, s])
             squared = dy * dy + dphi * dphi
             if ranks[i] < ranks[s] or squared > reach * reach:
                 continue
-            edges[count, 0], edges[count, 1], lengths[count] = i, s, np.sqrt(squared)
-            features[count, 0] = (ranks[i] < 0) - 2 * (i == s)
-            for k in range(5):
-                features[count, 1 + k] = own[i, k]
-            for k in range(4):
-                features[count, 6 + k] = own[s, 1 + k]
-            overlap = flow_at(weights, y, phi, dy, dphi, MIDDLE)[0]
-            features[count, 10] = 2 * overlap / np.sqrt(flows[6, i] * flows[6, s])
-            near, far = _pulls(flows[0, s] * (i != s), diffuse[s], squared)
-            # The two strongest, less this seed's own if it is the first of them.
-            rival = pulls[0, i] + pulls[1, i] - max(near, pulls[1, i])
-            features[count, 11] = _squash(rival, diffuse[i])
-            features[count, 12] = _squash(pulls[2, i] - far, diffuse[i])
-            features[count, 13], features[count, 14] = near_seed, far_seed
+            edges[count, CELL], edges[count, SEED], lengths[count] = i, s, np.sqrt(squared)
+            features[count, ROLE] = (ranks[i] < 0) - 2 * (i == s)
+            for k in range(OWN_COLUMNS):  # from DIFFUSE to CELL_WIDE
+                features[count, DIFFUSE + k] = own[i, k]
+            for k in range(OWN_COLUMNS - OWN_PT):  # from SEED_PT to SEED_WIDE
+                features[count, SEED_PT + k] = own[s, OWN_PT + k]
+
+            overlap, _, _ = flow_at(weights, y, phi, dy, dphi, MIDDLE)
+            norms = flows[WALK_NORM, i] * flows[WALK_NORM, s]
+            features[count, COSINE] = 2 * overlap / np.sqrt(norms)
+
+            near, far = _pulls(flows[NEAR_FLOW, s] * (i != s), diffuse[s], squared)
+            # The strongest near pull, or the second if this seed's own is the strongest.
+            strongest, second = pulls[STRONGEST_NEAR, i], pulls[SECOND_NEAR, i]
+            of_others = strongest + second - max(near, second)
+            features[count, CELL_NEAR_PULL] = _squash(of_others, diffuse[i])
+            features[count, CELL_FAR_PULL] = _squash(pulls[FAR_SUM, i] - far, diffuse[i])
+            features[count, SEED_NEAR_PULL] = seed_near_pull
+            features[count, SEED_FAR_PULL] = seed_far_pull
+
+            # The edge's direction, which fades to nothing for a very short edge.
             dy, dphi = dy / (lengths[count] + 0.1), dphi / (lengths[count] + 0.1)
-            features[count, 15] = (dy * pulls[3, s] + dphi * pulls[4, s]) / (pulls[2, s] + 5)
-            features[count, 16] = 8 * (dy * flows[3, s] + dphi * flows[4, s])
-            features[count, 17] = 2 * abs(dy)
+            along_pull = dy * pulls[FAR_DY, s] + dphi * pulls[FAR_DPHI, s]
+            features[count, ALONG_PULL] = along_pull / (pulls[FAR_SUM, s] + 5)
+            features[count, ALONG_FLOW] = 8 * (dy * flows[WIDE_DY, s] + dphi * flows[WIDE_DPHI, s])
+            features[count, ALONG_BEAM] = 2 * abs(dy)
             count += 1
     return edges[:count], lengths[:count], features[:count]

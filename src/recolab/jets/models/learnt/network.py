@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import torch
+from typing_extensions import override
 
 from recolab.jets.models.learnt.definition import Layers, judge_edges
 from recolab.jets.models.learnt.flow import FEATURES, QUIET_FLOW
@@ -45,16 +46,17 @@ class Affinity(Model):
         self.weights[-1].data *= 0.1  # so that training starts from plain cones
         self.register_buffer("blind", torch.tensor([[name in without] for name in FEATURES]))
 
+    @override
     def config_names(self, model: str) -> tuple[str, str, str]:
         return "jets_affinity", "jets_affinity", "jets_bosons"
 
     def layers(self) -> Layers:
-        """Each layer's weights, (inputs, outputs), and biases."""
+        """Return each layer's weights, (inputs, outputs), and biases. Unseen features weigh 0."""
         first, *others = self.weights
         return list(zip([first * ~self.blind, *others], self.biases, strict=True))
 
     def numpy_layers(self) -> Layers:
-        """A copy of `layers` in NumPy's float64, as clustering uses them."""
+        """Return a copy of `layers` in NumPy's float64, as clustering uses them."""
         return [
             (weights.double().numpy(force=True), biases.double().numpy(force=True))
             for weights, biases in self.layers()
@@ -63,5 +65,5 @@ class Affinity(Model):
     def forward(
         self, lengths: torch.Tensor, features: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """The log-affinity and the reach of each edge, as `judge_edges` describes them."""
+        """Return the log-affinity and the reach of each edge, as `judge_edges` describes them."""
         return judge_edges(self.layers(), lengths, features)

@@ -1,24 +1,34 @@
-"""The cells from which a jet may grow, and their axes."""
+"""The seeds of the learnt jets: the cells from which a jet may grow, and their axes."""
 
 import numpy as np
 
 from recolab.compiling import cached_njit
+from recolab.jets.data.kinematics import PHI, PT, Y
 from recolab.jets.models.cells import CELL_AREA
 from recolab.jets.models.kernel import flow_at, kernel, wrap_angle
 
-NEAR = 0.32  # a range of `kernel`
-SEED_SPACING = 0.29
+NEAR = 0.32  # the extent of the `kernel` that measures the flow near a cell
+SEED_SPACING = 0.29  # the least distance between two seeds
 SEED_PT, SEED_FLOW = 1.0, 3.0  # GeV: the least in a seed's cell, and in its NEAR range
-AXIS_SHIFTS = 2
+AXIS_SHIFTS = 2  # how often each axis moves to the mean of its part of the flow
 
 
 def find_seeds(places: np.ndarray, diffuse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The seeds from the hardest down, and `places` less the diffuse flow. In those, a seed lies on
-    its axis, and has the pT that it claims."""
-    spots, order = places.copy(), (-places[0]).argsort(kind="stable")
-    spots[0] -= diffuse * (CELL_AREA / 2)
+    """Choose one event's seeds, and find their axes.
+
+    Args:
+        places: The event's `Cells.places`, (3, cells).
+        diffuse: The diffuse flow at each cell, in GeV a unit of area.
+
+    Returns:
+        The cells that are seeds, from the hardest down; and the cells' "spots". Those are `places`
+        with the diffuse flow taken off each pT, and with each seed moved to its axis and given the
+        pT of its part of the flow.
+    """
+    spots, order = places.copy(), (-places[PT]).argsort(kind="stable")
+    spots[PT] -= diffuse * (CELL_AREA / 2)
     claims = np.empty(len(order))
-    seeds = order[: _choose(places, spots[0], diffuse, order, claims)]
+    seeds = order[: _choose(places, spots[PT], diffuse, order, claims)]
     for _ in range(AXIS_SHIFTS):
         _shift(places, spots, diffuse, seeds, claims, np.zeros(len(order)))
     return seeds, spots
@@ -29,7 +39,8 @@ def _choose(
     places: np.ndarray, own: np.ndarray, diffuse: np.ndarray, order: np.ndarray, claims: np.ndarray
 ) -> int:
     """Move the seeds to the front of `order`, give each its claim, and return their number."""
-    count, (pt, y, phi) = 0, (places[0], places[1], places[2])
+    pt, y, phi = places[PT], places[Y], places[PHI]
+    count = 0
     for i in order:
         free = own[i] > SEED_PT
         for k in range(count if free else 0):
@@ -40,7 +51,8 @@ def _choose(
             # The diffuse flow's fluctuations grow as its square root.
             surplus = near - np.sqrt(SEED_FLOW**2 + 0.4 * diffuse[i])
             if surplus > 0:
-                order[count], claims[count], count = i, surplus * np.sqrt(surplus) + 1e-3, count + 1
+                order[count], claims[count] = i, surplus * np.sqrt(surplus) + 1e-3
+                count += 1
     return count
 
 
@@ -57,11 +69,11 @@ def _shift(
 
     An axis thus follows its whole jet, which is steadier than a core, but not a jet beside it.
     """
-    pt, y, phi = places[0], places[1], places[2]
-    for moving in range(2):
+    pt, y, phi = places[PT], places[Y], places[PHI]
+    for moving in range(2):  # the first pass sums the bids for each cell, and the second moves
         for rank in range(len(seeds)):
             s, claim = seeds[rank], claims[rank]
-            at_y, at_phi = spots[1, s], spots[2, s]
+            at_y, at_phi = spots[Y, s], spots[PHI, s]
             extent = 0.4 + 0.55 / (1 + (diffuse[s] / 15) ** 2)  # pile-up would drown a wide one
             total, part, along, across = 0.0, 1e-200, 0.0, 0.0
             for i in range(len(pt)):
@@ -74,5 +86,5 @@ def _shift(
                 total, part = total + pt[i] * nearness, part + weight
                 along, across = along + weight * dy, across + weight * dphi
             if moving:
-                spots[0, s] = part * (1 - diffuse[s] * np.pi / 3 * extent**2 / (total + 1e-9))
-                spots[1, s], spots[2, s] = at_y + along / part, at_phi + across / part
+                spots[PT, s] = part * (1 - diffuse[s] * np.pi / 3 * extent**2 / (total + 1e-9))
+                spots[Y, s], spots[PHI, s] = at_y + along / part, at_phi + across / part

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recolab.errors import InputError
+from recolab.jets.data.kinematics import PT
 from recolab.jets.models.cells import exclusive_kt, find_cells, join_cells
 from recolab.jets.models.diffuse import diffuse_flow
 from recolab.jets.models.history import Merges
@@ -58,33 +59,38 @@ class SpectralDefinition:
 
     @staticmethod
     def published() -> PublishedDefinition:
-        """The algorithm of JHEP 02 (2022) 165, with the paper's settings."""
+        """Return the algorithm of JHEP 02 (2022) 165, with the paper's settings."""
         return PublishedDefinition()
 
     @staticmethod
     def talk() -> TalkDefinition:
-        """The form in which H. Day-Hall introduced the method in January 2020."""
+        """Return the form in which H. Day-Hall introduced the method in January 2020."""
         return TalkDefinition()
 
     @classmethod
     def plane(cls) -> "SpectralDefinition":
-        """The same growth by affinities alone, tuned apart. It shows what the spectrum brings."""
+        """Return the same growth by distances in the plane alone, with its own tuned settings.
+
+        As a baseline, this shows what the spectrum brings.
+        """
         return cls(width=3.14, second_step=0.0, cutoff=0.4, soft_radius=0.34, soft_pt=34.0)
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        """Name `soft_pt` as having no effect, if `soft_radius` is 0."""
         return {} if self.soft_radius else {"soft_pt": "while soft_radius is 0"}
 
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
-        """The Laplacian's modes for one event's particles, (particles, 4), from an eigensolver.
+        """Compute the Laplacian's modes for one event's particles, (particles, 4) in GeV.
 
-        Each particle gets the row of its cell.
+        The graph's nodes are cells, and each particle gets the row of its cell. This runs an
+        eigensolver, which clustering does not need.
         """
         cells = find_cells(momenta)
         values, vectors = cell_spectrum(cells.places, diffuse_flow(cells.places), self.width)
         return Spectrum(values, vectors[cells.of_particle])
 
     def embed(self, momenta: np.ndarray) -> np.ndarray:
-        """The unit vectors by which the particles are clustered, (particles, modes)."""
+        """Compute the unit vectors by which one event's particles cluster, (particles, modes)."""
         eigenvalues, eigenvectors = self.spectrum(momenta)
         survivals = 1 - eigenvalues
         points = eigenvectors * np.sqrt(survivals + self.second_step * survivals**2)
@@ -103,7 +109,7 @@ class SpectralDefinition:
         if n_jets:
             return exclusive_kt(momenta, n_jets)
         cells, width = find_cells(momenta), float(self.width)
-        diffuse, order = diffuse_flow(cells.places), (-cells.places[0]).argsort(kind="stable")
+        diffuse, order = diffuse_flow(cells.places), (-cells.places[PT]).argsort(kind="stable")
         embedding = embed_cells(cells.places, diffuse, width, float(self.second_step))
         radius = Radius(float(self.cutoff), float(self.soft_radius), float(self.soft_pt))
         return join_cells(cells, *grow_jets(cells.places, diffuse, order, embedding, width, radius))

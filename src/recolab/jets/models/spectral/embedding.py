@@ -14,6 +14,7 @@ import numpy as np
 import scipy.linalg
 
 from recolab.compiling import cached_njit
+from recolab.jets.data.kinematics import PHI, PT, Y
 from recolab.jets.models.kernel import flow_at, wrap_angle
 from recolab.jets.models.spectral.graph import Spectrum
 
@@ -24,10 +25,14 @@ LEAST_MASS = 1e-9  # GeV; stands in for no mass where eigenvectors are divided b
 
 
 class Embedding(NamedTuple):
-    """The dot product of cells i and j is (K[i, j] + steps[i] @ steps[j]) * scales[i] * scales[j].
+    """The cells' points in the eigenspace, in the form that gives their dot products.
 
-    `steps`, (cells, cells with mass), is K sqrt(`second_step` w). `scales`, (cells,), bring every
-    cell's point to unit length. `masses`, (cells,), are in GeV.
+    That of the cells i and j is (K[i, j] + steps[i] @ steps[j]) * scales[i] * scales[j].
+
+    Attributes:
+        steps: K sqrt(`second_step` w), of shape (cells, cells with mass).
+        scales: The factor that brings each cell's point to unit length.
+        masses: Each cell's mass in the graph, in GeV, as `cell_masses` gives it.
     """
 
     steps: np.ndarray
@@ -37,13 +42,16 @@ class Embedding(NamedTuple):
 
 @cached_njit(fastmath=True, error_model="numpy")
 def affinity(dy: float, dphi: float, width: float) -> float:
-    """Between places so far apart in rapidity and azimuth. It falls from 1 to 0 at `width`."""
+    """Return the affinity K of two places `dy` and `dphi` apart: 1, down to 0 at `width`."""
     return falloff(np.sqrt(dy * dy + wrap_angle(dphi) ** 2), width)
 
 
 @cached_njit(fastmath=True, error_model="numpy")
 def falloff(distance: float, width: float) -> float:
-    """The affinity at a distance. Its matrices are positive definite for a width up to pi."""
+    """Return the affinity at a distance, (1 - distance / width)^4, or 0 beyond `width`.
+
+    Matrices of these affinities are positive definite for a width up to pi.
+    """
     root = max(1 - distance * (1 / width), 0.0) ** 2
     return root * root
 
@@ -51,11 +59,13 @@ def falloff(distance: float, width: float) -> float:
 def embed_cells(
     places: np.ndarray, diffuse: np.ndarray, width: float, second_step: float
 ) -> Embedding:
-    """The cells' dot products in the eigenspace.
+    """Place one event's cells in the eigenspace, without an eigensolver.
 
     Args:
-        places: The cells' rows of pT, rising rapidity, and azimuth: (3, cells).
+        places: The event's `Cells.places`, (3, cells).
         diffuse: The diffuse flow at each cell, in GeV a unit of area.
+        width: The setting of `SpectralDefinition`.
+        second_step: The setting of `SpectralDefinition`.
     """
     masses = cell_masses(places, diffuse)
     nodes = masses.nonzero()[0] if second_step else np.empty(0, np.int64)
@@ -65,7 +75,10 @@ def embed_cells(
 
 
 def cell_spectrum(places: np.ndarray, diffuse: np.ndarray, width: float) -> Spectrum:
-    """The Laplacian's eigenvalues, and its eigenvectors over sqrt(w), from an eigensolver."""
+    """Compute the Laplacian's eigenvalues, and its eigenvectors over sqrt(w), with an eigensolver.
+
+    The arguments are those of `embed_cells`. The eigenvectors have a row for each cell.
+    """
     masses = np.maximum(cell_masses(places, diffuse), LEAST_MASS)
     affinities = _all_affinities(places, width)
     roots = np.sqrt(masses / (affinities @ masses + REGULARISER))
@@ -75,11 +88,13 @@ def cell_spectrum(places: np.ndarray, diffuse: np.ndarray, width: float) -> Spec
 
 @cached_njit(fastmath=True, error_model="numpy")
 def cell_masses(places: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
-    """Each cell's pT, times the share of the pT close to it that stands out as a hard core.
+    """Compute each cell's mass in the graph, in GeV. This is a weight, and no invariant mass.
 
-    Soft particles and even pile-up thus have no mass, and a vanishing particle changes none.
+    The mass is the cell's pT, times the share of the pT close to the cell that stands out as a hard
+    core. Soft particles and even pile-up thus have no mass, and a vanishing particle changes none.
+    The arguments are those of `embed_cells`.
     """
-    pt, y, phi = places[0], places[1], places[2]
+    pt, y, phi = places[PT], places[Y], places[PHI]
     masses, first, last = np.empty(len(pt)), 0, 0
     for i in range(len(pt)):
         while y[first] < y[i] - CORE_RANGE:
@@ -103,7 +118,7 @@ def _fill_steps(
     scales: np.ndarray,
 ) -> None:
     """Fill the arrays of an `Embedding`. `nodes` are the places of the cells with `masses`."""
-    y, phi, roots = nodes[1], nodes[2], np.empty(len(masses))
+    y, phi, roots = nodes[Y], nodes[PHI], np.empty(len(masses))
     for k in range(len(masses)):
         degree = 0.0
         for j in range(len(masses)):
@@ -112,14 +127,14 @@ def _fill_steps(
     for i in range(len(scales)):
         row, squared = steps[i], 1.0
         for k in range(len(masses)):
-            row[k] = roots[k] * affinity(y[k] - places[1, i], phi[k] - places[2, i], width)
+            row[k] = roots[k] * affinity(y[k] - places[Y, i], phi[k] - places[PHI, i], width)
             squared += row[k] * row[k]
         scales[i] = 1 / np.sqrt(squared)
 
 
 @cached_njit()
 def _all_affinities(places: np.ndarray, width: float) -> np.ndarray:
-    y, phi = places[1], places[2]
+    y, phi = places[Y], places[PHI]
     affinities = np.empty((len(y), len(y)))
     for i in range(len(y)):
         for j in range(len(y)):

@@ -1,4 +1,4 @@
-"""An event as a graph: affinities between particles, and the spectrum of a Laplacian."""
+"""A graph of all pairs of particles and its Laplacians, for the talk's and the published form."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,14 +21,30 @@ LEAST_SURVIVAL = 1e-10  # modes that one step of the walk damps more than this a
 
 
 class Spectrum(NamedTuple):
-    """A Laplacian's modes, from the lowest eigenvalue up."""
+    """A Laplacian's modes, from the lowest eigenvalue up.
 
-    eigenvalues: np.ndarray  # (modes,), scaled to lie between 0 and 1
-    eigenvectors: np.ndarray  # (particles, modes)
+    Attributes:
+        eigenvalues: Of shape (modes,). Those of the default and the talk's form lie from 0 to 1.
+        eigenvectors: A column for each mode, (particles, modes).
+    """
+
+    eigenvalues: np.ndarray
+    eigenvectors: np.ndarray
 
 
 def affinities(momenta: np.ndarray, kind: str, width: float, neighbours: int | None) -> np.ndarray:
-    """Between all pairs, with 1 on the diagonal; 0 unless one is a near neighbour of the other."""
+    """Compute the affinities between all pairs of one event's particles.
+
+    Args:
+        momenta: The particles, (particles, 4).
+        kind: A key of `AFFINITIES`.
+        width: The distance in rapidity and azimuth over which the affinity falls.
+        neighbours: If given, a pair has the affinity 0 unless one particle is among so many nearest
+            neighbours of the other.
+
+    Returns:
+        A symmetric matrix, (particles, particles), with 1 on the diagonal.
+    """
     affinity = AFFINITIES[kind](squared_separation(momenta[:, None], momenta) / width**2)
     if neighbours is not None and neighbours < len(momenta) - 1:
         near = affinity >= np.sort(affinity)[:, [-1 - neighbours]]
@@ -37,22 +53,25 @@ def affinities(momenta: np.ndarray, kind: str, width: float, neighbours: int | N
 
 
 def ratio_cut(affinity: np.ndarray, momenta: np.ndarray) -> Spectrum:
-    """The unnormalised Laplacian, degrees minus affinities."""
+    """Compute the modes of the unnormalised Laplacian: degrees minus affinities.
+
+    `momenta` are not used, and are there so that all `LAPLACIANS` are called alike.
+    """
     degree = affinity.sum(axis=1)
     eigenvalues, eigenvectors = scipy.linalg.eigh(np.diag(degree) - affinity, driver="evd")
     return Spectrum(np.clip(eigenvalues / degree.max(), 0, 1), eigenvectors)
 
 
 def normalised_cut(affinity: np.ndarray, momenta: np.ndarray) -> Spectrum:
-    """The Laplacian of a random walk in which all particles count alike."""
+    """Compute the modes of a random walk that steps in proportion to the affinities alone."""
     return _random_walk(affinity, np.ones(len(momenta)))
 
 
 def momentum_flow(affinity: np.ndarray, momenta: np.ndarray) -> Spectrum:
-    """The Laplacian of a walk that steps to a particle in proportion to affinity times pT.
+    """Compute the modes of a random walk that steps in proportion to affinity times pT.
 
-    It sees only the flow of momentum: a soft particle is never visited, and two collinear ones are
-    visited as often as their sum. That makes its eigenvectors infrared and collinear safe.
+    The walk sees only the flow of momentum: a soft particle is never visited, and two collinear
+    ones are visited as often as their sum. That makes the eigenvectors infrared and collinear safe.
     """
     return _random_walk(affinity, transverse_momentum(momenta))
 
@@ -72,10 +91,13 @@ LAPLACIANS = {kind.__name__: kind for kind in (momentum_flow, normalised_cut, ra
 
 
 def low_modes(matrix: np.ndarray, limit: float, at_least: int) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues up to `limit`, rising, and their eigenvectors as columns.
+    """Compute the lowest modes of a symmetric matrix: those up to `limit`, and `at_least` so many.
 
     `scipy.linalg.eigh` finds a subset by bisection, which at these sizes costs as much as finding
     every eigenvector. Taking all eigenvalues and only the wanted vectors is twice as fast.
+
+    Returns:
+        The eigenvalues in rising order, and their eigenvectors as columns.
     """
     size = len(matrix)
     reflectors, diagonal, off_diagonal, factors, _ = lapack.dsytrd(

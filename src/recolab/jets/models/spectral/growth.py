@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recolab.compiling import cached_njit
+from recolab.jets.data.kinematics import PHI, PT, Y
 from recolab.jets.models.kernel import wrap_angle
 from recolab.jets.models.spectral.embedding import Embedding, affinity, falloff
 
@@ -37,7 +38,7 @@ class Radius(NamedTuple):
 def _radius_and_bonus(
     radius: Radius, pt: float, mass: float, diffuse: float
 ) -> tuple[float, float]:
-    """A jet's radius, from its cells' pT and mass so far; and the most that a soft cell adds."""
+    """Return a jet's radius at its pT and mass so far, and the most that a soft cell adds."""
     busy = diffuse**3 / (diffuse**3 + BUSY_FLOW**3)
     soft = radius.soft_radius * (1 - BUSY_NARROWING * busy)
     return (
@@ -55,18 +56,22 @@ def grow_jets(
     width: float,
     radius: Radius,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Share the cells out among jets.
+    """Share one event's cells out among jets.
 
     Args:
-        places: The cells' rows of pT, rising rapidity, and azimuth: (3, cells).
-        diffuse: The diffuse flow at each cell.
+        places: The event's `Cells.places`, (3, cells).
+        diffuse: The diffuse flow at each cell, in GeV a unit of area.
         order: The cells from the hardest down.
+        embedding: The cells' points in the eigenspace.
+        width: The setting of `SpectralDefinition`, with which the embedding was made.
+        radius: Decides how far each jet reaches.
 
     Returns:
         For each cell that joined a jet, in turn: the jet's first cell and that cell, (joins, 2);
-        and its distance from the jet.
+        and the cell's distance from the jet.
     """
-    count, (steps, scales, masses) = len(order), embedding
+    count = len(order)
+    steps, scales, masses = embedding
     pairs, distances, done = np.empty((count, 2), np.int64), np.empty(count), 0
     is_free, point = np.ones(count, np.bool_), np.empty(steps.shape[1])
     # The cells that the jet may take, its members first: their rows and places, and the dot
@@ -85,8 +90,8 @@ def grow_jets(
             for new in range(summed, members):
                 cell = rows[new]
                 # Relative to the first cell's pT, so that the squares of ghosts' do not underflow.
-                weight = places[0, cell] / places[0, first] * scales[cell]
-                pt, mass = pt + places[0, cell], mass + masses[cell]
+                weight = places[PT, cell] / places[PT, first] * scales[cell]
+                pt, mass = pt + places[PT, cell], mass + masses[cell]
                 direct_square += weight * (2 * direct[new] + weight)
                 for k in range(len(point)):
                     point[k] += weight * steps[cell, k]
@@ -96,7 +101,7 @@ def grow_jets(
             for other in range(members, near):
                 cell = rows[other]
                 cosine = (direct[other] + _dot(point, steps[cell])) * scales[cell] / length
-                softness = (places[0, cell] - masses[cell]) / (places[0, cell] + 1)
+                softness = (places[PT, cell] - masses[cell]) / (places[PT, cell] + 1)
                 if cosine > falloff(share * (reach + bonus * softness), width):
                     pairs[done, 0], pairs[done, 1] = first, cell
                     distances[done] = width * (1 - np.sqrt(np.sqrt(min(cosine, 1.0))))
@@ -120,13 +125,13 @@ def _gather(
     phi: np.ndarray,
 ) -> int:
     """List `first`, and then the free cells within `FARTHEST` of it. Returns their number."""
-    rows[0], y[0], phi[0], near = first, places[1, first], places[2, first], 1
+    rows[0], y[0], phi[0], near = first, places[Y, first], places[PHI, first], 1
     for side in (-1, 1):
         cell = first + side
-        while 0 <= cell < len(is_free) and abs(places[1, cell] - y[0]) < FARTHEST:
-            squared = (places[1, cell] - y[0]) ** 2 + wrap_angle(places[2, cell] - phi[0]) ** 2
+        while 0 <= cell < len(is_free) and abs(places[Y, cell] - y[0]) < FARTHEST:
+            squared = (places[Y, cell] - y[0]) ** 2 + wrap_angle(places[PHI, cell] - phi[0]) ** 2
             if is_free[cell] and squared < FARTHEST**2:
-                rows[near], y[near], phi[near] = cell, places[1, cell], places[2, cell]
+                rows[near], y[near], phi[near] = cell, places[Y, cell], places[PHI, cell]
                 near += 1
             cell += side
     return near

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recolab.compiling import cached_njit
-from recolab.jets.data.kinematics import LEAST_PT, transverse_momentum
+from recolab.jets.data.kinematics import LEAST_PT, PX, PY, transverse_momentum
 from recolab.jets.models.history import Merges
 
 
@@ -28,11 +28,17 @@ class _Rule(NamedTuple):
 def merge(
     momenta: np.ndarray, products: np.ndarray, pt_power: float, cutoff: float, n_jets: int | None
 ) -> Merges:
-    """Down to `n_jets`, or as far as the cut-off allows.
+    """Merge one event's particles by their distances in an embedding.
 
-    `products` holds the dot products of the embedded particles, and is overwritten. A merged
-    object lies at the pT-weighted mean of its particles, so its products follow from theirs and a
-    merge costs O(N) whatever the embedding's dimension.
+    A merged object lies at the pT-weighted mean of its particles, so its dot products follow from
+    those of its parts, and a merge costs O(N) whatever the embedding's dimension.
+
+    Args:
+        momenta: The particles, (particles, 4) in GeV.
+        products: The dot products of the embedded particles, (particles, particles). Overwritten.
+        pt_power: The order of merging: -1 as in anti-kT, 0 as in Cambridge/Aachen, 1 as in kT.
+        cutoff: The distance in the embedding that stands for the radius R.
+        n_jets: If given, merge until so many objects remain, whatever the cut-off.
     """
     count = len(momenta)
     objects = _Objects(
@@ -83,7 +89,7 @@ def _recombine(objects: _Objects, rule: _Rule, merges: Merges) -> int:
 
 @cached_njit()
 def _nearest(table: np.ndarray, i: int, active: np.ndarray) -> int:
-    """The column of row i's least entry."""
+    """Return the column of row i's least entry."""
     nearest = i
     for j in range(i + 1, len(table)):
         if active[j] and table[i, j] < table[i, nearest]:
@@ -95,7 +101,7 @@ def _nearest(table: np.ndarray, i: int, active: np.ndarray) -> int:
 def _enter(table: np.ndarray, i: int, start: int, objects: _Objects, rule: _Rule) -> None:
     """Enter the distances from i to the beam, and to the active objects from row `start` on."""
     momenta, products, _, ranks, active = objects
-    ranks[i] = max(np.hypot(momenta[i, 0], momenta[i, 1]), LEAST_PT) ** (2 * rule.pt_power)
+    ranks[i] = max(np.hypot(momenta[i, PX], momenta[i, PY]), LEAST_PT) ** (2 * rule.pt_power)
     for j in range(start, len(table)):
         if active[j]:
             squared = max(products[i, i] + products[j, j] - 2 * products[i, j], 0.0)

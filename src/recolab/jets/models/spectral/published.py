@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recolab.compiling import cached_njit
-from recolab.jets.data.kinematics import position, squared_gap
+from recolab.jets.data.kinematics import PT, position, squared_gap
 from recolab.jets.models.history import Merges
 from recolab.jets.models.spectral.graph import Spectrum, low_modes
 from recolab.settings import check_count, check_number
@@ -22,16 +22,18 @@ LEAST_WEIGHT = 1e-150  # of a particle so isolated that its affinities underflow
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedDefinition:
-    """The paper's symbols are in brackets.
+    """The spectral clustering of Cerro et al., which embeds the event anew before every merge.
+
+    These jets are not infrared or collinear safe. The paper's symbols are in brackets.
 
     Attributes:
         distance_power: [alpha] The affinity is exp(-distance^alpha / sigma).
-        affinity_scale: [sigma]
-        neighbours: [k] Edges that each object keeps.
-        max_eigenvalue: [lambda_max] Modes above it are not used.
+        affinity_scale: [sigma] The scale in that affinity.
+        neighbours: [k] The number of edges that each object keeps.
+        max_eigenvalue: [lambda_max] Modes above this eigenvalue are not used.
         min_eigenvalue: A floor under the eigenvalues that stretch the embedding.
         stretch: [beta] Each eigenvector is divided by its eigenvalue to this power.
-        cutoff: [R] Merging stops when the mean square root of all angles reaches it.
+        cutoff: [R] Merging stops when the mean square root of all angles reaches this value.
         singular_kt: [kappa] The kT, in GeV, under which a pair counts as soft or collinear.
     """
 
@@ -51,16 +53,21 @@ class PublishedDefinition:
             check_number(name, getattr(self, name), 1e-12)
 
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
-        """The modes in use before the first merge."""
+        """Compute the modes in use before the first merge, for particles (particles, 4) in GeV."""
         edges = _nearest_edges(_Graph(momenta, self).affinity, len(momenta), self.neighbours)
         return self._spectrum(edges, edges.sum(axis=1), at_least=1)
 
     def embed(self, momenta: np.ndarray) -> np.ndarray:
-        """The particles' coordinates before the first merge, (particles, dimensions)."""
+        """Compute the particles' coordinates before the first merge, (particles, dimensions)."""
         return self._points(self.spectrum(momenta))
 
     def merges(self, momenta: np.ndarray, n_jets: int | None = None) -> Merges:
-        """The history of two or more particles, up to the cut-off or down to `n_jets`."""
+        """Cluster one event.
+
+        Args:
+            momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
+            n_jets: If given, merge until so many jets remain, whatever the cut-off.
+        """
         graph, ids = _Graph(momenta, self), np.arange(len(momenta))
         edges = _nearest_edges(graph.affinity, graph.size, self.neighbours)
         weights = edges.sum(axis=1)
@@ -109,7 +116,7 @@ class _Graph:
             self._connect(i, others=i, merged=False)
 
     def merge(self, i: int, j: int) -> None:
-        """Their sum takes row i, and the last object takes row j. Needs i < j."""
+        """Put the sum of the objects i < j in row i, and the last object in row j."""
         self.size = last = self.size - 1
         self._momenta[i] += self._momenta[j]
         self._momenta[j], self._positions[j] = self._momenta[last], self._positions[last]
@@ -140,7 +147,7 @@ def _fill_row(
     """Enter object i's affinities and singularity factors with the first `others` objects."""
     for j in range(others):
         gap = np.sqrt(squared_gap(positions, i, j))
-        kt = min(positions[i, 0], positions[j, 0]) * gap
+        kt = min(positions[i, PT], positions[j, PT]) * gap
         factor = kt / (kt + singular_kt)
         singularity[i, j] = singularity[j, i] = factor
         # The authors' program leaves the factor out once either object has merged.

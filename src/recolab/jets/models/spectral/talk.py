@@ -46,18 +46,23 @@ class TalkDefinition:
             check_count("neighbours", self.neighbours)
 
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
-        """The Laplacian's modes for one event's particles, (particles, 4)."""
+        """Compute the Laplacian's modes for one event's particles, (particles, 4) in GeV."""
         affinity = affinities(momenta, self.affinity, self.width, self.neighbours)
         return LAPLACIANS[self.laplacian](affinity, momenta)
 
     def embed(self, momenta: np.ndarray) -> np.ndarray:
-        """The particles' coordinates, (particles, dimensions)."""
+        """Compute the coordinates by which one event's particles merge, (particles, dimensions)."""
         # The first eigenvector is constant, so keeping it changes no distance. Dropping it would
         # drop an arbitrary mixture whenever the graph falls into pieces.
         return self.spectrum(momenta).eigenvectors[:, : self.eigenvectors + 1]
 
     def merges(self, momenta: np.ndarray, n_jets: int | None = None) -> Merges:
-        """The history of two or more particles, up to the cut-off or down to `n_jets`."""
+        """Cluster one event.
+
+        Args:
+            momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
+            n_jets: If given, merge until so many jets remain, whatever the cut-off.
+        """
         # Anti-kT's order leaves the softest particles for last, so it has no exclusive jets.
         pt_power = abs(self.pt_power) if n_jets else self.pt_power
         points = self.embed(momenta)
