@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 pytest.importorskip("fastjet")
 
 import awkward as ak
-from recolab.jets.models.baselines.algorithms.fixed_radius import Baseline
 
 from jets.toys import event, records, seeds, spray
 from recolab.jets import Rivals, evaluate, read
@@ -24,6 +23,7 @@ from recolab.jets.evaluation.dijets import _bump
 from recolab.jets.evaluation.shapes import SHAPES, event_shapes, spherocity, thrust
 from recolab.jets.evaluation.tags import Resonances, Tags
 from recolab.jets.evaluation.thresholds import _cut_for_equal_rate
+from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.sample import Sample
 from recolab.jets.readers.validation import ReadContext
 from recolab.jets.source import JetSource

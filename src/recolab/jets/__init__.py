@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from recolab.jets.evaluation.baselines import Rivals
     from recolab.jets.evaluation.report import evaluate
     from recolab.jets.export import export_onnx
-    from recolab.jets.models.baselines.algorithms.fixed_radius import Baseline
+    from recolab.jets.models.baselines.fixed_radius import Baseline
     from recolab.jets.models.baselines.variable_r import VariableR
     from recolab.jets.models.clustering import MAX_PARTICLES
     from recolab.jets.models.learnt.definition import LearntDefinition

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from recolab.errors import InputError
-from recolab.jets.models.baselines.algorithms.fixed_radius import Baseline
+from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.baselines.variable_r import VariableR
 from recolab.jets.models.clustering import Algorithm, Standard
 from recolab.jets.models.learnt.definition import LearntDefinition

@@ -12,7 +12,7 @@ from recolab.jets.data.kinematics import mass
 from recolab.jets.evaluation.figures import add_legend, histograms, panels
 from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.evaluation.tags import WINDOW
-from recolab.jets.models.baselines.algorithms.fixed_radius import Baseline
+from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.clustering import Algorithm
 from recolab.jets.models.sample import Sample
 from recolab.jets.source import JetSource

@@ -17,7 +17,7 @@ from recolab.jets.evaluation.figures import (
 )
 from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.models.areas import disc_radius, jets_with_areas
-from recolab.jets.models.baselines.algorithms.fixed_radius import Baseline
+from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.clustering import Algorithm
 from recolab.jets.models.sample import Sample
 from recolab.jets.source import MINIMUM_BIAS

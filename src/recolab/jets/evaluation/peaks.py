@@ -12,7 +12,7 @@ from recolab.jets.evaluation.baselines import anti_kt
 from recolab.jets.evaluation.figures import add_legend, histograms, panels
 from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.evaluation.tags import WINDOW, Resonances, Tags
-from recolab.jets.models.baselines.algorithms.fixed_radius import Baseline
+from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.baselines.variable_r import VariableR
 from recolab.jets.models.learnt.definition import LearntDefinition
 from recolab.jets.simulation.processes import PROCESSES

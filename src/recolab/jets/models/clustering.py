@@ -13,7 +13,7 @@ from recolab.errors import InputError
 from recolab.jets.data.arrays import split_events
 from recolab.jets.data.jets import Jets
 from recolab.jets.data.kinematics import along_beam, azimuth, rapidity, transverse_momentum
-from recolab.jets.models.baselines.algorithms.fixed_radius import Baseline
+from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.baselines.variable_r import VariableR
 from recolab.jets.models.history import Merges, final_ids
 from recolab.jets.models.learnt.definition import LearntDefinition
