@@ -9,7 +9,8 @@ import awkward as ak
 
 from jets.toys import event, records
 from recolab.errors import InputError
-from recolab.jets import pileup, read
+from recolab.jets import read
+from recolab.jets.data import pileup
 from recolab.jets.simulation.pileup import overlay
 
 
