@@ -1,4 +1,4 @@
 defaults:
   - tracks_base
 
-_target_: recolab.tracking.source.SeedData
+_target_: recolab.tracking.source.SeedSource

@@ -1,4 +1,4 @@
 defaults:
   - tracks_base
 
-_target_: recolab.tracking.source.TrackData
+_target_: recolab.tracking.source.CkfTrackSource

@@ -21,7 +21,8 @@ optimizer: {lr: 1.0e-3, weight_decay: 0.0}
 trainer:
   max_epochs: 30
 
+datamodule: {_target_: recolab.tracking.training.datamodule.SeedData, _partial_: true}
 predictor: {_target_: recolab.tracking.predict.write_kept_rows, _partial_: true}
 exporter: {_target_: recolab.tracking.export.export_ranker, _partial_: true}
-simulator: {_target_: recolab.tracking.simulation.settings.simulate, _partial_: true}
+simulator: {_target_: recolab.tracking.simulate.write_events, _partial_: true}
 importer: {_target_: recolab.tracking.models.seeds.filters.ActsFilter.from_onnx, _partial_: true}

@@ -1,5 +1,5 @@
 # @package _global_
-# Our ambiguity solver: rank among rivals, accept best first, remove fakes.
+# Our ambiguity solver: rank among competitors, accept best first, remove fakes.
 defaults:
   - tracks_acts
   - override /task: tracks

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
-from recolab.tracking.loading import load_filter, load_solver
+import recolab
+from recolab.tracking.loading import load_filter
 from recolab.tracking.models.seeds.filters import ActsFilter
 from recolab.tracking.models.seeds.selection import dbscan_clusters
 from recolab.tracking.models.selector import Stopwatch
@@ -65,13 +66,15 @@ def test_the_csv_gives_the_inputs_that_acts_feeds_its_network(exact, expected):
 
 def test_kept_seeds_are_those_of_acts(exact, expected):
     seeds = read_seeds(exact / "event000000000-seed.csv").features
-    model = load_filter(exact.parent / "models" / "seedDuplicateClassifier.onnx", "seeds_acts")
+    file = exact.parent / "models" / "seedDuplicateClassifier.onnx"
+    model = load_filter(file, importer=ActsFilter.from_onnx)
     assert len(np.unique(dbscan_clusters(seeds, 0.03))) == expected["seed_cluster_count"]
     assert model.select(seeds).tolist() == expected["kept_seed_ids"]
 
 
 def test_the_whole_solver_is_best_of_cluster_then_greedy(exact, expected):
-    model = load_solver(exact.parent / "models" / "duplicateClassifier.onnx", "tracks_acts")
+    file = exact.parent / "models" / "duplicateClassifier.onnx"
+    model = recolab.load(file, "cpu", importer=ActsSolver.from_onnx)
     tracks = tracks_of(expected["hits"])
     tracks.features[:] = expected["features"]
     scores = model.ranker.score(tracks.features)

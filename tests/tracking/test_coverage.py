@@ -176,7 +176,7 @@ def test_the_cleaner_spares_the_tracks_of_another_detector(caplog, hits, ndf, ch
     tracks = tracks_of([range(20 * n, 20 * n + hits) for n in range(200)], chi2)
     tracks.features[:, 4] = ndf
     model = recolab.load("tracks")
-    assert len(model.choose(tracks, Stopwatch())) < 100
+    assert len(model.select_unchecked(tracks, Stopwatch())) < 100
     assert model.select(tracks).tolist() == solve_by_hand_rule(tracks, 7).tolist()
     assert "unlike those that the solver was trained on" in caplog.text
 

@@ -74,10 +74,12 @@ def test_the_seed_graph_suits_acts_and_gives_pytorchs_scores(shipped, graph, ref
 
 @pytest.mark.parametrize("chain", ["field_4T", "low_pt"])
 def test_the_seed_graph_serves_other_chains_in_acts(graph, reference_data, chain):
-    in_acts, kept, surviving = ActsFilter.around(graph), [], []
+    in_acts, kept, surviving = ActsFilter.with_ranker(graph), [], []
     for file in (reference_data / "faults/acts" / chain).glob("*seed.csv"):
         event = read_labelled_seeds(file, ["tracks_ckf"])
-        chosen = np.isin(range(len(event.features)), in_acts.choose(event.seeds, Stopwatch()))
+        chosen = np.isin(
+            range(len(event.features)), in_acts.select_unchecked(event.seeds, Stopwatch())
+        )
         kept += chosen.tolist()
         surviving += (event.best_by_particle(chosen) > 0).tolist()
     assert np.mean(kept) < 0.5 and np.mean(surviving) >= 0.99

@@ -5,8 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from recolab.tracking.evaluation.rates import Rate
-from recolab.tracking.evaluation.tracks import TrackComparison
+from recolab.tracking.evaluation.rates import Rate, count_tracks
 from recolab.tracking.readers.tracks import read_labelled_tracks
 from tracking.samples import toy_event, write_event
 
@@ -35,6 +34,6 @@ def test_the_four_track_rates_of_a_worked_example(tmp_path):
     event = read_labelled_tracks(write_event(tmp_path, 0, toy_event(0, particles=4)[0]))
     rates = defaultdict(Rate)
     # The first particle's exact copy and its fake, two lesser tracks of the second, and no more.
-    TrackComparison.count(rates, event, np.array([1, 4, 7, 8]))
+    count_tracks(rates, event, np.array([1, 4, 7, 8]))
     values = {name: rate.estimate.value for name, rate in rates.items()}
     assert values == {"found": 2 / 4, "best": 1 / 4, "duplicates": 1 / 4, "fakes": 1 / 4}

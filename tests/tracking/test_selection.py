@@ -43,8 +43,8 @@ def test_the_solver_does_not_depend_on_how_hits_are_numbered(lists, factor):
     torch.manual_seed(0)
     solver = BestFirstSolver(min_measurements=3, clean=False)
     renumbered = [[factor * hit + 5 for hit in hits] for hits in lists]
-    kept = solver.choose(tracks_of(lists), Stopwatch()).tolist()
-    assert solver.choose(tracks_of(renumbered), Stopwatch()).tolist() == kept
+    kept = solver.select_unchecked(tracks_of(lists), Stopwatch()).tolist()
+    assert solver.select_unchecked(tracks_of(renumbered), Stopwatch()).tolist() == kept
     assert len({frozenset(lists[track]) for track in kept}) == len(kept)
     assert bool(kept) == any(len(hits) >= 3 for hits in lists)
 

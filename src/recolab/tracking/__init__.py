@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from recolab.tracking.readers.seeds import read_seeds
     from recolab.tracking.readers.tracks import read_tracks
     from recolab.tracking.simulation.settings import Simulation
+    from recolab.tracking.source import CkfTrackSource, SeedSource
     from recolab.tracking.training.datamodule import SeedData, TrackData
     from recolab.tracking.training.seeds import ActsSeedTask, UsefulSeedTask
     from recolab.tracking.training.tracks import ActsTrackTask, BestFirstTrackTask
@@ -30,8 +31,10 @@ __all__ = [
     "BestFirstSolver",
     "BestFirstTrackTask",
     "ChainEvaluator",
+    "CkfTrackSource",
     "SeedData",
     "SeedEvaluator",
+    "SeedSource",
     "Seeds",
     "Simulation",
     "TrackData",

@@ -1,47 +1,47 @@
-"""Trained models from Python, without Hydra: for a user's own Sequencer."""
+"""Trained models for a user's own Sequencer: `recolab.load`, with the defaults that suit ACTS."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from recolab.errors import InputError
 from recolab.runs.loading import load, shipped_models
-from recolab.settings import check_choice
-from recolab.tracking.models.seeds.filters import ActsFilter, BestFirstFilter, SeedFilter
-from recolab.tracking.models.selector import Selector
-from recolab.tracking.models.tracks.solvers import ActsSolver, BestFirstSolver, TrackSolver
-
-_SOLVERS: dict[str, type[TrackSolver]] = {"tracks": BestFirstSolver, "tracks_acts": ActsSolver}
-_FILTERS: dict[str, type[SeedFilter]] = {"seeds": BestFirstFilter, "seeds_acts": ActsFilter}
-
-Model = TypeVar("Model", bound=Selector)
+from recolab.tracking.models.seeds.filters import BestFirstFilter, SeedFilter
+from recolab.tracking.models.tracks.solvers import BestFirstSolver, TrackSolver
 
 
-def load_solver(
-    source: str | Path | None = None, kind: str = "tracks", **settings: Any
-) -> TrackSolver:
-    """A training's folder, a checkpoint or an ONNX ranker; by default the shipped model.
+def load_solver(source: str | Path | None = None, **settings: Any) -> TrackSolver:
+    """Load a track solver with `recolab.load`, onto the CPU, where ACTS runs.
 
-    `kind` chooses which shipped model, and which selection goes round an ONNX file. `settings`
-    are those of `model.*`. It runs on the CPU, as ACTS does.
+    Args:
+        source: Whatever `recolab.load` takes: a run folder, a checkpoint or a shipped model's name.
+            The default is the shipped `tracks`. A ranker's ONNX file gets our selection round it,
+            or ACTS's with `importer=ActsSolver.from_onnx`.
+        settings: The keywords of `recolab.load`, such as `min_measurements=6`.
+
+    Raises:
+        InputError: If `source` cannot be read, or holds another kind of model.
     """
-    return _load(source, kind, _SOLVERS, settings)
+    chosen = shipped_models()["tracks"] if source is None else source
+    model = load(chosen, **{"device": "cpu", "importer": BestFirstSolver.from_onnx, **settings})
+    if not isinstance(model, TrackSolver):
+        raise InputError(f"{chosen} holds the model {model.card.model}, not tracks or tracks_acts.")
+    return model
 
 
-def load_filter(
-    source: str | Path | None = None, kind: str = "seeds", **settings: Any
-) -> SeedFilter:
-    """As `load_solver`, for seeds."""
-    return _load(source, kind, _FILTERS, settings)
+def load_filter(source: str | Path | None = None, **settings: Any) -> SeedFilter:
+    """Load a seed filter with `recolab.load`, onto the CPU, where ACTS runs.
 
+    Args:
+        source: Whatever `recolab.load` takes: a run folder, a checkpoint or a shipped model's name.
+            The default is the shipped `seeds`. A ranker's ONNX file gets our selection round it,
+            or ACTS's with `importer=ActsFilter.from_onnx`.
+        settings: The keywords of `recolab.load`, such as `min_pt=1.0`.
 
-def _load(
-    source: str | Path | None, kind: str, classes: dict[str, type[Model]], settings: dict[str, Any]
-) -> Model:
-    check_choice("kind", kind, classes)
-    chosen = shipped_models()[kind] if source is None else Path(source)
-    model = load(chosen, "cpu", importer=classes[kind].from_onnx, **settings)
-    if model.card.model not in classes:
-        raise InputError(
-            f"{chosen} holds the model {model.card.model}, not {' or '.join(classes)}."
-        )
+    Raises:
+        InputError: If `source` cannot be read, or holds another kind of model.
+    """
+    chosen = shipped_models()["seeds"] if source is None else source
+    model = load(chosen, **{"device": "cpu", "importer": BestFirstFilter.from_onnx, **settings})
+    if not isinstance(model, SeedFilter):
+        raise InputError(f"{chosen} holds the model {model.card.model}, not seeds or seeds_acts.")
     return model

@@ -19,11 +19,13 @@ class Measure:
         heading: Its heading in the table.
         scale: The factor on its values in the table. Metrics hold shares as fractions, and a scale
             of 100 shows them as percentages.
+        form: A fixed format of its cells, as `with_error` takes it.
     """
 
     name: str
     heading: str
     scale: float = 1.0
+    form: str = ""
 
     @classmethod
     def of(cls, label: str) -> "Measure":
@@ -48,16 +50,25 @@ class Scoreboard:
         self._prefix, self._keys, self._metrics = prefix, keys, metrics
         self._rows: dict[tuple[str, ...], dict[str, str]] = {}
 
-    def add(self, row: tuple[str, ...], scores: Mapping[Measure, Estimate | Measurement]) -> None:
-        """Add `scores` to the `row`, which has a label for each key. A score of NaN is left out."""
+    def add(
+        self, row: tuple[str, ...], scores: Mapping[Measure, Estimate | Measurement], name: str = ""
+    ) -> None:
+        """Add scores to a row of the table, and to the metrics.
+
+        Args:
+            row: The row's label for each key.
+            scores: By column, the value with its error. A value of NaN is left out.
+            name: The row's part of the metrics' names, if that is not to be made from its labels.
+        """
+        row_name = [name] if name else [slug(label) for label in row]
         cells = self._rows.setdefault(row, dict(zip(self._keys, row, strict=True)))
         for measure, score in scores.items():
             if math.isnan(score.value):
                 continue
-            name = "/".join([self._prefix, *map(slug, row), measure.name])
-            self._metrics |= {name: score.value, f"{name}_error": score.error}
+            metric = "/".join([self._prefix, *row_name, measure.name])
+            self._metrics |= {metric: score.value, f"{metric}_error": score.error}
             cells[measure.heading] = with_error(
-                score.value * measure.scale, score.error * measure.scale
+                score.value * measure.scale, score.error * measure.scale, measure.form
             )
 
     def table(self, name: str, caption: str, headline: bool = False) -> Table:
@@ -65,8 +76,17 @@ class Scoreboard:
         return Table(name, caption, pd.DataFrame(list(self._rows.values())).fillna(""), headline)
 
 
-def with_error(value: float, error: float) -> str:
-    """Write "value ± error", with both rounded to the error's second digit."""
+def with_error(value: float, error: float, form: str = "") -> str:
+    """Write "value ± error", with both rounded to the error's second digit.
+
+    Args:
+        value: The number.
+        error: Its error, which is left out if it is NaN.
+        form: A fixed format in place of that rounding, such as ".3f", or "+.3f" for a difference.
+    """
+    if form:
+        text = f"{value:{form}}" if math.isfinite(value) else ""
+        return f"{text} ± {error:{form.lstrip('+')}}" if math.isfinite(error) else text
     if value < 0:  # a spreadsheet would take a leading hyphen for a formula
         return "\N{MINUS SIGN}" + with_error(-value, error)
     if not error > 1e-9:

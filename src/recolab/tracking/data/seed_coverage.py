@@ -79,7 +79,7 @@ class SeedCoverage:
         is_slow = slowest < usual * (1 - TOLERANCE)
         return torch.where(is_slow, slowest.clamp(max=self.lowest_pt), self.lowest_pt)
 
-    def doubts(self, rows: Tensor, wanted: Tensor, near_cells: Tensor) -> dict[str, Tensor]:
+    def out_of_domain(self, rows: Tensor, wanted: Tensor, near_cells: Tensor) -> dict[str, Tensor]:
         """From each cause to the seeds that it keeps from being judged. `rows` is not empty."""
         field, (least, most) = magnetic_field(rows), self.fields
         usual_field = (field >= least * (1 - TOLERANCE)) & (field <= most * (1 + TOLERANCE))

@@ -57,6 +57,11 @@ class LabelledSeeds:
     def seeds(self) -> Seeds:
         return Seeds(self.features, self.edge)
 
+    @property
+    def candidates(self) -> Seeds:
+        """The same as `seeds`, under the name that labelled tracks share."""
+        return self.seeds
+
     def best_by_particle(self, values: np.ndarray) -> np.ndarray:
         """For each findable particle, the largest of `values` among the seeds that lead to it."""
         best = np.full(len(self.findable_pt), -np.inf)

@@ -71,3 +71,13 @@ class LabelledTracks:
         """The good track of each particle that has one."""
         good = np.flatnonzero(self.labels == Label.GOOD)
         return good[np.unique(self.particles[good], return_index=True)[1]]
+
+    @property
+    def findable_eta(self) -> np.ndarray:
+        """The eta of each `findable` track."""
+        return self.tracks.features[self.findable, ETA]
+
+    @property
+    def candidates(self) -> Tracks:
+        """The same as `tracks`, under the name that labelled seeds share."""
+        return self.tracks

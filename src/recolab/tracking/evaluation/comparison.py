@@ -1,99 +1,148 @@
-"""What the track and seed evaluators share: which events to measure, and the report's frame."""
+"""What the track and seed evaluators share: the run over the events, and the report's frame."""
 
 import logging
-from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
-from recolab.tracking.evaluation import figures as exhibits
-from recolab.tracking.evaluation.rates import Rate, Scoreboard
+from recolab.tracking.evaluation.figures import ScoreHistogram
+from recolab.tracking.evaluation.rates import Rates
+from recolab.tracking.evaluation.tables import MODEL, Tally, rate_tables, time_table
 from recolab.tracking.models.selector import Selector, Stopwatch
-from recolab.tracking.readers.files import fingerprint, partner
+from recolab.tracking.readers.files import partner
 from recolab.tracking.readers.particles import PARTICLE_STEMS, Particles, read_particles
-from recolab.tracking.source import EventData
+from recolab.tracking.source import EventSource
 
 log = logging.getLogger(__name__)
 
-Method = Callable[[Any, Stopwatch], np.ndarray]  # from a labelled event to the kept positions
 IN_ACTS = "its model.onnx in ACTS's selection"
-EFFICIENCY = (
+_EFFICIENCY = (
     " 'efficiency' counts the simulated particles instead, and so includes the CKF's own losses: "
     "those of particles_selected, or else the charged ones within the tracks' range of pT and η."
 )
 
 
-class Comparison(ABC):
-    """One model and its rival `methods`, which map metric names to titles and selections."""
+class Baseline(NamedTuple):
+    """A method that the model is compared with.
 
-    NAME: ClassVar[str]  # of the metrics, and of the events' attribute with their candidates
-    TITLE: ClassVar[str]
-    DEFINITIONS: ClassVar[str]
+    Attributes:
+        title: Its name in tables and legends.
+        select: From a labelled event to the positions of the kept candidates. It may time its
+            steps on the stopwatch.
+    """
 
-    def __init__(self, model: Selector, methods: Mapping[str, tuple[str, Method]]) -> None:
-        self.model = model
-        self.methods = {name: method for name, (_, method) in methods.items()}
-        self.board = Scoreboard({"model": "this model"} | {n: t for n, (t, _) in methods.items()})
-        self.scores = exhibits.ScoreHistogram()
-        self.latest_scores = np.zeros(0)  # the model's, for the event that was measured last
-        self._stopwatches: dict[str, Stopwatch] = defaultdict(Stopwatch)
+    title: str
+    select: Callable[[Any, Stopwatch], np.ndarray]
+
+
+class Comparison:
+    """Measures one model and its baselines on the same events.
+
+    Args:
+        name: "tracks" or "seeds", with which the names of the metrics and tables start.
+        model: The solver or filter.
+        baselines: By their names in the metrics, the methods to compare the model with.
+        count: `count_tracks` or `count_seeds`.
+
+    Attributes:
+        tallies: What has been measured of the model and of each baseline.
+        scores: The histogram of the model's scores.
+        latest_scores: The model's scores for the event that was measured last.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        model: Selector,
+        baselines: Mapping[str, Baseline],
+        count: Callable[[Rates, Any, np.ndarray], np.ndarray],
+    ) -> None:
+        self._name, self._model, self._baselines, self._count = name, model, baselines, count
+        self.tallies = {MODEL: Tally("this model")}
+        self.tallies |= {method: Tally(baseline.title) for method, baseline in baselines.items()}
+        self.scores = ScoreHistogram()
+        self.latest_scores = np.zeros(0)
         self._events = self._particles = self._unjudged = 0
-        self._writer_cut = np.inf
-        self._origin = ""
+        self._writer_cut = np.inf  # GeV, the lowest pT at which ACTS's writer cut a track file
+        self._origin = ""  # the summary's words on which events were measured
         self._simulated: Particles | None = None  # of this event, while every event has had some
 
-    @abstractmethod
-    def count(self, rates: dict[str, Rate], event: Any, kept: np.ndarray) -> np.ndarray:
-        """Add one event to one method's rates. Returns the `particleId` of those that it finds."""
+    def measure(self, source: EventSource[Any]) -> Iterator[tuple[Path, Any]]:
+        """Run every method on each event that the model was not trained on; or on all, if none is.
 
-    @abstractmethod
-    def findable_eta(self, event: Any) -> np.ndarray:
-        """Of each particle's good track."""
-
-    def add(self, rates: dict[str, Rate], event: Any, kept: np.ndarray) -> None:
-        found = self.count(rates, event, kept)
-        if (simulated := self._simulated) is not None:
-            rates["efficiency"].add_event(simulated.among(found), simulated.eta, simulated.pt)
-
-    def measure(self, data: EventData) -> Iterator[tuple[Path, Any]]:
-        """Runs every method on each event that is new to the model, and then hands that on."""
-        prints = {}
-        for file in data.labelled_files():
-            with data.read_log.bad_file(file):
-                prints[file] = fingerprint(file)
-        training, validation = (set(self.model.seen_events[p]) for p in ("training", "validation"))
-        chosen = [file for file in prints if prints[file] not in training]
-        validating = 0
-        for file, event in data.events(chosen or data.labelled_files()):
+        Yields:
+            Each file with its labelled event, just after that was measured, so that the caller can
+            measure more on it.
+        """
+        seen = self._model.seen_events
+        chosen = source.files_to_measure(seen["training"])
+        measured = []
+        for file, event in source.labelled_events(chosen):
             if not self._events or self._simulated is not None:
                 self._simulated = self._read_simulated(file, event)
             self._add_event(event)
-            validating += prints[file] in validation
+            measured.append(source.fingerprints[file])
             yield file, event
-        self._origin = "simulated by ACTS." if data.path is None else f"from {data.path}."
-        if not chosen:
+
+        self._origin = "simulated by ACTS." if source.path is None else f"from {source.path}."
+        if not set(seen["training"]).isdisjoint(measured):
             self._origin += " The model was trained on every one, so these figures flatter it."
-        elif left_out := len(prints) - len(chosen):
+        elif left_out := len(source.fingerprints) - len(chosen):
             self._origin += f" Left out: {left_out} that the model was trained on."
-        if validating:
+        validation = set(seen["validation"])
+        if validating := sum(mark in validation for mark in measured):
             self._origin += (
                 f" The epoch and the cut were chosen on {validating} of those measured, so "
                 "evaluate on new events for figures to quote."
             )
 
+    def add(self, method: str, event: Any, kept: np.ndarray) -> None:
+        """Count for one of the `tallies` the positions that it `kept` of the current event."""
+        rates = self.tallies[method].rates
+        found = self._count(rates, event, kept)
+        if (simulated := self._simulated) is not None:
+            rates["efficiency"].add_event(simulated.among(found), simulated.eta, simulated.pt)
+
     def results(
-        self, headlines: list[Headline], shown: list[Table | Plot], metrics: dict[str, float]
+        self,
+        title: str,
+        definitions: str,
+        headlines: list[Headline],
+        exhibits: list[Table | Plot],
+        metrics: Mapping[str, float] = {},
     ) -> Results:
-        name, board = self.NAME, self.board
-        definitions = self.DEFINITIONS + ("" if self._simulated is None else EFFICIENCY)
+        """Make the section of the report, once `measure` has run to its end.
+
+        Args:
+            title: The section's title.
+            definitions: The caption that explains the rates.
+            headlines: The figures for the top of the report.
+            exhibits: Further tables and plots, which go between the rates and the times.
+            metrics: Further metrics.
+        """
+        name = self._name
+        if self._simulated is not None:
+            definitions += _EFFICIENCY
+        tables, rates = rate_tables(name, self.tallies, definitions)
+        times, milliseconds = time_table(name, self.tallies, self._events)
+        sizes = {
+            f"{name}/events": self._events,
+            f"{name}/particles": self._particles,
+            f"{name}/unjudged": self._unjudged,
+        }
+        all_metrics = {**rates, **metrics, **milliseconds, **sizes}
+        return Results(title, self._summary(), all_metrics, [*tables, *exhibits, times], headlines)
+
+    def _summary(self) -> str:
         summary = f"Events: {self._events}, {self._origin} Particles: {self._particles}."
         if self._unjudged:
-            summary += f" {self._unjudged:,} {name} were unlike the training, and kept unjudged."
+            summary += (
+                f" {self._unjudged:,} {self._name} were unlike the training, and kept unjudged."
+            )
         if np.isfinite(self._writer_cut):
             caveat = (
                 f"The files may lack tracks that the CKF found: every figure counts only the "
@@ -102,46 +151,39 @@ class Comparison(ABC):
             )
             log.warning(caveat)
             summary += f" {caveat}"
-        times, time_metrics = exhibits.timing(name, self._stopwatches, board.methods, self._events)
-        sizes = {"events": self._events, "particles": self._particles, "unjudged": self._unjudged}
-        metrics = metrics | time_metrics | {f"{name}/{key}": n for key, n in sizes.items()}
-        return Results(
-            self.TITLE,
-            summary,
-            board.metrics(name, "model") | metrics,
-            [*exhibits.comparison_tables(name, board, definitions), *shown, times],
-            headlines,
-        )
+        return summary
 
     def _read_simulated(self, file: Path, event: Any) -> Particles | None:
+        """Read the event's simulated particles. Without them, the efficiency is given up."""
         try:
             if found := partner(file, PARTICLE_STEMS):
-                widest = np.abs(self.findable_eta(event)).max(initial=0)
+                widest = np.abs(event.findable_eta).max(initial=0)
                 return read_particles(found, event.edge.lowest, widest)
         except InputError as error:
             log.warning("The report has no efficiency against simulated particles. %s", error)
-        for rates in self.board.rates.values():
-            rates.pop("efficiency", None)
+        for tally in self.tallies.values():
+            tally.rates.pop("efficiency", None)
         return None
 
     def _add_event(self, event: Any) -> None:
-        candidates = getattr(event, self.NAME)
+        candidates = event.candidates
         if not self._events:  # compiling and loading are not a step's time
-            self.model.judge(candidates, Stopwatch())
-            for method in self.methods.values():
-                method(event, Stopwatch())
-        verdict = self.model.judge(candidates, self._stopwatches["model"])
-        self.add(self.board.rates["model"], event, verdict.kept)
-        self._particles += len(self.findable_eta(event))
-        for name, method in self.methods.items():
-            self.add(self.board.rates[name], event, method(event, self._stopwatches[name]))
-        self.latest_scores = self.model.scores_behind(verdict, candidates)
+            self._model.judge(candidates, Stopwatch())
+            for baseline in self._baselines.values():
+                baseline.select(event, Stopwatch())
+        verdict = self._model.judge(candidates, self.tallies[MODEL].stopwatch)
+        self.add(MODEL, event, verdict.kept)
+        for method, baseline in self._baselines.items():
+            self.add(method, event, baseline.select(event, self.tallies[method].stopwatch))
+        self.latest_scores = self._model.scores_behind(verdict, candidates)
         self.scores.add_event(self.latest_scores, event.labels)
         self._events += 1
+        self._particles += len(event.findable_eta)
         self._unjudged += verdict.unjudged_count
         if event.edge.is_writers:
             self._writer_cut = min(self._writer_cut, event.edge.lowest)
 
 
 def recipe_title(recipe: str | Path | None) -> str:
+    """Name the row of ACTS's recipe after its network's file; None stands for the shipped one."""
     return f"ACTS's recipe ({'retrained' if recipe is None else Path(recipe).name})"

@@ -1,110 +1,119 @@
 """A track solver beside every baseline, on the same events."""
 
-from collections import defaultdict
 from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from recolab.runs.loading import shipped_models
 from recolab.runs.results import Results
 from recolab.settings import check_count
-from recolab.tracking.data.tracks import ETA, Label, LabelledTracks
-from recolab.tracking.evaluation import figures as exhibits
-from recolab.tracking.evaluation.comparison import IN_ACTS, Comparison, Method, recipe_title
-from recolab.tracking.evaluation.rates import Rate
+from recolab.tracking.data.tracks import LabelledTracks
+from recolab.tracking.evaluation.comparison import IN_ACTS, Baseline, Comparison, recipe_title
+from recolab.tracking.evaluation.figures import binned_plot
+from recolab.tracking.evaluation.rates import count_tracks
+from recolab.tracking.evaluation.tables import Tally, rate_headline
 from recolab.tracking.loading import load_solver
 from recolab.tracking.models.selector import Stopwatch
 from recolab.tracking.models.tracks.selection import long_enough, solve_by_hand_rule, solve_greedily
 from recolab.tracking.models.tracks.solvers import ActsSolver, BestFirstSolver, TrackSolver
 from recolab.tracking.readers import files
 from recolab.tracking.readers.tracks import locate_survivors
-from recolab.tracking.source import TrackData
+from recolab.tracking.source import CkfTrackSource, HasSource, source_of
 
 # ACTS's own solvers, by their metrics' name: a title, and the stem of their survivors' files.
-IN_CXX = {
+_IN_CXX = {
     "greedy_cxx": ("greedy", "tracks_ambi"),
     "score_based_cxx": ("score-based", "tracks_ambi_scorebased"),
 }
+_DEFINITIONS = (
+    "Of the particles with a good track, 'found' keep any real track and 'best' one with the "
+    "good track's hits. Duplicates and fakes are shares of the kept tracks."
+)
 
 
-class TrackComparison(Comparison):
-    NAME, TITLE = "tracks", "Ambiguity solving"
-    DEFINITIONS = (
-        "Of the particles with a good track, 'found' keep any real track and 'best' one with the "
-        "good track's hits. Duplicates and fakes are shares of the kept tracks."
-    )
-
-    @staticmethod
-    def count(rates: dict[str, Rate], event: LabelledTracks, kept: np.ndarray) -> np.ndarray:
-        """A particle has its good track's eta and pT."""
-        eta, pt = event.tracks.features[:, ETA], event.pt
-        good = event.findable
-        fake = event.labels[kept] == Label.FAKE
-        for name, tracks in [("found", kept[~fake]), ("best", kept[event.best[kept]])]:
-            passed = np.isin(event.particles[good], event.particles[tracks])
-            rates[name].add_event(passed, eta[good], pt[good])
-        duplicate = ~fake
-        firsts = np.unique(event.particles[kept[~fake]], return_index=True)[1]
-        duplicate[np.flatnonzero(~fake)[firsts]] = False
-        rates["duplicates"].add_event(duplicate, eta[kept], pt[kept])
-        rates["fakes"].add_event(fake, eta[kept], pt[kept])
-        return event.names[event.particles[kept[~fake]]]
-
-    @staticmethod
-    def findable_eta(event: LabelledTracks) -> np.ndarray:
-        return event.tracks.features[event.findable, ETA]
-
-
+@dataclass(frozen=True)
 class TrackEvaluator:
-    """`recipe` is the network for the row "ACTS's recipe": an ONNX file or a training's folder.
+    """Compares a track solver with ACTS's recipe, the greedy solver and the hand rule.
 
-    Without it, that row has the shipped `tracks_acts`, which is ACTS's network retrained.
+    ACTS's own greedy and score-based solvers get a row too, if every event has their output file.
+
+    Attributes:
+        recipe: The network for the row "ACTS's recipe": an ONNX file, a checkpoint or a training's
+            folder. None takes the shipped `tracks_acts`, which is ACTS's network retrained.
+        max_shared_hits: ACTS's `maximumSharedHits`, for the greedy solver's row and for the row
+            that has the model's ranker in ACTS's selection.
     """
 
-    def __init__(self, recipe: str | Path | None = None, max_shared_hits: int = 3) -> None:
-        check_count("evaluator.tracks.max_shared_hits", max_shared_hits)
-        self.recipe = load_solver(recipe, "tracks_acts")
-        self.recipe_title = recipe_title(recipe)
-        self.max_shared_hits = max_shared_hits
+    recipe: str | Path | None = None
+    max_shared_hits: int = 3
 
-    def __call__(self, model: TrackSolver, data: TrackData) -> Results:
-        comparison = TrackComparison(model, self._methods(model))
-        board, in_cxx = comparison.board, dict(IN_CXX)
-        for name, (title, stem) in in_cxx.items():
-            board.methods[name], board.rates[name] = (
-                f"{title}, from ACTS's {stem}",
-                defaultdict(Rate),
-            )
-        for file, event in comparison.measure(data):
-            for name, (_, stem) in list(in_cxx.items()):
+    def __post_init__(self) -> None:
+        check_count("evaluator.tracks.max_shared_hits", self.max_shared_hits)
+        _ = self._recipe_solver  # a wrong file should show before a training, not after it
+
+    def __call__(self, model: TrackSolver, source: CkfTrackSource | HasSource) -> Results:
+        """Measure the model and the baselines on the events that the model was not trained on.
+
+        Args:
+            model: The solver.
+            source: A `CkfTrackSource` or a `TrackData`. If the model was trained on all of its
+                events, all are measured, and the summary says so.
+
+        Returns:
+            The tables `tracks`, `tracks_differences` and `tracks_time`, two figures, and metrics
+            such as `tracks/model/best`.
+        """
+        events = source_of(source)
+        comparison = Comparison("tracks", model, self._baselines(model), count_tracks)
+        tallies, stems = comparison.tallies, {}
+        for method, (title, stem) in _IN_CXX.items():
+            tallies[method], stems[method] = Tally(f"{title}, from ACTS's {stem}"), stem
+        for file, event in comparison.measure(events):
+            for method, stem in list(stems.items()):
                 survivors = None
                 if solved := files.partner(file, [stem]):
-                    with data.read_log.bad_file(solved):
+                    with events.read_log.bad_file(solved):
                         survivors = locate_survivors(solved, event)
-                        comparison.add(board.rates[name], event, survivors)
                 if survivors is None:  # a row needs every event
-                    del in_cxx[name], board.methods[name], board.rates[name]
-        baselines = ("hand_rule", "greedy", "recipe")
+                    del stems[method], tallies[method]
+                else:
+                    comparison.add(method, event, survivors)
+        strongest = ("hand_rule", "greedy", "recipe")
         return comparison.results(
+            "Ambiguity solving",
+            _DEFINITIONS,
             [
-                board.headline("Particles that keep a real track", "found", baselines),
-                board.headline("Particles that keep their best track", "best", baselines),
+                rate_headline("Particles that keep a real track", tallies, "found", strongest),
+                rate_headline("Particles that keep their best track", tallies, "best", strongest),
             ],
             [
-                exhibits.binned_plot("tracks", board, small_rates=("duplicates", "fakes")),
+                binned_plot("tracks", tallies, small_rates=("duplicates", "fakes")),
                 comparison.scores.plot("tracks_scores", "The ranker's scores by label."),
             ],
-            {},
         )
 
-    def _methods(self, model: TrackSolver) -> dict[str, tuple[str, Method]]:
+    @cached_property
+    def _recipe_solver(self) -> TrackSolver:
+        file = shipped_models()["tracks_acts"] if self.recipe is None else Path(self.recipe)
+        return load_solver(file, importer=ActsSolver.from_onnx)
+
+    def _baselines(self, model: TrackSolver) -> dict[str, Baseline]:
         shortest = model.min_measurements
-        in_acts = ActsSolver.around(
+        in_acts = ActsSolver.with_ranker(
             model.ranker, min_measurements=shortest, max_shared_hits=self.max_shared_hits
         )
-
-        recipe = copy(self.recipe)
+        recipe = copy(self._recipe_solver)
         recipe.min_measurements = shortest
+
+        def uncleaned(event: LabelledTracks, _: Stopwatch) -> np.ndarray:
+            return model.select_uncleaned(event.tracks, Stopwatch())
+
+        def perfect(event: LabelledTracks, _: Stopwatch) -> np.ndarray:
+            true_scores = event.labels + event.best + 1.0
+            return model.select_by(event.tracks, true_scores, Stopwatch())
 
         def hand_rule(event: LabelledTracks, watch: Stopwatch) -> np.ndarray:
             with watch("select"):
@@ -115,24 +124,19 @@ class TrackEvaluator:
                 eligible = long_enough(event.tracks, shortest)
                 return solve_greedily(event.tracks, eligible, self.max_shared_hits)
 
-        def perfect(event: LabelledTracks, _: Stopwatch) -> np.ndarray:
-            return model.select_by(event.tracks, event.labels + event.best + 1.0, Stopwatch())
-
-        methods: dict[str, tuple[str, Method]] = {}
+        baselines = {}
         if isinstance(model, BestFirstSolver) and model.clean and model.cleaner is not None:
-            methods["uncleaned"] = (
-                "this model before cleaning",
-                lambda event, _: model.select_uncleaned(event.tracks, Stopwatch()),
-            )
-        return methods | {
-            "model_in_acts": (IN_ACTS, _method(in_acts)),
-            "recipe": (self.recipe_title, _method(recipe)),
-            "perfect": ("perfect ranker, this selection", perfect),
-            "none": ("no solver", lambda event, _: np.arange(len(event.tracks))),
-            "hand_rule": ("hand rule", hand_rule),
-            "greedy": ("greedy, replayed", greedy),
+            baselines["uncleaned"] = Baseline("this model before cleaning", uncleaned)
+        return baselines | {
+            "model_in_acts": _as_in_acts(IN_ACTS, in_acts),
+            "recipe": _as_in_acts(recipe_title(self.recipe), recipe),
+            "perfect": Baseline("perfect ranker, this selection", perfect),
+            "none": Baseline("no solver", lambda event, _: np.arange(len(event.tracks))),
+            "hand_rule": Baseline("hand rule", hand_rule),
+            "greedy": Baseline("greedy, replayed", greedy),
         }
 
 
-def _method(solver: TrackSolver) -> Method:
-    return lambda event, watch: solver.choose(event.tracks, watch)
+def _as_in_acts(title: str, solver: TrackSolver) -> Baseline:
+    """Make a baseline of a solver that, like ACTS's C++, compares nothing with its training."""
+    return Baseline(title, lambda event, watch: solver.select_unchecked(event.tracks, watch))

@@ -69,7 +69,7 @@ class RowNetwork(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         return self.scores_of(self.logits(rows))
 
-    def for_acts(self, rows: Tensor) -> Tensor:
+    def scores_for_acts(self, rows: Tensor) -> Tensor:
         """The scores for ACTS's selection, which may need another cut than ours."""
         return self(rows)
 

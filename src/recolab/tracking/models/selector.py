@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.runs.model import Model
@@ -23,18 +24,23 @@ from recolab.tracking.readers import files
 
 log = logging.getLogger(__name__)
 
-Candidates = TypeVar("Candidates")
-SeenEvents = Mapping[str, Sequence[str]]
+Candidates = TypeVar("Candidates")  # one event's `Tracks` or `Seeds`
+SeenEvents = Mapping[str, Sequence[str]]  # under "training" and "validation", events' fingerprints
 
 
 class Stopwatch:
-    """`with stopwatch("step"):` adds to `seconds["step"]`. Other programs' load does not count."""
+    """Sums the CPU time of named steps, each timed by `with stopwatch("step"):`.
+
+    Attributes:
+        seconds: By step, this process's CPU time so far. Other programs' load does not count.
+    """
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
 
     @contextmanager
     def __call__(self, step: str) -> Iterator[None]:
+        """Add the time of the `with` block to that of this `step`."""
         start = time.process_time()
         yield
         self.seconds[step] += time.process_time() - start
@@ -42,34 +48,50 @@ class Stopwatch:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Positions among an event's candidates, ascending."""
+    """What a model decided on one event's candidates.
+
+    Attributes:
+        kept: The positions of the kept candidates, ascending.
+        unjudged: By cause, the positions of those kept candidates that were out of the training's
+            domain, and so were kept without a network's word.
+        scores: The ranker's scores of all candidates, if the selection happened to compute them.
+    """
 
     kept: np.ndarray
-    # By cause, the kept ones that were unlike the training, and so had no network's word.
     unjudged: dict[str, np.ndarray] = field(default_factory=dict)
-    scores: np.ndarray | None = None  # the ranker's, of all candidates, if the selection had them
+    scores: np.ndarray | None = None
 
     @property
     def unjudged_count(self) -> int:
+        """The number of unjudged candidates, of all causes."""
         return sum(map(len, self.unjudged.values()))
 
 
 class Selector(Model, ABC, Generic[Candidates]):
-    """A `ranker` that ACTS's C++ can run, and the steps that turn its scores into a selection.
+    """A network that ranks an event's tracks or seeds, and the steps that then select among them.
 
-    `seen_events` has the fingerprints of the `training` and `validation` events, so that an
-    evaluation can tell them from new ones. `trained_on` describes their candidates.
+    Use `predict` for files and DataFrames, and `select` for one event.
+
+    Args:
+        ranker: The network, which has the interface that ACTS's C++ can run.
+        seen_events: The fingerprints of the "training" and the "validation" events, by which an
+            evaluation tells those events from new ones.
+        trained_on: The fields of the model's `coverage`. Training fills in this and `seen_events`.
+
+    Attributes:
+        coverage: The `TrackCoverage` or `SeedCoverage` that describes the training's candidates, or
+            None if the model has no such record.
     """
 
-    INPUTS: ClassVar[Sequence[str]]
-    ACTS_FILE_NAME: ClassVar[str]
+    INPUTS: ClassVar[Sequence[str]]  # the names of the ranker's input columns
+    ACTS_FILE_NAME: ClassVar[str]  # of the ONNX file that ACTS's example chain loads
     KEY: ClassVar[str]  # the column that numbers an event's candidates
-    STEMS: ClassVar[Sequence[str]]
-    OUTPUT_STEM: ClassVar[str]
-    COVERAGE: ClassVar[Any]
-    OF_SELECTION: ClassVar[Sequence[str]] = ()  # the settings that no ONNX file holds
+    STEMS: ClassVar[Sequence[str]]  # of the files that the model reads
+    OUTPUT_STEM: ClassVar[str]  # of the files that `recolab predict` writes
+    COVERAGE: ClassVar[Any]  # the class of `coverage`
+    SELECTION_SETTINGS: ClassVar[Sequence[str]] = ()  # those that no ONNX file holds
     # The arguments that an ONNX file's metadata has, and their values for a file without.
-    NOTED: ClassVar[Mapping[str, Any]] = {"trained_on": None}
+    ONNX_METADATA: ClassVar[Mapping[str, Any]] = {"trained_on": None}
 
     def __init__(
         self,
@@ -79,67 +101,100 @@ class Selector(Model, ABC, Generic[Candidates]):
     ) -> None:
         super().__init__()
         self.ranker: Ranker = ranker
-        self.remember(seen_events, trained_on)
+        self.remember_training(seen_events, trained_on)
         self._warned: set[str] = set()
 
-    def remember(
+    def remember_training(
         self, seen_events: SeenEvents | None, trained_on: Mapping[str, Any] | None
     ) -> None:
+        """Replace these two arguments of the constructor, here and in later checkpoints."""
         self.arguments |= {"seen_events": seen_events, "trained_on": trained_on}
         self.seen_events = seen_events or {"training": [], "validation": []}
         self.coverage: Any = None if trained_on is None else self.COVERAGE(**trained_on)
 
+    @override
     def config_names(self, model: str) -> tuple[str, str, str]:
         field = model.partition("_")[0]
         return field, model, field
 
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        idle = dict.fromkeys(self.OF_SELECTION if command == "export" else (), "on an ONNX file")
+    def idle_settings(self, command: str, source: object) -> dict[str, str]:
+        """Name the settings under `model` that would not act in this `command`, each with why."""
+        idle = {}
+        if command == "export":
+            idle |= dict.fromkeys(self.SELECTION_SETTINGS, "on an ONNX file")
         if isinstance(self.ranker, OnnxNetwork):
-            idle |= dict.fromkeys(
-                ("hidden", "rounds", "clean"), "with an ONNX file as the checkpoint"
-            )
+            of_networks = ("hidden", "rounds", "clean")
+            idle |= dict.fromkeys(of_networks, "with an ONNX file as the checkpoint")
         return idle
 
     @abstractmethod
-    def read(self, source: Any, track_stems: Sequence[str]) -> tuple[Candidates, pd.DataFrame]:
-        """An event's candidates and their rows, from its file, a DataFrame or themselves."""
+    def read(
+        self, source: files.Rows, track_stems: Sequence[str]
+    ) -> tuple[Candidates, pd.DataFrame]:
+        """Read one event's candidates, and the table's rows that they came from, in one order.
+
+        Args:
+            source: The event's CSV file, or a DataFrame with that file's columns.
+            track_stems: The names under which a seed filter looks for the event's track file.
+        """
 
     @abstractmethod
-    def choose(self, candidates: Candidates, stopwatch: Stopwatch) -> np.ndarray:
-        """The kept positions, ascending, by the networks' word alone, as in ACTS's C++."""
+    def select_unchecked(self, candidates: Candidates, stopwatch: Stopwatch) -> np.ndarray:
+        """Select by the networks' word alone, even out of the training's domain, as ACTS's C++ does.
+
+        Returns:
+            The positions of the kept candidates, ascending.
+        """
 
     @abstractmethod
     def judge(self, candidates: Candidates, stopwatch: Stopwatch) -> Verdict:
-        """As `choose`, but what is unlike the training is kept, with a warning."""
+        """Select among one event's candidates, and time the steps on the `stopwatch`.
+
+        Candidates that are out of the training's domain are not left to the networks. They are
+        listed in the verdict, and a warning is logged once for each cause.
+        """
 
     def scores(self, candidates: Any) -> np.ndarray:
-        """The ranker's, for one event."""
+        """Compute the ranker's score for each of one event's candidates, from 1e-6 to 1."""
         return self.ranker.score(candidates.features)
 
     def scores_behind(self, verdict: Verdict, candidates: Any) -> np.ndarray:
+        """Return `scores(candidates)`, without computing them again if the verdict has them."""
         return self.scores(candidates) if verdict.scores is None else verdict.scores
 
     def select(self, candidates: Any, stopwatch: Stopwatch | None = None) -> np.ndarray:
-        """The positions of one event's kept candidates, ascending."""
+        """Choose the candidates of one event that are to be kept.
+
+        Args:
+            candidates: The event's `Tracks` or `Seeds`, its CSV file, or a DataFrame with that
+                file's columns. A seed filter also takes an array (seeds, 14).
+            stopwatch: Takes the CPU time of each step.
+
+        Returns:
+            The positions of the kept candidates, ascending. In a file, they count by rising id.
+        """
         if isinstance(candidates, str | Path | pd.DataFrame):
             candidates, _ = self.read(candidates, files.TRACK_STEMS)
         return self.judge(candidates, stopwatch or Stopwatch()).kept
 
     def predict(self, source: files.Rows, skip_bad_events: bool = False) -> pd.DataFrame:
-        """A row for each candidate in a file, folder, glob or DataFrame, with `score`, `kept` and
-        `unjudged`: the cause, if it was kept without the network's word.
+        """Score and select the candidates of any number of events. No truth is needed.
+
+        Args:
+            source: A file, a folder or a glob of ACTS's CSV files. Or a DataFrame with their
+                columns, and with `event` and perhaps `run` if it holds several events.
+            skip_bad_events: Whether to log an unreadable file and go on, rather than stop.
+
+        Returns:
+            A row for each candidate, with the ranker's `score`, whether it is `kept`, and
+            `unjudged`: why it was kept without a network's word, or "". Rows from files also have
+            `file`, `event` and the candidate's id. A DataFrame comes back row for row, with its
+            index and the columns that name its events.
         """
         if isinstance(source, pd.DataFrame):
             return self._predict_frame(source)
-        found = files.find_events(source, self.STEMS)
-        tables = [
-            pd.DataFrame({"file": str(file), "event": files.event_number(file)}, rows.index)
-            .join(rows[self.KEY])
-            .join(self._table(candidates, verdict).set_axis(rows.index))
-            for file, candidates, rows, verdict in self.judge_files(found, ReadLog(skip_bad_events))
-        ]
-        return pd.concat(tables, ignore_index=True)
+        events = self.judge_files(files.find_events(source, self.STEMS), ReadLog(skip_bad_events))
+        return pd.concat([self.tabulate(*event) for event in events], ignore_index=True)
 
     def judge_files(
         self,
@@ -147,13 +202,33 @@ class Selector(Model, ABC, Generic[Candidates]):
         read_log: ReadLog,
         track_stems: Sequence[str] = files.TRACK_STEMS,
     ) -> Iterator[tuple[Path, Candidates, pd.DataFrame, Verdict]]:
+        """Read and judge one event after another, but for the files that `read_log` skips.
+
+        Yields:
+            The file, the candidates and rows that `read` gives for it, and the verdict.
+        """
         events = files.read_each(event_files, lambda file: self.read(file, track_stems), read_log)
         for file, (candidates, rows) in events:
             yield file, candidates, rows, self.judge(candidates, Stopwatch())
 
+    def tabulate(
+        self, file: Path, candidates: Candidates, rows: pd.DataFrame, verdict: Verdict
+    ) -> pd.DataFrame:
+        """Turn one item of `judge_files` into the table that `predict` gives for that file."""
+        ids = rows[self.KEY].reset_index(drop=True)
+        names = pd.DataFrame({"file": str(file), "event": files.event_number(file)}, ids.index)
+        return names.join(ids).join(self._answers(candidates, verdict))
+
     @classmethod
-    def around(cls, ranker: Ranker, **arguments: Any) -> Self:
-        """This selection with another's ranker. Its further networks, being untrained, are None."""
+    def with_ranker(cls, ranker: Ranker, **arguments: Any) -> Self:
+        """Make a model that selects as this class does, but by the scores of another `ranker`.
+
+        Any further networks of the class would be untrained, so they are None and are not used.
+
+        Args:
+            ranker: The network, from PyTorch or from an ONNX file.
+            arguments: Those of the constructor.
+        """
         selector = cls(**arguments)
         for name, _ in list(selector.named_children()):
             setattr(selector, name, None)
@@ -163,34 +238,46 @@ class Selector(Model, ABC, Generic[Candidates]):
 
     @classmethod
     def from_onnx(cls, file: Path, arguments: Mapping[str, Any]) -> Self:
+        """Make a model whose ranker is an ONNX file. This is an `importer=` of `recolab.load`.
+
+        Args:
+            file: A network with ACTS's interface: one of ACTS's own, or an exported `model.onnx`.
+            arguments: Those of the constructor. Unless None, they override the file's metadata.
+
+        Raises:
+            InputError: If the file is damaged, or takes another number of inputs.
+        """
         ranker = OnnxNetwork(file, len(cls.INPUTS))
-        notes = ranker.session.get_modelmeta().custom_metadata_map
-        noted = {n: json.loads(notes[n]) if n in notes else old for n, old in cls.NOTED.items()}
+        metadata = ranker.session.get_modelmeta().custom_metadata_map
+        stored = {
+            name: json.loads(metadata[name]) if name in metadata else default
+            for name, default in cls.ONNX_METADATA.items()
+        }
         given = {name: value for name, value in arguments.items() if value is not None}
-        return cls.around(ranker, **noted | given)
+        return cls.with_ranker(ranker, **stored | given)
 
     def onnx_metadata(self) -> dict[str, str]:
-        """For `from_onnx`, as an ONNX file's metadata."""
-        return {name: json.dumps(self.arguments[name]) for name in self.NOTED}
+        """Write as JSON the constructor's arguments that `from_onnx` reads from an exported file."""
+        return {name: json.dumps(self.arguments[name]) for name in self.ONNX_METADATA}
 
     @property
     def network(self) -> RowNetwork:
-        """The ranker, for what only PyTorch can do with it."""
+        """The ranker as a PyTorch module. For an ONNX file's ranker, this raises `InputError`."""
         if isinstance(self.ranker, OnnxNetwork):
             raise InputError(f"{self.ranker.file} is ONNX already. Give a training's folder.")
         return self.ranker
 
     def ranker_for_acts(self) -> Ranker:
-        """What `model.onnx` holds."""
+        """Return the network that `model.onnx` holds, which is what ACTS's C++ will run."""
         return self.ranker
 
     def _warn(self, cause: str, message: str) -> None:
-        """Once for each cause, since a Sequencer asks at every event."""
+        """Log a warning once for each cause, since a Sequencer asks at every event."""
         if cause not in self._warned:
             self._warned.add(cause)
             log.warning(message)
 
-    def _has_coverage(self) -> bool:
+    def _warn_if_unrecorded(self) -> None:
         if self.coverage is None:
             self._warn(
                 "unrecorded",
@@ -198,13 +285,13 @@ class Selector(Model, ABC, Generic[Candidates]):
                 "field, geometry or pT threshold, and would then lose particles. A new training "
                 "has one.",
             )
-        return self.coverage is not None
 
     def _predict_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
         keys = frame[list(identity_headings(map(str, frame.columns)).values())]
         events = group_rows(keys)[0] if keys.size else np.zeros(len(frame), int)
+        by_event = list(pd.Series(events).groupby(events).indices.values())
         tables = []
-        for positions in pd.Series(events).groupby(events).indices.values() or [events]:
+        for positions in by_event or [np.zeros(0, int)]:  # an empty frame still gets the columns
             if self.KEY in frame:
                 ids = frame[self.KEY].iloc[positions]
                 if ids.duplicated().any():
@@ -215,10 +302,12 @@ class Selector(Model, ABC, Generic[Candidates]):
                 positions = positions[ids.argsort()]  # ties fall as they do in a file
             candidates, _ = self.read(frame.iloc[positions], ())
             verdict = self.judge(candidates, Stopwatch())
-            tables.append(self._table(candidates, verdict).set_axis(positions))
-        return keys.assign(**{n: c.to_numpy() for n, c in pd.concat(tables).sort_index().items()})
+            tables.append(self._answers(candidates, verdict).set_axis(positions))
+        answers = pd.concat(tables).sort_index()
+        return keys.assign(**{name: column.to_numpy() for name, column in answers.items()})
 
-    def _table(self, candidates: Any, verdict: Verdict) -> pd.DataFrame:
+    def _answers(self, candidates: Any, verdict: Verdict) -> pd.DataFrame:
+        """Make the columns `score`, `kept` and `unjudged` of one event."""
         kept, causes = np.zeros(len(candidates), bool), np.full(len(candidates), "", object)
         kept[verdict.kept] = True
         for cause, positions in verdict.unjudged.items():

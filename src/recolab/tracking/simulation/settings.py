@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from recolab.errors import InputError
-from recolab.runs.results import Results
 from recolab.settings import check_count, check_number
 from recolab.sources.extras import require_extra
 
@@ -121,14 +120,3 @@ class Simulation:
             chain.write_tracks("ambi_tracks", folder, "tracks_ambi")
             chain.write_tracks("scored_tracks", folder, "tracks_ambi_scorebased")
             chain.sequencer.run()
-
-
-def simulate(data: Any, folder: Path) -> Results:
-    settings = data.simulation
-    settings.write(folder / "events")
-    return Results(
-        "Simulation",
-        f"{settings.events} top-pair events with {settings.pileup} pile-up collisions, simulated "
-        "and reconstructed by ACTS, are in the run folder's `events`. Give that as data.path.",
-        {"events": settings.events},
-    )

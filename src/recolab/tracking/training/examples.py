@@ -16,76 +16,126 @@ from recolab.tracking.data.track_coverage import check_event
 from recolab.tracking.data.tracks import Label, LabelledTracks
 from recolab.tracking.models.tracks.competitors import describe_competitors
 
-UNLABELLED = -1  # a seed that is only there as a rival
+UNLABELLED = -1  # the label of a seed that no loss counts, and that is only there as a competitor
 # A seed's row goes on, after its inputs, with the lowest wanted track pT, the pT of the track that
 # it led to (both in GeV; 0 for none), and whether it is real: pure, or the start of a real track.
 WANTED_PT, LEAD_PT, REAL = range(len(INPUTS), len(INPUTS) + 3)
+CLASS_STEPS = 20  # the sampler's classes of wedges lie 5 points apart; see `ExampleFile`
 
 
 class Batch(NamedTuple):
-    rows: Tensor  # (rows, width)
+    """The candidates of some particles, with each particle's rows next to one another.
+
+    Attributes:
+        rows: (rows, width), the network's inputs, and any further columns that the loss reads.
+        labels: (rows,), each a `Label` or `UNLABELLED`.
+        particles: (rows,), each row's particle, numbered from 0 within the batch.
+        sizes: (particles,), each particle's number of rows.
+    """
+
+    rows: Tensor
     labels: Tensor
-    particles: Tensor  # each row's particle, numbered from 0 within the batch
-    sizes: Tensor  # each particle's number of rows
+    particles: Tensor
+    sizes: Tensor
 
 
 @dataclass(frozen=True)
 class Examples:
-    """One event's rows, by particle. If they are `neighbours`, a batch takes an unbroken run."""
+    """One event's training rows, sorted by particle.
+
+    Attributes:
+        rows: (rows, width), as in a `Batch`.
+        labels: (rows,), each a `Label` or `UNLABELLED`.
+        starts: (particles,), the first row of each particle.
+        neighbours: Whether the particles stand in order of phi and a batch must take an unbroken
+            run of them, which is a wedge of the event.
+        balanced_by: A balanced sampler tells the particles that have a row with this label from
+            those that have none.
+    """
 
     rows: np.ndarray
     labels: np.ndarray
-    starts: np.ndarray  # of each particle's rows
+    starts: np.ndarray
     neighbours: bool = False
+    balanced_by: Label = Label.GOOD
 
     @classmethod
     def group(
-        cls, particles: np.ndarray, rows: np.ndarray, labels: np.ndarray, neighbours: bool = False
+        cls,
+        particles: np.ndarray,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        neighbours: bool = False,
+        balanced_by: Label = Label.GOOD,
     ) -> Self:
+        """Sort `rows` and `labels` by `particles`, which has each row's particle number."""
         order = np.argsort(particles, kind="stable")
         starts = np.unique(particles[order], return_index=True)[1]
-        return cls(rows[order], labels[order], starts, neighbours)
+        return cls(rows[order], labels[order], starts, neighbours, balanced_by)
 
 
 class ExampleFile:
     """Many events' examples in a temporary file, so that memory does not grow with their number.
 
-    A batch is `units_per_batch` units: particles, or one run of about `batch_size` neighbours.
+    A sampler draws units, and `len` counts them. A unit is one particle or, where the examples are
+    `neighbours`, one wedge of about `batch_size` particles.
+
+    Args:
+        events: The examples of one event after another.
+        batch_size: The particles in a batch.
+
+    Attributes:
+        units_per_batch: `batch_size`, or 1 where the units are wedges.
+        classes: (units,), the class of each unit for a sampler: the share of its particles that
+            have a row labelled `Examples.balanced_by`, rounded to twentieths. Single particles thus
+            fall into two classes. Wedges fall into more, from the poorest to the richest.
+        has_good: Whether any row at all is labelled good.
     """
 
     def __init__(self, events: Iterable[Examples], batch_size: int) -> None:
         self._file = TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
         finalize(self, self._file.close)
         self.units_per_batch = batch_size
-        sizes, goods = [np.zeros(0, int)], [np.zeros(0, bool)]
-        for event in (event for event in events if len(event.rows)):
-            row = ("row", event.rows.dtype, event.rows.shape[1:])
-            self._record = np.dtype([row, ("label", np.int8), ("is_first", bool)], align=True)
-            records, starts = np.zeros(len(event.rows), self._record), event.starts
-            records["row"], records["label"] = event.rows, event.labels
-            records["is_first"][starts] = True
-            self._file.write(records.tobytes())
+        self.has_good = False
+        sizes, classes = [np.zeros(0, int)], [np.zeros(0, np.int8)]
+        for event in events:
+            if not len(event.rows):
+                continue
+            self._write(event)
+            first_particles = np.arange(len(event.starts))  # of each unit
             if event.neighbours:
-                runs = np.array_split(starts, -(-len(starts) // batch_size))
-                starts, self.units_per_batch = np.array([run[0] for run in runs]), 1
-            sizes.append(np.diff(starts, append=len(records)))
-            goods.append(np.logical_or.reduceat(event.labels == Label.GOOD, starts))
+                wedges = np.array_split(first_particles, -(-len(event.starts) // batch_size))
+                first_particles = np.array([wedge[0] for wedge in wedges])
+                self.units_per_batch = 1
+            sizes.append(np.diff(event.starts[first_particles], append=len(event.rows)))
+            classes.append(_classes(event, first_particles))
+            self.has_good |= bool(np.any(event.labels == Label.GOOD))
         self._file.flush()
-        self._starts = np.concatenate([[0], *sizes]).cumsum()
-        self.has_good = np.concatenate(goods)  # for each unit
+        self._starts = np.concatenate([[0], *sizes]).cumsum()  # each unit's first row, and the end
+        self.classes = np.concatenate(classes)
 
     def __len__(self) -> int:
-        return len(self.has_good)
+        return len(self.classes)
 
     def batch(self, units: Sequence[int]) -> Batch:
+        """Read these units, in this order, as one batch."""
         records = self._read(np.asarray(units))
         particles = np.cumsum(records["is_first"]) - 1
         arrays = (records["row"], records["label"], particles, np.bincount(particles))
         return Batch(*(torch.from_numpy(array.copy()) for array in arrays))
 
     def sample(self, rows: int) -> Batch:
-        """Units from all over the file, with about so many rows in all."""
-        return self.batch(range(0, len(self), 1 + self._starts[-1] // rows))
+        """Read evenly spaced units from the whole file, with about this many `rows` at most."""
+        step = 1 + self._starts[-1] // rows
+        return self.batch(range(0, len(self), step))
+
+    def _write(self, event: Examples) -> None:
+        row = ("row", event.rows.dtype, event.rows.shape[1:])
+        self._record = np.dtype([row, ("label", np.int8), ("is_first", bool)], align=True)
+        records = np.zeros(len(event.rows), self._record)
+        records["row"], records["label"] = event.rows, event.labels
+        records["is_first"][event.starts] = True
+        self._file.write(records.tobytes())
 
     def _read(self, units: np.ndarray) -> np.ndarray:
         pieces, size = [], self._record.itemsize
@@ -95,12 +145,32 @@ class ExampleFile:
         return np.frombuffer(b"".join(pieces), self._record)
 
 
+def _classes(event: Examples, first_particles: np.ndarray) -> np.ndarray:
+    """Work out `ExampleFile.classes` for the units that begin at these particles."""
+    has_label = np.logical_or.reduceat(event.labels == event.balanced_by, event.starts)
+    with_label = np.add.reduceat(has_label.astype(int), first_particles)
+    shares = with_label / np.diff(first_particles, append=len(has_label))
+    return np.round(CLASS_STEPS * shares).astype(np.int8)
+
+
 def every_track(event: LabelledTracks) -> Examples:
+    """Make the examples of `tracks_acts`: the 8 features of every track, with ACTS's labels."""
     return Examples.group(event.particles, event.tracks.features, event.labels)
 
 
 def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
-    """One row for each hit list, good if it is the good track's: rounding is nothing to learn."""
+    """Make the examples of `tracks`: one row of `WIDE_INPUTS` for each distinct list of hits.
+
+    A row is good if it has the hits of a good track. Which of several copies ACTS calls good
+    depends on rounding, from which nothing can be learnt.
+
+    Args:
+        event: The event's tracks with their truth.
+        min_measurements: Shorter tracks are left out.
+
+    Raises:
+        InputError: If `min_measurements` would drop most of the tracks, as in `check_event`.
+    """
     check_event(event.tracks, min_measurements)
     distinct, rows = describe_competitors(event.tracks, min_measurements)
     labels = np.where(event.best, np.int8(Label.GOOD), event.labels)
@@ -108,29 +178,51 @@ def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
 
 
 def matched_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
-    """ACTS's `seed_cleaned`: the seeds of the particles that have a good one."""
+    """Make the examples of `seeds_acts`: the seeds of the particles that have a good seed.
+
+    These are the rows of ACTS's own `seed_cleaned` files. Since all the particles have a good seed,
+    a balanced sampler tells those with a fake seed from those without.
+
+    Args:
+        event: The event's seeds with their truth.
+        min_pt: The CKF's pT cut in GeV, if it is known. See `have_labels`.
+    """
     chosen = np.isin(event.particles, event.particles[event.labels == Label.GOOD])
     chosen &= have_labels(event, min_pt)
-    return Examples.group(event.particles[chosen], event.features[chosen], event.labels[chosen])
+    rows, labels = event.features[chosen], event.labels[chosen]
+    return Examples.group(event.particles[chosen], rows, labels, balanced_by=Label.FAKE)
 
 
 def useful_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
-    """Every seed. Those that lead to a particle's real track are good, and compete for it.
+    """Make the examples of `seeds`: every seed, labelled good if it leads to a real track.
 
-    The particles come in the order of phi, so that a batch is a wedge of the event, with the
-    seeds' rivals in it.
+    A good seed belongs to the particle that it leads to, and any other to the particle with the
+    most hits on it. The particles stand in order of phi, so that a batch is a wedge of the event
+    and holds its seeds' competitors.
+
+    Args:
+        event: The event's seeds with their truth.
+        min_pt: The CKF's pT cut in GeV, if it is known. See `have_labels`.
+
+    Returns:
+        Examples whose rows have the 14 features, and then `WANTED_PT`, `LEAD_PT` and `REAL`.
     """
     seeds, found = event.leads.T
-    # A seed that leads to two particles goes to the one with fewer seeds, which is at more risk.
+    findable_count = len(event.findable_pt)
+    # A seed that leads to two particles goes to the one with fewer seeds, which is at more risk:
+    # of two assignments to one seed, the later holds.
     order = np.argsort(-np.bincount(found)[found], kind="stable")
-    particles = len(event.findable_pt) + event.particles
+    particles = findable_count + event.particles
     particles[seeds[order]] = found[order]
-    labels = np.where(particles < len(event.findable_pt), Label.GOOD, Label.FAKE).astype(np.int8)
-    labels[~have_labels(event, min_pt)] = UNLABELLED
-    middle = transverse_points(event.features)[1]
-    phi = np.arctan2(np.bincount(particles, middle.imag), np.bincount(particles, middle.real))
-    lead_pt = np.zeros(len(labels), np.float32)
+    lead_pt = np.zeros(len(particles), np.float32)
     lead_pt[seeds[order]] = event.lead_pt[order]
+
+    labels = np.where(particles < findable_count, Label.GOOD, Label.FAKE).astype(np.int8)
+    labels[~have_labels(event, min_pt)] = UNLABELLED
     inputs = event.seeds.with_threshold(event.edge.lowest)
     rows = np.column_stack([inputs, lead_pt, event.pure | (lead_pt > 0)])
-    return Examples.group(phi.argsort().argsort()[particles], rows, labels, neighbours=True)
+
+    _, middle, _ = transverse_points(event.features)
+    phi = np.arctan2(np.bincount(particles, middle.imag), np.bincount(particles, middle.real))
+    places_in_phi = phi.argsort().argsort()
+    return Examples.group(places_in_phi[particles], rows, labels, neighbours=True)

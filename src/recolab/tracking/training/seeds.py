@@ -1,18 +1,20 @@
 """Training the two seed filters, and the choice of their cut."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.stats import binom
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
+from typing_extensions import override
 
 from recolab.errors import InputError
-from recolab.runs.loading import load, shipped_models
 from recolab.tracking.data.seeds import LabelledSeeds
 from recolab.tracking.data.tracks import Label
+from recolab.tracking.evaluation.rates import Rates, count_seeds
+from recolab.tracking.loading import load_filter
 from recolab.tracking.models.seeds.context import ContextRanker
 from recolab.tracking.models.seeds.filters import ALWAYS, ActsFilter, SeedFilter
 from recolab.tracking.models.seeds.graph import MIN_SEED_SCORE
@@ -30,7 +32,7 @@ from recolab.tracking.training.task import RankingTask
 
 log = logging.getLogger(__name__)
 
-EARLY_STAGE_WEIGHT = 0.3
+EARLY_STAGE_WEIGHT = 0.3  # of the loss of each stage before the last
 # What a lost particle costs, where a wasted seed costs 1. A filter that is not told the CKF's cut
 # serves slow particles, and must still serve a CKF that counts only the tracks above `FAST_PT`.
 SLOW_WEIGHT, FAST_WEIGHT = 10.0, 40.0
@@ -39,10 +41,29 @@ RAISED_SHARE = 0.5  # of the batches, which are trained with a higher cut than t
 _BEYOND = 1.3 * FAST_PT  # so that many of the raised cuts stop at `FAST_PT` itself
 
 
-class SeedTask(RankingTask):
-    """Shifts the scores so that 0.1 keeps `efficiency` of the particles.
+class _ScoredEvent(NamedTuple):
+    event: LabelledSeeds
+    logits: np.ndarray
+    unjudged: np.ndarray  # a mask of the seeds that are kept at any cut
 
-    That holds for new events with this `confidence`; without one, for the validation events.
+
+class _Cut(NamedTuple):
+    logit: float
+    surviving: float  # the share of the particles that pass
+    kept: float  # the share of the seeds that pass
+
+
+class SeedTask(RankingTask):
+    """What the two seed tasks share: after each epoch, the scores are shifted so that 0.1 is the cut.
+
+    The shares that pass the cut are logged as `val/surviving` and `val/kept`.
+
+    Args:
+        model: The filter to train.
+        efficiency: The share of the particles that the cut is to let survive.
+        confidence: How sure it must be that new events reach `efficiency`, so that few validation
+            events give a looser cut. With None, the validation events just reach it.
+        settings: The other arguments of `Task`, such as `optimizer` and `scheduler`.
     """
 
     model: SeedFilter
@@ -60,32 +81,39 @@ class SeedTask(RankingTask):
             raise InputError(f"task.confidence is a fraction, such as 0.9, not {confidence}.")
         super().__init__(model, **settings)
         self.efficiency, self.confidence = efficiency, confidence
-        self._shortfalls: dict[str, str] = {}
+        self._shortfalls: dict[str, str] = {}  # warnings about the latest cut
 
+    @override
+    def count(self, rates: Rates, event: LabelledSeeds, kept: np.ndarray) -> None:
+        count_seeds(rates, event, kept)
+
+    @override
     def calibrate(self, events: list[LabelledSeeds]) -> None:
-        model, network = self.model, self.model.network
-        scored = [
-            (event, network.raw_logits(model.rows(event.seeds)), model.unjudged(event.seeds)[0])
-            for event in events
-        ]
+        model, network, scored = self.model, self.model.network, []
+        for event in events:
+            logits = network.raw_logits(model.network_input(event.seeds))
+            unjudged, _ = model.find_out_of_domain(event.seeds)
+            scored.append(_ScoredEvent(event, logits, unjudged))
         self._shortfalls = {}
-        cut, surviving, kept = self._cut("the selection", model, scored)
-        network.calibrate(cut, MIN_SEED_SCORE)
-        self.log_dict({"val/surviving": surviving, "val/kept": kept}, sync_dist=True)
+        cut = self._choose_cut("the selection", model, scored)
+        network.calibrate(cut.logit, MIN_SEED_SCORE)
+        self.log_dict({"val/surviving": cut.surviving, "val/kept": cut.kept}, sync_dist=True)
         if isinstance(network, ContextRanker):
-            in_acts = self._cut("ACTS's clustering", ActsFilter.around(network), scored)[0]
-            network.acts_allowance.fill_(cut - in_acts)
+            in_acts = self._choose_cut("ACTS's clustering", ActsFilter.with_ranker(network), scored)
+            network.acts_allowance.fill_(cut.logit - in_acts.logit)
 
+    @override
     def on_fit_end(self) -> None:
         for message in self._shortfalls.values():
             log.warning(message)
 
-    def _cut(self, name: str, selection: SeedFilter, scored: list[Any]) -> tuple[float, ...]:
-        """The logit at which to cut, and the shares of particles and of seeds that pass it."""
-        seeds = [selection.passing_cuts(event.features, *others) for event, *others in scored]
-        particles = np.concatenate(
-            [event.best_by_particle(cuts) for (event, *_), cuts in zip(scored, seeds, strict=True)]
-        )
+    def _choose_cut(self, name: str, selection: SeedFilter, scored: list[_ScoredEvent]) -> _Cut:
+        """Find the highest cut at which this `selection` reaches the efficiency."""
+        seed_cuts, particle_cuts = [], []
+        for event, logits, unjudged in scored:
+            seed_cuts.append(selection.passing_cuts(event.features, logits, unjudged))
+            particle_cuts.append(event.best_by_particle(seed_cuts[-1]))
+        seeds, particles = np.concatenate(seed_cuts), np.concatenate(particle_cuts)
         # Unjudged particles survive any cut, and must not buy the others a harder one.
         judged = particles[particles < ALWAYS]
         losses = allowed_losses(len(judged), self.efficiency, self.confidence)
@@ -101,10 +129,22 @@ class SeedTask(RankingTask):
                 f"The cut may miss task.efficiency={self.efficiency:g}: {len(judged)} validation "
                 "particles are too few to be sure of it. Train on more events."
             )
-        return cut, surviving, float(np.mean(np.concatenate(seeds) >= cut))
+        return _Cut(cut, surviving, float(np.mean(seeds >= cut)))
 
 
 class ActsSeedTask(SeedTask):
+    """Trains an `ActsFilter` with ACTS's margin loss, on a `SeedData`.
+
+    Args:
+        model: The filter to train.
+        duplicate_margin: By how much a particle's good seed should outscore each duplicate.
+        fake_margin: By how much it should outscore each fake.
+        efficiency: The share of the particles that the cut is to let survive.
+        confidence: How sure it must be that new events reach `efficiency`. With None, the
+            validation events just reach it.
+        settings: The other arguments of `Task`, such as `optimizer` and `scheduler`.
+    """
+
     def __init__(
         self,
         model: SeedFilter,
@@ -117,9 +157,11 @@ class ActsSeedTask(SeedTask):
         super().__init__(model, efficiency, confidence, **settings)
         self.margins = (duplicate_margin, fake_margin)
 
+    @override
     def examples(self, event: LabelledSeeds) -> Examples:
         return matched_seeds(event, self.model.min_pt)
 
+    @override
     def loss(self, batch: Batch) -> Tensor:
         scores = self.model.network.logits(batch.rows)[:, 0].sigmoid()
         return margin_ranking_loss(
@@ -128,7 +170,20 @@ class ActsSeedTask(SeedTask):
 
 
 class UsefulSeedTask(SeedTask):
-    """With `warm_start`, a network of the shipped one's size starts from its weights."""
+    """Trains a `BestFirstFilter` to keep one seed that leads to each particle, on a `SeedData`.
+
+    The network's stages learn in turn which seeds are real, which lead to a wanted track, and which
+    one of those each particle needs. A real seed need not be wanted, but it shows whose its space
+    points are, and so exposes fakes.
+
+    Args:
+        model: The filter to train.
+        efficiency: The share of the particles that the cut is to let survive.
+        warm_start: Whether to start from the shipped filter's weights, if the network has the
+            shipped one's `hidden` and `rounds`.
+        settings: The `confidence` of `SeedTask`, and the other arguments of `Task`, such as
+            `optimizer` and `scheduler`.
+    """
 
     def __init__(
         self,
@@ -140,42 +195,46 @@ class UsefulSeedTask(SeedTask):
         super().__init__(model, efficiency, **settings)
         self.warm_start = warm_start
 
+    @override
     def prepare(self, sample: Batch) -> None:
         super().prepare(sample)
         network = self.model.network
         if not isinstance(network, ContextRanker):
             return
         if self.warm_start:
-            shipped = load(shipped_models()["seeds"], "cpu").network.state_dict()
+            shipped = load_filter().network.state_dict()
             if _shapes(shipped) == _shapes(network.state_dict()):
                 log.info("Starting from the shipped filter's weights")
                 network.load_state_dict(shipped)
-        known = self.model.coverage
-        network.thresholds.copy_(network.tensor(np.array([known.lowest_pt, known.highest_pt])))
+        coverage = self.model.coverage
+        network.thresholds.copy_(torch.tensor([coverage.lowest_pt, coverage.highest_pt]))
 
+    @override
     def examples(self, event: LabelledSeeds) -> Examples:
         return useful_seeds(event, self.model.min_pt)
 
+    @override
     def training_step(self, batch: Batch) -> Tensor:
-        """A CKF's pT cut only drops tracks, so an event also stands for those of higher cuts."""
-        highest, wanted = min(self.model.coverage.highest_pt, FAST_PT), batch.rows[:, WANTED_PT]
-        lowest, chance = float(wanted[0]), float(torch.rand(()))
-        is_told = isinstance(self.model.network, ContextRanker)  # no other reads the cut
-        if is_told and lowest < highest and chance < RAISED_SHARE:
-            wanted.fill_(min(lowest * (_BEYOND / lowest) ** (chance / RAISED_SHARE), highest))
+        # A CKF's pT cut only drops tracks, so an event also stands for those of higher cuts.
+        wanted = batch.rows[:, WANTED_PT]
+        own_cut, highest_cut = float(wanted[0]), min(self.model.coverage.highest_pt, FAST_PT)
+        chance = float(torch.rand(()))
+        reads_cut = isinstance(self.model.network, ContextRanker)
+        if reads_cut and own_cut < highest_cut and chance < RAISED_SHARE:
+            raised_cut = own_cut * (_BEYOND / own_cut) ** (chance / RAISED_SHARE)
+            wanted.fill_(min(raised_cut, highest_cut))
         return super().training_step(batch)
 
+    @override
     def loss(self, batch: Batch) -> Tensor:
-        """The stages learn which seeds are real, then which are useful, then which are needed.
-
-        A real seed need not be wanted, but it shows whose its points are, and so exposes fakes.
-        """
-        *early, last = stages = [stage[:, 0] for stage in self.model.network.stages(batch.rows)]
+        stages = [logits[:, 0] for logits in self.model.network.stages(batch.rows)]
         pt, wanted = batch.rows[:, LEAD_PT], batch.rows[:, WANTED_PT]
         good = (batch.labels == Label.GOOD) & (pt >= wanted)
-        if not early:  # it keeps all of a particle's seeds, so on average each weighs as a fake
-            found = len(batch.particles[good].unique())
-            return useful_loss(last, batch, [(good, int(good.sum()) / max(found, 1))])
+        if len(stages) == 1:
+            # A network without rounds keeps all of a particle's seeds, so on average each of them
+            # weighs as much as a fake.
+            seeds_per_particle = int(good.sum()) / max(len(batch.particles[good].unique()), 1)
+            return useful_loss(stages[0], batch, [(good, seeds_per_particle)])
         demands = [(good, SLOW_WEIGHT), (good & (pt >= FAST_PT), FAST_WEIGHT - SLOW_WEIGHT)]
         losses = [
             binary_cross_entropy_with_logits(stages[0], batch.rows[:, REAL]),
@@ -190,9 +249,17 @@ def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:
 
 
 def allowed_losses(particles: int, efficiency: float, confidence: float | None) -> int:
-    """How many validation particles the cut may lose; -1 if even none would prove too little.
+    """Work out how many of the validation particles a cut may lose.
 
-    A cut that is too hard would lose so few at most 1 - `confidence` of the time.
+    Args:
+        particles: The number of validation particles.
+        efficiency: The share of the particles that is to survive.
+        confidence: With None, the validation particles themselves just reach `efficiency`.
+            Otherwise the allowance is so small that a cut whose true efficiency is too low would
+            stay within it at most 1 - `confidence` of the time.
+
+    Returns:
+        The number, or -1 if the particles are so few that even losing none would not be proof.
     """
     if confidence is None:
         return particles - int(np.ceil(efficiency * particles - 1e-9))
@@ -200,7 +267,12 @@ def allowed_losses(particles: int, efficiency: float, confidence: float | None) 
 
 
 def efficient_cut(passing_cuts: np.ndarray, losses: int) -> float:
-    """The highest cut that all but `losses` of the particles pass; failing that, all that can."""
+    """Find the highest cut that loses at most `losses` particles, or else as few as possible.
+
+    Args:
+        passing_cuts: For each particle, the highest cut that it survives; -inf if it survives none.
+        losses: How many particles may be lost.
+    """
     descending = np.sort(passing_cuts[np.isfinite(passing_cuts)])[::-1]
     needed = len(passing_cuts) - losses
     # The slack keeps the last particle in when the shifted score is rounded.

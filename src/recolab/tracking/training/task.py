@@ -1,58 +1,109 @@
-"""The LightningModule that all four rankers extend."""
+"""The LightningModule that the tasks of all four experiments extend."""
 
+from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from torch import Tensor
+from typing_extensions import override
 
 from recolab.runs.task import Task
+from recolab.tracking.evaluation.rates import Rate, Rates
 from recolab.tracking.models.networks import RowNetwork
-from recolab.tracking.models.selector import Selector
-from recolab.tracking.source import EventData
+from recolab.tracking.models.selector import Selector, Stopwatch
+from recolab.tracking.training.datamodule import EventData
 from recolab.tracking.training.examples import Batch, Examples
 
-SCALING_ROWS = 200_000
+SCALING_ROWS = 200_000  # that the input scaling is fitted to, at most
 
 
 class RankingTask(Task):
-    """Fits the input scaling before training, and lets a subclass set its cut after each epoch.
+    """Trains, tests and applies a track solver or a seed filter, on a `TrackData` or `SeedData`.
 
+    `Trainer.fit` fits the input scaling before training, and sets the model's cut after each epoch.
     Both live in the networks' buffers, so every checkpoint has the cut that suits its weights.
+
+    `Trainer.test` runs the whole selection, and logs the rates of the evaluator's report as
+    fractions: `test/found`, `test/best`, `test/duplicates` and `test/fakes` for tracks, and
+    `test/kept` and `test/surviving` for seeds. `Trainer.predict` returns, for each event, the
+    DataFrame that `model.predict` gives for the event's file.
     """
 
     model: Selector
 
     def examples(self, event: Any) -> Examples:
-        """The rows of a labelled event that the loss needs."""
+        """Pick from a labelled event the rows that the loss needs."""
         raise NotImplementedError
 
     def loss(self, batch: Batch) -> Tensor:
+        """Compute the loss of a batch, as one number."""
         raise NotImplementedError
 
-    def calibrate(self, events: list[Any]) -> None:
-        """Choose cuts on these labelled validation events."""
-
-    @property
-    def data(self) -> EventData:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
-
-    def setup(self, stage: str) -> None:
-        if stage == "fit":
-            self.model.remember(**self.data.model_arguments())
-            self.prepare(self.data.training.sample(SCALING_ROWS))
+    def count(self, rates: Rates, event: Any, kept: np.ndarray) -> None:
+        """Add a labelled event, of which the model `kept` these positions, to the test's rates."""
+        raise NotImplementedError
 
     def prepare(self, sample: Batch) -> None:
-        """Fit what needs no gradient."""
+        """Fit what needs no gradient, such as the input scaling, to a sample of training rows."""
         for module in self.model.modules():
             if isinstance(module, RowNetwork):
                 module.fit_scaling(sample.rows.numpy())
 
+    def calibrate(self, events: list[Any]) -> None:
+        """Choose the model's cuts on these labelled validation events, if it has any cuts."""
+
+    @property
+    def data(self) -> EventData:
+        """The DataModule that the Trainer was given."""
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @override
+    def setup(self, stage: str) -> None:
+        if stage == "fit":
+            self.model.remember_training(**self.data.model_arguments())
+            self.prepare(self.data.training.sample(SCALING_ROWS))
+
+    @override
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        # With `ckpt_path=`, Lightning restores the weights alone. Their record belongs with them.
+        stored = checkpoint.get("recolab", {}).get("arguments", {})
+        is_resuming = self._trainer is not None and self.trainer.state.fn == "fit"
+        if "seen_events" in stored and not is_resuming:
+            self.model.remember_training(stored["seen_events"], stored.get("trained_on"))
+
+    @override
     def training_step(self, batch: Batch) -> Tensor:
         loss = self.loss(batch)
         self.log_epoch({"train/loss": loss}, len(batch.sizes))
         return loss
 
+    @override
     def validation_step(self, batch: Batch) -> None:
         self.log_epoch({"val/loss": self.loss(batch)}, len(batch.sizes))
 
+    @override
     def on_validation_epoch_end(self) -> None:
         self.calibrate(self.data.calibration)
+
+    @override
+    def on_test_epoch_start(self) -> None:
+        self._test_rates: Rates = defaultdict(Rate)
+
+    @override
+    def test_step(self, batch: tuple[Path, Any]) -> None:
+        _, event = batch
+        self.count(self._test_rates, event, self.model.select(event.candidates))
+
+    @override
+    def on_test_epoch_end(self) -> None:
+        values = {f"test/{name}": rate.estimate.value for name, rate in self._test_rates.items()}
+        self.log_dict(values, sync_dist=True)
+
+    @override
+    def predict_step(self, batch: tuple[Path, tuple[Any, pd.DataFrame]]) -> pd.DataFrame:
+        file, (candidates, rows) = batch
+        verdict = self.model.judge(candidates, Stopwatch())
+        return self.model.tabulate(file, candidates, rows, verdict)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.tracking.data.track_coverage import check_event
 from recolab.tracking.data.tracks import INPUTS, Label, LabelledTracks
+from recolab.tracking.evaluation.rates import Rates, count_tracks
 from recolab.tracking.models.selector import Stopwatch
 from recolab.tracking.models.tracks.solvers import CLEANER_CUT, ActsSolver, BestFirstSolver
 from recolab.tracking.training.examples import Batch, Examples, distinct_tracks, every_track
@@ -17,25 +19,44 @@ from recolab.tracking.training.task import RankingTask
 
 log = logging.getLogger(__name__)
 
-FEWEST_FAKES = 10
-_KEEP_ALL = -1e6
+FEWEST_FAKES = 10  # from which a cut can be chosen
+_KEEP_ALL = -1e6  # a cut below any logit
 
 
-class ActsTrackTask(RankingTask):
+class TrackTask(RankingTask):
+    """What the two track tasks share: the rates that `Trainer.test` logs."""
+
+    @override
+    def count(self, rates: Rates, event: LabelledTracks, kept: np.ndarray) -> None:
+        count_tracks(rates, event, kept)
+
+
+class ActsTrackTask(TrackTask):
+    """Trains an `ActsSolver` with ACTS's margin loss, on a `TrackData`.
+
+    Args:
+        model: The solver to train.
+        margin: By how much a particle's good track should outscore each of its other tracks.
+        settings: The other arguments of `Task`, such as `optimizer` and `scheduler`.
+    """
+
     model: ActsSolver
 
     def __init__(self, model: ActsSolver, margin: float = 0.05, **settings: Any) -> None:
         super().__init__(model, **settings)
         self.margin = margin
 
+    @override
     def examples(self, event: LabelledTracks) -> Examples:
         return every_track(event)
 
+    @override
     def prepare(self, sample: Batch) -> None:
         super().prepare(sample)
         for event in self.data.calibration:  # now, and not when the trained solver first selects
             check_event(event.tracks, self.model.min_measurements)
 
+    @override
     def loss(self, batch: Batch) -> Tensor:
         scores = self.model.network.logits(batch.rows)[:, 0].sigmoid()
         return margin_ranking_loss(
@@ -43,8 +64,18 @@ class ActsTrackTask(RankingTask):
         )
 
 
-class BestFirstTrackTask(RankingTask):
-    """Trains both rankers together. Cleaning may cost `cleaning_loss` of the particles."""
+class BestFirstTrackTask(TrackTask):
+    """Trains a `BestFirstSolver` on a `TrackData`.
+
+    The ranker and the reranker learn together to pick each particle's good track. The cleaner is
+    fitted once before that, and its cut is chosen after each epoch.
+
+    Args:
+        model: The solver to train.
+        cleaning_loss: The share of the selected real tracks that the cleaner's cut may remove from
+            the validation events.
+        settings: The other arguments of `Task`, such as `optimizer` and `scheduler`.
+    """
 
     model: BestFirstSolver
 
@@ -57,20 +88,24 @@ class BestFirstTrackTask(RankingTask):
             )
         super().__init__(model, **settings)
         self.cleaning_loss = cleaning_loss
-        self.fakes: int | None = None
+        self._fakes: int | None = None  # that the latest selection left in the validation events
 
+    @override
     def examples(self, event: LabelledTracks) -> Examples:
         return distinct_tracks(event, self.model.min_measurements)
 
+    @override
     def prepare(self, sample: Batch) -> None:
         super().prepare(sample)
         self.model.cleaner.fit(sample.rows.numpy(), sample.labels.numpy() != Label.FAKE)
 
+    @override
     def loss(self, batch: Batch) -> Tensor:
         alone = self.model.network.logits(batch.rows[:, : len(INPUTS)])
-        among_rivals = self.model.reranker.logits(batch.rows)
-        return choice_loss(alone[:, 0], batch) + choice_loss(among_rivals[:, 0], batch)
+        among_competitors = self.model.reranker.logits(batch.rows)
+        return choice_loss(alone[:, 0], batch) + choice_loss(among_competitors[:, 0], batch)
 
+    @override
     def calibrate(self, events: list[LabelledTracks]) -> None:
         logits, labels = [], []
         for event in events:
@@ -78,29 +113,38 @@ class BestFirstTrackTask(RankingTask):
             logits.append(self.model.cleaner.raw_logits(event.tracks.features[kept]))
             labels.append(event.labels[kept])
         fake = np.concatenate(labels) == Label.FAKE
-        self.fakes = int(fake.sum())
+        self._fakes = int(fake.sum())
         cut = cleaning_cut(np.concatenate(logits), fake, self.cleaning_loss)
         self.model.cleaner.calibrate(cut, CLEANER_CUT)
 
+    @override
     def on_fit_end(self) -> None:
-        if self.fakes is not None and self.fakes < FEWEST_FAKES:
+        if self._fakes is not None and self._fakes < FEWEST_FAKES:
             log.info(
                 "The cleaner will remove nothing: choosing its cut takes %d fakes that the "
                 "selection leaves in the validation events, and there are %d.",
                 FEWEST_FAKES,
-                self.fakes,
+                self._fakes,
             )
 
 
 def cleaning_cut(logits: np.ndarray, fake: np.ndarray, loss: float) -> float:
-    """The logit below which tracks go: most fakes net of real tracks, for at most `loss` of those.
+    """Choose the logit below which the cleaner removes a track.
 
-    With too few fakes to tell, or nothing to gain, it lies below any track.
+    The cut maximises the number of removed fakes less the number of removed real tracks.
+
+    Args:
+        logits: The cleaner's logit for each selected track.
+        fake: Whether each of these tracks is a fake.
+        loss: The largest share of the real tracks that the cut may remove.
+
+    Returns:
+        The cut. It lies below any track if there are under ten fakes, or if no cut gains anything.
     """
     if fake.sum() < FEWEST_FAKES:
         return _KEEP_ALL
     order = np.argsort(logits)
-    real_lost = np.cumsum(~fake[order])
-    gains = np.where(real_lost <= loss * real_lost[-1], np.cumsum(fake[order]) - real_lost, 0)
+    real_lost, fakes_removed = np.cumsum(~fake[order]), np.cumsum(fake[order])
+    gains = np.where(real_lost <= loss * real_lost[-1], fakes_removed - real_lost, 0)
     last = gains.argmax()
     return float(logits[order[last : last + 2]].mean()) if gains[last] > 0 else _KEEP_ALL

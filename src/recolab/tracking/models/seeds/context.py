@@ -182,5 +182,5 @@ class ContextRanker(SeedRanker):
     def logits(self, rows: Tensor) -> Tensor:
         return self.stages(rows)[-1] if rows.shape[0] else rows[:, :1]
 
-    def for_acts(self, rows: Tensor) -> Tensor:
+    def scores_for_acts(self, rows: Tensor) -> Tensor:
         return self.scores_of(self.stages(rows)[-1] + self.acts_allowance)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 import torch
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.settings import check_count, check_number
@@ -22,16 +23,23 @@ from recolab.tracking.models.tracks.selection import best_of_each
 from recolab.tracking.readers import files
 from recolab.tracking.readers.seeds import read_seed_rows
 
-ALWAYS = 1e6  # a cut above any score or logit
+ALWAYS = 1e6  # the passing cut of a seed that is kept in any case: above any score or logit
 # In phi, eta, z0 (mm) and log pT. From its second round a network drops duplicates by itself,
 # and the wide reach would only lose particles.
 WIDE_REACH, NARROW_REACH = (0.01, 0.005, 0.9, 0.08), (0.001, 0.0005, 0.09, 0.008)
 
 
 class SeedFilter(Selector[Seeds]):
-    """Keeps the seeds that are unlike its training. `min_pt` is the lowest wanted track pT in GeV.
+    """Drops the seeds that track finding does not need. Both filters extend this class.
 
-    Without it, only the chain's tracks can show that its slowest seeds are unwanted.
+    Seeds that are out of the training's domain, such as those of another field, are all kept.
+
+    Args:
+        ranker: The network that scores the seeds.
+        min_score: Seeds that score less are dropped.
+        min_pt: The CKF's pT cut in GeV. See `wanted_pt` for what holds without it.
+        seen_events: See `Selector`.
+        trained_on: See `Selector`.
     """
 
     INPUTS = INPUTS
@@ -40,7 +48,7 @@ class SeedFilter(Selector[Seeds]):
     STEMS = files.SEED_STEMS
     OUTPUT_STEM = "seed_filtered"
     COVERAGE = SeedCoverage
-    OF_SELECTION = ("reach", "epsilon", "min_score")
+    SELECTION_SETTINGS = ("reach", "epsilon", "min_score")
 
     def __init__(
         self,
@@ -58,50 +66,73 @@ class SeedFilter(Selector[Seeds]):
 
     @abstractmethod
     def thin(self, features: np.ndarray, scores: np.ndarray, cut: float) -> np.ndarray:
-        """The seeds that stand for their neighbours and score at least `cut`, ascending."""
+        """Keep one of each set of seeds that point the same way, if it scores at least `cut`.
 
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        idle = super().idle_settings(command, data)
+        Args:
+            features: (seeds, 14).
+            scores: (seeds,), where higher is better.
+            cut: The lowest score that is kept.
+
+        Returns:
+            The positions of the kept seeds, ascending.
+        """
+
+    @override
+    def idle_settings(self, command: str, source: object) -> dict[str, str]:
+        idle = super().idle_settings(command, source)
         if self.coverage is None:
             idle["min_pt"] = "on a model with no record of the pT that it was trained on"
         return idle
 
-    def read(self, source: Any, track_stems: Sequence[str]) -> tuple[Seeds, pd.DataFrame]:
+    @override
+    def read(self, source: files.Rows, track_stems: Sequence[str]) -> tuple[Seeds, pd.DataFrame]:
         return read_seed_rows(source, track_stems)
 
     def wanted_pt(self, seeds: Seeds) -> float | np.ndarray:
-        """The lowest track pT to serve in GeV, for the whole event or for each of its seeds.
+        """Work out the lowest track pT that the filter must serve in this event, in GeV.
 
-        It is `min_pt`, or else that of the slowest track that the CKF made of these very seeds.
-        With neither, it is at most the training's lowest.
+        That is `min_pt`, or else the pT of the slowest track that the CKF made of these very seeds.
+        With neither, it is the training's lowest pT, or less where the seeds are slower.
+
+        Returns:
+            One number for the whole event, or one for each seed.
         """
-        known, edge = self.coverage, seeds.edge
-        if self.min_pt is not None or known is None or not len(seeds):
+        coverage, edge = self.coverage, seeds.edge
+        if self.min_pt is not None or coverage is None or not len(seeds):
             return self.min_pt or 0.0
-        if edge and np.isfinite(edge.lowest) and not (edge.is_writers or known.writer_cut):
+        if edge and np.isfinite(edge.lowest) and not (edge.is_writers or coverage.writer_cut):
             return edge.lowest
-        return known.wanted_pt(_tensor(seeds)).numpy()
+        return coverage.wanted_pt(_tensor(seeds)).numpy()
 
-    def rows(self, seeds: Seeds) -> np.ndarray:
-        """The network's input."""
+    def network_input(self, seeds: Seeds) -> np.ndarray:
+        """Make the ranker's rows, (seeds, 15): the features, and then `wanted_pt`."""
         return seeds.with_threshold(self.wanted_pt(seeds))
 
+    @override
     def scores(self, candidates: Seeds) -> np.ndarray:
-        return self.ranker.score(self.rows(candidates))
+        return self.ranker.score(self.network_input(candidates))
 
-    def choose(self, candidates: Seeds, stopwatch: Stopwatch) -> np.ndarray:
+    @override
+    def select_unchecked(self, candidates: Seeds, stopwatch: Stopwatch) -> np.ndarray:
         return self._verdict(candidates, np.zeros(len(candidates), bool), {}, stopwatch).kept
 
+    @override
     def judge(self, candidates: Seeds | np.ndarray, stopwatch: Stopwatch) -> Verdict:
         seeds = candidates if isinstance(candidates, Seeds) else Seeds.from_array(candidates)
         with stopwatch("check"):
-            doubts = self.unjudged(seeds)
-        return self._verdict(seeds, *doubts, stopwatch)
+            out_of_domain, causes = self.find_out_of_domain(seeds)
+        return self._verdict(seeds, out_of_domain, causes, stopwatch)
 
-    def unjudged(self, seeds: Seeds) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Which seeds are unlike the training, and their positions by their first cause."""
+    def find_out_of_domain(self, seeds: Seeds) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Find the seeds that are unlike the training, and warn once for each cause.
+
+        Returns:
+            A boolean mask of these seeds; and their positions by cause ("field", "detector" or
+            "low_pt"), where a seed with several causes is listed under the first.
+        """
         mask, causes = np.zeros(len(seeds), bool), dict[str, np.ndarray]()
-        if not self._has_coverage() or not len(seeds):
+        self._warn_if_unrecorded()
+        if self.coverage is None or not len(seeds):
             return mask, causes
         if self.min_pt and seeds.edge and not is_covered(seeds.edge.lowest, self.min_pt):
             self._warn(
@@ -109,38 +140,50 @@ class SeedFilter(Selector[Seeds]):
                 f"The chain has tracks of {seeds.edge.lowest:.2f} GeV, and model.min_pt="
                 f"{self.min_pt:g} lets the filter drop their seeds. Lower it if they are wanted.",
             )
-        known, rows, wanted = self.coverage, _tensor(seeds), torch.tensor(self.wanted_pt(seeds))
-        for cause, doubted in known.doubts(rows, wanted, known.near_cells()).items():
-            if (new := doubted.numpy() & ~mask).any():
-                causes[cause], mask = np.flatnonzero(new), mask | new
-                words = known.explain(cause, rows)
+        coverage, rows, wanted = self.coverage, _tensor(seeds), torch.tensor(self.wanted_pt(seeds))
+        for cause, affected in coverage.out_of_domain(rows, wanted, coverage.near_cells()).items():
+            new = affected.numpy() & ~mask
+            if new.any():
+                causes[cause] = np.flatnonzero(new)
+                mask |= new
+                words = coverage.explain(cause, rows)
                 self._warn(cause, f"The filter keeps seeds that it cannot judge: {words}.")
         return mask, causes
 
     def passing_cuts(
         self, features: np.ndarray, scores: np.ndarray, unjudged: np.ndarray
     ) -> np.ndarray:
-        """For each seed, the highest cut at which it is kept; -inf if it never is."""
+        """Find, for each seed, the highest cut on the score at which the filter would keep it.
+
+        Args:
+            features: (seeds, 14).
+            scores: (seeds,), the ranker's scores or its logits.
+            unjudged: A boolean mask of the seeds that are kept in any case.
+
+        Returns:
+            The seed's own score; or `ALWAYS` if it is unjudged; or -inf if a neighbour beats it.
+        """
         judged = np.flatnonzero(~unjudged)
         standing = judged[self.thin(features[judged], scores[judged], -np.inf)]
         cuts = np.where(unjudged, ALWAYS, -np.inf)
         cuts[standing] = scores[standing]
         return cuts
 
+    @override
     def ranker_for_acts(self) -> Ranker:
-        """ACTS compares nothing with the training, so that goes into the graph."""
         if self.coverage is None or isinstance(self.ranker, OnnxNetwork):
             return self.ranker
+        # ACTS compares nothing with the training, so that check goes into the graph.
         return SeedGraph(self.ranker, self.coverage, self.min_pt)
 
     def _verdict(
         self, seeds: Seeds, kept: np.ndarray, causes: dict[str, np.ndarray], stopwatch: Stopwatch
     ) -> Verdict:
-        """Adds the seeds that pass to the mask of those that are `kept` in any case."""
+        """Add the seeds that pass to the mask of those that are `kept` in any case."""
         if kept.all():
             return Verdict(np.arange(len(seeds)), causes)
         with stopwatch("rank"):
-            scores = self.scores(seeds)  # of all, since a seed's depends on its rivals
+            scores = self.scores(seeds)  # of all, since a seed's score depends on its competitors
         with stopwatch("select"):
             rest = np.flatnonzero(~kept)
             kept[rest[self.thin(seeds.features[rest], scores[rest], self.min_score)]] = True
@@ -152,7 +195,17 @@ def _tensor(seeds: Seeds) -> torch.Tensor:
 
 
 class ActsFilter(SeedFilter):
-    """DBSCAN in phi, eta, z0 and pT, then each cluster's best score if it passes the cut."""
+    """ACTS's seed filter: DBSCAN in phi, eta, z0 and pT, then each cluster's best seed if it passes.
+
+    Args:
+        hidden: The widths of the ranker's hidden layers.
+        epsilon: The radius of DBSCAN, which is ACTS's `epsilonDBScan`.
+        min_score: Seeds that score less are dropped, as by ACTS's `minSeedScore`.
+        seen_events: The fingerprints of the training and validation events. Training fills this in.
+        min_pt: The CKF's pT cut in GeV. None reads it off the track file beside the seeds, or else
+            keeps the seeds that are slower than the training's tracks.
+        trained_on: The fields of a `SeedCoverage`. Training fills this in.
+    """
 
     def __init__(
         self,
@@ -165,23 +218,33 @@ class ActsFilter(SeedFilter):
     ) -> None:
         if not 0 <= epsilon <= 0.5:
             raise InputError(f"model.epsilon must be from 0 to 0.5, not {epsilon}.")
-        super().__init__(
-            acts_network(len(INPUTS), hidden), min_score, min_pt, seen_events, trained_on
-        )
+        ranker = acts_network(len(INPUTS), hidden)
+        super().__init__(ranker, min_score, min_pt, seen_events, trained_on)
         self.epsilon = epsilon
 
+    @override
     def thin(self, features: np.ndarray, scores: np.ndarray, cut: float) -> np.ndarray:
         winners = best_of_each(dbscan_clusters(features, self.epsilon), scores)
         return winners[scores[winners] >= cut]
 
 
 class BestFirstFilter(SeedFilter):
-    """Best score first, keep each seed that passes the cut and has no kept one within `reach`.
+    """Our seed filter: best score first, it keeps each seed that passes and has no kept one nearby.
 
-    In each of its `rounds`, the network compares the seeds that share space points.
+    Args:
+        hidden: The widths of the ranker's hidden layers. The rounds take the last.
+        reach: The distances in phi, eta, z0 (mm) and log pT within which only one seed is kept.
+            None takes `NARROW_REACH`, or `WIDE_REACH` with under two rounds.
+        min_score: Seeds that score less are dropped.
+        seen_events: The fingerprints of the training and validation events. Training fills this in.
+        min_pt: The CKF's pT cut in GeV. None reads it off the track file beside the seeds, or else
+            serves the slowest particles of the training.
+        trained_on: The fields of a `SeedCoverage`. Training fills this in.
+        rounds: How often the network compares the seeds that share space points. With 0, it scores
+            each seed alone.
     """
 
-    NOTED: ClassVar[Mapping[str, Any]] = {**SeedFilter.NOTED, "reach": WIDE_REACH}
+    ONNX_METADATA: ClassVar[Mapping[str, Any]] = {**SeedFilter.ONNX_METADATA, "reach": WIDE_REACH}
 
     def __init__(
         self,
@@ -206,6 +269,7 @@ class BestFirstFilter(SeedFilter):
         super().__init__(ranker, min_score, min_pt, seen_events, trained_on)
         self.reach = self.arguments["reach"] = list(reach)
 
+    @override
     def thin(self, features: np.ndarray, scores: np.ndarray, cut: float) -> np.ndarray:
         passing = np.flatnonzero(scores >= cut)
         return passing[suppress_neighbours(features[passing], scores[passing], self.reach)]

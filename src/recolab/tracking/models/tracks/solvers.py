@@ -2,14 +2,23 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.settings import check_count
-from recolab.tracking.data import track_coverage as coverage
+from recolab.sources.reading import ReadLog
+from recolab.tracking.data.track_coverage import (
+    ACTS_MIN_MEASUREMENTS,
+    TrackCoverage,
+    check_event,
+    check_lengths,
+    count_short,
+)
 from recolab.tracking.data.tracks import INPUTS, MEASUREMENTS, Tracks
 from recolab.tracking.models.networks import acts_network
 from recolab.tracking.models.selector import SeenEvents, Selector, Stopwatch, Verdict
@@ -26,93 +35,129 @@ from recolab.tracking.models.tracks.selection import (
 from recolab.tracking.readers import files
 from recolab.tracking.readers.tracks import read_track_rows
 
-CLEANER_CUT = 0.5
+CLEANER_CUT = 0.5  # the score below which the cleaner removes a track
 
 
 class TrackSolver(Selector[Tracks]):
-    """In an event unlike its training, the hand rule ranks, and no track is taken for a fake."""
+    """Keeps one of the CKF's tracks for each particle. Both solvers extend this class.
+
+    In an event that is out of the training's domain, the hand rule ranks in place of the network,
+    and no track is removed as a fake.
+
+    Attributes:
+        min_measurements: Tracks with fewer measurements are dropped.
+    """
 
     INPUTS = INPUTS
     ACTS_FILE_NAME = "duplicateClassifier.onnx"
     KEY = "track_id"
     STEMS = files.TRACK_STEMS
     OUTPUT_STEM = "tracks_ambiML"
-    COVERAGE = coverage.TrackCoverage
+    COVERAGE = TrackCoverage
     min_measurements: int
 
     @abstractmethod
     def select_by(self, tracks: Tracks, scores: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
-        """The selection alone, on any scores."""
+        """Run the solver's selection on any `scores`, one for each track, with no network.
 
-    def read(self, source: Any, track_stems: Sequence[str]) -> tuple[Tracks, pd.DataFrame]:
+        Returns:
+            The positions of the kept tracks, ascending.
+        """
+
+    @override
+    def read(self, source: files.Rows, track_stems: Sequence[str]) -> tuple[Tracks, pd.DataFrame]:
         return read_track_rows(source)
 
     def select_uncleaned(self, tracks: Tracks, stopwatch: Stopwatch) -> np.ndarray:
+        """Rank and select, but remove no fakes. Return the kept tracks' positions, ascending."""
         with stopwatch("rank"):
             scores = self.ranker.score(tracks.features)
         return self.select_by(tracks, scores, stopwatch)
 
-    def cleaned(self, tracks: Tracks, kept: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
+    def remove_fakes(self, tracks: Tracks, kept: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
+        """Return the positions in `kept` that the cleaner passes; all, if the solver has none."""
         return kept
 
-    def choose(self, candidates: Tracks, stopwatch: Stopwatch) -> np.ndarray:
-        return self.cleaned(candidates, self.select_uncleaned(candidates, stopwatch), stopwatch)
+    @override
+    def select_unchecked(self, candidates: Tracks, stopwatch: Stopwatch) -> np.ndarray:
+        kept = self.select_uncleaned(candidates, stopwatch)
+        return self.remove_fakes(candidates, kept, stopwatch)
 
+    @override
     def judge(self, candidates: Tracks, stopwatch: Stopwatch) -> Verdict:
         if not isinstance(candidates, Tracks):
             raise InputError("A solver needs the hits too: give it `Tracks.from_arrays(...)`.")
-        coverage.check_event(candidates, self.min_measurements)
-        if coverage.count_short(candidates, self.min_measurements):
+        check_event(candidates, self.min_measurements)
+        if count_short(candidates, self.min_measurements):
             self._warn(
                 "short",
                 f"Tracks with fewer than model.min_measurements={self.min_measurements} "
                 "measurements are dropped.",
             )
-        self._has_coverage()
-        verdict, doubt = self.solve(candidates, stopwatch)
+        self._warn_if_unrecorded()
+        verdict, warning = self.solve(candidates, stopwatch)
         for cause in verdict.unjudged:
-            self._warn(cause, doubt)
+            self._warn(cause, warning)
         return verdict
 
     def solve(self, tracks: Tracks, stopwatch: Stopwatch) -> tuple[Verdict, str]:
-        """`judge` without its refusals and warnings, and the words for what stayed unjudged."""
+        """Select as `judge` does, but neither refuse nor warn. This is what `solver.onnx` does.
+
+        Returns:
+            The verdict, and a warning that explains its unjudged tracks, or "" if it has none.
+        """
         if self.coverage is None:
-            return Verdict(self.choose(tracks, stopwatch)), ""
+            return Verdict(self.select_unchecked(tracks, stopwatch)), ""
         kept = self.select_uncleaned(tracks, stopwatch)
         with stopwatch("check"):
             mismatch = self.coverage.mismatch(tracks.features[kept])
             short = kept[tracks.features[kept, MEASUREMENTS] < self.coverage.shortest]
         if mismatch:
             kept = self.select_by(tracks, -hand_demerit(tracks.features), stopwatch)
-            return Verdict(kept, {"detector": kept}), (
+            warning = (
                 f"An event's tracks are unlike those that the solver was trained on: {mismatch}. "
                 "There the hand rule ranks, and no fake is removed. Train a solver on this chain."
             )
-        kept = self.cleaned(tracks, kept, stopwatch)
+            return Verdict(kept, {"detector": kept}), warning
+        kept = self.remove_fakes(tracks, kept, stopwatch)
         if not len(short):
             return Verdict(kept), ""
-        doubt = "Tracks shorter than any in the training are never taken for fakes."
-        return Verdict(np.union1d(kept, short), {"length": short}), doubt
+        warning = "Tracks shorter than any in the training are never taken for fakes."
+        return Verdict(np.union1d(kept, short), {"length": short}), warning
 
-    def judge_files(self, *arguments: Any, **named: Any) -> Iterator[Any]:
-        """Events that are too small to show it singly may together lose most of their tracks."""
+    @override
+    def judge_files(
+        self,
+        event_files: Sequence[Path],
+        read_log: ReadLog,
+        track_stems: Sequence[str] = files.TRACK_STEMS,
+    ) -> Iterator[tuple[Path, Tracks, pd.DataFrame, Verdict]]:
         short = total = 0
-        for file, tracks, rows, verdict in super().judge_files(*arguments, **named):
-            short += coverage.count_short(tracks, self.min_measurements)
+        for file, tracks, rows, verdict in super().judge_files(event_files, read_log, track_stems):
+            short += count_short(tracks, self.min_measurements)
             total += len(tracks)
             yield file, tracks, rows, verdict
-        coverage.check_lengths(short, total, self.min_measurements)
+        # Events that are too small for `check_event` may together lose most of their tracks.
+        check_lengths(short, total, self.min_measurements)
 
 
 class ActsSolver(TrackSolver):
-    """Cluster by shared hits, keep each cluster's best score, and finish with the greedy solver."""
+    """ACTS's ML solver: it clusters by shared hits, keeps each cluster's best, and ends greedily.
 
-    OF_SELECTION = ("min_measurements", "max_shared_hits")
+    Args:
+        hidden: The widths of the ranker's hidden layers.
+        min_measurements: Shorter tracks are dropped, as by ACTS's `nMeasurementsMin`.
+        max_shared_hits: The `maximumSharedHits` of the last, greedy pass.
+        seen_events: The fingerprints of the training and validation events. Training fills this in.
+        trained_on: The fields of a `TrackCoverage`. Training fills this in.
+    """
+
+    SELECTION_SETTINGS = ("min_measurements", "max_shared_hits")
 
     def __init__(
         self,
         hidden: Sequence[int] = (10, 15, 10),
-        min_measurements: int = coverage.ACTS_MIN_MEASUREMENTS,
+        min_measurements: int = ACTS_MIN_MEASUREMENTS,
         max_shared_hits: int = 3,
         seen_events: SeenEvents | None = None,
         trained_on: Mapping[str, Any] | None = None,
@@ -123,6 +168,7 @@ class ActsSolver(TrackSolver):
         self.min_measurements = min_measurements
         self.max_shared_hits = max_shared_hits
 
+    @override
     def select_by(self, tracks: Tracks, scores: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
         with stopwatch("cluster"):
             order, clusters = cluster_by_hits(tracks, self.min_measurements)
@@ -132,15 +178,25 @@ class ActsSolver(TrackSolver):
 
 
 class BestFirstSolver(TrackSolver):
-    """Rank the distinct tracks among their rivals, accept them best first, and remove fakes.
+    """Our solver: it ranks tracks among their competitors, accepts best first, and removes fakes.
 
-    A track is accepted if better ones took at most `max_shared_fraction` of its hits.
+    Args:
+        hidden: The widths of the ranker's hidden layers.
+        min_measurements: Shorter tracks are dropped, as by ACTS's `nMeasurementsMin`.
+        max_shared_fraction: A track is accepted if better ones took at most this share of its hits.
+        clean: Whether to remove the accepted tracks that the cleaner takes for fakes.
+        seen_events: The fingerprints of the training and validation events. Training fills this in.
+        trained_on: The fields of a `TrackCoverage`. Training fills this in.
+
+    Attributes:
+        reranker: The network that corrects the ranker's score by what a track's competitors say.
+        cleaner: The network that tells real tracks from fakes.
     """
 
     def __init__(
         self,
         hidden: Sequence[int] = (16,),
-        min_measurements: int = coverage.ACTS_MIN_MEASUREMENTS,
+        min_measurements: int = ACTS_MIN_MEASUREMENTS,
         max_shared_fraction: float = 0.34,
         clean: bool = True,
         seen_events: SeenEvents | None = None,
@@ -158,22 +214,25 @@ class BestFirstSolver(TrackSolver):
         self.max_shared_fraction = max_shared_fraction
         self.clean = clean
 
-    def cleaned(self, tracks: Tracks, kept: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
+    @override
+    def remove_fakes(self, tracks: Tracks, kept: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
         if not self.clean or self.cleaner is None:
             return kept
         with stopwatch("clean"):
             return kept[self.cleaner.score(tracks.features[kept]) >= CLEANER_CUT]
 
+    @override
     def select_uncleaned(self, tracks: Tracks, stopwatch: Stopwatch) -> np.ndarray:
         if self.reranker is None:  # a lone ONNX ranker
             return super().select_uncleaned(tracks, stopwatch)
-        with stopwatch("rivals"):
+        with stopwatch("competitors"):
             distinct, rows = describe_competitors(tracks, self.min_measurements)
         with stopwatch("rank"):
             scores = self.reranker.score(rows)
         with stopwatch("select"):
             return self._accept(tracks, distinct, scores)
 
+    @override
     def select_by(self, tracks: Tracks, scores: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
         with stopwatch("select"):
             order = hand_order(tracks, self.min_measurements)  # which then breaks ties
