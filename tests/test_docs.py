@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 
 import jupytext
+import pandas as pd
 import pytest
 
 from recolab.cli import main
-from runs.folders import record, without_wandb
+from runs.folders import metrics, record, without_wandb
 from tpc.samples import NARROW, only
 from tracking import samples as toys
 
@@ -143,6 +144,12 @@ def test_the_tracking_page(run_commands, reference_data, tmp_path):
     for network in (reference_data / "acts/models").glob("*.onnx"):
         (tmp_path / network.name).symlink_to(network)
     run_commands("docs/tracking.md", smaller_tracking)
+
+    # The page trains the default seed recipe. Half of the toy seeds lead to no track.
+    losses = pd.read_csv("outputs/seeds/tables/history.csv")["val/loss"]
+    learnt = metrics(Path("outputs/seeds"))
+    assert losses.min() < 0.85 * losses[0]
+    assert learnt["seeds/model/surviving"] == 1 and learnt["seeds/model/kept"] <= 0.5
 
 
 def test_the_jets_tutorial_and_page(run_commands, reference_data, tmp_path, capsys):

@@ -4,7 +4,7 @@ track_stems: [tracks_ckf, CKFtracks] # the CKF's files are event…-<stem>.csv
 validation_fraction: 0.3333 # the share of the events that choose the epoch and the cuts
 split_seed: 0 # of the split into training and validation events
 batch_size: 128 # particles, each with all its candidates
-sampler: ${sampler} # its classes: tracks, particles with a good track or none; seeds, wedges by their share of such particles; seeds_acts, particles with a fake seed or none
+sampler: ${sampler} # its classes: particles with a good candidate (for seeds_acts, a fake one), and without
 examples: ??? # from a labelled event to rows for the loss; the experiment names it
 reader:
   skip_bad_events: false # list unreadable event files in the report, and go on

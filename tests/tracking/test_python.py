@@ -16,6 +16,7 @@ RECIPES = {
     "seeds": (tracking.SeedData, tracking.BestFirstFilter, tracking.UsefulSeedTask),
     "seeds_acts": (tracking.SeedData, tracking.ActsFilter, tracking.ActsSeedTask),
 }
+QUIET = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
 CUDA = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 
 
@@ -24,8 +25,7 @@ CUDA = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reas
 def test_a_plain_trainer_leaves_a_checkpoint_that_load_opens(tmp_path, name, device):
     events = write_events(tmp_path / "csv", 3)
     data, model, task = RECIPES[name]
-    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    trainer = Trainer(max_epochs=2, default_root_dir=tmp_path, accelerator=device, **quiet)
+    trainer = Trainer(max_epochs=2, default_root_dir=tmp_path, accelerator=device, **QUIET)
     trainer.fit(task(fitted := model()), data(events))
     loaded = recolab.load(trainer.checkpoint_callback.best_model_path, device)
     assert (loaded.card.model, loaded.device.type) == (name, device)
@@ -59,3 +59,53 @@ def test_hits_may_be_lists_and_a_missing_column_is_named():
     assert tracking.read_tracks(lists).hits.ids[:6].tolist() == [0, 1, 2, 1, 2, 3]
     with pytest.raises(recolab.InputError, match="no column nHoles"):
         tracking.read_tracks(tracks.drop(columns="nHoles"))
+
+
+@pytest.mark.parametrize("name", ["tracks", "seeds"])
+def test_a_trainer_tests_on_the_events_that_did_not_train(tmp_path, name, caplog):
+    events = write_events(tmp_path / "csv", 3)
+    data, model, task = RECIPES[name]
+    trainer = Trainer(max_epochs=1, default_root_dir=tmp_path, **QUIET)
+    trainer.fit(fitted := task(model()), data(events))
+    evaluator = tracking.TrackEvaluator() if name == "tracks" else tracking.SeedEvaluator()
+    measured = evaluator(fitted.model, data(events)).metrics
+    assert measured[f"{name}/events"] == 1
+    rates = ("found", "best", "duplicates", "fakes") if name == "tracks" else ("kept", "surviving")
+    expected = pytest.approx({f"test/{rate}": measured[f"{name}/model/{rate}"] for rate in rates})
+    assert trainer.test(fitted, data(events), verbose=False) == [expected]
+    assert "validated on 1 of the 1 test events" in caplog.text
+
+    fresh, best = task(model()), trainer.checkpoint_callback.best_model_path
+    other = Trainer(default_root_dir=tmp_path, **QUIET)
+    assert other.test(fresh, data(events), ckpt_path=best, verbose=False) == [expected]
+    assert fresh.model.coverage == fitted.model.coverage
+
+
+@pytest.mark.parametrize("name", ["tracks", "seeds"])
+def test_a_trainer_predicts_without_truth_and_skips_bad_files_if_asked(tmp_path, name):
+    for number in range(3):
+        table = toy_event(number)[name == "seeds"].drop(columns="good/duplicate/fake")
+        file = write_event(tmp_path, number, **{name: table})
+    file.write_bytes(file.read_bytes()[:-9])
+    data, _, task = RECIPES[name]
+    model = recolab.load(name, "cpu")
+    with pytest.raises(recolab.InputError, match="cut off"):
+        Trainer(**QUIET).predict(task(model), data(tmp_path))
+    tables = Trainer(**QUIET).predict(task(model), data(tmp_path, skip_bad_events=True))
+    assert len(tables) == 2
+    expected = model.predict(tmp_path, skip_bad_events=True)
+    pd.testing.assert_frame_equal(pd.concat(tables, ignore_index=True), expected)
+
+
+def test_a_datamodule_takes_a_source_of_its_own_kind(tmp_path):
+    source = tracking.SeedSource(tmp_path, skip_bad_events=True)
+    assert tracking.SeedData(source, batch_size=8).source is source
+    with pytest.raises(recolab.InputError, match="needs a CkfTrackSource, not a SeedSource"):
+        tracking.TrackData(source)
+    with pytest.raises(recolab.InputError, match="no effect beside a source"):
+        tracking.SeedData(source, track_stems=["other"])
+
+
+def test_the_loaders_for_acts_take_the_names_that_load_takes():
+    assert isinstance(tracking.load_filter("seeds_acts"), tracking.ActsFilter)
+    assert tracking.load_solver("tracks_acts", min_measurements=5).min_measurements == 5

@@ -140,7 +140,7 @@ class Selector(Model, ABC, Generic[Candidates]):
 
     @abstractmethod
     def select_unchecked(self, candidates: Candidates, stopwatch: Stopwatch) -> np.ndarray:
-        """Select by the networks' word alone, even out of the training's domain, as ACTS's C++ does.
+        """Select by the networks' word alone, even out of the training's domain, as in ACTS's C++.
 
         Returns:
             The positions of the kept candidates, ascending.
@@ -257,7 +257,7 @@ class Selector(Model, ABC, Generic[Candidates]):
         return cls.with_ranker(ranker, **stored | given)
 
     def onnx_metadata(self) -> dict[str, str]:
-        """Write as JSON the constructor's arguments that `from_onnx` reads from an exported file."""
+        """Write as JSON the arguments that `from_onnx` reads from an exported file."""
         return {name: json.dumps(self.arguments[name]) for name in self.ONNX_METADATA}
 
     @property

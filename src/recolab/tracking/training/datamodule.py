@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader, IterableDataset, Sampler
+from torch.utils.data import DataLoader, IterableDataset
 from typing_extensions import override
 
 from recolab.errors import InputError
@@ -22,7 +22,7 @@ from recolab.tracking.data.seed_coverage import SeedCoverage
 from recolab.tracking.data.track_coverage import TrackCoverage
 from recolab.tracking.readers import files
 from recolab.tracking.source import CkfTrackSource, EventSource, SeedSource
-from recolab.tracking.training.examples import Batch, ExampleFile, Examples
+from recolab.tracking.training.examples import Batch, ExampleFile, Examples, balance_wedge
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,8 @@ class EventData(LightningDataModule):
         simulation: The arguments of `Simulation`, if there is no `path`.
         examples: Turns a labelled event into the rows that the loss needs. The default is the
             `examples` method of the task that is being trained.
-        sampler: Makes the order of training from `ExampleFile.classes`. The default shuffles.
+        sampler: Makes the order of training from `ExampleFile.classes`. The default shuffles. With
+            `EpochSampler`, the particles with a good candidate and those without count equally.
         batch_size: The particles in a batch, each with all its candidates.
         validation_fraction: The share of the events that choose the epoch and the cuts.
         split_seed: Of the random split into training and validation events.
@@ -149,11 +150,17 @@ class EventData(LightningDataModule):
 
     @override
     def train_dataloader(self) -> DataLoader[Any]:
-        return _batch_loader(self.training, self.make_sampler(self.training.classes))
+        examples = self.training
+        sampler = self.make_sampler(examples.classes)
+        collate: Callable[[list[int]], Batch] = examples.batch
+        if examples.has_wedges and isinstance(sampler, EpochSampler) and sampler.balanced:
+            collate = partial(_balanced_wedge, examples, sampler)
+        return batches(len(examples), examples.units_per_batch, collate, sampler)
 
     @override
     def val_dataloader(self) -> DataLoader[Any]:
-        return _batch_loader(self.validation, None)
+        examples = self.validation
+        return batches(len(examples), examples.units_per_batch, examples.batch)
 
     @override
     def test_dataloader(self) -> DataLoader[Any]:
@@ -251,5 +258,7 @@ def _event_loader(
     return DataLoader(_Events(event_files, read, read_log), batch_size=None, collate_fn=tuple)
 
 
-def _batch_loader(examples: ExampleFile, sampler: Sampler[int] | None) -> DataLoader[Any]:
-    return batches(len(examples), examples.units_per_batch, examples.batch, sampler)
+def _balanced_wedge(examples: ExampleFile, sampler: EpochSampler, units: list[int]) -> Batch:
+    # Like the sampler's order, the draw depends on the seed and the epoch, so that a run can go on.
+    rng = np.random.default_rng([sampler.seed, sampler.epoch, *units])
+    return balance_wedge(examples.batch(units), rng)

@@ -1,5 +1,6 @@
 """Training examples: rows of candidates, grouped by the particle that they compete for."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from tempfile import TemporaryFile
@@ -20,7 +21,6 @@ UNLABELLED = -1  # the label of a seed that no loss counts, and that is only the
 # A seed's row goes on, after its inputs, with the lowest wanted track pT, the pT of the track that
 # it led to (both in GeV; 0 for none), and whether it is real: pure, or the start of a real track.
 WANTED_PT, LEAD_PT, REAL = range(len(INPUTS), len(INPUTS) + 3)
-CLASS_STEPS = 20  # the sampler's classes of wedges lie 5 points apart; see `ExampleFile`
 
 
 class Batch(NamedTuple):
@@ -49,8 +49,8 @@ class Examples:
         starts: (particles,), the first row of each particle.
         neighbours: Whether the particles stand in order of phi and a batch must take an unbroken
             run of them, which is a wedge of the event.
-        balanced_by: A balanced sampler tells the particles that have a row with this label from
-            those that have none.
+        balanced_by: A balanced sampler draws the particles that have a row with this label as
+            often as those that have none. Wedges are balanced by `balance_wedge` instead.
     """
 
     rows: np.ndarray
@@ -85,34 +85,36 @@ class ExampleFile:
         batch_size: The particles in a batch.
 
     Attributes:
+        has_wedges: Whether the units are wedges.
         units_per_batch: `batch_size`, or 1 where the units are wedges.
-        classes: (units,), the class of each unit for a sampler: the share of its particles that
-            have a row labelled `Examples.balanced_by`, rounded to twentieths. Single particles thus
-            fall into two classes. Wedges fall into more, from the poorest to the richest.
+        classes: (units,), each unit's class for a sampler: whether the particle has a row labelled
+            `Examples.balanced_by`. Wedges are all of one class.
         has_good: Whether any row at all is labelled good.
     """
 
     def __init__(self, events: Iterable[Examples], batch_size: int) -> None:
         self._file = TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
         finalize(self, self._file.close)
-        self.units_per_batch = batch_size
-        self.has_good = False
-        sizes, classes = [np.zeros(0, int)], [np.zeros(0, np.int8)]
+        self.has_wedges = self.has_good = False
+        sizes, classes = [np.zeros(0, int)], [np.zeros(0, bool)]
         for event in events:
             if not len(event.rows):
                 continue
             self._write(event)
-            first_particles = np.arange(len(event.starts))  # of each unit
-            if event.neighbours:
-                wedges = np.array_split(first_particles, -(-len(event.starts) // batch_size))
-                first_particles = np.array([wedge[0] for wedge in wedges])
-                self.units_per_batch = 1
-            sizes.append(np.diff(event.starts[first_particles], append=len(event.rows)))
-            classes.append(_classes(event, first_particles))
             self.has_good |= bool(np.any(event.labels == Label.GOOD))
+            starts = event.starts
+            if event.neighbours:
+                self.has_wedges = True
+                wedges = np.array_split(starts, math.ceil(len(starts) / batch_size))
+                starts = np.array([wedge[0] for wedge in wedges])
+                classes.append(np.ones(len(starts), bool))
+            else:
+                classes.append(np.logical_or.reduceat(event.labels == event.balanced_by, starts))
+            sizes.append(np.diff(starts, append=len(event.rows)))
         self._file.flush()
         self._starts = np.concatenate([[0], *sizes]).cumsum()  # each unit's first row, and the end
         self.classes = np.concatenate(classes)
+        self.units_per_batch = 1 if self.has_wedges else batch_size
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -145,12 +147,22 @@ class ExampleFile:
         return np.frombuffer(b"".join(pieces), self._record)
 
 
-def _classes(event: Examples, first_particles: np.ndarray) -> np.ndarray:
-    """Work out `ExampleFile.classes` for the units that begin at these particles."""
-    has_label = np.logical_or.reduceat(event.labels == event.balanced_by, event.starts)
-    with_label = np.add.reduceat(has_label.astype(int), first_particles)
-    shares = with_label / np.diff(first_particles, append=len(has_label))
-    return np.round(CLASS_STEPS * shares).astype(np.int8)
+def balance_wedge(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Let as many particles with a good seed as without count in the loss of a wedge.
+
+    A wedge cannot be drawn particle by particle, since each seed needs its competitors beside it.
+    So all rows stay, and a random surplus of the commoner class becomes `UNLABELLED`. A wedge with
+    only one of the two classes is left as it is.
+    """
+    particles, labels = batch.particles.numpy(), batch.labels.numpy()
+    with_good = np.unique(particles[labels == Label.GOOD])
+    without_good = np.setdiff1d(particles[labels != UNLABELLED], with_good)
+    rarer, commoner = sorted((with_good, without_good), key=len)
+    if not len(rarer):
+        return batch
+    surplus = rng.permutation(commoner)[len(rarer) :]
+    is_surplus = torch.from_numpy(np.isin(particles, surplus))
+    return batch._replace(labels=batch.labels.masked_fill(is_surplus, UNLABELLED))
 
 
 def every_track(event: LabelledTracks) -> Examples:

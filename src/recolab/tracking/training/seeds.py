@@ -54,7 +54,7 @@ class _Cut(NamedTuple):
 
 
 class SeedTask(RankingTask):
-    """What the two seed tasks share: after each epoch, the scores are shifted so that 0.1 is the cut.
+    """What both seed tasks do after each epoch: shift the scores so that 0.1 is the right cut.
 
     The shares that pass the cut are logged as `val/surviving` and `val/kept`.
 

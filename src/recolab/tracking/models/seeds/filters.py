@@ -195,7 +195,7 @@ def _tensor(seeds: Seeds) -> torch.Tensor:
 
 
 class ActsFilter(SeedFilter):
-    """ACTS's seed filter: DBSCAN in phi, eta, z0 and pT, then each cluster's best seed if it passes.
+    """ACTS's seed filter: DBSCAN in phi, eta, z0 and pT, then each cluster's best, if it passes.
 
     Args:
         hidden: The widths of the ranker's hidden layers.
