@@ -15,6 +15,7 @@ from benchmarks.timing import in_turns
 from recolab import tpc
 from recolab.runs.reporting.report import write_results
 from recolab.tpc.evaluation import ranking
+from recolab.tpc.models.onnx_graph import to_onnx
 
 Feature = tuple[str, int, Callable[[], object]]  # its name, its events, and the work
 
@@ -29,7 +30,7 @@ def of_tpc(count: int, folder: Path) -> Iterator[Feature]:
     yield "estimate a calibration", count, partial(tpc.read, events.to_frame())
     for precision in ("float32", "int8"):
         network = recolab.load("tpc_encoder", "cpu", precision=precision)
-        session = onnxruntime.InferenceSession(network.to_onnx().SerializeToString())
+        session = onnxruntime.InferenceSession(to_onnx(network).SerializeToString())
         inputs = [{"points": b.points, "lengths": b.lengths} for b in events.batches(256, 20_000)]
         yield f"embed, {precision}", count, partial(network.embed, events)
         yield f"embed, {precision}, ONNX", count, partial(_run_all, session, inputs)

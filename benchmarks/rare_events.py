@@ -30,7 +30,7 @@ DRAWS = 100
 def found(network: EventNetwork, seed: int = 900) -> pd.DataFrame:
     singles = configs.decays(5000, seed, *SINGLES)
     describe = {
-        "encoder": lambda events: network.infer(events).embeddings,
+        "encoder": lambda events: network.embed(events),
         "summary features": summary_features,
     }
     ordinary = {name: features(singles.events) for name, features in describe.items()}

@@ -12,6 +12,7 @@ import pandas as pd
 import recolab
 from benchmarks import configs
 from recolab.tpc.evaluation.probing import Trial, make_trials, predict_trial
+from recolab.tpc.models.variants import with_detector
 
 CHANGES = {  # factors for z and for charge
     "none": (1, 1),
@@ -24,12 +25,12 @@ CHANGES = {  # factors for z and for charge
 
 def main(path: str, labels: str, *checkpoint: str) -> None:
     data = configs.data("data=attpc", f"data.path={path}", f"data.labels={labels}")
-    network = recolab.load(*checkpoint or ["tpc_encoder"]).on(data.detector)
+    network = with_detector(recolab.load(*checkpoint or ["tpc_encoder"]), data.detector)
     events, classes, count = data.labelled.events, data.labelled.labels, len(data.labelled)
-    before, rows = network.infer(events).embeddings, {}
+    before, rows = network.embed(events), {}
     for name, factors in CHANGES.items():
         changed = replace(events, points=events.points * np.array([1, 1, *factors], np.float32))
-        both = np.vstack([before, network.infer(changed).embeddings])
+        both = np.vstack([before, network.embed(changed)])
         right = {"probe kept": np.empty(count), "probe refitted": np.empty(count)}
         for fold in make_trials(classes, [], 0, seed=0):
             for outcome, train in zip(

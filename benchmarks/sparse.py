@@ -28,6 +28,8 @@ from recolab.sparse import TorchTensor, round_to_int8
 from recolab.sparse.builtin.sites import Sites
 from recolab.tpc.data.events import Events
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.inference import infer
+from recolab.tpc.models.onnx_graph import to_onnx
 
 BATCH = 64
 ONNX_EVENTS = 8
@@ -142,10 +144,10 @@ def _one_by_one(
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # spare the rival's turn
-    session = onnxruntime.InferenceSession(ours.to_onnx().SerializeToString(), options)
+    session = onnxruntime.InferenceSession(to_onnx(ours).SerializeToString(), options)
     singles = [events[row : row + 1] for row in range(len(events))]
     return [
-        lambda: [theirs.infer(single) for single in singles],
+        lambda: [infer(theirs, single) for single in singles],
         lambda: [session.run(None, {"points": e.points, "lengths": e.lengths}) for e in singles],
     ]
 

@@ -1,3 +1,2 @@
 classification:
-  _target_: recolab.tpc.evaluation.classification.classification
-  _partial_: true
+  _target_: recolab.tpc.evaluation.classification.Classification

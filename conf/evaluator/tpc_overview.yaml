@@ -1,3 +1,2 @@
 overview:
-  _target_: recolab.tpc.evaluation.overview.overview
-  _partial_: true
+  _target_: recolab.tpc.evaluation.overview.Overview

@@ -144,5 +144,5 @@ trainer:
 
 predictor: {_target_: recolab.tpc.track_finding.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.track_finding.export.export, _partial_: true}
-adapter: {_target_: recolab.tpc.track_finding.models.finder.adapt, _partial_: true}
+adapter: {_target_: recolab.tpc.training.adapting.adapt, _partial_: true}
 simulator: {_target_: recolab.tpc.track_finding.simulate.write_sample, _partial_: true}

@@ -19,6 +19,7 @@ from sklearn.svm import SVC
 
 from recolab import InputError, load
 from recolab.tpc import TpcData
+from recolab.tpc.models.variants import untrained_twin, with_detector
 from runs.folders import checkpoint, metrics, missing_from_dashboard, wandb_records, wandb_summary
 from tpc import samples
 from tpc.samples import BRIEF, QUICK_PROBES, SMALL
@@ -54,7 +55,7 @@ def test_training_learns_and_reports(trained):
     assert scores["probe/gadget2/summary/accuracy"] > 0.8
     assert scores["probe/gadget2/mode/accuracy"] < 0.45
     task = TpcData(detector="attpc", simulation={"events": 60, "seed": 1002}).labelled
-    twin = load(trained).on("attpc").untrained(seed=0).embed(task.events)
+    twin = untrained_twin(with_detector(load(trained), "attpc"), seed=0).embed(task.events)
     draws = StratifiedShuffleSplit(2, train_size=30, random_state=0)
     svm = make_pipeline(StandardScaler(), SVC(kernel="linear"))
     expected = cross_val_score(svm, twin.astype(float), task.labels, cv=draws).mean()

@@ -18,7 +18,8 @@ from recolab.configs import CONFIG_FOLDER
 from recolab.tpc import CorpusData, Pretraining, adapted, read
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.evaluation.ranking import similarity, unusualness
-from recolab.tpc.training.adapting import linear_head
+from recolab.tpc.models.variants import with_detector
+from recolab.tpc.training.linear_probe import linear_head
 from runs.folders import checkpoint, metrics
 from tpc import samples
 from tpc.samples import QUICK_PROBES, only
@@ -78,8 +79,10 @@ def test_it_exports(recolab, detector):
     )
     events = samples.simulated(detector, 12, "data.simulation.seed=99").events
     (embeddings,) = session.run(None, {"points": events.points, "lengths": events.lengths})
-    samples.assert_close(embeddings, load("tpc_encoder").on(detector).embed(events), 1e-4)
-    other = load("tpc_encoder").on({"gadget2": "attpc", "attpc": "gadget2"}[detector])
+    samples.assert_close(
+        embeddings, with_detector(load("tpc_encoder"), detector).embed(events), 1e-4
+    )
+    other = with_detector(load("tpc_encoder"), {"gadget2": "attpc", "attpc": "gadget2"}[detector])
     assert np.abs(embeddings - other.embed(events)).max() > 0.1
 
 

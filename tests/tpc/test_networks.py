@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from recolab.errors import InputError
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.events import Events
+from recolab.tpc.models.inference import infer, too_far
+from recolab.tpc.models.onnx_graph import to_onnx
+from recolab.tpc.models.variants import untrained_twin, with_detector
 from tpc import samples
 
 MODELS = {
@@ -35,23 +38,23 @@ def events():
 @settings(max_examples=8)
 @given(rows=st.lists(st.integers(0, 10), min_size=1, max_size=12))
 def test_an_embedding_does_not_depend_on_its_batch(network, events, rows):
-    whole = network.infer(events).embeddings
-    samples.assert_close(network.infer(events[np.array(rows)]).embeddings, whole[rows], 1e-5)
+    whole = network.embed(events)
+    samples.assert_close(network.embed(events[np.array(rows)]), whole[rows], 1e-5)
 
 
 def test_an_empty_event_embeds_as_zeros(network, events):
-    embeddings = network.infer(events).embeddings
+    embeddings = network.embed(events)
     assert not embeddings[[0, -1]].any()
     assert embeddings[1:-2].any(axis=1).all()
 
 
 @pytest.mark.parametrize("detector", ["gadget2", "attpc"])
 def test_onnx_agrees_with_pytorch(network, events, detector):
-    network = network.on(samples.data(f"data={detector}").detector)
-    session = onnxruntime.InferenceSession(network.to_onnx().SerializeToString())
+    network = with_detector(network, samples.data(f"data={detector}").detector)
+    session = onnxruntime.InferenceSession(to_onnx(network).SerializeToString())
     for batch in (events, events[:1], events[:0], samples.simulated(detector, 8).events):
         outputs = session.run(None, {"points": batch.points, "lengths": batch.lengths})
-        for actual, expected in zip(outputs, network.infer(batch)[:2], strict=True):
+        for actual, expected in zip(outputs, infer(network, batch)[:2], strict=True):
             samples.assert_close(actual, expected, 1e-4)
     with pytest.raises(Exception, match="lengths do not add up"):
         session.run(None, {"points": events.points[1:], "lengths": events.lengths})
@@ -61,7 +64,7 @@ def test_the_default_ignores_the_order_of_hits_and_where_an_event_lies():
     network, events = samples.network(*samples.NARROW), samples.line("alpha", 4.0, 10).events
     assert sum((cloud[:, 3] == 4095).sum() > 1 for cloud in events) > 5  # ties for the anchor
     moved = Events.from_clouds([cloud[::-1] + np.array([4.4, -8.8, 64, 0]) for cloud in events])
-    samples.assert_close(network.infer(moved).embeddings, network.infer(events).embeddings, 1e-4)
+    samples.assert_close(network.embed(moved), network.embed(events), 1e-4)
 
 
 @pytest.mark.parametrize("stray_z", [-500, -350, -200, 350])
@@ -70,26 +73,26 @@ def test_a_stray_hit_cannot_push_the_track_into_the_blind_third(stray_z):
     events = Events.from_clouds(
         [np.vstack([c, stray]) for c in samples.line("proton", 0.8, 30).events]
     )
-    embeddings = samples.network(*samples.NARROW).infer(events).embeddings
+    embeddings = samples.network(*samples.NARROW).embed(events)
     assert len(np.unique(embeddings.round(6), axis=0)) == len(events)
 
 
 def test_real_protons_get_distinct_embeddings(reference_data):
     events = samples.data(f"data.path={reference_data}/tpc/gadget2_run273/*original.h5").events
-    embeddings = samples.network(*samples.NARROW).infer(events).embeddings
+    embeddings = samples.network(*samples.NARROW).embed(events)
     assert len(np.unique(embeddings.round(6), axis=0)) == 676
 
 
 def test_a_hit_out_of_range_names_its_event(network, events):
     far = Events.from_clouds([events.cloud(1), [[0, 0, 0, 9], [0, 0, 1e6, 1]]], [5, 17], "run.h5")
     with pytest.raises(InputError, match=r"run\.h5, event 17 "):
-        network.infer(far)
+        infer(network, far)
 
 
 def test_the_twin_is_new_and_repeatable(network):
     before = {name: value.clone() for name, value in network.state_dict().items()}
-    twin = network.untrained(seed=3).state_dict()
-    torch.testing.assert_close(network.untrained(seed=3).state_dict(), twin)
+    twin = untrained_twin(network, seed=3).state_dict()
+    torch.testing.assert_close(untrained_twin(network, seed=3).state_dict(), twin)
     torch.testing.assert_close(network.state_dict(), before)
     for name, value in twin.items():
         if name.endswith(("kernel", "linear.weight", "running_var", "bias")):
@@ -116,7 +119,7 @@ def test_a_new_network_of_the_paper_has_one_transform_throughout(events):
 def test_too_far_names_the_events_that_would_be_refused(network, events):
     far = [[0, 0, 0, 9], [0, 0, 1e6, 1]]
     mixed = Events.from_clouds([events.cloud(1), far, [[0, 0, 1500, 9]], far])
-    assert network.too_far(mixed).tolist() == [False, True, False, True]
+    assert too_far(network, mixed).tolist() == [False, True, False, True]
 
 
 def test_embedding_leaves_a_training_network_as_it_is(events):

@@ -15,6 +15,7 @@ import recolab as library
 from recolab import InputError, load, save, tpc
 from recolab.configs import options, read_config, target
 from recolab.sparse.builtin.cpu_tile import MULTIPLIES_BYTES
+from recolab.tpc.models.variants import untrained_twin
 from runs.folders import metrics
 from tpc import samples
 
@@ -152,7 +153,7 @@ def test_a_stray_hit_does_not_change_the_scale_of_a_display(events):
 @pytest.mark.cuda
 def test_inference_and_probes_run_on_the_gpu(recolab, run, events, evaluated):
     on_gpu, on_cpu = load(evaluated), load(evaluated, "cpu")
-    assert on_gpu.device.type == on_gpu.untrained(0).device.type == "cuda"
+    assert on_gpu.device.type == untrained_twin(on_gpu, 0).device.type == "cuda"
     samples.assert_close(on_gpu.embed(events), on_cpu.embed(events), 1e-4)
     settings = f"checkpoint={evaluated}", f"data.path={run}/events.h5", "trainer.accelerator=gpu"
     samples.assert_close(
@@ -165,7 +166,7 @@ def test_the_commands_move_the_model_to_the_chosen_device(recolab, run, monkeypa
     monkeypatch.setattr("recolab.runs.loading.choose_device", lambda _: torch.device("meta"))
     devices = []
 
-    def note_device(network, points, lengths):
+    def note_device(network, points, lengths, calibration):
         devices.append((network.device.type, points.device.type))
         raise InputError("far enough")
 
@@ -201,7 +202,7 @@ def test_a_precision_that_would_not_act_is_refused(model, precision, message):
 
 
 def test_batches_on_several_threads_keep_their_order_and_their_errors(events, monkeypatch):
-    monkeypatch.setattr("recolab.tpc.models.base.BATCH_EVENTS", 16)
+    monkeypatch.setattr("recolab.tpc.models.inference.BATCH_EVENTS", 16)
     encoder, before = load("tpc_encoder", "cpu"), torch.get_num_threads()
     far = replace(events, points=events.points.copy())
     far.points[-1, 2] = 1e7

@@ -244,3 +244,11 @@ def test_a_regression_recovers_what_is_linear_in_its_features():
     assert metrics["regression/summary/error"] < 0.05 < metrics["regression/random/error"]
     with pytest.raises(InputError, match="no number"):
         tpc.regress(encoder, events, labels.assign(z="far"), "z")
+
+
+def test_python_goes_on_from_the_shipped_finder_and_remembers_both_trainings(finder):
+    data = tpc.TrackData(pd.concat(map(table, range(5))), detector="attpc")
+    seen = data.model_arguments()["seen"].tolist()
+    again = tpc.adapted(finder, data.model_arguments())
+    assert again is not finder and {*again.seen} == {*finder.seen, *seen} and seen
+    np.testing.assert_array_equal(again.find(data.events).labels, finder.find(data.events).labels)

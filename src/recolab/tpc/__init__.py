@@ -1,4 +1,9 @@
-"""Events of time projection chambers: reading, embedding, classifying and searching them."""
+"""Events of time projection chambers: reading, embedding, classifying and searching them.
+
+`read` gives `Events`, and an `EventNetwork` such as `recolab.load("tpc_encoder")` embeds or
+classifies them. `track_finding` finds the tracks within each event. The names below are imported at
+their first use.
+"""
 
 from typing import TYPE_CHECKING
 

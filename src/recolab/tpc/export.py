@@ -1,4 +1,4 @@
-"""A network as an ONNX file for one detector."""
+"""`recolab export` for event networks: an ONNX file for one detector and one calibration."""
 
 import json
 import logging
@@ -13,8 +13,11 @@ from recolab.runs.onnx_export import Case, OnnxExport, is_rounded, write_exports
 from recolab.runs.results import Results
 from recolab.tpc.data.calibration import ALIKE, AS_TRAINED, Stretch
 from recolab.tpc.data.events import Events
-from recolab.tpc.models.abstention import REASON_NAMES
+from recolab.tpc.models.abstention import REASON_NAMES, named_classes
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.inference import calibrations_for, infer, too_far
+from recolab.tpc.models.onnx_graph import to_onnx
+from recolab.tpc.models.variants import with_detector, with_detector_of
 from recolab.tpc.source import TpcSource
 
 log = logging.getLogger(__name__)
@@ -23,62 +26,85 @@ CHECKED_EVENTS = 32
 
 
 def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model.onnx") -> Results:
-    """Write `file` for the detector of `events`, once ONNX Runtime agrees with PyTorch on them.
+    """Write a network as an ONNX file, once ONNX Runtime agrees with PyTorch on some events.
 
-    The file takes their calibration as `predict` does, whether it is given, estimated or unknown.
-    It holds only one, so events of several gains are refused.
+    Args:
+        network: An encoder or a classifier.
+        events: The file is for their detector, and takes their calibration as `predict` does,
+            whether that is given, estimated or unknown. The check uses the first few of them.
+        file: Where to write. An existing file is not replaced.
+
+    Returns:
+        How closely the two agree, and the calibration that the file is for.
+
+    Raises:
+        InputError: The events have several gains, and a file holds only one.
     """
-    file, network = Path(file).expanduser(), network.suited_to(events)
+    file, network = Path(file).expanduser(), with_detector_of(network, events)
     stretch = _common_stretch(network, [events])
     graph = replace(_with_cases(network, events, stretch), file_names=[file.name])
     results = write_exports([graph], file.parent, is_rounded(network))
     return replace(results, summary=f"{results.summary} {_assumption(network, stretch)}".strip())
 
 
-def export(network: EventNetwork, data: TpcSource) -> list[OnnxExport]:
-    """Checked on a few of the user's events, or else on simulated ones.
+def export(network: EventNetwork, source: TpcSource) -> list[OnnxExport]:
+    """Build a network's ONNX graph, with the cases on which the command verifies it.
 
-    The file is for the calibration of the user's events. For simulated ones, and for those that the
-    network was trained on, it is for the given calibration, or else the training's.
+    A classifier's file is for the calibration that the user's events have. Where the events are
+    simulated, or the network was trained on them, it is for the given calibration or, with none
+    given, for the training's.
+
+    Raises:
+        InputError: The events have several gains, or there are none to check on.
     """
-    network, sample = network.on(data.detector), checking_sample(data)
-    stretch = Stretch(data.calibration.or_else(AS_TRAINED.given))
-    follows_estimates = network.classes and network.charges and not data.calibration.in_mev
-    if follows_estimates and not data.is_simulated and not network.has_seen(sample).any():
-        stretch = _common_stretch(network, data.stream())
+    network, sample = with_detector(network, source.detector), checking_sample(source)
+    stretch = Stretch(source.calibration.or_else(AS_TRAINED.given))
+    follows_estimates = network.classes and network.charges and not source.calibration.in_mev
+    if follows_estimates and not source.is_simulated and not network.has_seen(sample).any():
+        stretch = _common_stretch(network, source.stream())
     if assumption := _assumption(network, stretch):
         log.info(assumption)
     return [_with_cases(network, sample, stretch)]
 
 
-def checking_sample(data: TpcSource) -> Events:
+def checking_sample(source: TpcSource) -> Events:
+    """Return events to verify an export on: the files' first chunk, or a few simulated ones.
+
+    Raises:
+        InputError: The source has neither events nor a simulation.
+    """
     sample = None
-    if not data.is_simulated:
-        sample = next(data.stream(), None)
-    elif data.simulation is not None:
-        sample = replace(data.simulation, events=CHECKED_EVENTS).run().events
+    if not source.is_simulated:
+        sample = next(source.stream(), None)
+    elif source.simulation is not None:
+        sample = replace(source.simulation, events=CHECKED_EVENTS).run().events
     if sample is None:
         raise InputError(
-            f"Give data.path=, with {data.detector.title} events to check the export on."
+            f"Give data.path=, with {source.detector.title} events to check the export on."
         )
     return sample
 
 
 def edge_batches(sample: list[np.ndarray]) -> list[list[np.ndarray]]:
-    """The events together, and batches with one event, one hit and none."""
+    """List the batches on which an export is verified, each as a list of (hits, 4) arrays.
+
+    They are all events of `sample`; its longest alone; one hit; one empty event; and a mixture of
+    the last three.
+    """
     longest = max(sample, key=len, default=np.empty((0, 4)))
     nothing, lone = longest[:0], longest[:1]
     return [sample, [longest], [lone], [nothing], [nothing, longest, lone, nothing]]
 
 
 def _common_stretch(network: EventNetwork, chunks: Iterable[Events]) -> Stretch:
-    """The one that most events are read as. The others must not tell another calibration."""
+    """Find the stretch whose calibration most events have, and refuse any that is far from it."""
     counts: dict[object, int] = {}
     stretches: dict[object, Stretch] = {}
-    for rows, stretch in (pair for events in chunks for pair in events.by_stretch()):
-        readings = network.readings(stretch)
-        counts[readings] = counts.get(readings, 0) + len(rows)
-        stretches.setdefault(readings, stretch)
+    for events in chunks:
+        for rows, stretch in events.by_stretch():
+            calibrations = calibrations_for(network, stretch)
+            counts[calibrations] = counts.get(calibrations, 0) + len(rows)
+            stretches.setdefault(calibrations, stretch)
     if not counts:
         raise InputError("The export needs events to be checked on, and these are none.")
     common = stretches[max(counts, key=counts.__getitem__)]
@@ -96,8 +122,8 @@ def _common_stretch(network: EventNetwork, chunks: Iterable[Events]) -> Stretch:
 
 
 def _assumption(network: EventNetwork, stretch: Stretch) -> str:
-    """What the file takes its events' calibration to be."""
-    first, *others = network.readings(stretch)
+    """Say in words which calibration a classifier's file is for."""
+    first, *others = calibrations_for(network, stretch)
     if first is None or not network.classes:
         return ""
     if others:
@@ -112,21 +138,24 @@ def _assumption(network: EventNetwork, stretch: Stretch) -> str:
 
 
 def _with_cases(network: EventNetwork, events: Events, stretch: Stretch) -> OnnxExport:
+    """Build the graph for a stretch, with PyTorch's answers on the `edge_batches` of `events`."""
     if network.charges is None and stretch.given.in_mev:
         raise InputError(
             "The calibration cannot go into the file: this network was trained at no known one, or "
             "has another detector or typical charge. Leave it out."
         )
-    sample = list(events[~network.too_far(events)][:CHECKED_EVENTS])
+    sample = list(events[~too_far(network, events)][:CHECKED_EVENTS])
     cases = []
     for clouds in edge_batches(sample):
         batch = replace(Events.from_clouds(clouds), stretches=np.full(len(clouds), stretch))
-        embeddings, logits, reasons = network.infer(batch)
-        expected = {"embedding": embeddings} | ({"logits": logits} if network.classes else {})
+        embeddings, logits, reasons = infer(network, batch)
+        expected = {"embedding": embeddings}
+        if network.classes:
+            expected["logits"] = logits
         if network.abstention:
-            expected |= {"prediction": np.where(reasons, -1, logits.argmax(1)), "reason": reasons}
+            expected |= {"prediction": named_classes(logits, reasons), "reason": reasons}
         cases.append(Case({"points": batch.points, "lengths": batch.lengths}, expected))
-    charges = network.readings(stretch)[0]
+    charges = calibrations_for(network, stretch)[0]
     metadata = {
         "detector": network.detector.name,
         "transform": json.dumps(
@@ -136,4 +165,4 @@ def _with_cases(network: EventNetwork, events: Events, stretch: Stretch) -> Onnx
         "classes": json.dumps(network.classes),
         "reasons": json.dumps(REASON_NAMES.tolist()),
     }
-    return OnnxExport(network.to_onnx(stretch), cases, metadata)
+    return OnnxExport(to_onnx(network, stretch), cases, metadata)

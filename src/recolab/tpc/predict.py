@@ -1,4 +1,4 @@
-"""Applying a network to a whole run, a chunk at a time."""
+"""`recolab predict` for whole events: a network is applied to runs of any length, in chunks."""
 
 import logging
 from collections.abc import Iterator
@@ -15,58 +15,79 @@ from recolab.runs.table_writer import writing_table
 from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.displays import labels_table
 from recolab.tpc.evaluation.run_summary import RunSummary
-from recolab.tpc.models.base import TOO_FAR, EventNetwork, Inferred
+from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.inference import TOO_FAR, Inferred, infer, map_on_threads, too_far
+from recolab.tpc.models.tables import event_table
+from recolab.tpc.models.variants import with_detector
 from recolab.tpc.source import TpcSource
 
 log = logging.getLogger(__name__)
 
 
-def predict(network: EventNetwork, data: TpcSource, folder: Path) -> Results:
-    """Write `embeddings.npy` and, row for row, `events.csv`; and `labels.npy` if there are any."""
-    if network.classes and network.detector.name != data.detector.name:
+def predict(network: EventNetwork, source: TpcSource, folder: Path) -> Results:
+    """Embed and classify all events of a source, and write the results into `folder`.
+
+    The files are `embeddings.npy`, `events.csv` and, if the source has labels, `labels.npy`. Each
+    has one row for each event, in the same order.
+
+    Returns:
+        The report's section, with spectra, galleries and the calibration of each run.
+
+    Raises:
+        InputError: An event cannot be used and the reader skips none, or no event can be used.
+    """
+    if network.classes and network.detector.name != source.detector.name:
         log.warning("The classes were learnt on %s, and mean little here.", network.detector.title)
-    network = network.on(data.detector)
-    if data.calibration.in_mev and network.charges is None:
+    network = with_detector(network, source.detector)
+    if source.calibration.in_mev and network.charges is None:
         log.warning(
             "data.calibration changes range and energy alone: this network was trained at no known "
             "calibration, or has another detector or typical charge."
         )
-    labels = data.streamed_labels() if data.has_labels else None  # a fault shows before the work
+    # The labels come first, so that a fault in them shows before the long work.
+    labels = source.streamed_labels() if source.has_labels else None
+    users_labels = labels if source.given_labels else None
     summary = RunSummary(network)
-    used, known = list[np.ndarray](), list[pd.DataFrame]()
+    usable_masks: list[np.ndarray] = []
+    label_tables: list[pd.DataFrame] = []
 
-    def usable() -> Iterator[Events]:
-        done = 0
-        for chunk in progress(data.stream(), "Predicting"):
-            used.append(~network.too_far(chunk))
-            rows = slice(done, done := done + len(chunk))
-            given = labels[rows] if data.given_labels and labels is not None else None
-            known.append(labels_table(chunk, given))
-            if len(events := chunk.without(~used[-1], TOO_FAR)):
+    def usable_chunks() -> Iterator[Events]:
+        first = 0
+        for chunk in progress(source.stream(), "Predicting"):
+            rows = slice(first, first + len(chunk))
+            first = rows.stop
+            is_too_far = too_far(network, chunk)
+            usable_masks.append(~is_too_far)
+            chunk_labels = None if users_labels is None else users_labels[rows]
+            label_tables.append(labels_table(chunk, chunk_labels))
+            events = chunk.without(is_too_far, TOO_FAR)
+            if len(events):
                 yield events
 
     def work(events: Events) -> tuple[Events, Inferred, pd.DataFrame]:
-        inferred = network.infer(events)
-        return events, inferred, network.describe(events, inferred, data.range_estimator)
+        inferred = infer(network, events)
+        rows = event_table(events, inferred, network.classes, source.range_estimator)
+        return events, inferred, rows
 
     with (
         _growing_npy(folder / "embeddings.npy", network.width) as matrix,
         writing_table(folder / "events.csv") as table,
     ):
-        for events, inferred, described in network.side_by_side(work, usable()):
+        for events, inferred, rows in map_on_threads(network, work, usable_chunks()):
             matrix.write(inferred.embeddings.astype("<f4").tobytes())
-            table.append(described)
-            summary.add(events, inferred, described)
-    if not (count := sum(int(mask.sum()) for mask in used)):
-        raise data.read_log.nothing_usable(data.path)
+            table.append(rows)
+            summary.add(events, inferred, rows)
+    count = sum(int(mask.sum()) for mask in usable_masks)
+    if not count:
+        raise source.read_log.nothing_usable(source.path)
     if labels is not None:
-        np.save(folder / "labels.npy", _plain_labels(labels[np.concatenate(used)]))
-    written = f"{count:,} events of {data.path} are in embeddings.npy and events.csv."
-    return summary.results(written, pd.concat(known))
+        np.save(folder / "labels.npy", _plain_labels(labels[np.concatenate(usable_masks)]))
+    written = f"{count:,} events of {source.path} are in embeddings.npy and events.csv."
+    return summary.results(written, pd.concat(label_tables))
 
 
 def _plain_labels(labels: np.ndarray) -> np.ndarray:
-    """Whole numbers stay numbers, with -1 for no label. Other labels are strings, with ""."""
+    """Return labels as int64 with -1 for none if all are whole numbers, and else as strings."""
     text = labels.astype(str)
     if all(label.isdecimal() and len(label) < 19 for label in set(text.tolist()) - {""}):
         return np.where(text == "", "-1", text).astype(np.int64)
@@ -75,7 +96,7 @@ def _plain_labels(labels: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def _growing_npy(path: Path, width: int) -> Iterator[BinaryIO]:
-    """A file to append float32 rows to. NumPy pads its header so that the row count can grow."""
+    """Open a file to append float32 rows to. NumPy pads its header, so the count can grow."""
 
     def write_header(file: BinaryIO, rows: int) -> None:
         header = {"descr": "<f4", "fortran_order": False, "shape": (rows, width)}

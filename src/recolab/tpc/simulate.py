@@ -1,4 +1,4 @@
-"""Simulated events, written as the detector's own software would write them."""
+"""`recolab simulate` for whole events, in the layouts of the detectors' own software."""
 
 from pathlib import Path
 
@@ -9,24 +9,30 @@ import pandas as pd
 from recolab.progress import progress
 from recolab.runs.results import Plot, Results
 from recolab.tpc.data.events import Events
-from recolab.tpc.evaluation.displays import examples
+from recolab.tpc.evaluation.displays import show_classes
 from recolab.tpc.source import TpcSource
 
 ATTPCROOT_HIT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "t", "A")])
 
 
-def write_sample(data: TpcSource, folder: Path) -> Results:
-    """`events.h5`, and `labels.csv` with each event's label and truth."""
+def write_sample(source: TpcSource, folder: Path) -> Results:
+    """Write a simulation into `folder`: `events.h5`, and `labels.csv` with labels and truth.
+
+    The source must have no `path`. Its `sample_format` chooses the layout of the HDF5 file.
+
+    Returns:
+        The report's section, with a picture of the first events of each class.
+    """
     with h5py.File(folder / "events.h5", "w", locking=False) as file:
-        WRITERS[data.sample_format](data.events, file)
-    table = pd.DataFrame({"event": data.events.numbers, "label": data.labels})
-    table.join(data.sample.truth.add_prefix("true_")).to_csv(folder / "labels.csv", index=False)
+        WRITERS[source.sample_format](source.events, file)
+    table = pd.DataFrame({"event": source.events.numbers, "label": source.labels})
+    table.join(source.sample.truth.add_prefix("true_")).to_csv(folder / "labels.csv", index=False)
     return Results(
         "Simulation",
-        f"{len(data.events):,} simulated {data.detector.title} events are in events.h5, and their "
-        "labels and truth in labels.csv.",
-        {"data/events": len(data.events), "data/labelled": len(data.labelled)},
-        [Plot("events", "The first events of each class.", examples(data.labelled))],
+        f"{len(source.events):,} simulated {source.detector.title} events are in events.h5, and "
+        "their labels and truth in labels.csv.",
+        {"data/events": len(source.events), "data/labelled": len(source.labelled)},
+        [Plot("events", "The first events of each class.", show_classes(source.labelled))],
     )
 
 

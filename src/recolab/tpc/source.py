@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, TypeVar, cast, get_args
+from typing import Any, Literal, Protocol, Self, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -308,7 +308,7 @@ class HasSource(Protocol[Source]):
 
 def source_of(data: Source | HasSource[Source]) -> Source:
     """Return a DataModule's source, or `data` itself if that is a source already."""
-    return cast(Source, data) if isinstance(data, TpcSource) else data.source
+    return data if isinstance(data, TpcSource) else data.source
 
 
 def _label_files(labels: LabelSource | None, gates: Mapping[str, GateSource] | None) -> list[Path]:

@@ -15,9 +15,11 @@ MOST_MARKED_RUNS = 30
 
 
 def stretch_table(events: Events) -> pd.DataFrame:
-    """A row for each stretch of each run; none for simulated events.
+    """List the stretches of the events' runs, each of which has one calibration.
 
-    Its columns are `file`, `run`, `stretch`, `first_event`, `last_event` and the count of `events`.
+    Returns:
+        A row for each stretch, and none for simulated events. The columns are `file`, `run`, the
+        `stretch`, its `first_event`, its `last_event` and its number of `events`.
     """
     rows = pd.DataFrame(
         {
@@ -33,8 +35,17 @@ def stretch_table(events: Events) -> pd.DataFrame:
 
 
 def calibration_results(stretches: pd.DataFrame) -> Results:
-    """Where each calibration comes from. `stretches` joins the `stretch_table` of each chunk."""
-    if (table := _merged(stretches)).empty:
+    """Report the calibration of each stretch, and where it comes from.
+
+    Args:
+        stretches: The `stretch_table` of the events, or those of several chunks joined.
+
+    Returns:
+        The table `calibration`. If any gain is estimated, also a plot of the gain along the runs,
+        and the median gain and its pedestal as metrics. With no stretches the result is empty.
+    """
+    table = _merged(stretches)
+    if table.empty:
         return Results("Calibration")
     described = {stretch: _described(stretch) for stretch in table["stretch"].unique()}
     table = table.join(pd.DataFrame([described[stretch] for stretch in table.pop("stretch")]))
@@ -69,7 +80,7 @@ def calibration_results(stretches: pd.DataFrame) -> Results:
 
 
 def _merged(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows of one stretch become one, unless another stretch of the run lies between them."""
+    """Join the rows of one stretch, unless another stretch of the run lies between them."""
     codes = pd.factorize(rows["stretch"])[0]
     rows = rows.reset_index(drop=True).assign(code=codes)[codes >= 0]
     by_run = ["file", "run"]
@@ -81,25 +92,29 @@ def _merged(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _described(stretch: Stretch) -> dict[str, object]:
+    """Return a stretch's calibration, as NaN if it is not in MeV, and its origin in words."""
     best, origin = stretch.best, "given"
     if len(stretch.readings) == 1:
-        of_runs = " of several small runs" * stretch.is_pooled
+        of_runs = " of several small runs" if stretch.is_pooled else ""
         origin = f"estimated from {stretch.tracks:,} tracks{of_runs}: {' and '.join(stretch.bands)}"
     elif stretch.given.counts_per_mev is None:
         gains = " or ".join(f"{reading.counts_per_mev:,}" for reading in stretch.readings)
-        origin = f"none: {stretch.remark}" + f" ({gains} counts a MeV)" * bool(gains)
-    return {**(vars(best) if best.in_mev else dict.fromkeys(vars(best), np.nan)), "origin": origin}
+        origin = f"none: {stretch.remark}"
+        if gains:
+            origin += f" ({gains} counts a MeV)"
+    values = vars(best) if best.in_mev else dict.fromkeys(vars(best), np.nan)
+    return {**values, "origin": origin}
 
 
 def _of_middle_event(estimated: pd.DataFrame) -> tuple[float, float]:
-    """The median gain of the events, and the pedestal that goes with it."""
+    """Return the median gain of the events, and the pedestal that goes with it."""
     rising = estimated.sort_values("counts_per_mev")
     middle = rising.iloc[int(rising["events"].cumsum().searchsorted(rising["events"].sum() / 2))]
     return float(middle["counts_per_mev"]), float(middle["pedestal"])
 
 
 def _gain_figure(table: pd.DataFrame) -> Figure:
-    """The runs stand one after another."""
+    """Plot the gain against the number of events read, with the runs one after another."""
     table = table.sort_values(
         ["file", "run"], key=lambda names: names.factorize()[0], kind="stable"
     )

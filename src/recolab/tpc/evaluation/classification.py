@@ -1,59 +1,82 @@
-"""The classifier's own score, on labelled events that its training never saw."""
+"""The evaluator that scores a classifier on labelled events that its training never saw."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import precision_recall_fscore_support
 
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.tpc.data.events import UNKNOWN, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.probing import summary_features
+from recolab.tpc.models.abstention import Reason
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.inference import infer
+from recolab.tpc.models.variants import with_detector
 from recolab.tpc.source import HasSource, TpcSource, source_of
+from recolab.tpc.training.scores import classification_scores
+
+TABLE_SCORES = ("accuracy", "unknown", "wrong", "precision", "recall", "f1")
+FEWEST_FOR_TREES = 100  # events that the baseline's boosted trees need to learn from
 
 
 def classification(network: EventNetwork, data: TpcSource | HasSource[TpcSource]) -> Results | None:
-    """None if the labels are not the classifier's classes. `unknown` counts as wrong."""
-    data = source_of(data)
-    if not data.has_labels or not set(data.labelled.classes) <= set(network.classes):
-        return None
-    seen = network.has_seen(data.labelled.events)
-    if not len(unseen := data.labelled[~seen]):
-        return None
-    _, logits, reasons = network.on(data.detector).infer(unseen.events)
-    likeliest = np.array(network.classes, object)[logits.argmax(axis=1)]
-    predicted, is_right = np.where(reasons, UNKNOWN, likeliest), likeliest == unseen.labels
-    present = sorted({*unseen.labels, *predicted} - {UNKNOWN} | set(unseen.labels))
-    averages = precision_recall_fscore_support(
-        unseen.labels, predicted, labels=present, average="macro", zero_division=0
-    )
-    row = {
-        "accuracy": np.mean(predicted == unseen.labels),
-        "unknown": np.mean(reasons > 0),
-        "wrong": np.mean(~is_right & (reasons == 0)),
-        **dict(zip(("precision", "recall", "f1"), averages, strict=False)),
-    }
-    confidence = softmax(logits, axis=1).max(axis=1)
-    baseline, its_accuracy = _baseline(data.labelled[seen], unseen)
-    metrics = row | {
-        "forced_accuracy": is_right.mean(),
-        "calibration_error": plots.calibration_error(confidence, is_right),
-        "baseline_accuracy": its_accuracy,
-    }
-    table = pd.DataFrame([{"events": len(unseen), **row}])
-    origin = " (simulated)" * data.is_simulated
-    return Results(
-        f"Test: {' against '.join(unseen.classes)}{origin}",
-        "The labelled events that were in neither training nor validation. Made to answer every "
-        f"time, the classifier is right on {is_right.mean():.2%}.",
-        {f"test/{name}": float(value) for name, value in metrics.items()},
-        [
+    """Score a classifier on the labelled events that were in neither its training nor validation.
+
+    Args:
+        network: A trained classifier.
+        data: A `TpcData` or a `TpcSource`.
+
+    Returns:
+        What `Classification` returns, or None if the data have no labels.
+    """
+    evaluator, source = Classification(), source_of(data)
+    return None if evaluator.skip_reason(source) else evaluator(network, source)
+
+
+@dataclass(frozen=True)
+class Classification:
+    """Scores a classifier on unseen labelled events, beside a baseline. `unknown` counts as wrong.
+
+    The baseline is boosted trees on `summary_features`, fitted to the events that the classifier
+    has seen. Where those are too few, it always answers the commonest class.
+    """
+
+    def skip_reason(self, source: TpcSource) -> str:
+        """Say why this source cannot be scored, or return "" if it can."""
+        return "" if source.has_labels else "without labels"
+
+    def __call__(self, network: EventNetwork, source: TpcSource) -> Results | None:
+        """Return the report's section "Test", with a confusion matrix and a reliability curve.
+
+        Its metrics, under `test/`, are those of `classification_scores`, `calibration_error` and
+        `baseline_accuracy`. The result is None if the network does not know every labelled class,
+        as an encoder does not, or if it has seen every labelled event.
+        """
+        if not set(source.labelled.classes) <= set(network.classes):
+            return None
+        is_seen = network.has_seen(source.labelled.events)
+        unseen = source.labelled[~is_seen]
+        if not len(unseen):
+            return None
+        _, logits, reasons = infer(with_detector(network, source.detector), unseen.events)
+        likeliest = np.array(network.classes, object)[logits.argmax(axis=1)]
+        abstains, is_right = reasons != Reason.NONE, likeliest == unseen.labels
+        confidence = softmax(logits, axis=1).max(axis=1)
+        baseline, baseline_accuracy = _baseline(source.labelled[is_seen], unseen)
+        scores = classification_scores(unseen.labels, likeliest, abstains)
+        scores["calibration_error"] = plots.calibration_error(confidence, is_right)
+        scores["baseline_accuracy"] = baseline_accuracy
+
+        row = {"events": len(unseen)} | {name: scores[name] for name in TABLE_SCORES}
+        predicted = np.where(abstains, UNKNOWN, likeliest)
+        exhibits: list[Table | Plot] = [
             Table(
                 "test",
                 "Unknown counts as wrong. Precision, recall and F1 are macro averages.",
-                table,
+                pd.DataFrame([row]),
                 headline=True,
             ),
             Plot(
@@ -66,26 +89,30 @@ def classification(network: EventNetwork, data: TpcSource | HasSource[TpcSource]
                 "How often the likeliest class is right, against its probability.",
                 plots.reliability(confidence, is_right),
             ),
-        ],
-        [
-            Headline(
-                f"Test events classified right{origin}",
-                f"{row['accuracy']:.2%}",
-                baseline,
-                f"{its_accuracy:.2%}",
-            )
-        ],
-    )
+        ]
+        origin = " (simulated)" if source.is_simulated else ""
+        headline = Headline(
+            f"Test events classified right{origin}",
+            f"{scores['accuracy']:.2%}",
+            baseline,
+            f"{baseline_accuracy:.2%}",
+        )
+        return Results(
+            f"Test: {' against '.join(unseen.classes)}{origin}",
+            "The labelled events that were in neither training nor validation. Made to answer "
+            f"every time, the classifier is right on {scores['forced_accuracy']:.2%}.",
+            {f"test/{name}": score for name, score in scores.items()},
+            exhibits,
+            [headline],
+        )
 
 
 def _baseline(seen: Labelled, unseen: Labelled) -> tuple[str, float]:
-    """What simple means make of the same labels."""
-    if len(seen.classes) < 2 or len(seen) < 100:
-        return "always the commonest class", pd.Series(unseen.labels).value_counts().max() / len(
-            unseen
-        )
+    """Return the baseline's name, and its accuracy on the unseen events."""
+    if len(seen.classes) < 2 or len(seen) < FEWEST_FOR_TREES:
+        commonest = pd.Series(unseen.labels).value_counts().max()
+        return "always the commonest class", float(commonest / len(unseen))
     trees = HistGradientBoostingClassifier(random_state=0, early_stopping=False)
     trees.fit(summary_features(seen.events), seen.labels)
-    return "boosted trees on ten summary features", trees.score(
-        summary_features(unseen.events), unseen.labels
-    )
+    accuracy = trees.score(summary_features(unseen.events), unseen.labels)
+    return "boosted trees on ten summary features", float(accuracy)

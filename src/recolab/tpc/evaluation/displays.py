@@ -1,5 +1,6 @@
 """Pictures of events: panels at one scale, and the map in which a report's reader labels them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -24,34 +25,40 @@ OFFERED = 120  # events, the most useful to label first
 
 
 class Window(NamedTuple):
-    """Half the width of every panel, in mm. It follows the bulk of each event's hits."""
+    """The part of space that the panels of an event display show, about each event's middle.
+
+    Attributes:
+        across: Half of a panel's width in x and in y, in mm.
+        along_z: Half of a panel's width in z, in mm.
+    """
 
     across: float
     along_z: float
 
     @classmethod
     def of(cls, events: Events) -> "Window":
+        """Choose a window that holds the bulk of most events' hits, whatever their stray hits."""
         clouds = [cloud for cloud in events[:500] if len(cloud) >= 5] or [np.zeros((1, 4))]
         bulks = np.array([np.quantile(abs(_from_middle(cloud)), 0.75, axis=0) for cloud in clouds])
         across, along_z = 1.7 * np.quantile([bulks[:, :2].max(axis=1), bulks[:, 2]], 0.9, axis=1)
         detector = events.detector
-        across = np.clip(across, *(5 * detector.cell, detector.radius) if detector else (10, None))
+        narrowest, widest = (5 * detector.cell, detector.radius) if detector else (10, None)
+        across = np.clip(across, narrowest, widest)
         # A few events of noise alone must not stretch z either.
         typical_z = np.median(bulks[:, 2])
         return cls(float(across), float(max(min(along_z, 6 * typical_z), across)))
 
     def places(self, cloud: np.ndarray) -> np.ndarray:
-        """(hits, 3) in [-1, 1]. A hit beyond the window lies on its edge."""
+        """Place an event's hits in the window, as (hits, 3) from -1 to 1, cut at its edges."""
         return (_from_middle(cloud) / (self.across, self.across, self.along_z)).clip(-1, 1)
 
 
 def _from_middle(cloud: np.ndarray) -> np.ndarray:
+    """Return each hit's position relative to the midpoint of the event's quartiles."""
     positions = cloud[:, :3].astype(float)
-    return (
-        positions - np.quantile(positions, [0.25, 0.75], axis=0).mean(axis=0)
-        if len(cloud)
-        else positions
-    )
+    if not len(cloud):
+        return positions
+    return positions - np.quantile(positions, [0.25, 0.75], axis=0).mean(axis=0)
 
 
 def show(
@@ -60,28 +67,36 @@ def show(
     columns: int = 6,
     window: Window | None = None,
 ) -> Figure:
-    """Each event on the pad plane and, below, from the side. All panels have one scale."""
+    """Draw each event on the pad plane and, below that, from the side, coloured by charge.
+
+    Args:
+        events: From 1 to 120 events.
+        titles: One for each event. With None, the titles are the events' numbers.
+        columns: The number of events side by side.
+        window: The scale of all panels. With None, it suits these events.
+
+    Raises:
+        InputError: There are no events, or too many.
+    """
     if not 0 < len(events) <= MOST_SHOWN:
         raise InputError(
             f"show draws 1 to {MOST_SHOWN} events, not {len(events):,}. Try events[:12]."
         )
     window, columns = window or Window.of(events), min(columns, len(events))
-    bands, pitch = -(-len(events) // columns), np.array([2.2, -4.7])
-    figure = new_figure(1.55 * columns + 1.4, 3.3 * bands + 0.3)
+    lines = math.ceil(len(events) / columns)
+    pitch = np.array([2.2, -4.7])  # from one event to the next, in half widths of a panel
+    frame = 1.03 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    figure = new_figure(1.55 * columns + 1.4, 3.3 * lines + 0.3)
     axes, dots = figure.subplots(), []
     titles = [f"event {number}" for number in events.numbers] if titles is None else titles
     for index, (cloud, title) in enumerate(zip(events, titles, strict=True)):
-        middle = pitch * divmod(index, columns)[::-1]
+        line, column = divmod(index, columns)
+        middle = pitch * (column, line)
         cloud = cloud[cloud[:, 3].argsort()]
         places = window.places(cloud)
         for axis, centre in ((0, middle), (2, middle - (0, 2.1))):
             dots.append(np.column_stack([centre + places[:, [axis, 1]], cloud[:, 3].clip(1)]))
-            axes.fill(
-                *(centre + 1.03 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])).T,
-                fc="none",
-                ec="0.7",
-                lw=0.6,
-            )
+            axes.fill(*(centre + frame).T, fc="none", ec="0.7", lw=0.6)
         axes.text(middle[0], middle[1] + 1.1, literal(title), ha="center", va="bottom", fontsize=8)
     x, y, charge = np.vstack(dots).T
     cell = events.detector.cell if events.detector else window.across / 12
@@ -89,7 +104,7 @@ def show(
     norm = LogNorm(charge.min(initial=1e9) if len(charge) else 1, charge.max(initial=1) + 1)
     drawn = axes.scatter(x, y, size, charge, marker="s", norm=norm, linewidths=0)
     axes.set(
-        xlim=(-1.1, pitch[0] * columns - 1.1), ylim=(pitch[1] * bands + 1.5, 1.4), aspect="equal"
+        xlim=(-1.1, pitch[0] * columns - 1.1), ylim=(pitch[1] * lines + 1.5, 1.4), aspect="equal"
     )
     axes.set_axis_off()
     figure.supxlabel(
@@ -97,15 +112,15 @@ def show(
         f"{2 * window.along_z:.0f} mm wide. Hits beyond lie on the edge.",
         fontsize=8,
     )
-    bar = figure.colorbar(drawn, label="charge", aspect=25, pad=0.01, shrink=0.8 / bands**0.5)
+    bar = figure.colorbar(drawn, label="charge", aspect=25, pad=0.01, shrink=0.8 / lines**0.5)
     bar.set_ticks(MaxNLocator(4).tick_values(norm.vmin or 1, norm.vmax or 2)[1:-1])
     bar.ax.yaxis.set_major_formatter("{x:g}")
     bar.ax.set_yticks([], minor=True)
     return figure
 
 
-def examples(labelled: Labelled) -> Figure:
-    """The first events of each class."""
+def show_classes(labelled: Labelled) -> Figure:
+    """Draw the first events of each class, as `show` does."""
     each = max(SHOWN_EXAMPLES // len(labelled.classes), 1)
     firsts = [np.flatnonzero(labelled.labels == name)[:each] for name in labelled.classes]
     shown = labelled[np.concatenate(firsts)[: 2 * SHOWN_EXAMPLES]]
@@ -122,16 +137,25 @@ def labelling_map(
     classes: Sequence[str] = (),
     need: np.ndarray | None = None,
 ) -> PointMap:
-    """`groups` colour the dots, and `galleries` hold rows. `labels` are those that the user has,
-    of these events or others, as `identity` and `label`. `need` weighs what is useful to label."""
+    """Make the report's map of embeddings, in which a reader looks at events and labels them.
+
+    Args:
+        events: The events on the map.
+        embeddings: (events, width).
+        groups: For each event, the name by which its dot is coloured.
+        galleries: By title, rows of `events` to show together. A gallery of the events that are
+            most useful to label is put first.
+        labels: The user's labels so far, of these events or others, as `labels_table` gives them.
+        classes: Class names to offer besides those in `labels`.
+        need: (events,): how much each event counts in choosing the most useful ones.
+    """
     everything = pd.concat([events.identity(), labels], ignore_index=True).fillna("")
     paths = everything["file"].unique()
     if len({PurePath(path).name for path in paths}) == len(paths):  # then the files may move
         everything["file"] = [PurePath(path).name for path in everything["file"]]
     keys = everything.drop(columns="label")
-    is_labelled = pd.MultiIndex.from_frame(keys[: len(events)]).isin(
-        pd.MultiIndex.from_frame(keys[len(events) :])
-    )
+    of_events, of_labels = keys[: len(events)], keys[len(events) :]
+    is_labelled = pd.MultiIndex.from_frame(of_events).isin(pd.MultiIndex.from_frame(of_labels))
     useful = most_useful(embeddings, OFFERED, np.flatnonzero(is_labelled), need)
     window, charges = Window.of(events), np.log(events.points[:, 3].clip(1))
     low, high = np.quantile(charges, [0.01, 1])
@@ -149,7 +173,7 @@ def labelling_map(
         groups.tolist(),
         [f"{events.name(row)}: {events.lengths[row]} hits" for row in range(len(events))],
         list(map(sketch, events)),
-        keys[: len(events)],
+        of_events,
         everything[len(events) :],
         sorted({*classes, *labels["label"]}),
         {"most useful to label": useful, **galleries},
@@ -157,5 +181,6 @@ def labelling_map(
 
 
 def labels_table(events: Events, labels: np.ndarray | None) -> pd.DataFrame:
+    """Make a row for each event that has a label: its identity and its `label`. None gives none."""
     table = events.identity().assign(label="" if labels is None else labels)
     return table[table["label"] != ""]

@@ -1,42 +1,54 @@
-"""The data themselves: what was read, how it was labelled, and how it looks."""
+"""The evaluator that describes the data: what was read, how it was labelled, and how it looks."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from recolab.runs.results import Plot, Results, Table
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.calibrations import calibration_results, stretch_table
-from recolab.tpc.evaluation.displays import SHOWN_EXAMPLES, examples, show
+from recolab.tpc.evaluation.displays import SHOWN_EXAMPLES, show, show_classes
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.source import TpcSource
 
 
-def overview(network: EventNetwork, data: TpcSource) -> Results:
-    origin = "simulated" if data.is_simulated else f"from {data.path}"
-    summary = f"{len(data.events):,} {data.detector.title} events, {origin}. "
-    runs = calibration_results(stretch_table(data.events))
-    if not data.has_labels:
-        first = Plot("events", "The first events.", show(data.events[:SHOWN_EXAMPLES]))
-        counted = {"data/events": len(data.events), **runs.metrics}
+@dataclass(frozen=True)
+class Overview:
+    """Counts the events and labels, and shows a few events, any gates and the calibration."""
+
+    def __call__(self, network: EventNetwork, source: TpcSource) -> Results:
+        """Return the report's section "Data", with the metrics `data/*`. The network is unused."""
+        origin = "simulated" if source.is_simulated else f"from {source.path}"
+        summary = f"{len(source.events):,} {source.detector.title} events, {origin}. "
+        metrics: dict[str, float] = {"data/events": len(source.events)}
+        exhibits: list[Table | Plot] = []
+        if source.has_labels:
+            summary += f"{len(source.labelled):,} are labelled"
+            metrics["data/labelled"] = len(source.labelled)
+            if source.gates:
+                summary += ", by gates in the range-energy plane"
+                exhibits.append(_gates_plot(source))
+            if source.gates and source.is_simulated:
+                truth = source.sample.truth["process"].to_numpy(object)[source.labels != ""]
+                purity = metrics["data/gate_purity"] = np.mean(truth == source.labelled.labels)
+                summary += f"; {purity:.2%} of these labels are the true particle"
+            figure = show_classes(source.labelled)
+            exhibits.append(Plot("events", "The first events of each class.", figure))
+        else:
+            summary += "None is labelled"
+            figure = show(source.events[:SHOWN_EXAMPLES])
+            exhibits.append(Plot("events", "The first events.", figure))
+        calibration = calibration_results(stretch_table(source.events))
         return Results(
-            "Data", f"{summary}None is labelled. {runs.summary}", counted, [first, *runs.exhibits]
+            "Data",
+            f"{summary}. {calibration.summary}",
+            {**metrics, **calibration.metrics},
+            [*exhibits, *calibration.exhibits],
         )
-    summary += f"{len(data.labelled):,} are labelled"
-    metrics = {"data/events": len(data.events), "data/labelled": len(data.labelled)}
-    exhibits: list[Table | Plot] = []
-    if data.gates:
-        summary += ", by gates in the range-energy plane"
-        in_counts = not data.is_simulated and not data.calibration.in_mev
-        figure = plots.range_energy(
-            data.plane, data.labels, data.gates, "ADC counts" if in_counts else "MeV"
-        )
-        caption = "The gates. Events outside them, or inside two, are left out."
-        exhibits.append(Plot("range_energy", caption, figure))
-    scores: dict[str, float] = dict(metrics)
-    if data.gates and data.is_simulated:
-        truth = data.sample.truth["process"].to_numpy(object)[data.labels != ""]
-        scores["data/gate_purity"] = np.mean(truth == data.labelled.labels)
-        summary += f"; {scores['data/gate_purity']:.2%} of these labels are the true particle"
-    exhibits.append(Plot("events", "The first events of each class.", examples(data.labelled)))
-    return Results(
-        "Data", f"{summary}. {runs.summary}", scores | runs.metrics, [*exhibits, *runs.exhibits]
-    )
+
+
+def _gates_plot(source: TpcSource) -> Plot:
+    unit = "MeV" if source.is_simulated or source.calibration.in_mev else "ADC counts"
+    figure = plots.range_energy(source.plane, source.labels, source.gates, unit)
+    caption = "The gates. Events outside them, or inside two, are left out."
+    return Plot("range_energy", caption, figure)

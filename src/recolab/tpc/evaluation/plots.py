@@ -20,11 +20,12 @@ _OUTLINE: dict[str, Any] = {"histtype": "step", "linewidth": 1.5, "label": "this
 
 
 def colour(index: int) -> tuple[float, ...]:
+    """Return the colour of the class or curve with this index, from a cycle of ten."""
     return matplotlib.colormaps["tab10"](index % 10)
 
 
 def _tints(names: Iterable[str]) -> dict[str, Any]:
-    """Grey for events of no class."""
+    """Give each class a colour, and events of no class grey."""
     classes = sorted(set(names) - {"", UNKNOWN})
     return {name: colour(index) for index, name in enumerate(classes)} | {"": "0.6", UNKNOWN: "0.6"}
 
@@ -32,6 +33,14 @@ def _tints(names: Iterable[str]) -> dict[str, Any]:
 def range_energy(
     plane: pd.DataFrame, labels: np.ndarray, gates: Mapping[str, np.ndarray], energy_unit: str
 ) -> Figure:
+    """Plot each event's range against its energy, coloured by class, with any gates.
+
+    Args:
+        plane: Each event's `energy`, and its `range` in mm.
+        labels: Each event's class, or "" if it has none.
+        gates: For each class, a polygon of (energy, range). It may be empty.
+        energy_unit: For the axis's label.
+    """
     figure = new_figure(7, 4.6)
     axes = figure.subplots()
     shown = np.arange(len(plane)) % (len(plane) // MOST_POINTS + 1) == 0
@@ -53,7 +62,13 @@ def range_energy(
 
 
 def spectra(counts: pd.DataFrame, peaks: Mapping[str, float], energy_unit: str) -> Figure:
-    """`counts` has a column for each class, and is indexed by the middle of each bin."""
+    """Plot the energy spectrum of each class that has events, in panels with one axis.
+
+    Args:
+        counts: A column for each class, indexed by the middles of equal bins that start at 0.
+        peaks: For some classes, the energy of the highest peak, which the legend then gives.
+        energy_unit: For the axis's label.
+    """
     filled = [name for name in counts if counts[name].any()][:MOST_PANELS] or [counts.columns[0]]
     figure = new_figure(7, 0.6 + 1.7 * len(filled))
     panels = figure.subplots(len(filled), sharex=True, squeeze=False)[:, 0]
@@ -72,13 +87,18 @@ def spectra(counts: pd.DataFrame, peaks: Mapping[str, float], energy_unit: str) 
 
 
 def beside_training(run: pd.DataFrame, training: pd.DataFrame) -> Figure:
+    """Histogram a run's events over held-out events of the training, to show where they differ.
+
+    Each table has a row an event, with its `hits`, `charge`, `range`, `distance` and `confidence`.
+    """
     names = {"hits": "hits", "charge": "charge (counts)", "range": "range (mm)"}
     names |= {"distance": "distance from the nearest class", "confidence": "highest probability"}
     figure = new_figure(11, 2.5)
     for axes, (column, name) in zip(figure.subplots(1, len(names)), names.items(), strict=True):
         ends = [np.nanquantile(each[column], [0, 0.99]) for each in (run, training)]
-        low, high = np.min(ends), max(np.max(ends), column == "distance")
-        high = min(high, 3) if column == "distance" else high
+        low, high = np.min(ends), max(np.max(ends), 0)
+        if column == "distance":  # show the limit of 1, and not much beyond it
+            high = np.clip(high, 1, 3)
         bins = np.linspace(min(low, high - 1e-3), high, 25)
         for each, style in ((training, _FILLED), (run, _OUTLINE)):
             weights = np.full(len(each), 1 / len(each))
@@ -89,6 +109,12 @@ def beside_training(run: pd.DataFrame, training: pd.DataFrame) -> Figure:
 
 
 def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Figure:
+    """Plot how often the likeliest class is right, against the probability that it was given.
+
+    Args:
+        confidence: Each event's highest probability.
+        is_right: Whether each event's likeliest class is its true one.
+    """
     bins = _by_confidence(confidence, is_right)
     # Wilson's interval of one standard deviation, which stays honest at a share of 1.
     count, share = bins["events"], bins["right"]
@@ -108,7 +134,7 @@ def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Figure:
 
 
 def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
-    """The mean gap between the reliability curve and the diagonal, weighed by events."""
+    """Compute the mean gap between the `reliability` curve and the diagonal, weighed by events."""
     bins = _by_confidence(confidence, is_right)
     return float(np.average(abs(bins["right"] - bins["confidence"]), weights=bins["events"]))
 
@@ -120,7 +146,12 @@ def _by_confidence(confidence: np.ndarray, is_right: np.ndarray) -> pd.DataFrame
 
 
 def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarray) -> Figure:
-    """For each embedding, its first two components and their marginals, by class."""
+    """Plot the first two principal components of embeddings, coloured by class.
+
+    Args:
+        embeddings: By title, an array of (events, width). Each gets a panel.
+        labels: Each event's class.
+    """
     figure = new_figure(4.7 * len(embeddings), 4.5)
     panels = figure.subfigures(1, len(embeddings), squeeze=False)[0]
     for panel, (title, embedding) in zip(panels, embeddings.items(), strict=True):
@@ -144,6 +175,12 @@ def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarra
 
 
 def confusions(truth: np.ndarray, predictions: Mapping[str, np.ndarray]) -> Figure:
+    """Plot confusion matrices, with counts as numbers and shares of each true class as shades.
+
+    Args:
+        truth: Each event's true class.
+        predictions: By title, each event's predicted class. Each gets a panel.
+    """
     classes = np.unique(np.concatenate([truth, *predictions.values()]))
     side = 2.4 + 0.4 * len(classes)
     figure = new_figure(side * len(predictions) + 0.4, side)
@@ -164,7 +201,12 @@ def confusions(truth: np.ndarray, predictions: Mapping[str, np.ndarray]) -> Figu
 
 
 def label_curves(means: pd.DataFrame, spreads: pd.DataFrame) -> Figure:
-    """Both tables have a row for each kind of features and a column for each number of labels."""
+    """Plot a probe's accuracy against the number of labelled events.
+
+    Args:
+        means: A row for each kind of features, and a column for each number of labels.
+        spreads: The error bars, laid out in the same way.
+    """
     figure = new_figure(7, 3.6)
     axes = figure.subplots()
     for name, accuracy in means.iterrows():

@@ -1,4 +1,4 @@
-"""The paper's comparison: linear probes on trained, untrained and simple features."""
+"""The evaluator that compares linear probes on trained, untrained and simple features."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -14,10 +14,17 @@ from recolab.progress import progress
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.evaluation import plots
-from recolab.tpc.evaluation.displays import examples
-from recolab.tpc.evaluation.probing import FOLDS, make_trials, score_trials, summary_features
+from recolab.tpc.evaluation.displays import show_classes
+from recolab.tpc.evaluation.probing import (
+    ALL_LABELS,
+    FOLDS,
+    make_trials,
+    score_trials,
+    summary_features,
+)
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.models.pointnet import PointNet
+from recolab.tpc.models.variants import untrained_twin, with_detector, with_detector_of
 from recolab.tpc.readers.labels import LabelSource
 from recolab.tpc.source import TpcSource
 
@@ -34,10 +41,23 @@ SCORES = {"accuracy": "accuracy", "macro_f1": "macro F1", "weighted_f1": "weight
 
 
 def probe(encoder: EventNetwork, events: Events, labels: LabelSource, **settings: Any) -> Results:
-    """The encoder against its untrained twin and simple features. Settings are those of `Probe`."""
-    data = TpcSource(events, labels=labels, detector=encoder.suited_to(events).detector)
-    results = Probe(**settings)(encoder, data)
-    assert results is not None
+    """Measure how well a linear classifier tells classes apart from an encoder's embeddings.
+
+    Args:
+        encoder: A trained network. Events that it was trained on are left out.
+        events: Hits as `recolab.tpc.read` returns them.
+        labels: The classes of some or all events: a file, a DataFrame, a dict by event number, or a
+            list row for row.
+        **settings: The attributes of `Probe`, such as `repeats`.
+
+    Returns:
+        The scores and figures that `Probe` describes, beside those of its baselines.
+
+    Raises:
+        InputError: There are not two classes with five events each.
+    """
+    source = TpcSource(events, labels=labels, detector=with_detector_of(encoder, events).detector)
+    results = Probe(**settings)(encoder, source)
     if not results.metrics:
         raise InputError(results.summary)
     return results
@@ -45,10 +65,26 @@ def probe(encoder: EventNetwork, events: Events, labels: LabelSource, **settings
 
 @dataclass(frozen=True)
 class Probe:
-    """Probes its `task` in a run on simulation or, having none, the user's labelled files."""
+    """Scores a linear SVM on a network's embeddings, as arXiv:2511.11221 does, beside baselines.
+
+    The baselines are the same network with random weights, an untrained PointNet, ten summary
+    features, and the commonest class. Each is scored in five folds, and with a few labels.
+
+    Attributes:
+        pointnet: Builds the PointNet, given `detector=`. With None, it has the default sizes.
+        standardise: Whether the features of the network and of its untrained twin are
+            standardised. Those of the other baselines always are.
+        random_seeds: The number of untrained networks of each kind.
+        label_budgets: The numbers of labelled events to learn from.
+        repeats: How often the labelled events of each budget are drawn.
+        max_events: The most events that are used.
+        seed: Of the choice of events, the splits and the untrained weights.
+        task: Events to probe on in place of the source, in a command that simulates. With None,
+            the probe is for the user's labelled files.
+    """
 
     pointnet: Callable[..., EventNetwork] | None = None
-    standardise: bool = True  # the encoder's and its twin's features; the baselines' always are
+    standardise: bool = True
     random_seeds: int = 3
     label_budgets: Sequence[int] = (30, 100, 300)
     repeats: int = 10
@@ -56,31 +92,36 @@ class Probe:
     seed: int = 0
     task: TpcSource | None = None
 
-    def idle_settings(self, command: str, data: TpcSource) -> dict[str, str]:
-        if self.task is None:
-            return (
-                {} if data.has_labels and not data.is_simulated else {"": "without labelled files"}
-            )
-        if not data.is_simulated:
-            return {"": "with data.path: it probes simulated events"}
-        return {
-            f"task.{name}": why
-            for name, why in self.task.idle_settings("evaluate", self.task).items()
-        }
+    def skip_reason(self, source: TpcSource) -> str:
+        """Say why this probe does not apply to a source, or return "" if it does."""
+        if self.task is not None:
+            return "" if source.is_simulated else "with data.path: it probes simulated events"
+        return "" if source.has_labels and not source.is_simulated else "without labelled files"
 
-    def __call__(self, network: EventNetwork, data: TpcSource) -> Results | None:
-        if "" in self.idle_settings("evaluate", data):
-            return None
-        data = self.task or data
-        name, origin = data.detector.name, "simulated" if data.is_simulated else "your events"
-        title = f"Probe: {data.detector.title} ({origin})"
-        labelled, remarks = self._choose_events(network, data.labelled)
+    def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        """Name the settings of `task` that an evaluation does not use, each with the reason."""
+        if self.task is None:
+            return {}
+        idle = self.task.idle_settings("evaluate", self.task)
+        return {f"task.{name}": reason for name, reason in idle.items()}
+
+    def __call__(self, network: EventNetwork, source: TpcSource) -> Results:
+        """Return the scores as the table `probe_<detector>` and the metrics `probe/<detector>/*`.
+
+        The figures show accuracy against the number of labels, the embeddings, the confusions and
+        some events. With too few labels, the result has only a summary that says so.
+        """
+        source = self.task or source
+        detector, name = source.detector, source.detector.name
+        origin = "simulated" if source.is_simulated else "your events"
+        title = f"Probe: {detector.title} ({origin})"
+        labelled, remarks = self._choose_events(network, source.labelled)
         if len(labelled.classes) < 2:
             reason = f"No probe: it needs two classes with {FOLDS} events each. {remarks}"
             log.warning(reason)
             return Results(title, reason)
 
-        features = self._features(network.on(data.detector), labelled.events)
+        features = self._features(with_detector(network, detector), labelled.events)
         scores, predictions = self._score(features, labelled.labels)
         by_labels = scores.groupby(["features", "labels"], sort=False)
         means, spreads = by_labels.mean(), by_labels.std()
@@ -91,8 +132,9 @@ class Probe:
         confusion = plots.confusions(
             labelled.labels, {FEATURES[kind]: predictions[kind] for kind in compared}
         )
-        full = len(labelled) - len(labelled) // FOLDS
-        curves = plots.label_curves(*(_by_budget(table, full) for table in (means, spreads)))
+        in_fold = len(labelled) - len(labelled) // FOLDS
+        curves = plots.label_curves(_by_budget(means, in_fold), _by_budget(spreads, in_fold))
+        events = show_classes(labelled)
         method = (
             f"In percent: mean ± standard deviation over {FOLDS} folds, or over {self.repeats} "
             f"draws of a few labels, and over {self.random_seeds} seeds for untrained networks. "
@@ -108,12 +150,13 @@ class Probe:
                 Plot(f"probe_{name}_labels", "Accuracy against the number of labels.", curves),
                 Plot(f"probe_{name}_pca", "Principal components of the embeddings.", pca),
                 Plot(f"probe_{name}_confusion", "Each event in the fold that tests it.", confusion),
-                Plot(f"probe_{name}_events", "The first events of each class.", examples(labelled)),
+                Plot(f"probe_{name}_events", "The first events of each class.", events),
             ],
-            _headlines(f"{data.detector.title} probe ({origin})", means),
+            _headlines(f"{detector.title} probe ({origin})", means),
         )
 
     def _choose_events(self, network: EventNetwork, labelled: Labelled) -> tuple[Labelled, str]:
+        """Return the events to probe on, and sentences on those that are left out."""
         remarks = []
         seen = network.has_seen(labelled.events)
         if seen.any():
@@ -124,12 +167,14 @@ class Probe:
             rng = np.random.default_rng(self.seed)
             rows = np.sort(rng.choice(rows, self.max_events, replace=False))
         names, counts = np.unique(labelled.labels[rows], return_counts=True)
-        if len(rare := names[counts < FOLDS]):
+        rare = names[counts < FOLDS]
+        if len(rare):
             remarks.append(f"Classes with under {FOLDS} events are left out: {', '.join(rare)}.")
         return labelled[rows[~np.isin(labelled.labels[rows], rare)]], " ".join(remarks)
 
     def _features(self, network: EventNetwork, events: Events) -> dict[str, list[np.ndarray]]:
-        with torch.random.fork_rng(devices=[]):  # `untrained` draws its weights from a seed
+        """Compute each kind of features; an untrained kind has one array for each seed."""
+        with torch.random.fork_rng(devices=[]):  # each twin draws its weights from a seed
             pointnet = (self.pointnet or PointNet)(detector=network.detector)
         seeds = range(self.seed, self.seed + self.random_seeds)
         features = {
@@ -139,14 +184,14 @@ class Probe:
             "summary": [summary_features(events)],
         }
         for seed in progress(seeds, "Embedding with untrained networks"):
-            features["random"].append(network.untrained(seed).embed(events))
-            features["pointnet"].append(pointnet.untrained(seed).embed(events))
+            features["random"].append(untrained_twin(network, seed).embed(events))
+            features["pointnet"].append(untrained_twin(pointnet, seed).embed(events))
         return features
 
     def _score(
         self, features: dict[str, list[np.ndarray]], labels: np.ndarray
     ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-        """A row for each trial of each set of features, and the first set's predictions."""
+        """Return a row of scores for each trial and array, and each kind's first predictions."""
         trials = make_trials(labels, self.label_budgets, self.repeats, self.seed)
         sets = [(kind, array) for kind, arrays in features.items() for array in arrays]
         tables, predictions = [], dict[str, np.ndarray]()
@@ -159,12 +204,18 @@ class Probe:
 
 
 def _headlines(title: str, means: pd.DataFrame) -> list[Headline]:
-    """With all labels and with the fewest."""
+    """Set the encoder's accuracy beside the best baseline's, with all labels and the fewest."""
     accuracy, lines = means["accuracy"].unstack(), []
     for budget in accuracy.columns[:2]:
-        rival = accuracy[budget].drop("trained").idxmax()
-        ours, theirs = (f"{accuracy.loc[kind, budget]:.1%}" for kind in ("trained", rival))
-        lines.append(Headline(f"{title}, {budget or 'all'} labels", ours, FEATURES[rival], theirs))
+        baseline = accuracy[budget].drop("trained").idxmax()
+        lines.append(
+            Headline(
+                f"{title}, {budget or 'all'} labels",
+                f"{accuracy.loc['trained', budget]:.1%}",
+                FEATURES[baseline],
+                f"{accuracy.loc[baseline, budget]:.1%}",
+            )
+        )
     return lines
 
 
@@ -180,11 +231,13 @@ def _metrics(prefix: str, means: pd.DataFrame, spreads: pd.DataFrame) -> dict[st
 
 def _table(means: pd.DataFrame, spreads: pd.DataFrame) -> pd.DataFrame:
     cells = (100 * means).map("{:.1f}".format) + " ± " + (100 * spreads).map("{:.1f}".format)
-    few = cells["accuracy"].unstack().drop(columns=0).add_suffix(" labels")
-    table = cells.xs(0, level="labels").rename(columns=SCORES).join(few)
+    few = cells["accuracy"].unstack().drop(columns=ALL_LABELS).add_suffix(" labels")
+    table = cells.xs(ALL_LABELS, level="labels").rename(columns=SCORES).join(few)
     return table.rename(index=FEATURES).reset_index()
 
 
-def _by_budget(table: pd.DataFrame, full: int) -> pd.DataFrame:
-    accuracy = table["accuracy"].unstack().rename(columns={0: full}).sort_index(axis="columns")
+def _by_budget(table: pd.DataFrame, in_fold: int) -> pd.DataFrame:
+    """Lay accuracies out with a row for each kind of features and a column for each budget."""
+    accuracy = table["accuracy"].unstack().rename(columns={ALL_LABELS: in_fold})
+    accuracy = accuracy.sort_index(axis="columns")
     return accuracy.loc[list(FEATURES)].rename(index=FEATURES)

@@ -18,12 +18,19 @@ from recolab.runs.threads import on_threads
 from recolab.tpc.data.events import Events
 
 FOLDS = 5
+ALL_LABELS = 0  # stands for a whole fold, among the numbers of labels
 MAX_ITERATIONS = 1_000_000  # libsvm can run for hours on unscaled features that do not separate
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One split. `labels` is the size of its training set, or 0 for a fold of the whole."""
+    """One split of the events, on which a probe is fitted and scored.
+
+    Attributes:
+        labels: The budget of labelled events, or `ALL_LABELS` for a fold of cross-validation.
+        train: The rows to fit to.
+        test: The rows to score on.
+    """
 
     labels: int
     train: np.ndarray
@@ -31,15 +38,17 @@ class Trial:
 
 
 def summary_features(events: Events) -> np.ndarray:
-    """Ten numbers an event that need no training: the baseline that an embedding has to beat.
+    """Compute ten numbers for each event that need no training, as a baseline for embeddings.
 
-    They are the logs of the hit count and of the total, largest, mean and median charge; the spread
-    in x, y and z; the mean radius; and the mean z. Zeros for an empty event.
+    They are log(1 + x) of the number of hits and of the total, largest, mean and median charge; the
+    standard deviations of x, y and z; the mean distance from the z axis; and the mean z.
+
+    Returns:
+        An array of the shape (len(events), 10). An empty event has zeros.
     """
     hits = pd.DataFrame(events.points, columns=[*"xyzq"], dtype=float)
-    by_event = hits.assign(r=np.hypot(hits["x"], hits["y"])).groupby(
-        np.arange(len(events)).repeat(events.lengths)
-    )
+    hits["r"] = np.hypot(hits["x"], hits["y"])
+    by_event = hits.groupby(np.arange(len(events)).repeat(events.lengths))
     amounts = np.log1p(by_event["q"].agg(["size", "sum", "max", "mean", "median"]).clip(lower=0))
     parts = [amounts, by_event[[*"xyz"]].std(ddof=0), by_event[["r", "z"]].mean()]
     return pd.concat(parts, axis="columns").reindex(range(len(events)), fill_value=0).to_numpy()
@@ -48,9 +57,19 @@ def summary_features(events: Events) -> np.ndarray:
 def make_trials(
     classes: np.ndarray, budgets: Sequence[int], repeats: int, seed: int
 ) -> list[Trial]:
-    """Five stratified 80/20 folds, and `repeats` stratified draws of each budget that fits."""
+    """Split labelled events into five folds, and draw small sets of labels to learn from.
+
+    Every split keeps the classes in proportion.
+
+    Args:
+        classes: Each event's class.
+        budgets: The sizes of the small sets. One that is below the number of classes, or is no
+            smaller than a fold's training set, is left out.
+        repeats: How often a set of each size is drawn.
+        seed: Of the splits.
+    """
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
-    trials = [Trial(0, *split) for split in folds.split(classes, classes)]
+    trials = [Trial(ALL_LABELS, *split) for split in folds.split(classes, classes)]
     for budget in budgets:
         if len(set(classes)) <= budget < len(trials[0].train):
             draws = StratifiedShuffleSplit(repeats, train_size=budget, random_state=seed)
@@ -61,7 +80,14 @@ def make_trials(
 def predict_trial(
     features: np.ndarray | None, classes: np.ndarray, trial: Trial, standardise: bool
 ) -> np.ndarray:
-    """The test events' predicted classes. With no features, that is the commonest in training."""
+    """Fit a linear SVM to a trial's training events, and predict the classes of its test events.
+
+    Args:
+        features: (events, features). With None, the prediction is the commonest class in training.
+        classes: Each event's class.
+        trial: The split.
+        standardise: Whether each feature is first scaled to unit variance on the training events.
+    """
     names, known, counts = np.unique(classes[trial.train], return_inverse=True, return_counts=True)
     if features is None or len(names) == 1:
         return np.full(len(trial.test), names[counts.argmax()])
@@ -78,7 +104,12 @@ def predict_trial(
 def score_trials(
     features: np.ndarray | None, classes: np.ndarray, trials: Sequence[Trial], standardise: bool
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row of scores a trial, and each event's prediction by its fold."""
+    """Score a linear SVM in every trial. The arguments are as for `predict_trial`.
+
+    Returns:
+        A table with each trial's `labels`, `accuracy`, `macro_f1` and `weighted_f1`; and each
+        event's predicted class, from the fold that tests the event.
+    """
     _, codes = np.unique(classes, return_inverse=True)
     rows, out_of_fold = [], np.empty_like(codes)
     predict = partial(predict_trial, features, codes, standardise=standardise)
@@ -90,6 +121,6 @@ def score_trials(
         rows.append({"labels": trial.labels, "accuracy": np.mean(truth == predicted)})
         for average in ("macro", "weighted"):
             rows[-1][f"{average}_f1"] = f1_score(truth, predicted, average=average)
-        if not trial.labels:
+        if trial.labels == ALL_LABELS:
             out_of_fold[trial.test] = predicted
     return pd.DataFrame(rows), np.unique(classes)[out_of_fold]

@@ -14,10 +14,19 @@ NEIGHBOURS = 20  # a kind of event with fewer members than this counts as unusua
 def similarity(
     features: np.ndarray, like: Sequence[int], unlike: Sequence[int] = (), seed: int = 0
 ) -> np.ndarray:
-    """A score for each row, higher for those like the rows `like` and unlike the rows `unlike`.
+    """Score how much each event is like some examples, and unlike others.
 
-    It is Fisher's discriminant between the examples and the run's ordinary events. Plain distance
-    would also weigh what the examples merely happen to share with those.
+    The score is Fisher's discriminant between the examples and the run's ordinary events. A plain
+    distance would also weigh what the examples merely happen to share with ordinary events.
+
+    Args:
+        features: (events, features), such as embeddings.
+        like: The rows of the examples.
+        unlike: The rows of events that are not what is sought.
+        seed: Of the sample that stands for a long run.
+
+    Returns:
+        (events,): a score that is higher for more similar events, and 0 for the run's mean.
     """
     scaled = standardised(features)
     ordinary = scaled[_reference(len(scaled), seed)].astype(np.float64)
@@ -29,7 +38,15 @@ def similarity(
 
 
 def unusualness(features: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Each row's mean distance to its nearest other rows, in units of the run's median."""
+    """Score each event by its mean distance to its 20 nearest neighbours.
+
+    Args:
+        features: (events, features), such as embeddings. They are standardised first.
+        seed: Of the sample in which a long run's neighbours are sought.
+
+    Returns:
+        (events,): the distances over their median.
+    """
     from sklearn.neighbors import NearestNeighbors  # slow to import, and `predict` needs none
 
     scaled = standardised(features)
@@ -49,8 +66,20 @@ def most_useful(
     known: Sequence[int] | np.ndarray = (),
     need: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Rows to label, in order. Each brings the others nearest to a labelled row, in the sum of
-    squared distances, so that every kind of event gets a typical member early."""
+    """Choose events to label, so that every kind of event gets a typical member early.
+
+    Each choice is the event that most lowers the sum of squared distances from all events to their
+    nearest labelled one. Time and memory grow as the square of the number of events.
+
+    Args:
+        features: (events, features), such as embeddings.
+        count: How many events to choose, at most.
+        known: The rows that have a label already.
+        need: (events,): each event's weight in that sum.
+
+    Returns:
+        The chosen rows, the most useful first.
+    """
     scaled = standardised(features).astype(np.float32)
     norms = (scaled * scaled).sum(axis=1)
     squares = (norms[:, None] + norms - 2 * scaled @ scaled.T).clip(0)
@@ -58,7 +87,7 @@ def most_useful(
     squares *= 1 if need is None else need.astype(np.float32)
     known, chosen = np.asarray(known, int), list[int]()
     nearest = squares[known].min(axis=0) if len(known) else squares.max(axis=0)
-    # A row's gain only falls, so one that still leads on a fresh look needs no rival looked at.
+    # A row's gain only falls, so one that still leads once it is recomputed is the best.
     gains = np.where(np.isin(np.arange(len(scaled)), known), -np.inf, np.inf)
     while len(chosen) < min(count, len(scaled) - len(known)):
         row = int(gains.argmax())
@@ -70,11 +99,12 @@ def most_useful(
 
 
 def principal_components(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first two of each row, and their shares of the variance."""
+    """Return each row's first two principal components, and their two shares of the variance."""
     centred = features.astype(float) - features.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred)
     return centred @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
 
 
 def _reference(count: int, seed: int) -> np.ndarray:
+    """Choose the rows that stand for the whole run."""
     return np.random.default_rng(seed).permutation(count)[:REFERENCE_EVENTS]

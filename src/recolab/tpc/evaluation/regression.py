@@ -1,4 +1,4 @@
-"""Linear probes for a number, such as a vertex, an energy or an angle."""
+"""The evaluator that probes embeddings for a number, such as a vertex, an energy or an angle."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,8 +17,9 @@ from recolab.settings import check_count
 from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation.plots import label_curves
 from recolab.tpc.evaluation.probe import FEATURES
-from recolab.tpc.evaluation.probing import FOLDS, Trial, summary_features
+from recolab.tpc.evaluation.probing import ALL_LABELS, FOLDS, Trial, summary_features
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.variants import untrained_twin, with_detector, with_detector_of
 from recolab.tpc.readers.labels import LabelSource
 from recolab.tpc.source import TpcSource
 
@@ -32,47 +33,74 @@ def regress(
     column: str | None = None,
     **settings: Any,
 ) -> Results:
-    """As `probe`, for labels that are numbers. Settings are those of `Regression`."""
-    detector = encoder.suited_to(events).detector
-    data = TpcSource(events, labels=labels, label_column=column, detector=detector)
-    return Regression(**settings)(encoder, data)
+    """Measure how well a linear fit on an encoder's embeddings predicts a number.
+
+    Args:
+        encoder: A trained network. Events that it was trained on are left out.
+        events: Hits as `recolab.tpc.read` returns them.
+        labels: The number for some or all events: a file, a DataFrame, a dict by event number, or a
+            list row for row.
+        column: The column of `labels` that holds the number, where several could.
+        **settings: The attributes of `Regression`.
+
+    Returns:
+        The errors that `Regression` describes, beside those of its baselines.
+
+    Raises:
+        InputError: A label is no number, or fewer than ten events have one.
+    """
+    detector = with_detector_of(encoder, events).detector
+    source = TpcSource(events, labels=labels, label_column=column, detector=detector)
+    return Regression(**settings)(encoder, source)
 
 
 @dataclass(frozen=True)
 class Regression:
-    """Ridge regression of `data.label_column` on trained, untrained and simple features."""
+    """Scores a ridge regression of the labels, as numbers, on a network's embeddings.
+
+    The baselines are the same network with random weights, and ten summary features.
+
+    Attributes:
+        label_budgets: The numbers of labelled events to learn from, besides five folds of all.
+        repeats: How often the labelled events of each budget are drawn.
+        max_events: The most events that are used.
+        seed: Of the choice of events, the splits and the untrained weights.
+    """
 
     label_budgets: Sequence[int] = (30, 100, 300)
     repeats: int = 10
     max_events: int = 5000
     seed: int = 0
 
-    def __call__(self, network: EventNetwork, data: TpcSource) -> Results:
+    def __post_init__(self) -> None:
         check_count("evaluator.regression.repeats", self.repeats)
         check_count("evaluator.regression.max_events", self.max_events)
-        values, network = _numbers(data), network.on(data.detector)
-        rows = np.flatnonzero(np.isfinite(values) & ~network.has_seen(data.events))
+
+    def __call__(self, network: EventNetwork, source: TpcSource) -> Results:
+        """Return the median absolute errors, in the labels' unit, as a table and as metrics."""
+        values, network = _numbers(source), with_detector(network, source.detector)
+        rows = np.flatnonzero(np.isfinite(values) & ~network.has_seen(source.events))
         rows = np.sort(np.random.default_rng(self.seed).permutation(rows)[: self.max_events])
         if len(rows) < 2 * FOLDS:
             raise InputError(
                 f"A regression needs {2 * FOLDS} labelled events that the encoder was not trained "
                 f"on, and there are {len(rows)}."
             )
-        events, values = data.events[rows], values[rows]
+        events, values = source.events[rows], values[rows]
         features = {
             "trained": network.embed(events),
-            "random": network.untrained(self.seed).embed(events),
+            "random": untrained_twin(network, self.seed).embed(events),
             "summary": summary_features(events),
         }
         trials = trials_of(len(rows), self.label_budgets, self.repeats, self.seed)
         errors = [
-            (kind, len(trial.train) if trial.labels else 0, _error(array, values, trial))
+            (kind, trial.labels, _error(array, values, trial))
             for kind, array in features.items()
             for trial in trials
         ]
         return probe_results(
             "regression",
-            f"Ridge regression of {data.label_column or 'the label'} on {len(rows):,} events. "
+            f"Ridge regression of {source.label_column or 'the label'} on {len(rows):,} events. "
             f"Their median alone is off by {np.median(abs(values - np.median(values))):.3g}.",
             "median absolute error",
             errors,
@@ -82,11 +110,10 @@ class Regression:
 
 
 def trials_of(count: int, budgets: Sequence[int], repeats: int, seed: int) -> list[Trial]:
-    """As `make_trials`, with no classes to keep in proportion."""
+    """Split `count` events as `make_trials` does, but with no classes to keep in proportion."""
     rows = np.arange(count)
-    trials = [
-        Trial(0, *split) for split in KFold(FOLDS, shuffle=True, random_state=seed).split(rows)
-    ]
+    folds = KFold(FOLDS, shuffle=True, random_state=seed)
+    trials = [Trial(ALL_LABELS, *split) for split in folds.split(rows)]
     for budget in budgets:
         check_count("Each of label_budgets", budget)
         if budget < len(trials[0].train):
@@ -103,23 +130,38 @@ def probe_results(
     titles: Mapping[str, str],
     most: int,
 ) -> Results:
-    """`errors` has each trial's features, labelled events (0 for a fold, of `most`) and error."""
-    grouped = pd.DataFrame(errors, columns=["features", "labels", "error"]).groupby(
-        ["features", "labels"], sort=False
-    )["error"]
-    metrics = {
-        f"{name}/{kind}/error" + f"_{labels}_labels" * bool(labels): error
-        for (kind, labels), error in grouped.mean().items()
-    }
-    means, spreads = (
-        table.unstack(sort=False).rename(index=titles, columns={0: most}).sort_index(axis="columns")
-        for table in (grouped.mean(), grouped.std().fillna(0))
-    )
+    """Lay out the errors of a probe's trials as a section of the report.
+
+    Args:
+        name: Names the section and its table, and starts its metrics' names.
+        summary: The section's paragraph.
+        measure: What the errors are, such as "median absolute error".
+        errors: For each trial, its kind of features, its `Trial.labels` and its error. The first
+            kind is the network's, and the others are baselines.
+        titles: For each kind of features, its name in the report.
+        most: The number of labelled events that a whole fold learns from.
+    """
+    trials = pd.DataFrame(errors, columns=["features", "labels", "error"])
+    grouped = trials.groupby(["features", "labels"], sort=False)["error"]
+    metrics = {}
+    for (kind, labels), error in grouped.mean().items():
+        budget = "" if labels == ALL_LABELS else f"_{labels}_labels"
+        metrics[f"{name}/{kind}/error{budget}"] = error
+
+    def by_budget(values: pd.Series) -> pd.DataFrame:
+        table = values.unstack(sort=False).rename(index=titles, columns={ALL_LABELS: most})
+        return table.sort_index(axis="columns")
+
+    means, spreads = by_budget(grouped.mean()), by_budget(grouped.std().fillna(0))
     curves = label_curves(means, spreads)
     curves.axes[0].set_ylabel(measure)
     cells = means.map("{:.3g}".format) + " ± " + spreads.map("{:.2g}".format)
     caption = f"The {measure}: mean ± standard deviation over draws of the labels, or over folds."
-    last, rival = means[most], means[most].iloc[1:].idxmin()
+    with_all = means[most]
+    baseline = with_all.iloc[1:].idxmin()
+    headline = Headline(
+        measure.capitalize(), f"{with_all.iloc[0]:.3g}", baseline, f"{with_all[baseline]:.3g}"
+    )
     return Results(
         name.replace("_", " ").capitalize(),
         summary,
@@ -128,22 +170,24 @@ def probe_results(
             Table(name, caption, cells.add_suffix(" events").reset_index(), headline=True),
             Plot(f"{name}_labels", f"The {measure} against the number of labels.", curves),
         ],
-        [Headline(measure.capitalize(), f"{last.iloc[0]:.3g}", rival, f"{last[rival]:.3g}")],
+        [headline],
     )
 
 
-def _numbers(data: TpcSource) -> np.ndarray:
-    if data.given_labels is None:
+def _numbers(source: TpcSource) -> np.ndarray:
+    """Return each event's label as a number, or NaN if it has none."""
+    if source.given_labels is None:
         raise InputError(
             "A regression needs data.path, data.labels and, as data.label_column, a column of "
             "numbers."
         )
-    text = pd.Series(data.given_labels.labels_for(data.events.identity(), data.read_log))
+    text = pd.Series(source.given_labels.labels_for(source.events.identity(), source.read_log))
     values = pd.to_numeric(text, errors="coerce")
-    if len(words := text[values.isna() & (text != "")]):
+    words = text[values.isna() & (text != "")]
+    if len(words):
         raise InputError(
-            f"{data.given_labels.name} has the label '{words.iloc[0]}', which is no number. Name a "
-            "column of numbers as data.label_column (in Python, column=)."
+            f"{source.given_labels.name} has the label '{words.iloc[0]}', which is no number. "
+            "Name a column of numbers as data.label_column (in Python, column=)."
         )
     return values.to_numpy(float)
 

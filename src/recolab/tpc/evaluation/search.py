@@ -1,4 +1,4 @@
-"""Event search: rankings with their contact sheets, and the map of the embeddings."""
+"""The evaluator that finds events: those like a few examples, and those like no others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation import displays
 from recolab.tpc.evaluation.ranking import similarity, unusualness
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.variants import with_detector
 from recolab.tpc.readers.labels import names_file
 from recolab.tpc.source import TpcSource
 
-SHEET_EVENTS = 12
-SIMULATED_EVENTS = 5000  # of a simulation, which holds nothing to discover
+SHEET_EVENTS = 12  # on one contact sheet
+SIMULATED_EVENTS = 5000  # that are searched of a simulation, which holds nothing to discover
 CAPTIONS = {
     "similar": "Most like the examples, which are not listed.",
     "unusual": "Furthest from their neighbours; the median event scores 1.",
@@ -30,10 +31,22 @@ Examples = Sequence[int | str] | int | str
 def search(
     network: EventNetwork, events: Events, like: Examples = (), unlike: Examples = (), seed: int = 0
 ) -> pd.DataFrame:
-    """The events with hits, those most `like` the examples first; with none, the most unusual.
+    """Rank events by how much they are like some examples or, with none, by how unusual they are.
 
-    An example is an event's number or, where runs share numbers, "file:number" or "run:number".
-    The index is the row in `events`.
+    Args:
+        network: The network whose embeddings are compared.
+        events: Hits as `recolab.tpc.read` returns them.
+        like: The examples. Each is an event's number or, where runs share numbers, "file:number" or
+            "run:number".
+        unlike: Events that are not what is sought, named in the same way.
+        seed: Of the sample that stands for a long run.
+
+    Returns:
+        A row for each event with hits but the examples, the best first: its `rank`, its identity,
+        its `hits` and its `score`. The index is the event's row in `events`.
+
+    Raises:
+        InputError: An example is missing, ambiguous or empty, or there are too few other events.
     """
     query = _Query.of(network, events, like, unlike, np.flatnonzero(events.lengths > 0))
     if query is None:
@@ -42,11 +55,94 @@ def search(
 
 
 @dataclass(frozen=True)
+class Search:
+    """Ranks the events as `search` does, and shows the first of each ranking on contact sheets.
+
+    It always ranks by unusualness and, given examples, by similarity too. It also makes the map in
+    which the report's reader labels events.
+
+    Attributes:
+        like: The examples, as `search` takes them.
+        unlike: Events that are not what is sought.
+        shown: The number of events on the contact sheets of each ranking.
+        seed: Of the events on the map, and of the sample that stands for a long run.
+    """
+
+    like: Examples = ()
+    unlike: Examples = ()
+    shown: int = 24
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_number("evaluator.search.shown", self.shown, 0, displays.MAP_EVENTS // 4)
+
+    def __call__(self, network: EventNetwork, source: TpcSource) -> Results | None:
+        """Return the rankings as the tables `similar` and `unusual`; or None, of too few events."""
+        events, rows = source.events, np.flatnonzero(source.events.lengths > 0)
+        if source.is_simulated and self.like in ([], ()):
+            rows = rows[:SIMULATED_EVENTS]
+        network = with_detector(network, source.detector)
+        query = _Query.of(network, events, self.like, self.unlike, rows)
+        if query is None:
+            return None
+        labels = source.labels if source.has_labels else np.full(len(events), "", object)
+        window = displays.Window.of(events)
+        liked, disliked = rows[query.like], rows[query.unlike]
+        groups = labels.copy()  # which colour the map
+        groups[liked], groups[disliked] = "like", "unlike"
+
+        exhibits: list[Table | Plot] = []
+        galleries = {}
+        if len(liked):
+            examples = np.concatenate([liked, disliked])[: displays.MOST_SHOWN]
+            galleries["the examples"] = examples
+            titles = [f"{groups[row]}: event {events.numbers[row]}" for row in examples]
+            figure = displays.show(events[examples], titles, window=window)
+            exhibits.append(Plot("query", "The examples.", figure))
+        for kind in ("similar", "unusual") if len(liked) else ("unusual",):
+            table = query.ranking(kind, self.seed)
+            galleries[kind] = table.index[: self.shown].to_numpy()
+            exhibits += _contact_sheets(kind, events[galleries[kind]], window)
+            exhibits.append(Table(kind, CAPTIONS[kind], table.assign(label=labels[table.index])))
+
+        users_labels = displays.labels_table(events, None if source.is_simulated else labels)
+        point_map = self._map(query, groups, galleries, users_labels, network.classes)
+        summary = f"{len(rows):,} events with hits, ranked by their embeddings."
+        if not len(liked):
+            summary += " To find more like some of them, add 'evaluator.search.like=[12,345]'."
+        return Results("Event search and labelling", summary, {}, [point_map, *exhibits])
+
+    def _map(
+        self,
+        query: "_Query",
+        groups: np.ndarray,
+        galleries: dict[str, np.ndarray],
+        labels: pd.DataFrame,
+        classes: Sequence[str],
+    ) -> PointMap:
+        """Map the events of the galleries, and a random choice of the others."""
+        others = np.random.default_rng(self.seed).permutation(query.rows)
+        wanted = pd.unique(np.concatenate([*galleries.values(), others]))
+        mapped = wanted[: displays.MAP_EVENTS][::-1]  # the galleries' dots are drawn last, on top
+        on_map = pd.Index(mapped)
+        return displays.labelling_map(
+            query.events[mapped],
+            query.embeddings[query.rows.searchsorted(mapped)],
+            groups[mapped],
+            {name: on_map.get_indexer(pd.Index(rows)) for name, rows in galleries.items()},
+            labels,
+            classes,
+        )
+
+
+@dataclass(frozen=True)
 class _Query:
+    """The embedded events of one search, and its examples."""
+
     events: Events
-    rows: np.ndarray  # those that are searched
-    embeddings: np.ndarray  # of those
-    like: np.ndarray  # places among them
+    rows: np.ndarray  # of the events that are searched
+    embeddings: np.ndarray  # one for each of `rows`
+    like: np.ndarray  # positions in `rows`
     unlike: np.ndarray
 
     @classmethod
@@ -58,6 +154,7 @@ class _Query:
         unlike: Examples,
         rows: np.ndarray,
     ) -> "_Query | None":
+        """Embed the events in `rows`, or return None if they are too few to search."""
         liked, disliked = _rows_of(like, events), _rows_of(unlike, events)
         if disliked and not liked:
             raise InputError("evaluator.search.unlike needs evaluator.search.like as well.")
@@ -65,98 +162,42 @@ class _Query:
             raise InputError(f"{events.name(both.pop())} is given as both like and unlike.")
         if len(rows) < 3 + len(liked) + len(disliked):
             return None
-        return cls(
-            events,
-            rows,
-            network.embed(events[rows]),
-            rows.searchsorted(liked),
-            rows.searchsorted(disliked),
-        )
+        embeddings = network.embed(events[rows])
+        return cls(events, rows, embeddings, rows.searchsorted(liked), rows.searchsorted(disliked))
 
     def ranking(self, kind: str, seed: int) -> pd.DataFrame:
+        """Rank the events as "similar" or as "unusual"."""
         if kind == "similar":
             scores = similarity(self.embeddings, self.like.tolist(), self.unlike.tolist(), seed)
         else:
             scores = unusualness(self.embeddings, seed)
         table = self.events.identity().assign(hits=self.events.lengths).iloc[self.rows]
         table = table.assign(score=scores).sort_values("score", ascending=False, kind="stable")
-        table = (
-            table.drop(self.rows[np.append(self.like, self.unlike)]) if kind == "similar" else table
-        )
+        if kind == "similar":
+            table = table.drop(self.rows[np.append(self.like, self.unlike)])
         table.insert(0, "rank", np.arange(len(table)) + 1)
         return table
 
 
-@dataclass(frozen=True)
-class Search:
-    like: Examples = ()
-    unlike: Examples = ()
-    shown: int = 24
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_number("evaluator.search.shown", self.shown, 0, displays.MAP_EVENTS // 4)
-
-    def __call__(self, network: EventNetwork, data: TpcSource) -> Results | None:
-        events, rows = data.events, np.flatnonzero(data.events.lengths > 0)
-        if data.is_simulated and self.like in ([], ()):
-            rows = rows[:SIMULATED_EVENTS]
-        query = _Query.of(network.on(data.detector), events, self.like, self.unlike, rows)
-        if query is None:
-            return None
-        labels = data.labels if data.has_labels else np.full(len(events), "", object)
-        window, groups = displays.Window.of(events), labels.copy()
-        examples = {"like": rows[query.like], "unlike": rows[query.unlike]}
-        exhibits: list[Table | Plot | PointMap] = []
-        galleries = {}
-        for name, chosen in examples.items():
-            groups[chosen] = name
-        if len(asked := np.concatenate([*examples.values()])):
-            galleries["the examples"] = asked = asked[: displays.MOST_SHOWN]
-            titles = [f"{groups[row]}: event {events.numbers[row]}" for row in asked]
-            exhibits.append(
-                Plot("query", "The examples.", displays.show(events[asked], titles, window=window))
-            )
-        for kind in [*CAPTIONS][not len(asked) :]:
-            table = query.ranking(kind, self.seed)
-            galleries[kind] = leading = table.index[: self.shown].to_numpy()
-            for first in range(0, len(leading), SHEET_EVENTS):
-                shown = events[leading[first : first + SHEET_EVENTS]]
-                titles = [f"{rank}. event {n}" for rank, n in enumerate(shown.numbers, first + 1)]
-                sheet = displays.show(shown, titles, window=window)
-                exhibits.append(Plot(f"{kind}_{first // SHEET_EVENTS + 1}", CAPTIONS[kind], sheet))
-            exhibits.append(Table(kind, CAPTIONS[kind], table.assign(label=labels[table.index])))
-
-        others = np.random.default_rng(self.seed).permutation(rows)
-        mapped = pd.unique(np.concatenate([*galleries.values(), others]))[: displays.MAP_EVENTS][
-            ::-1
-        ]
-        point_map = displays.labelling_map(
-            events[mapped],
-            query.embeddings[rows.searchsorted(mapped)],
-            groups[mapped],
-            {
-                name: pd.Index(mapped).get_indexer(pd.Index(chosen))
-                for name, chosen in galleries.items()
-            },
-            displays.labels_table(events, None if data.is_simulated else labels),
-            network.classes,
-        )
-        summary = f"{len(rows):,} events with hits, ranked by their embeddings."
-        if not len(asked):
-            summary += " To find more like some of them, add 'evaluator.search.like=[12,345]'."
-        return Results("Event search and labelling", summary, {}, [point_map, *exhibits])
+def _contact_sheets(kind: str, ranked: Events, window: displays.Window) -> list[Plot]:
+    sheets = []
+    for first in range(0, len(ranked), SHEET_EVENTS):
+        shown = ranked[first : first + SHEET_EVENTS]
+        titles = [f"{rank}. event {number}" for rank, number in enumerate(shown.numbers, first + 1)]
+        figure = displays.show(shown, titles, window=window)
+        sheets.append(Plot(f"{kind}_{first // SHEET_EVENTS + 1}", CAPTIONS[kind], figure))
+    return sheets
 
 
 def _rows_of(examples: Examples, events: Events) -> list[int]:
+    """Find the row of each example, which must name one event with hits."""
     rows, runs = [], events.tags.get("run", np.full(len(events), None))
     for example in np.atleast_1d(np.asarray(examples, object)):
         origin, _, number = str(example).rpartition(":")
-        same = np.flatnonzero(
-            events.numbers == (int(number) if number.strip().lstrip("-").isdecimal() else None)
-        ).tolist()
+        is_whole = number.strip().lstrip("-").isdecimal()
+        numbered = np.flatnonzero(events.numbers == int(number)).tolist() if is_whole else []
         found = [
-            row for row in same if origin == runs[row] or names_file(origin, events.files[row])
+            row for row in numbered if origin == runs[row] or names_file(origin, events.files[row])
         ]
         if not found:
             raise InputError(f"The example {example} is not among the events' numbers.")

@@ -1,4 +1,4 @@
-"""When a classifier says `unknown`, for NumPy and, beside it, for ONNX."""
+"""When a classifier says `unknown`. Each rule takes NumPy arrays or the values of an ONNX graph."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy
 import torch
 
-from recolab.sparse.onnx.graph import Value
+from recolab.sparse import algebra
+from recolab.sparse.algebra import Matrix, Vector, equal, row_max, where
 from recolab.tpc.data.events import Events
 from recolab.tpc.data.range_energy import range_and_energy
 
@@ -18,7 +18,7 @@ PROFILE = ("confidence", "correct", "distance", "hits", "charge", "range")
 
 
 class Reason(IntEnum):
-    """Why an event gets no class. Where several hold, the first is given."""
+    """Why an event gets no class. Where several reasons hold, the lowest number is given."""
 
     NONE = 0
     JUNK = 1
@@ -27,110 +27,130 @@ class Reason(IntEnum):
     GAIN_UNCLEAR = 4
 
 
+# The words for each `Reason` in tables, by its number. `NONE` has the empty string.
 REASON_NAMES = np.array([r.name.lower().replace("_", " ") if r else "" for r in Reason], object)
-
-
-def distances(embeddings: np.ndarray, whitening: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Mahalanobis's, to the nearest class."""
-    whitened = embeddings @ whitening
-    return np.min([np.linalg.norm(whitened - centre, axis=1) for centre in centres], axis=0)
-
-
-def sizes_of(events: Events) -> dict[str, np.ndarray]:
-    """Of each event as it was read: what a report compares between a run and the training."""
-    charge, length = range_and_energy(events).to_numpy().T
-    return {"hits": events.lengths, "charge": charge, "range": length}
 
 
 @dataclass(frozen=True, eq=False)
 class Abstention:
-    """What a classifier has measured of its own embedding. `training.doubting` makes it."""
+    """What a classifier has measured of its training events, to tell when it should name no class.
 
-    sharpness: float  # the factor on the logits that calibrates the probabilities
+    `recolab.tpc.training.abstention.fit_abstention` makes it, and checkpoints store it.
+
+    Attributes:
+        sharpness: The factor on the logits that calibrates the probabilities.
+        fewest_hits: An event with fewer hits of positive charge is junk.
+        junk: (width + 1, kinds): the weights of a linear score for each kind of junk, with the
+            offsets in the last row. An event with a positive score is junk.
+        whitening: (width, width): makes the spread of embeddings within a class round, at a scale
+            at which events like the training's lie within 1 of a centre.
+        centres: (classes, width): the whitened mean embedding of each class.
+        held_out: (events, len(PROFILE)): the values of `profile`.
+        limit: The distance from which an event is unlike the training. With 0, every event is.
+        least_charge: An event whose mean charge is lower is unlike the training. The embedding
+            alone does not show a charge that is far beyond the training's.
+        most_charge: An event whose mean charge is higher is unlike the training.
+    """
+
+    sharpness: float
     fewest_hits: int
-    junk: np.ndarray  # (width + 1, kinds): linear scores and their offsets, positive for junk
-    whitening: np.ndarray  # (width, width), scaled so that familiar events lie within 1 of a centre
-    centres: np.ndarray  # (classes, width), whitened
-    held_out: np.ndarray  # (events, PROFILE), of events that training did not learn from
-    limit: float = 1.0  # of the distance; 0 finds every event unlike the training's
-    # Of an event's mean charge. Far beyond the training's, the embedding no longer shows it.
+    junk: np.ndarray
+    whitening: np.ndarray
+    centres: np.ndarray
+    held_out: np.ndarray
+    limit: float = 1.0
     least_charge: float = -np.inf
     most_charge: float = np.inf
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
-        arrays = {name: v.numpy() for name, v in stored.items() if isinstance(v, torch.Tensor)}
+        """Rebuild an abstention from what `stored` returned."""
+        tensors = {name: v for name, v in stored.items() if isinstance(v, torch.Tensor)}
+        arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
         return cls(**{**stored, **arrays})
 
     def stored(self) -> dict[str, Any]:
-        arrays = {k: torch.tensor(v).float() for k, v in vars(self).items() if np.ndim(v)}
-        return vars(self) | arrays
+        """Return the attributes as plain numbers and float32 tensors, for a checkpoint."""
+        arrays = {name: value for name, value in vars(self).items() if np.ndim(value)}
+        return vars(self) | {name: torch.tensor(array).float() for name, array in arrays.items()}
 
     @property
     def profile(self) -> pd.DataFrame:
+        """A row for each of some events that training held out, with which reports compare a run.
+
+        The columns are the highest probability (`confidence`), whether that class was `correct`,
+        the `distance` to the nearest class, and those of `sizes_of`.
+        """
         return pd.DataFrame(self.held_out, columns=PROFILE)
 
-    def distances(self, embeddings: np.ndarray) -> np.ndarray:
-        return distances(embeddings, self.whitening, self.centres)
+    def distances(self, embeddings: Matrix) -> Vector:
+        """Compute each embedding's distance to the nearest class, in the units of `limit`."""
+        return class_distances(embeddings, self.whitening, self.centres)
 
     def reasons(
-        self,
-        embeddings: np.ndarray,
-        logits: np.ndarray,
-        hits: np.ndarray,
-        charges: np.ndarray,
-        confidence: float,
-    ) -> np.ndarray:
-        """Each event's `Reason`, at one reading of its gain.
+        self, embeddings: Matrix, logits: Matrix, hits: Vector, charges: Vector, confidence: float
+    ) -> Vector:
+        """Decide for each event whether it gets a class, at one calibration of its run.
 
-        `hits` counts those of its hits that have a positive charge, and `charges` is its mean
-        charge in the network's units.
+        Args:
+            embeddings: (events, width).
+            logits: (events, classes), already multiplied by `sharpness`.
+            hits: Each event's number of hits that have a positive charge.
+            charges: The mean charge of each event's hits, in the network's units.
+            confidence: The probability that a class needs.
+
+        Returns:
+            (events,): the number of each event's `Reason`, which is 0 if the event gets a class.
         """
-        is_junk = (embeddings @ self.junk[:-1] + self.junk[-1] > 0).any(axis=1)
-        is_beyond = (charges < self.least_charge) | (charges > self.most_charge)
-        holding = [
-            is_junk | (hits < self.fewest_hits),
-            is_beyond | ~(self.distances(embeddings) < self.limit),
-            scipy.special.softmax(logits, axis=1).max(axis=1) < confidence,
-        ]
-        return np.select(holding, [Reason.JUNK, Reason.UNLIKE_TRAINING, Reason.BETWEEN_CLASSES])
+        junk_weights, junk_offsets = self.junk[:-1], self.junk[-1]
+        junk_scores = algebra.matmul(embeddings, junk_weights) + junk_offsets
+        is_junk = (row_max(junk_scores) > 0.0) | (hits < self.fewest_hits)
+        has_odd_charge = (charges < self.least_charge) | (charges > self.most_charge)
+        is_unlike = has_odd_charge | ~(self.distances(embeddings) < float(self.limit))
+        is_between = row_max(algebra.softmax(logits)) < float(confidence)
 
-    def write_onnx(
-        self, embeddings: Value, logits: Value, hits: Value, charges: Value, confidence: float
-    ) -> Value:
-        """As `reasons`."""
-        op = embeddings.graph.op
-        junk = (op("MatMul", embeddings, self.junk[:-1]) + self.junk[-1]).reduce("Max", 1)
-        apart = op("MatMul", embeddings, self.whitening).unsqueeze(1) - self.centres
-        is_far = op(
-            "GreaterOrEqual", (apart * apart).reduce("Sum", 2).reduce("Min", 1), self.limit**2
-        )
-        is_beyond = op(
-            "Or", op("Less", charges, self.least_charge), op("Greater", charges, self.most_charge)
-        )
-        holding = {
-            Reason.BETWEEN_CLASSES: op(
-                "Less", op("Softmax", logits).reduce("Max", 1), float(confidence)
-            ),
-            Reason.UNLIKE_TRAINING: op("Or", is_beyond, is_far),
-            Reason.JUNK: op("Or", op("Greater", junk, 0.0), op("Less", hits, self.fewest_hits)),
-        }
-        reasons = hits * 0
-        for reason, holds in holding.items():
-            reasons = op("Where", holds, int(reason), reasons)
-        return reasons
+        reasons = where(is_between, Reason.BETWEEN_CLASSES.value, Reason.NONE.value)
+        reasons = where(is_unlike, Reason.UNLIKE_TRAINING.value, reasons)
+        return where(is_junk, Reason.JUNK.value, reasons)
 
 
-def across_readings_onnx(
-    logits: Value, reasons: Value, count: Value, readings: int
-) -> tuple[Value, Value]:
-    """Each event's class, or -1; and its reason. The inputs have `count` rows for each reading."""
-    op = logits.graph.op
-    named = op("Where", op("Equal", reasons, 0), op("ArgMax", logits, axis=1, keepdims=0), -1)
-    first, *others = (op("Slice", named, count * i, count * (i + 1)) for i in range(readings))
-    reasons = op("Slice", reasons, [0], count)
-    for other in others:
-        both_name = op("And", op("Greater", first, -1), op("Greater", other, -1))
-        differs = op("And", both_name, op("Not", op("Equal", first, other)))
-        reasons = op("Where", differs, int(Reason.GAIN_UNCLEAR), reasons)
-    return op("Where", op("Equal", reasons, 0), first, -1), reasons
+def class_distances(embeddings: Matrix, whitening: np.ndarray, centres: np.ndarray) -> Vector:
+    """Compute the Mahalanobis distance from each embedding to the nearest class.
+
+    Args:
+        embeddings: (events, width).
+        whitening: (width, width): the matrix after which distances are Euclidean.
+        centres: (classes, width): the whitened mean of each class.
+    """
+    whitened = algebra.matmul(embeddings, whitening)
+    squares = []
+    for centre in centres:
+        apart = whitened - centre
+        squares.append(algebra.as_column(algebra.row_sum(apart * apart)))
+    return algebra.sqrt(algebra.row_min(algebra.join(*squares)))
+
+
+def named_classes(logits: Matrix, reasons: Vector) -> Vector:
+    """Return the index of each event's likeliest class, or -1 if it has a `Reason` to get none."""
+    return where(equal(reasons, Reason.NONE.value), algebra.row_argmax(logits), -1)
+
+
+def vetoed(reasons: Vector, classes: Vector, other_classes: Vector) -> Vector:
+    """Take away each class that another possible calibration of the run contradicts.
+
+    Args:
+        reasons: Each event's `Reason` at the first calibration.
+        classes: The `named_classes` at the first calibration.
+        other_classes: The `named_classes` at the other one. Naming none contradicts nothing.
+
+    Returns:
+        `reasons`, with `GAIN_UNCLEAR` where the two calibrations name different classes.
+    """
+    differ = (classes >= 0) & (other_classes >= 0) & ~equal(classes, other_classes)
+    return where(differ, Reason.GAIN_UNCLEAR.value, reasons)
+
+
+def sizes_of(events: Events) -> dict[str, np.ndarray]:
+    """Measure each event as it was read: its `hits`, `charge` in counts and `range` in mm."""
+    charge, length = range_and_energy(events).to_numpy().T
+    return {"hits": events.lengths, "charge": charge, "range": length}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import nn
+from typing_extensions import override
 
 from recolab.configs import read_config
 from recolab.sparse import Asinh, BatchNorm, Convolution, GlobalPool, Linear, ReLU, SparseTensor
@@ -13,7 +14,12 @@ from recolab.tpc.models.resnet import BasicBlock
 
 
 class Scale(nn.Module):
-    """One resolution. Its maximum detects a feature, and its sum counts it."""
+    """One resolution of an `Encoder`. A maximum detects features at it, and a sum counts them.
+
+    Args:
+        entrance: The convolution from the input, or from the next finer resolution.
+        width: The number of channels that it gives.
+    """
 
     def __init__(self, entrance: Convolution, width: int) -> None:
         super().__init__()
@@ -24,12 +30,21 @@ class Scale(nn.Module):
         self.count = nn.Sequential(Linear(width, width), ReLU(), GlobalPool("sum"), Asinh())
 
     def forward(self, x: SparseTensor) -> tuple[SparseTensor, SparseTensor]:
+        """Return the voxels at this resolution, and a summary of 2 * width features an event."""
         x = self.layers(x)
         return x, self.detect(x).concatenate(self.count(x))
 
 
 class Encoder(EventNetwork):
-    """A scale for each of `widths`, each with half the resolution of the one before."""
+    """The network of `tpc_encoder`, which sums up an event at several resolutions and mixes them.
+
+    Args:
+        widths: The number of channels at each resolution. Each is half as fine as the one before.
+        hidden: The number of units in the layer that mixes the summaries.
+        width: The length of an embedding.
+        inputs: The preprocessing, as in `conf/model/encoder.yaml`.
+        **shared: The other arguments of `VoxelNetwork`, as `data.model_arguments()` gives them.
+    """
 
     def __init__(
         self,
@@ -55,6 +70,7 @@ class Encoder(EventNetwork):
             BatchNorm(width),
         )
 
+    @override
     def encode(self, x: SparseTensor) -> SparseTensor:
         summaries = []
         for scale in self.scales:

@@ -1,95 +1,99 @@
-"""From raw hits to a sparse tensor. Each way is written for PyTorch and, beside it, for ONNX.
+"""The three kinds of preprocessing, from raw hits to a sparse tensor, in PyTorch and in ONNX.
 
-Voxels are found in float64 on both sides. Pad centres can lie exactly on a voxel's edge, where
-float32 rounding would decide.
+Voxels are found in float64. Pad centres can lie exactly on a voxel's edge, where the rounding of
+float32 would decide.
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, get_args
 
 import numpy as np
-import torch
 
-from recolab.sparse import TorchTensor, voxelize
-from recolab.sparse.onnx import engine as onnx_engine
-from recolab.sparse.onnx.engine import OnnxTensor, reduce_groups
-from recolab.sparse.onnx.graph import DOUBLE, FLOAT, Value
+from recolab.errors import InputError
+from recolab.settings import check_choice
+from recolab.sparse import SparseTensor, algebra
+from recolab.sparse.algebra import Count, Matrix, Vector, asinh, columns, constant, join
 from recolab.tpc.data.detector import Detector
-from recolab.tpc.models.anchors import Anchor, event_max, from_anchor, from_anchor_onnx
+from recolab.tpc.models.anchors import Anchor, from_anchor
 
 
 class Inputs(Protocol):
-    """`points` is (hits, 4) and `events` gives each hit's event, of `count`.
+    """A kind of preprocessing.
 
-    `fitting` is true in training and in its validation.
+    Attributes:
+        channels: The number of features that it gives each voxel.
     """
 
     channels: ClassVar[int]
 
     @property
-    def voxel(self) -> float: ...
+    def voxel(self) -> float:
+        """The size of a voxel, in the unit that this kind of preprocessing names."""
 
     def __call__(
-        self,
-        points: torch.Tensor,
-        events: torch.Tensor,
-        count: int,
-        detector: Detector,
-        fitting: bool,
-    ) -> TorchTensor: ...
+        self, points: Matrix, events: Vector, count: Count, detector: Detector, fitting: bool
+    ) -> SparseTensor:
+        """Put hits into voxels. The hits are PyTorch tensors, or the values of an ONNX graph.
 
-    def write_onnx(
-        self, points: Value, events: Value, count: Value, detector: Detector
-    ) -> OnnxTensor: ...
+        Args:
+            points: (hits, 4): x, y, z in mm and charge.
+            events: (hits,): each hit's event.
+            count: The number of events.
+            detector: Gives the units of length and charge.
+            fitting: True in training and in its validation.
+        """
 
 
 @dataclass(frozen=True)
 class PaperInputs:
-    """The paper's: hits where they lie, in GADGET II's ranges, with unscaled features."""
+    """The preprocessing of arXiv:2511.11221: each voxel keeps its first hit's x, y, z and charge.
 
-    voxel: float  # mm
-    # Voxels start at each event's lowest z. False does so only while fitting, as the paper's code.
+    Hits stay where they lie on the pad plane. The detector's `paper_scale` brings them into the
+    ranges of GADGET II, and the features are not scaled further.
+
+    Attributes:
+        voxel: The size of a voxel, in mm.
+        always_from_lowest_z: Voxels are counted from each event's lowest z. With False that holds
+            only while fitting, as in the paper's code.
+    """
+
+    voxel: float
     always_from_lowest_z: bool | None = None
     channels: ClassVar[int] = 4
 
     def __call__(
-        self,
-        points: torch.Tensor,
-        events: torch.Tensor,
-        count: int,
-        detector: Detector,
-        fitting: bool,
-    ) -> TorchTensor:
-        scaled = points.double() * torch.tensor(detector.paper_scale, dtype=torch.float64).to(
-            points.device
-        )
-        positions = scaled[:, :3].clone()
+        self, points: Matrix, events: Vector, count: Count, detector: Detector, fitting: bool
+    ) -> SparseTensor:
+        """Put hits into voxels, as `Inputs` describes."""
+        scale = np.array(detector.paper_scale, float)
+        precise = algebra.to_float64(points)
+        scaled = precise * constant(scale, like=precise)
+        positions = columns(scaled, 0, 3)
         if fitting or self.always_from_lowest_z is not False:
-            positions[:, 2] += event_max(-positions[:, 2], events, count)
-        voxel = positions.new_full((3,), self.voxel)  # CUDA would multiply by a scalar's inverse
-        return voxelize(positions / voxel, scaled.to(points.dtype), events, count)
-
-    def write_onnx(
-        self, points: Value, events: Value, count: Value, detector: Detector
-    ) -> OnnxTensor:
-        scaled = points.to(DOUBLE) * np.array(detector.paper_scale, float)
-        positions = scaled.columns([0, 1, 2])
-        if self.always_from_lowest_z is not False:
-            depth = reduce_groups(points.columns([2]) * -1.0, events, count, "max")[events]
-            positions += depth.to(DOUBLE) * np.array([0, 0, detector.paper_scale[2]], float)
-        positions /= np.full(3, self.voxel, float)
-        return onnx_engine.voxelize(positions, scaled.to(FLOAT), events, count)
+            lowest_z = -algebra.event_max(-columns(points, 2, 3), events, count)
+            along_z = constant(scale[:3] * [0, 0, 1], like=precise)
+            positions = positions - algebra.to_float64(lowest_z) * along_z
+        # Not a single number, by whose rounded inverse CUDA would multiply.
+        voxel = constant(np.full(3, self.voxel, float), like=precise)
+        features = algebra.to_type_of(scaled, points)
+        return algebra.voxels(positions / voxel, features, events, count, "first")
 
 
 @dataclass(frozen=True)
 class CentredInputs:
-    """Hits about an `anchor` with much charge, in the detector's own units.
+    """Preprocessing that gives each voxel the mean offset of its hits from the anchor, and charge.
 
-    That hit is on the track, where a mean or a minimum follows stray hits. It also lands in a voxel
-    that ResNet14's last, stride-3 convolution reads; a third of each axis is not read.
+    Both are in the detector's own units. The anchor is on the track, whereas a mean or a minimum
+    would follow stray hits. It also lands in a voxel that the last convolution of ResNet14 reads,
+    whose stride of 3 leaves a third of each axis unread.
+
+    Attributes:
+        voxel: The size of a voxel, in the detector's cells.
+        log_charge: Whether the charge is compressed.
+        anchor: The hit from which positions are counted.
     """
 
-    voxel: float  # in the detector's cells
+    voxel: float
     log_charge: bool
     anchor: Anchor = "strongest"
     channels: ClassVar[int] = 4
@@ -97,109 +101,61 @@ class CentredInputs:
     REACH: ClassVar[float] = 8.0  # cells; features saturate beyond, so stray hits cannot dominate
 
     def __call__(
-        self,
-        points: torch.Tensor,
-        events: torch.Tensor,
-        count: int,
-        detector: Detector,
-        fitting: bool,
-    ) -> TorchTensor:
+        self, points: Matrix, events: Vector, count: Count, detector: Detector, fitting: bool
+    ) -> SparseTensor:
+        """Put hits into voxels, as `Inputs` describes."""
         offsets = from_anchor(points, events, count, self.anchor, detector)
-        charge = points[:, 3:] * (1 / detector.typical_charge)
-        features = torch.cat(
-            [
-                torch.asinh(offsets * (1 / (detector.cell * self.REACH))),
-                torch.asinh(charge) if self.log_charge else charge,
-            ],
-            dim=1,
-        )
-        positions = offsets.double() * (1 / (detector.cell * self.voxel)) + self.ORIGIN
-        return voxelize(positions, features, events, count, merge="mean")
-
-    def write_onnx(
-        self, points: Value, events: Value, count: Value, detector: Detector
-    ) -> OnnxTensor:
-        graph = points.graph
-        offsets = from_anchor_onnx(points, events, count, self.anchor, detector)
-        charge = points.columns([3]) * (1 / detector.typical_charge)
-        features = graph.op(
-            "Concat",
-            graph.op("Asinh", offsets * (1 / (detector.cell * self.REACH))),
-            graph.op("Asinh", charge) if self.log_charge else charge,
-            axis=1,
+        charge = columns(points, 3, 4) * (1 / detector.typical_charge)
+        features = join(
+            asinh(offsets * (1 / (detector.cell * self.REACH))),
+            asinh(charge) if self.log_charge else charge,
         )
         per_mm = np.float64(1 / (detector.cell * self.voxel))
-        positions = offsets.to(DOUBLE) * per_mm + np.float64(self.ORIGIN)
-        return onnx_engine.voxelize(positions, features, events, count, merge="mean")
+        positions = algebra.to_float64(offsets) * per_mm + np.float64(self.ORIGIN)
+        return algebra.voxels(positions, features, events, count, "mean")
 
 
 @dataclass(frozen=True)
 class LocalInputs:
-    """For each voxel: how many hits it has, where in it they lie, and their charge.
+    """Preprocessing that gives each voxel its number of hits, and ten means over those hits.
 
-    Charge is also given against the event's mean, which no gain changes. The place on the pad plane
-    tells where the beam is; the distance from the `anchor` hit, where the event is.
+    The means are of the place within the voxel (3), the offset from the anchor (3), the place on
+    the pad plane, which tells where the beam is (2), the charge (1), and the charge against the
+    event's mean, which hardly depends on the gain (1).
+
+    Attributes:
+        voxel: The size of a voxel, in the detector's cells. Along z, a cell is longer by the
+            detector's `aspect`.
+        anchor: The hit from which positions are counted.
     """
 
-    voxel: float  # in the detector's cells
+    voxel: float
     anchor: Anchor = "strongest"
     channels: ClassVar[int] = 11
     ORIGIN: ClassVar[float] = 5.5  # voxels; mid-voxel, so that square pads never lie on an edge
-    REACH: ClassVar[float] = 8.0  # voxels
+    REACH: ClassVar[float] = 8.0  # voxels; offsets are compressed beyond
 
     def __call__(
-        self,
-        points: torch.Tensor,
-        events: torch.Tensor,
-        count: int,
-        detector: Detector,
-        fitting: bool,
-    ) -> TorchTensor:
-        per_mm = torch.from_numpy(self._per_mm(detector)).to(points.device)
-        offsets = from_anchor(points, events, count, self.anchor, detector).double() * per_mm
-        positions = offsets + self.ORIGIN
-        charge = torch.asinh(points[:, 3] * (10 / detector.typical_charge))
-        mean = charge.new_zeros(count).scatter_reduce(0, events, charge, "mean", include_self=False)
-        features = torch.column_stack(
-            [
-                torch.ones_like(charge),
-                (2 * (positions - positions.floor()) - 1).to(points.dtype),
-                torch.asinh(offsets.to(points.dtype) * (1 / self.REACH)),
-                torch.asinh(points[:, :2] * (3 / detector.radius)),
-                charge - 3,
-                charge - mean[events],
-            ]
-        )
-        x = voxelize(positions, features, events, count, merge="sum")
-        hits, totals = x.features[:, :1], x.features[:, 1:]
-        return replace(x, features=torch.cat([hits.log() + 1, totals / hits], dim=1))
-
-    def write_onnx(
-        self, points: Value, events: Value, count: Value, detector: Detector
-    ) -> OnnxTensor:
-        graph = points.graph
-        offsets = from_anchor_onnx(points, events, count, self.anchor, detector).to(
-            DOUBLE
-        ) * self._per_mm(detector)
+        self, points: Matrix, events: Vector, count: Count, detector: Detector, fitting: bool
+    ) -> SparseTensor:
+        """Put hits into voxels, as `Inputs` describes."""
+        per_mm = 1 / (self.voxel * detector.cell * np.array([1, 1, detector.aspect]))
+        in_mm = algebra.to_float64(from_anchor(points, events, count, self.anchor, detector))
+        offsets = in_mm * constant(per_mm, like=in_mm)
         positions = offsets + np.float64(self.ORIGIN)
-        charge = graph.op("Asinh", points.columns([3]) * (10 / detector.typical_charge))
-        features = graph.op(
-            "Concat",
-            graph.full([points.length(), [1]], 1.0),
-            (positions - graph.op("Floor", positions)).to(FLOAT) * 2.0 - 1.0,
-            graph.op("Asinh", offsets.to(FLOAT) * (1 / self.REACH)),
-            graph.op("Asinh", points.columns([0, 1]) * (3 / detector.radius)),
+        within_voxel = (positions - algebra.floor(positions)) * np.float64(2) - np.float64(1)
+        charge = asinh(columns(points, 3, 4) * (10 / detector.typical_charge))
+        features = join(
+            algebra.ones_column(points),
+            algebra.to_type_of(within_voxel, points),
+            asinh(algebra.to_type_of(offsets, points) * (1 / self.REACH)),
+            asinh(columns(points, 0, 2) * (3 / detector.radius)),
             charge - 3.0,
-            charge - reduce_groups(charge, events, count, "mean")[events],
-            axis=1,
+            charge - algebra.event_mean(charge, events, count),
         )
-        x = onnx_engine.voxelize(positions, features, events, count, merge="sum")
-        hits, totals = x.features.columns([0]), x.features.columns(np.arange(1, self.channels))
-        joined = graph.op("Concat", graph.op("Log", hits) + 1.0, totals / hits, axis=1)
-        return replace(x, features=joined)
-
-    def _per_mm(self, detector: Detector) -> np.ndarray:
-        return 1 / (self.voxel * detector.cell * np.array([1, 1, detector.aspect]))
+        summed: Any = algebra.voxels(positions, features, events, count, "sum")
+        hits, totals = columns(summed.features, 0, 1), columns(summed.features, 1, self.channels)
+        return replace(summed, features=join(algebra.log(hits) + 1.0, totals / hits))
 
 
 INPUTS: dict[str, type[PaperInputs | CentredInputs | LocalInputs]] = {
@@ -207,3 +163,21 @@ INPUTS: dict[str, type[PaperInputs | CentredInputs | LocalInputs]] = {
     "centred": CentredInputs,
     "local": LocalInputs,
 }
+
+
+def build_inputs(kind: str, **settings: Any) -> Inputs:
+    """Build the preprocessing that `model.inputs` describes.
+
+    Args:
+        kind: "paper", "centred" or "local".
+        **settings: The attributes of that kind's class.
+
+    Raises:
+        InputError: The kind or the anchor is unknown, or the voxel is not positive.
+    """
+    if kind not in INPUTS:
+        raise InputError(f"model.inputs.kind is one of {', '.join(INPUTS)}, not '{kind}'.")
+    if not settings["voxel"] > 0:
+        raise InputError(f"model.inputs.voxel must be positive, not {settings['voxel']}.")
+    check_choice("model.inputs.anchor", settings.get("anchor", "central"), get_args(Anchor))
+    return INPUTS[kind](**settings)

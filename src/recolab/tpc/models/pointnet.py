@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import nn
+from typing_extensions import override
 
 from recolab.configs import read_config
 from recolab.sparse import BatchNorm, GlobalPool, Linear, ReLU, SparseTensor
@@ -12,6 +13,14 @@ from recolab.tpc.models.base import EventNetwork
 
 
 class PointNet(EventNetwork):
+    """A baseline network that passes each hit through the same layers, and takes the maximum.
+
+    Args:
+        widths: The number of units in each layer. The last is the length of an embedding.
+        inputs: The preprocessing, as in `conf/model/pointnet.yaml`.
+        **shared: The other arguments of `VoxelNetwork`, as `data.model_arguments()` gives them.
+    """
+
     def __init__(
         self,
         widths: Sequence[int] = (64, 128, 512),
@@ -24,6 +33,7 @@ class PointNet(EventNetwork):
             self.layers.extend(nn.Sequential(Linear(previous, width), BatchNorm(width), ReLU()))
         self.pool = GlobalPool("max")
 
+    @override
     def encode(self, x: SparseTensor) -> SparseTensor:
         layers: list[Any] = list(self.layers)
         for linear, norm in zip(layers[::3], layers[1::3], strict=True):

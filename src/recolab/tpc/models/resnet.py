@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 import torch
 from torch import nn
+from typing_extensions import override
 
 from recolab.configs import read_config
 from recolab.errors import InputError
@@ -26,9 +27,21 @@ from recolab.tpc.models.base import EventNetwork
 
 
 class BasicBlock(nn.Module):
+    """A residual block: two sparse 3 x 3 x 3 convolutions with batch norm, and a shortcut.
+
+    Args:
+        in_channels: The number of features of an input voxel.
+        channels: The number of features of an output voxel.
+        stride: 2 halves the resolution, and 1 keeps it.
+
+    Attributes:
+        read_by: If set, only a convolution with this window reads the output, so the voxels that
+            the window misses need not be computed.
+    """
+
     def __init__(self, in_channels: int, channels: int, stride: int) -> None:
         super().__init__()
-        self.read_by: Window | None = None  # if nothing but such a window reads the output
+        self.read_by: Window | None = None
         self.conv1 = Convolution(in_channels, channels, 3, stride)
         self.norm1 = BatchNorm(channels)
         self.conv2 = Convolution(channels, channels, 3)
@@ -38,6 +51,7 @@ class BasicBlock(nn.Module):
             shortcut = Convolution(in_channels, channels, 1, stride)
             self.downsample = nn.Sequential(shortcut, BatchNorm(channels))
 
+    @override
     def forward(self, x: SparseTensor) -> SparseTensor:
         shortcut = x
         if self.downsample is not None:
@@ -50,7 +64,17 @@ class BasicBlock(nn.Module):
 
 
 class ResNet(EventNetwork):
-    """A stage for each of `widths`, with as many blocks as `depths` says, each halving the grid."""
+    """The sparse residual network of the experiments `tpc` and `tpc_paper`; by default a ResNet14.
+
+    Args:
+        stem_width: The number of channels of the first convolution.
+        widths: The number of channels of each stage. Each stage halves the resolution, and the last
+            width is the length of an embedding.
+        depths: The number of residual blocks in each stage.
+        dropout: The share of features that training drops before the last convolution.
+        inputs: The preprocessing, as in `conf/model/resnet14.yaml`.
+        **shared: The other arguments of `VoxelNetwork`, as `data.model_arguments()` gives them.
+    """
 
     def __init__(
         self,
@@ -90,16 +114,27 @@ class ResNet(EventNetwork):
     def from_state_dict(
         cls, file: str | Path, arguments: Mapping[str, Any] = {}, detector: DetectorLike = "gadget2"
     ) -> Self:
-        """From the bare state dict that the paper's code saves. It embeds as that code does."""
+        """Open the bare state dict that the paper's code saves, to embed as that code does.
+
+        Args:
+            file: The saved weights. Two classes are named alpha and proton, and more are numbered.
+            arguments: Constructor arguments that replace those of `conf/model/resnet14_paper.yaml`.
+            detector: The detector whose hits the network will get.
+
+        Returns:
+            The network, in evaluation mode.
+
+        Raises:
+            InputError: The file is no such state dict, or its weights do not fit the arguments.
+        """
         weights = load_plain(Path(file))
         if "final.linear.bias" not in weights:
             raise InputError(f"{file} is neither a recolab checkpoint nor the paper's state dict.")
         count = len(weights["final.linear.bias"])
         classes = ["alpha", "proton"] if count == 2 else [str(index) for index in range(count)]
-        papers = {
-            k: v for k, v in read_config("model", "resnet14_paper").items() if k != "_target_"
-        }
-        settings: Any = {**papers, "detector": detector, "classes": classes, **arguments}
+        of_paper = read_config("model", "resnet14_paper")
+        del of_paper["_target_"]
+        settings: Any = {**of_paper, "detector": detector, "classes": classes, **arguments}
         inputs = dict(settings["inputs"])
         inputs["always_from_lowest_z"] = bool(inputs.get("always_from_lowest_z"))
         with torch.random.fork_rng(devices=[]):
@@ -107,6 +142,7 @@ class ResNet(EventNetwork):
         load_weights(network, weights, Path(file))
         return network.eval()
 
+    @override
     def encode(self, x: SparseTensor) -> SparseTensor:
         x = self.conv1(x)
         for name in self.stage_names:

@@ -4,10 +4,14 @@ import numpy as np
 
 
 def spreads_of(features: np.ndarray) -> np.ndarray:
-    """Standard deviations, with a floor: scaling up a near constant would scale up its rounding."""
+    """Compute the standard deviation of each column, but at least 1% of the largest one.
+
+    Without that floor, dividing by the spread would blow up the rounding of a near constant.
+    """
     spreads = features.std(axis=0)
     return spreads.clip(1e-2 * spreads.max() + 1e-30)
 
 
 def standardised(features: np.ndarray) -> np.ndarray:
+    """Subtract each column's mean, and divide by its spread as `spreads_of` gives it."""
     return (features - features.mean(axis=0)) / spreads_of(features)

@@ -1,7 +1,6 @@
-"""Teaching a trained classifier when to decline: junk, events unlike its own, and calibration."""
+"""Teaching a trained classifier when to answer `unknown`, and calibrating its probabilities."""
 
 from dataclasses import replace
-from itertools import cycle
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -11,20 +10,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import randomized_svd
 
 from recolab.tpc.data.augmentation import Augmentation
-from recolab.tpc.data.detector import Detector
-from recolab.tpc.data.events import Events, Labelled
-from recolab.tpc.models.abstention import Abstention, distances, sizes_of
+from recolab.tpc.data.events import Labelled
+from recolab.tpc.models.abstention import PROFILE, Abstention, class_distances, sizes_of
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.inference import mean_charges
+from recolab.tpc.training.junk import junk_like
 
-FEWEST_FAMILIAR, MOST_FAMILIAR = 600, 4000  # events; few labels are made up by views of them
-JUNK_EVENTS = 250  # of each kind
+# Familiar events are those of the classes. Where there are few, views of them make up the number.
+FEWEST_FAMILIAR, MOST_FAMILIAR = 600, 4000
 FOLDS = 3
 # The shares of familiar events, views included, that may pass for junk and for unlike the rest.
 FALSE_JUNK, FALSE_UNLIKE = 3e-4, 1e-3
 MARGIN = 1.1  # on the distance of the furthest familiar events
-CHARGE_MARGIN = 2.0  # the factor by which an event's mean charge may lie beyond theirs
-JUNK_FEATURES = 64
-PROFILED_EVENTS = 3000
+CHARGE_MARGIN = 2.0  # the factor by which an event's mean charge may lie beyond the familiar range
+JUNK_FEATURES = 64  # principal components, in which junk is told from familiar events
+PROFILED_EVENTS = 3000  # held-out events that a checkpoint describes for reports
 # What a run may do to an event and leave its class, whatever the classes are.
 HARMLESS_VIEWS = Augmentation(dropped_share=0.04, noise_hits=2, hot_share=0.4, clipped_share=0.3)
 FAMILIAR_VIEWS = replace(HARMLESS_VIEWS, mirror=True, gain=1.2)
@@ -33,8 +33,20 @@ FAMILIAR_VIEWS = replace(HARMLESS_VIEWS, mirror=True, gain=1.2)
 def fit_abstention(
     network: EventNetwork, known: Labelled, held_out: Labelled, logits: np.ndarray, seed: int
 ) -> Abstention:
-    """`known` are events of the classes. `logits` are for `held_out`, from weights that were not
-    fitted to those. The network's present abstention plays no part."""
+    """Measure a classifier's embeddings of its own classes, and of made-up junk.
+
+    The network is not changed, and any abstention that it has plays no part.
+
+    Args:
+        network: The trained classifier.
+        known: Events of its classes. They set what counts as junk and as unlike the training.
+        held_out: Events of its classes, on which the probabilities are calibrated.
+        logits: (len(held_out), classes), from weights that were not fitted to `held_out`.
+        seed: Of the choice of events, their views and the junk.
+
+    Returns:
+        What `network.set_abstention` takes, rounded to float32 as a checkpoint stores it.
+    """
     rng = np.random.default_rng(seed)
     known = known[known.events.lengths > 0]
     known = known[np.sort(rng.permutation(len(known))[:MOST_FAMILIAR])]
@@ -43,21 +55,17 @@ def fit_abstention(
     familiar = np.vstack([network.embed(known.events), network.embed(views)]).astype(float)
     classes = np.searchsorted(network.classes, known.labels)[origins]
     # A fold holds an event with all its views, and has some of every class.
-    folds = np.lexsort((rng.random(len(known)), known.labels)).argsort()[origins] % FOLDS
+    order = np.lexsort((rng.random(len(known)), known.labels))
+    folds = order.argsort()[origins] % FOLDS
 
-    junk = [make(known.events, network.detector, rng) for make in (_noise, _sparks, _flooded)]
+    junk = junk_like(known.events, network.detector, rng)
     heads = [_junk_head(familiar, network.embed(events), folds) for events in junk]
     whitening, centres = _whitened(familiar, classes)
-    unseen = [
-        distances(
-            familiar[folds == fold], *_whitened(familiar[folds != fold], classes[folds != fold])
-        )
-        for fold in np.unique(folds)
-    ]
+    distances = _held_out_distances(familiar, classes, folds)
     # Of few events, the furthest says little about the next one.
-    limit = MARGIN * (1 + 10 / len(known)) * np.quantile(np.concatenate(unseen), 1 - FALSE_UNLIKE)
+    limit = MARGIN * (1 + 10 / len(known)) * np.quantile(distances, 1 - FALSE_UNLIKE)
     targets = np.searchsorted(network.classes, held_out.labels)
-    charges = network.mean_charges(known.events)
+    charges = mean_charges(network, known.events)
     abstention = Abstention(
         sharpness=_sharpness(logits, targets),
         fewest_hits=int(min(known.events.lengths.min(), 4)),
@@ -69,14 +77,31 @@ def fit_abstention(
         most_charge=float(charges.max() * CHARGE_MARGIN),
     )
     rows = np.sort(rng.permutation(len(held_out))[:PROFILED_EVENTS])
-    events, chances = held_out.events[rows], softmax(abstention.sharpness * logits[rows], axis=1)
-    columns = [chances.max(axis=1), chances.argmax(axis=1) == targets[rows]]
-    columns += [abstention.distances(network.embed(events)), *sizes_of(events).values()]
-    return Abstention.of(replace(abstention, held_out=np.column_stack(columns)).stored())
+    events = held_out.events[rows]
+    probabilities = softmax(abstention.sharpness * logits[rows], axis=1)
+    profile = {
+        "confidence": probabilities.max(axis=1),
+        "correct": probabilities.argmax(axis=1) == targets[rows],
+        "distance": abstention.distances(network.embed(events)),
+        **sizes_of(events),
+    }
+    table = np.column_stack([profile[name] for name in PROFILE])
+    return Abstention.of(replace(abstention, held_out=table).stored())
+
+
+def _held_out_distances(
+    embeddings: np.ndarray, classes: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Measure each fold's distances to the classes as the other folds describe them."""
+    distances = []
+    for fold in np.unique(folds):
+        whitening, centres = _whitened(embeddings[folds != fold], classes[folds != fold])
+        distances.append(class_distances(embeddings[folds == fold], whitening, centres))
+    return np.concatenate(distances)
 
 
 def _sharpness(logits: np.ndarray, targets: np.ndarray) -> float:
-    """Temperature scaling. The prior keeps a few events, all right, from making it certain."""
+    """Fit the factor on the logits, with a prior so that a few right answers give no certainty."""
 
     def loss(log_factor: float) -> float:
         chances = log_softmax(np.exp(log_factor) * logits.astype(float), axis=1)
@@ -86,7 +111,7 @@ def _sharpness(logits: np.ndarray, targets: np.ndarray) -> float:
 
 
 def _whitened(embeddings: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A matrix that makes the spread within classes round, and the classes' centres after it."""
+    """Find a matrix that makes the spread within classes round, and their centres after it."""
     present, members = np.unique(classes, return_inverse=True)
     means = np.array([embeddings[classes == each].mean(axis=0) for each in present])
     covariance, _ = ledoit_wolf(embeddings - means[members], assume_centered=True)
@@ -97,7 +122,7 @@ def _whitened(embeddings: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _junk_head(familiar: np.ndarray, junk: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Weights and an offset. Where the classes themselves look like this junk, it finds none."""
+    """Fit the weights and offset of a score that is positive for junk, and for few events else."""
     both = np.vstack([familiar, junk])
     mean, is_junk = both.mean(axis=0), np.arange(len(both)) >= len(familiar)
     _, sizes, axes = randomized_svd(both - mean, JUNK_FEATURES, n_iter=1, random_state=0)
@@ -108,68 +133,12 @@ def _junk_head(familiar: np.ndarray, junk: np.ndarray, folds: np.ndarray) -> np.
         return LogisticRegression(solver="newton-cholesky").fit(features[rows], is_junk[rows])
 
     folds = np.append(folds, np.full(len(junk), -1))
-    unseen = [
+    held_out_scores = [
         fitted(folds != fold).decision_function(features[folds == fold])
         for fold in np.unique(folds[~is_junk])
     ]
-    threshold = max(np.quantile(np.concatenate(unseen), 1 - FALSE_JUNK), 0)
+    # Where the classes themselves look like this junk, the threshold rises until none is found.
+    threshold = max(np.quantile(np.concatenate(held_out_scores), 1 - FALSE_JUNK), 0)
     model = fitted(np.full(len(both), True))
     weights = basis @ model.coef_[0]
     return np.append(weights, model.intercept_[0] - mean @ weights - threshold)
-
-
-def _noise(events: Events, detector: Detector, rng: np.random.Generator) -> Events:
-    """A few hits or many, with no order among them."""
-    clouds = []
-    for _ in range(JUNK_EVENTS):
-        count = round(10 ** rng.uniform(0, 2))
-        hits = np.column_stack([rng.choice(column, count) for column in events.points.T]).astype(
-            float
-        )
-        if rng.random() < 0.7:  # over all pads, and not only where tracks are
-            hits[:, :2] = rng.choice(_pads(detector), count)
-        hits[:, 2] += rng.uniform(-1, 1, count) * detector.cell * 10 ** rng.uniform(0, 2.2)
-        hits[:, 3] *= 10 ** rng.uniform(-0.8, 0.5)
-        hits[:, 3] = hits[:, 3].clip(max=events.points[:, 3].max())
-        clouds.append(hits)
-    return _like(events, clouds)
-
-
-def _sparks(events: Events, detector: Detector, rng: np.random.Generator) -> Events:
-    """Patches of pads that fire at once, at or near the highest charge."""
-    clouds, pads, highest = [], _pads(detector), events.points[:, 3].max()
-    for _ in range(JUNK_EVENTS):
-        radius = detector.cell * 10 ** rng.uniform(0.3, 1.2)
-        patch = pads[np.hypot(*(pads - rng.choice(pads)).T) < radius]
-        z = rng.normal(rng.choice(events.points[:, 2]), rng.uniform(0, detector.cell), len(patch))
-        charges = highest * rng.lognormal(rng.uniform(-0.5, 1.5), 0.3, len(patch)).clip(max=1)
-        clouds.append(np.column_stack([patch, z, charges]))
-    return _like(events, clouds)
-
-
-def _flooded(events: Events, detector: Detector, rng: np.random.Generator) -> Events:
-    """Wide sparks that fade from their centre, mostly over an event."""
-    clouds, pads, highest = [], _pads(detector), events.points[:, 3].max()
-    for cloud, _ in zip(cycle(events), range(JUNK_EVENTS)):
-        radius = detector.cell * 10 ** rng.uniform(0.6, 1.1)
-        offsets = np.hypot(*(pads - rng.choice(pads)).T) / radius
-        patch, offsets = pads[offsets < 1], offsets[offsets < 1]
-        z = rng.normal(np.median(cloud[:, 2]), rng.uniform(0, detector.cell), len(patch))
-        charges = highest * np.exp(rng.uniform(-0.7, 3) - rng.uniform(0, 3) * offsets**2)
-        spark = np.column_stack([patch, z, charges.clip(max=highest)])
-        beside = np.hypot(*(cloud[:, :2] - patch.mean(axis=0)).T) > radius
-        clouds.append(np.vstack([spark, cloud[beside & (rng.random() < 0.7)]]))
-    return _like(events, clouds)
-
-
-def _pads(detector: Detector) -> np.ndarray:
-    """The cells of its pad plane."""
-    half = np.arange(0.5, detector.radius / detector.cell) * detector.cell
-    grid = np.stack(np.meshgrid(*[np.append(-half, half)] * 2), axis=-1).reshape(-1, 2)
-    return grid[np.hypot(*grid.T) <= detector.radius]
-
-
-def _like(events: Events, clouds: list[np.ndarray]) -> Events:
-    """As if they came from the runs of `events`, whose calibrations then apply."""
-    made, rows = Events.from_clouds(clouds), np.resize(np.arange(len(events)), len(clouds))
-    return replace(events[rows], points=made.points, lengths=made.lengths)

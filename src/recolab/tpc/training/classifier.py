@@ -1,4 +1,4 @@
-"""Training a network to tell the labelled classes apart, and to decline the rest."""
+"""The LightningModule that trains a network to tell classes apart, and to decline other events."""
 
 import copy
 import logging
@@ -6,60 +6,68 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch.nn import functional
-from torchmetrics import MetricCollection
+from torchmetrics import CatMetric, MetricCollection
 from torchmetrics.classification import (
     MulticlassAccuracy,
     MulticlassF1Score,
     MulticlassPrecision,
     MulticlassRecall,
 )
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.runs.checkpoints import content_of
 from recolab.runs.task import Task
 from recolab.tpc.data.augmentation import Augmentation
-from recolab.tpc.data.events import Labelled
+from recolab.tpc.data.events import Events, Labelled
+from recolab.tpc.models.abstention import Abstention, Reason
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.inference import infer
 from recolab.tpc.training.abstention import fit_abstention
-from recolab.tpc.training.adapting import fit_head, log_losses, make_probe
 from recolab.tpc.training.datamodule import TpcData
-from recolab.tpc.training.examples import NO_CLASS, Batch
+from recolab.tpc.training.examples import NO_CLASS, Batch, Examples
+from recolab.tpc.training.linear_probe import fit_head, log_losses, make_probe
+from recolab.tpc.training.scores import classification_scores
 
 log = logging.getLogger(__name__)
 
-PROBED_EVENTS = 5000
+PROBED_EVENTS = 5000  # of the training and of the validation, for a fine-tuning's probe
 FEWEST_TO_JUDGE = 30  # validation events; a lead on fewer is chance
 USUAL_AUGMENTATION = Augmentation(mirror=True, gain=1.15, hot_share=0.15, clipped_share=0.15)
 
 
-def classification_metrics(class_count: int, prefix: str) -> MetricCollection:
-    """Precision, recall and F1 are macro averages."""
-    each = {"precision": MulticlassPrecision, "recall": MulticlassRecall, "f1": MulticlassF1Score}
-    metrics: Any = {name: kind(class_count, average="macro") for name, kind in each.items()}
-    accuracy = MulticlassAccuracy(class_count, average="micro")
-    return MetricCollection({"accuracy": accuracy, **metrics}, prefix=prefix)
-
-
 @dataclass
-class _Rival:
+class _BaselineProbe:
     """The linear probe that a fine-tuning starts from, and has to beat."""
 
-    network: EventNetwork  # fitted to the validation events too
-    losses: np.ndarray  # on each validation event, before it was
-    is_beaten: bool = False
-    is_saved: bool = False
+    network: EventNetwork  # fitted to the training and the validation events
+    losses: np.ndarray  # on each validation event, of the fit to the training events alone
+    is_beaten: bool = False  # in the latest validation
+    is_saved: bool = False  # as the best checkpoint
 
 
 class Classifier(Task):
-    """Cross-entropy and, with a `plane_weight`, the error of a linear guess at range and energy.
+    """Trains an `EventNetwork` to classify the events of a `TpcData`.
 
-    Two classes alone teach an embedding to forget all else. The second term keeps the plane in it.
-    An event of no class, such as a simulated spark, should make all classes equally likely.
+    The loss is the cross-entropy, plus the error of a linear guess at range and energy. That second
+    term keeps both in the embedding, which two classes alone would teach to forget all else. An
+    event of no class, such as a simulated spark, should make all classes equally likely. Each
+    validation ends by fitting the network's abstention, so every checkpoint can answer `unknown`.
 
-    A `pretrained` network starts with a linear probe for its head. That probe is what the training
-    leaves, unless the validation events show clearly that fine-tuning does better.
+    A `pretrained` network starts with a linear probe for its head. The training then leaves that
+    probe, unless the validation events show clearly that fine-tuning does better.
+
+    `trainer.test` logs the scores of `classification_scores` on the test events, under `test/`.
+    `trainer.predict` returns the table of `EventNetwork.predict` for each batch of all events.
+
+    Args:
+        model: A network with two or more classes, built with `**data.model_arguments()`.
+        augmentation: How each training event is changed at random.
+        plane_weight: The weight in the loss of the guess at range and energy. 0 leaves it out.
+        **recipe: The arguments of `Task`: `optimizer`, `scheduler`, `seed` and `pretrained`.
     """
 
     model: EventNetwork
@@ -77,92 +85,153 @@ class Classifier(Task):
         self.plane_weight = plane_weight
         self.plane = torch.nn.Linear(model.width, 2) if plane_weight else None
         self.augmentation = augmentation
-        self.train_metrics = classification_metrics(len(model.classes), "train/")
-        self.val_metrics = classification_metrics(len(model.classes), "val/")
-        self._rival: _Rival | None = None
+        self.train_metrics = _metrics(len(model.classes), "train/")
+        self.val_metrics = _metrics(len(model.classes), "val/")
+        self.test_answers = CatMetric()  # a row an event: its class, its likeliest, its reason
+        self._probe: _BaselineProbe | None = None
 
     @property
     def data(self) -> TpcData:
+        """The DataModule that the Trainer was given."""
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if not isinstance(data, TpcData):
             raise InputError("Give the Trainer a TpcData, as in trainer.fit(task, data).")
         return data
 
+    @override
     def setup(self, stage: str) -> None:
         if stage != "fit" or not self.pretrained:
             return
-        train, validation = map(self._part, self.data.split[:2])
+        train = self._events_to_probe(self.data.split.train)
+        validation = self._events_to_probe(self.data.split.validation)
         probe = copy.deepcopy(self.model)
         make_probe(probe, Labelled.concatenate([train, validation]), self.seed)
         fit_head(self.model, train, self.seed)
-        self._rival = _Rival(probe, self._losses(validation))
+        self._probe = _BaselineProbe(probe, self._losses(validation))
 
+    @override
     def training_step(self, batch: Batch) -> torch.Tensor:
         points, lengths = self.augmentation(batch.points, batch.lengths)
         changed = batch._replace(points=points, lengths=lengths)
         return self._step(changed, "train/loss", self.train_metrics)
 
+    @override
     def validation_step(self, batch: Batch) -> torch.Tensor:
         return self._step(batch, "val/loss", self.val_metrics)
 
+    @override
     def on_validation_epoch_end(self) -> None:
-        """Every checkpoint then has the abstention that suits its weights."""
         if self.trainer.sanity_checking or self.trainer.state.fn != "fit":
             return
         self.model.set_abstention(None)
-        if rival := self._rival:
-            gains = rival.losses - self._losses(self._part(self.data.split.validation))
-            clear = 2 * gains.std() / np.sqrt(len(gains))
-            rival.is_beaten = bool(len(gains) >= FEWEST_TO_JUDGE and gains.mean() > clear)
-            self.log_dict(
-                {"val/beats_probe": float(rival.is_beaten), "val/probe_loss": rival.losses.mean()}
-            )
-        parts = self.data.training_examples().labelled, self.data.held_out_examples().labelled
-        learnt, held_out = (part[part.labels != ""] for part in parts)
-        logits = self.model.infer(held_out.events).logits
+        if self._probe:
+            self._compare_with(self._probe)
+        learnt = _with_a_class(self.data.training_examples())
+        held_out = _with_a_class(self.data.held_out_examples())
+        logits = infer(self.model, held_out.events).logits
         self.model.set_abstention(fit_abstention(self.model, learnt, held_out, logits, self.seed))
 
+    @override
+    def test_step(self, batch: Labelled) -> None:
+        if others := sorted(set(batch.classes) - set(self.model.classes)):
+            raise InputError(
+                f"The test events have the class '{others[0]}', and the network knows only "
+                f"{', '.join(self.model.classes)}."
+            )
+        targets = pd.Index(self.model.classes).get_indexer(pd.Index(batch.labels))
+        _, logits, reasons = infer(self.model, batch.events)
+        answers = np.column_stack([targets, logits.argmax(axis=1), reasons])
+        self.test_answers.update(torch.tensor(answers, dtype=torch.float32, device=self.device))
+
+    @override
+    def on_test_epoch_end(self) -> None:
+        targets, likeliest, reasons = self.test_answers.compute().long().numpy(force=True).T
+        self.test_answers.reset()
+        names = np.array(self.model.classes, object)
+        scores = classification_scores(names[targets], names[likeliest], reasons != Reason.NONE)
+        self.log_dict({f"test/{name}": score for name, score in scores.items()}, sync_dist=True)
+
+    @override
+    def predict_step(self, batch: Events) -> pd.DataFrame:
+        return self.model.predict(batch, self.data.source.range_estimator)
+
+    @override
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
-        if (rival := self._rival) and "optimizer_states" not in checkpoint:
-            rival.is_saved = not rival.is_beaten
-            if rival.is_saved:
-                probe = content_of(rival.network)
-                checkpoint |= probe | {"state_dict": checkpoint["state_dict"] | probe["state_dict"]}
+        is_for_resuming = "optimizer_states" in checkpoint
+        if self._probe is None or is_for_resuming:
+            return
+        self._probe.is_saved = not self._probe.is_beaten
+        if self._probe.is_saved:
+            of_probe = content_of(self._probe.network)
+            weights = checkpoint["state_dict"] | of_probe["state_dict"]
+            checkpoint |= of_probe | {"state_dict": weights}
 
+    @override
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        # The abstention belongs to the weights, but is not in the state dict.
+        if stored := checkpoint.get("recolab", {}).get("arguments", {}).get("abstention"):
+            self.model.set_abstention(Abstention.of(stored))
+
+    @override
     def on_train_end(self) -> None:
         super().on_train_end()
-        if (rival := self._rival) and not rival.is_beaten:
-            self.model.load_state_dict(rival.network.state_dict())
-            self.model.set_abstention(rival.network.abstention)
-        if rival and rival.is_saved:
+        if self._probe is None:
+            return
+        if not self._probe.is_beaten:
+            self.model.load_state_dict(self._probe.network.state_dict())
+            self.model.set_abstention(self._probe.network.abstention)
+        if self._probe.is_saved:
             log.warning(
                 "The validation events did not show fine-tuning to beat a linear probe on the "
                 "same labels, so the best checkpoint is that probe. Its loss is val/probe_loss; "
                 "the other val/ scores are the fine-tuned network's."
             )
 
-    def _part(self, rows: np.ndarray) -> Labelled:
+    def _compare_with(self, probe: _BaselineProbe) -> None:
+        """Decide whether the validation loss lies below the probe's by two standard errors."""
+        leads = probe.losses - self._losses(self._events_to_probe(self.data.split.validation))
+        two_errors = 2 * leads.std() / np.sqrt(len(leads))
+        probe.is_beaten = bool(len(leads) >= FEWEST_TO_JUDGE and leads.mean() > two_errors)
+        self.log_dict(
+            {"val/beats_probe": float(probe.is_beaten), "val/probe_loss": probe.losses.mean()}
+        )
+
+    def _events_to_probe(self, rows: np.ndarray) -> Labelled:
+        """Choose about `PROBED_EVENTS` of these rows at most, with one of each class among them."""
         everything = Labelled(self.data.events, self.data.labels)
         order = np.random.default_rng(self.seed).permutation(rows)
-        # The first of each class are always among them.
-        firsts = order[np.unique(everything.labels[order], return_index=True)[1]]
-        return everything[np.union1d(order[:PROBED_EVENTS], firsts)]
+        _, first_of_each_class = np.unique(everything.labels[order], return_index=True)
+        return everything[np.union1d(order[:PROBED_EVENTS], order[first_of_each_class])]
 
     def _losses(self, labelled: Labelled) -> np.ndarray:
         targets = np.searchsorted(self.model.classes, labelled.labels)
-        return log_losses(self.model.infer(labelled.events).logits, targets)
+        return log_losses(infer(self.model, labelled.events).logits, targets)
 
     def _step(self, batch: Batch, loss_name: str, metrics: MetricCollection) -> torch.Tensor:
         embedding, logits = self.model(batch.points, batch.lengths, fitting=True)
-        has_class = batch.targets != NO_CLASS
-        wanted = functional.one_hot(batch.targets.clamp(min=0), logits.shape[1]).to(logits.dtype)
-        loss = functional.cross_entropy(
-            logits, wanted.where(has_class[:, None], 1 / logits.shape[1])
-        )
+        class_count, has_class = logits.shape[1], batch.targets != NO_CLASS
+        one_hot = functional.one_hot(batch.targets.clamp(min=0), class_count).to(logits.dtype)
+        wanted = one_hot.where(has_class[:, None], 1 / class_count)
+        loss = functional.cross_entropy(logits, wanted)
         if self.plane is not None:
             error = functional.smooth_l1_loss(self.plane(embedding), batch.plane)
             loss = loss + self.plane_weight * error
         metrics.update(logits.argmax(dim=1)[has_class], batch.targets[has_class])
         self.log_epoch({loss_name: loss, **dict(metrics.items())}, len(logits))
         return loss
+
+
+def _metrics(class_count: int, prefix: str) -> MetricCollection:
+    metrics: Any = {
+        "accuracy": MulticlassAccuracy(class_count, average="micro"),
+        "precision": MulticlassPrecision(class_count, average="macro"),
+        "recall": MulticlassRecall(class_count, average="macro"),
+        "f1": MulticlassF1Score(class_count, average="macro"),
+    }
+    return MetricCollection(metrics, prefix=prefix)
+
+
+def _with_a_class(examples: Examples) -> Labelled:
+    return examples.labelled[examples.labelled.labels != ""]

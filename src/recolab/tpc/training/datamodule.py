@@ -232,4 +232,6 @@ class TpcData(BaseTpcData):
 
     def _in_order(self, events: Events | Labelled) -> DataLoader[Any]:
         rows: Any = range(len(events))
-        return DataLoader(rows, self.batch_size, collate_fn=lambda chosen: events[np.array(chosen)])
+        return DataLoader(
+            rows, batch_size=self.batch_size, collate_fn=lambda chosen: events[np.array(chosen)]
+        )

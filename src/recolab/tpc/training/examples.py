@@ -13,6 +13,7 @@ from recolab.errors import InputError
 from recolab.runs.training.sampling import MakeSampler, batches
 from recolab.tpc.data.calibration import Calibration, Charges
 from recolab.tpc.data.events import UNKNOWN, Events, Labelled
+from recolab.tpc.models.calibrations import converted_hits
 from recolab.tpc.readers.gates import label_by_gates
 from recolab.tpc.simulation import JUNK, Sample
 from recolab.tpc.source import TpcSource
@@ -141,10 +142,10 @@ class Examples:
         events = self.labelled.events
         points = events.points.copy()
         for rows, stretch in events.by_stretch():
-            reading = charges.readings(stretch, typical_charge, trust_one_band=True)[0]
-            if (transform := reading.transform()) is not None:
-                hits, (factors, offsets, ceilings) = events.hits_of(rows), transform
-                points[hits] = np.minimum(points[hits] * factors + offsets, ceilings)
+            calibration = charges.readings(stretch, typical_charge, trust_one_band=True)[0]
+            if calibration.transform() is not None:
+                hits = events.hits_of(rows)
+                points[hits] = converted_hits(points[hits], calibration)
         converted = Labelled(replace(events, points=points), self.labelled.labels)
         return Examples(converted, self.plane)
 

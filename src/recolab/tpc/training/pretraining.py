@@ -1,4 +1,4 @@
-"""Training an encoder without labels."""
+"""The LightningModule that trains an encoder without labels."""
 
 import copy
 import math
@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional
+from typing_extensions import override
 
 from recolab.runs.task import Task
 from recolab.sparse import TorchTensor, stack
@@ -15,11 +16,25 @@ from recolab.tpc.training.corpus import AMOUNTS, COUNTS, MOST_COUNTED, Part, Poo
 
 
 class Pretraining(Task):
-    """The loss has up to three terms.
+    """Trains an `EventNetwork` as an encoder, on the unlabelled events of a `CorpusData`.
 
-    - Truth, in simulation: linear heads predict counts, energies and lengths from the embedding.
-    - Contrast: two views of an event must find one another among the batch's other events.
-    - Anchor, on real events: the embedding stays near the one that it started from.
+    The loss has up to three terms.
+
+    - Contrast: two random views of an event must find one another among the batch's other events.
+    - Truth, on simulated events: linear heads predict counts, energies and lengths from the
+      embedding.
+    - Anchor, on real events with a `pretrained` network: the embedding stays near the one that the
+      training started from.
+
+    Args:
+        model: The encoder.
+        contrast_weight: The weight of the contrast term.
+        contrast_share: The share of a training batch's events that get a second view.
+        temperature: Divides the similarities in the contrast term.
+        amount_weight: The weight of the guess at energies and lengths. That at counts has 1.
+        anchor_weight: The weight of the anchor term.
+        continuing_rate: The factor on the learning rate for a `pretrained` network.
+        **recipe: The arguments of `Task`: `optimizer`, `scheduler`, `seed` and `pretrained`.
     """
 
     model: EventNetwork
@@ -47,71 +62,69 @@ class Pretraining(Task):
         self.projection = nn.Linear(model.width, model.width)
         self.start = copy.deepcopy(model).requires_grad_(False) if self.pretrained else None
 
+    @override
     def setup(self, stage: str) -> None:
         # Real events have no truth, and DDP would wait for these heads' gradients.
+        has_truth = self._pools()[0].counts.shape[1] > 0
         for head in (self.counts, self.amounts):
-            head.requires_grad_(bool(self._sources()[0].counts.shape[1]))
+            head.requires_grad_(has_truth)
 
-    def _sources(self) -> list[Pool]:
-        return self.trainer.datamodule.pools  # type: ignore[attr-defined]
-
+    @override
     def training_step(self, parts: list[Part]) -> torch.Tensor:
-        return self._step(parts, "train")
+        # A second view doubles an event's cost, so in training only a few events get one.
+        return self._step(parts, "train", self.contrast_share)
 
+    @override
     def validation_step(self, parts: list[Part], batch_index: int) -> torch.Tensor:
         with torch.random.fork_rng():  # the same views in every epoch, so that losses compare
             torch.manual_seed(batch_index)
-            return self._step(parts, "val")
+            return self._step(parts, "val", 1)
 
-    def _step(self, parts: list[Part], stage: str) -> torch.Tensor:
-        sources = self._sources()
-        # A second view doubles an event's cost, so in training only a few of each part get one.
-        share = self.contrast_share if stage == "train" else 1
-        firsts = [self._view(part, source) for part, source in zip(parts, sources, strict=True)]
-        seconds, twinned, count = [], list[int](), 0
-        for part, source in zip(parts, sources, strict=True):
-            twins = math.ceil(share * len(part.lengths))
-            lengths = part.lengths[:twins]
-            seconds.append(
-                self._view(
-                    part._replace(points=part.points[: lengths.sum()], lengths=lengths), source
-                )
-            )
-            twinned += range(count, count + twins)
-            count += len(part.lengths)
-        voxels = stack(firsts + seconds)
+    def _pools(self) -> list[Pool]:
+        return self.trainer.datamodule.pools  # type: ignore[attr-defined]
+
+    def _step(self, parts: list[Part], stage: str, second_share: float) -> torch.Tensor:
+        voxels, viewed_twice = self._views(parts, second_share)
         embeddings = self.model.forward_voxels(voxels).embedding
-        first, second = embeddings[:count], embeddings[count:]
+        counts = torch.cat([part.counts for part in parts])
+        amounts = torch.cat([part.amounts for part in parts])
+        event_count = len(counts)
+        first, second = embeddings[:event_count], embeddings[event_count:]
 
-        terms = {"contrast": self.contrast_weight * self._contrast(first, second, twinned)}
-        counts, amounts = (
-            torch.cat([p.counts for p in parts]),
-            torch.cat([p.amounts for p in parts]),
-        )
+        terms = {"contrast": self.contrast_weight * self._contrast(first, second, viewed_twice)}
         if counts.shape[1]:
             logits = self.counts(first).unflatten(1, (-1, len(COUNTS)))
             terms["counts"] = functional.cross_entropy(logits, counts)
-            terms["amounts"] = self.amount_weight * functional.smooth_l1_loss(
-                self.amounts(first), amounts, beta=0.2
-            )
+            error = functional.smooth_l1_loss(self.amounts(first), amounts, beta=0.2)
+            terms["amounts"] = self.amount_weight * error
         elif self.start is not None:
             before = self.start.eval().forward_voxels(voxels).embedding
             terms["anchor"] = self.anchor_weight * functional.mse_loss(embeddings, before)
         terms["loss"] = torch.stack(list(terms.values())).sum()
-        self.log_epoch({f"{stage}/{name}": value for name, value in terms.items()}, count)
+        self.log_epoch({f"{stage}/{name}": value for name, value in terms.items()}, event_count)
         return terms["loss"]
 
-    def _view(self, part: Part, source: Pool) -> TorchTensor:
-        view = source.views(part.points, part.lengths)
-        return self.model.voxelize(*view, source.detector, fitting=True)
+    def _views(self, parts: list[Part], second_share: float) -> tuple[TorchTensor, list[int]]:
+        """Return a view of every event followed by second views, and the events that have two."""
+        pairs = list(zip(parts, self._pools(), strict=True))
+        first_views = [self._view(part.points, part.lengths, pool) for part, pool in pairs]
+        second_views, viewed_twice, first_event = [], list[int](), 0
+        for part, pool in pairs:
+            lengths = part.lengths[: math.ceil(second_share * len(part.lengths))]
+            second_views.append(self._view(part.points[: lengths.sum()], lengths, pool))
+            viewed_twice += range(first_event, first_event + len(lengths))
+            first_event += len(part.lengths)
+        return stack(first_views + second_views), viewed_twice
+
+    def _view(self, points: torch.Tensor, lengths: torch.Tensor, pool: Pool) -> TorchTensor:
+        return self.model.voxelize(*pool.views(points, lengths), pool.detector, fitting=True)
 
     def _contrast(
-        self, first: torch.Tensor, second: torch.Tensor, twinned: list[int]
+        self, first: torch.Tensor, second: torch.Tensor, viewed_twice: list[int]
     ) -> torch.Tensor:
-        """InfoNCE, on a projection: what views do not share may stay in the embedding."""
+        """Compute InfoNCE on a projection, so the embedding may keep what views do not share."""
         first, second = (functional.normalize(self.projection(view)) for view in (first, second))
-        targets = torch.tensor(twinned, dtype=torch.long, device=self.device)
-        total = functional.cross_entropy(
-            second @ first.T / self.temperature, targets, reduction="sum"
-        )
-        return total / max(len(twinned), 1)
+        targets = torch.tensor(viewed_twice, dtype=torch.long, device=self.device)
+        similarities = second @ first.T / self.temperature
+        total = functional.cross_entropy(similarities, targets, reduction="sum")
+        return total / max(len(viewed_twice), 1)

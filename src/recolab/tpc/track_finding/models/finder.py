@@ -12,11 +12,12 @@ from recolab.errors import InputError
 from recolab.runs.model import Model
 from recolab.settings import check_count, check_number
 from recolab.sparse import MAX_COORDINATE
-from recolab.sparse.algebra import through
+from recolab.sparse.algebra import event_of_each_hit, through
 from recolab.sparse.onnx.graph import FLOAT, INT64, Graph
 from recolab.tpc.data.detector import Detector, DetectorLike, known_detectors
 from recolab.tpc.data.events import Events
-from recolab.tpc.models.base import TOO_FAR, check_engine, event_of_each_hit
+from recolab.tpc.models.inference import TOO_FAR
+from recolab.tpc.models.voxel_network import check_engine
 from recolab.tpc.track_finding.data.found_tracks import FIT_COLUMNS, FoundTracks
 from recolab.tpc.track_finding.data.peaks import Peaks, peaks_of
 from recolab.tpc.track_finding.models.helices import fit_events
@@ -241,23 +242,6 @@ class TrackFinder(Model):
                 "same_track": (graph.op("Sigmoid", verdicts), ("pairs", 1)),
             }
         )
-
-
-def adapt(
-    parent: TrackFinder, of_data: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    """Prepare a training that goes on from a trained finder.
-
-    Args:
-        parent: The trained finder.
-        of_data: The `model_arguments()` of the new training's DataModule.
-
-    Returns:
-        The new finder's arguments, in which `seen` has the events of both trainings; and its first
-        weights, which are the parent's.
-    """
-    seen = torch.cat([torch.tensor(parent.seen), of_data["seen"]]).unique()
-    return of_data | {"seen": seen}, parent.state_dict()
 
 
 def _select_tracks(

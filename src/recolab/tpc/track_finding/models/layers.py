@@ -189,7 +189,7 @@ class HitReader(nn.Module):
         Returns:
             (hits, self.features) each hit's features.
         """
-        summed = algebra.summed_voxels(positions, inputs, events, count)
+        summed = algebra.voxels(positions, inputs, events, count, "sum")
         hit_counts = columns(summed.features, HIT_FEATURES - 1, HIT_FEATURES)  # a sum of ones
         means = join(summed.features / hit_counts, algebra.log(hit_counts))
         scales = [self.stem(engine(replace(summed, features=means)))]  # type: ignore[type-var]

@@ -13,7 +13,7 @@ from typing_extensions import override
 from recolab.configs import read_config
 from recolab.errors import InputError
 from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
-from recolab.settings import check_count, check_number
+from recolab.settings import check_choice, check_count, check_number
 from recolab.tpc.data.detector import Detector
 from recolab.tpc.data.events import Events
 from recolab.tpc.defaults import DEFAULT, Default, detector_setting
@@ -92,9 +92,10 @@ class TrackData(BaseTpcData):
         check_count("data.mixture_events", mixture_events)
         self.mixture_events = mixture_events
         self.mixture: Mapping[str, Mapping[str, Any]] | None = None
-        if source.is_simulated and mixture == DEFAULT:
+        if source.is_simulated and isinstance(mixture, str):
+            check_choice("data.mixture, as a word,", mixture, [DEFAULT])
             self.mixture = read_config("experiment", "tpc_tracks")["data"]["mixture"]
-        elif source.is_simulated:
+        elif source.is_simulated and isinstance(mixture, Mapping):
             self.mixture = mixture
         for name, entry in (self.mixture or {}).items():
             check_number(f"data.mixture.{name}.share", entry.get("share"), 0, 1)

@@ -1,0 +1,60 @@
+"""The calibrations at which a network takes a run's hits, and the conversion to its own units."""
+
+from collections.abc import Sequence
+
+from recolab.sparse import algebra
+from recolab.sparse.algebra import Matrix, Vector
+from recolab.tpc.data.calibration import Charges, Stretch
+from recolab.tpc.data.detector import Detector
+
+CHARGE = 3  # the column of the hits
+
+
+def candidate_calibrations(
+    stretch: Stretch, units: Charges | None, classes: Sequence[str], detector: Detector
+) -> tuple[Charges | None, ...]:
+    """List the calibrations at which a network should take the hits of a stretch of a run.
+
+    A classifier gets several where the run does not tell its gain. It answers at the first, and the
+    others can only take a class away. An encoder follows only a calibration that the user gave, so
+    that an embedding depends on its own event alone.
+
+    Args:
+        stretch: What is given or estimated of the calibration.
+        units: The network's `charges`.
+        classes: The network's classes; none for an encoder.
+        detector: The network's detector.
+
+    Returns:
+        The network's `units` with each possible calibration of the run as the assumed one. A
+        network that knows no units gets a single None, which leaves the hits as they were read.
+    """
+    if units is None:
+        return (None,)
+    if not classes:
+        return (units.assuming(stretch.given),)
+    classes_are_bands = {name.lower() for name in classes} <= {band.name for band in detector.bands}
+    return tuple(units.readings(stretch, detector.typical_charge, classes_are_bands))
+
+
+def converted_hits(points: Matrix, calibration: Charges | None) -> Matrix:
+    """Convert hits from a run's units to a network's, and cut charges at the training's highest.
+
+    Args:
+        points: (hits, 4): x, y, z and charge as read; an array, a tensor or a value in a graph.
+        calibration: One of `candidate_calibrations`.
+    """
+    transform = calibration.transform() if calibration else None
+    if transform is None:
+        return points
+    factors, offsets, ceilings = (algebra.constant(row, like=points) for row in transform)
+    return algebra.minimum(points * factors + offsets, ceilings)
+
+
+def converted_charges(charges: Vector, calibration: Charges | None) -> Vector:
+    """Convert charges as `converted_hits` does, but without the cut, so that an excess shows."""
+    transform = calibration.transform() if calibration else None
+    if transform is None:
+        return charges
+    factor, offset, _ = transform[:, CHARGE]
+    return charges * factor + offset

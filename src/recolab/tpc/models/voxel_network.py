@@ -1,0 +1,168 @@
+"""The PyTorch module behind every event network: hits to voxels, to an embedding, to logits."""
+
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import torch
+from typing_extensions import override
+
+from recolab.errors import InputError
+from recolab.runs.model import Model
+from recolab.settings import check_number
+from recolab.sparse import Linear, SparseTensor, TorchTensor
+from recolab.sparse.algebra import event_of_each_hit
+from recolab.tpc.data.calibration import Charges
+from recolab.tpc.data.detector import Detector, DetectorLike
+from recolab.tpc.data.events import Events
+from recolab.tpc.models.abstention import Abstention
+from recolab.tpc.models.calibrations import converted_hits
+from recolab.tpc.models.inputs import build_inputs
+
+
+class Output(NamedTuple):
+    """What a network computes for a batch.
+
+    Attributes:
+        embedding: (events, width).
+        logits: (events, classes), not yet calibrated. An encoder's have no columns.
+    """
+
+    embedding: torch.Tensor
+    logits: torch.Tensor
+
+
+class VoxelNetwork(Model):
+    """The part of an `EventNetwork` that works on tensors. Subclass `EventNetwork`, not this.
+
+    A DataModule's `model_arguments()` supplies `detector`, `classes`, `seen` and `charges`. Each
+    argument becomes an attribute of the same name.
+
+    Args:
+        width: The length of an embedding.
+        inputs: The `kind` of preprocessing ("centred", "local" or "paper"), and its settings.
+        detector: The detector whose lengths and charges the preprocessing goes by.
+        classes: The class names, in the order of the logits. With none, the network is an encoder.
+        seen: The fingerprints of the events that training and validation used.
+        charges: The units of charge that the network is trained in, to which the hits of other
+            runs are converted. With None, hits are taken as they were read.
+        abstention: A stored `Abstention`, which training adds. Without one, a classifier names a
+            class for every event.
+        confidence: The probability that a class needs, if there is an `abstention`.
+        engine: What computes the sparse layers, "builtin" or "minkowski".
+    """
+
+    def __init__(
+        self,
+        width: int,
+        *,
+        inputs: Mapping[str, Any],
+        detector: DetectorLike = "gadget2",
+        classes: Sequence[str] = (),
+        seen: torch.Tensor | None = None,
+        charges: Charges | Mapping[str, Any] | None = None,
+        abstention: Mapping[str, Any] | None = None,
+        confidence: float = 0.75,
+        engine: str = "builtin",
+    ) -> None:
+        super().__init__()
+        check_engine(engine)
+        check_number("model.confidence", confidence, 0, 1)
+        self.width = width
+        self.inputs = build_inputs(**inputs)
+        self.detector = self.arguments["detector"] = Detector.of(detector)
+        self.classes = list(classes)
+        self.seen = np.empty(0, np.int64) if seen is None else seen.numpy()
+        self.charges = None if charges is None else Charges.of(charges)
+        self.abstention = None if abstention is None else Abstention.of(abstention)
+        self.confidence = confidence
+        self.engine = engine
+        self.final = Linear(width, len(classes)) if classes else None
+
+    def encode(self, x: SparseTensor) -> SparseTensor:
+        """Turn voxels of `inputs.channels` features into one row of `width` features an event.
+
+        A subclass defines this with the layers of `recolab.sparse`, which work on every engine and
+        also write ONNX.
+        """
+        raise NotImplementedError
+
+    def forward(
+        self,
+        points: torch.Tensor,
+        lengths: torch.Tensor,
+        fitting: bool = False,
+        calibration: Charges | None = None,
+    ) -> Output:
+        """Compute the embeddings and the logits of a batch of events.
+
+        Args:
+            points: (hits, 4): x, y, z in mm and charge as read, event after event.
+            lengths: (events,): the number of hits of each event.
+            fitting: True in training and in its validation. Only the paper's inputs depend on it.
+            calibration: Converts the hits to the network's units, in place of its own `charges`.
+        """
+        voxels = self.voxelize(points, lengths, self.detector, fitting, calibration)
+        return self.forward_voxels(voxels)
+
+    def voxelize(
+        self,
+        points: torch.Tensor,
+        lengths: torch.Tensor,
+        detector: Detector,
+        fitting: bool = False,
+        calibration: Charges | None = None,
+    ) -> TorchTensor:
+        """Preprocess the hits of `detector`, which is the first half of `forward`.
+
+        Only the hits of the network's own detector are converted to its units.
+        """
+        if detector == self.detector:
+            points = converted_hits(points, calibration or self.charges)
+        events = event_of_each_hit(points, lengths)
+        return cast(TorchTensor, self.inputs(points, events, len(lengths), detector, fitting))
+
+    def forward_voxels(self, x: TorchTensor) -> Output:
+        """Apply the layers to what `voxelize` made, which is the second half of `forward`."""
+        if self.engine == "minkowski":
+            from recolab.sparse.minkowski import to_minkowski
+
+            pooled = self.encode(to_minkowski(x))
+        else:
+            pooled = self.encode(x)
+        logits = self.final(pooled).features if self.final else pooled.features[:, :0]
+        return Output(pooled.features, logits)
+
+    def set_abstention(self, abstention: Abstention | None) -> None:
+        """Replace the abstention, also among the arguments that a checkpoint stores."""
+        self.abstention = abstention
+        self.arguments["abstention"] = None if abstention is None else abstention.stored()
+
+    def has_seen(self, events: Events) -> np.ndarray:
+        """Mark the events that were trained or validated on, from whatever file they now come."""
+        return np.isin(events.fingerprints(), self.seen)
+
+    def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        """Name the arguments that do not act in a command, each with the reason."""
+        if command == "train":
+            return {}
+        idle = {"dropout": "outside `train`"}
+        if self.abstention is None:
+            idle["confidence"] = "here: this model declines no event"
+        return idle
+
+    @override
+    def config_names(self, model: str) -> tuple[str, str, str]:
+        return "tpc", "tpc", self.detector.name
+
+
+def check_engine(engine: str) -> None:
+    """Raise `InputError` unless `engine` is "builtin", or is "minkowski" and that is installed."""
+    if engine not in ("builtin", "minkowski"):
+        raise InputError(f"model.engine is builtin or minkowski, not '{engine}'.")
+    if engine == "minkowski" and find_spec("MinkowskiEngine") is None:
+        raise InputError(
+            "MinkowskiEngine is not installed. Build it with scripts/build_minkowski.sh, or use "
+            "model.engine=builtin, which computes the same from the same weights."
+        )
