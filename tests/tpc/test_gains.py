@@ -107,7 +107,7 @@ def test_small_runs_of_many_gains_get_no_common_one():
     clouds, classes = run_of(300)
     factors = 2 ** np.random.default_rng(0).uniform(-1, 1, 30).repeat(10)
     events = in_runs_of(10, scaled(clouds, factors))
-    assert not any(stretch.readings for stretch in events.stretches)
+    assert not any(stretch.estimates for stretch in events.stretches)
     assert right_and_wrong(events, classes)[1] <= 0.02
 
 

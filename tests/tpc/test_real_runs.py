@@ -76,7 +76,7 @@ def test_no_gain_is_made_up():
     changes = {"events": 60, "source": {"branches": [branch]}, "readout": {"gain": GAIN}}
     pairs = list(tpc.TpcData(simulation=changes).events)
     for clouds in (blobs, pairs, many_gains, tracks("proton")[:5]):
-        assert not estimate(clouds).readings
+        assert not estimate(clouds).estimates
         assert set(load("tpc_encoder").predict(tpc.read(clouds))["energy_unit"]) == {"counts"}
     assert estimate(tracks("proton"), pedestal=300).best.pedestal == 300
 

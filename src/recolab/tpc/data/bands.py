@@ -154,10 +154,10 @@ class BandFit:
             is a stray if it has no estimate. The others are a scan over gains. The row of a track
             that is too short to tell is zero.
         """
-        pedestal = held.readings[0].pedestal if held.readings else self._pedestal(FIRST_PEDESTAL)
+        pedestal = held.estimates[0].pedestal if held.estimates else self._pedestal(FIRST_PEDESTAL)
         shapes = self._shapes(pedestal)
         own = np.full(len(self.tracks), STRAY_DENSITY)
-        if held.readings:
+        if held.estimates:
             own = STRAY_SHARE * own + self._in_bands(shapes, held)
         scan = self._densities(shapes, self._gains(shapes), STEADY_SCATTER).mean(axis=0)
         table = np.vstack([own, STRAY_SHARE * STRAY_DENSITY + (1 - STRAY_SHARE) * scan])
@@ -169,12 +169,12 @@ class BandFit:
         Returns:
             (tracks,) 1 for a track in a band, -1 for a stray, and 0 for one too short to tell.
         """
-        shapes = self._shapes(held.readings[0].pedestal)
+        shapes = self._shapes(held.estimates[0].pedestal)
         return self._is_long(shapes) * np.sign(self._in_bands(shapes, held) - STRAY_DENSITY)
 
     def _in_bands(self, shapes: Shapes, held: Stretch) -> np.ndarray:
         """Return each track's density in the bands, at the first estimate of `held`."""
-        gain, scatter = held.readings[0].counts_per_mev, max(held.scatter, STEADY_SCATTER)
+        gain, scatter = held.estimates[0].counts_per_mev, max(held.scatter, STEADY_SCATTER)
         return (1 - STRAY_SHARE) * self._densities(shapes, np.array([gain]), scatter).mean((0, 1))
 
     def _likeliest(self, fits: list[_Fit], before: Stretch | None) -> list[_Fit]:
@@ -183,7 +183,7 @@ class BandFit:
         is_clear = best.likelihood - second.likelihood > max(CLEAR_LEAD * best.members.sum(), 5)
         if is_clear or _are_near(best.gain, second.gain):
             return [best]
-        if before is not None and len(before.readings) == 1:
+        if before is not None and len(before.estimates) == 1:
             fits = [fit for fit in fits if _are_near(fit.gain, before.best.counts_per_mev)] or fits
         if np.median(self._shapes(best.pedestal).saturated) > HEAVY_SATURATION:
             return fits  # protons at four times the usual gain then look like alphas at the usual

@@ -82,7 +82,7 @@ class Stretch:
 
     Attributes:
         given: What the user gave of the calibration.
-        readings: The calibrations that the bands suggest, if `given` has no gain. There is none
+        estimates: The calibrations that the bands suggest, if `given` has no gain. There is none
             where no band is found, and there are two where one band could be of either particle.
         bands: The names of the bands that the first estimate finds.
         tracks: The number of tracks in those bands.
@@ -92,7 +92,7 @@ class Stretch:
     """
 
     given: Calibration = Calibration()
-    readings: tuple[Calibration, ...] = ()
+    estimates: tuple[Calibration, ...] = ()
     bands: tuple[str, ...] = ()
     tracks: int = 0
     remark: str = ""
@@ -101,11 +101,11 @@ class Stretch:
 
     @property
     def best(self) -> Calibration:
-        """The estimate if there is exactly one, and else what was given, filled in as read.
+        """The calibration to use: the estimate if there is exactly one, and else what was given.
 
-        Without an estimate or a given gain, it therefore leaves energy in counts.
+        Values that were not given change nothing, so with no gain the energy stays in counts.
         """
-        return self.readings[0] if len(self.readings) == 1 else self.given.or_else(AS_READ)
+        return self.estimates[0] if len(self.estimates) == 1 else self.given.or_else(AS_READ)
 
 
 AS_TRAINED = Stretch(Calibration(counts_per_mev=1))  # of simulated events, which are not converted
@@ -134,7 +134,7 @@ class Charges:
         trained, assumed = (Calibration.of(given[name]) for name in ("trained", "assumed"))
         return cls(trained, assumed, given["ceiling"])
 
-    def assuming(self, given: Calibration) -> Self:
+    def with_calibration(self, given: Calibration) -> Self:
         """Return the conversion for a run of which the calibration `given` is known.
 
         With a gain in MeV, a missing pedestal is 0 and a missing z scale is 1, as they are for an
@@ -143,7 +143,9 @@ class Charges:
         known = given.or_else(AS_READ) if given.in_mev else replace(given, counts_per_mev=None)
         return replace(self, assumed=known.or_else(self.assumed))
 
-    def readings(self, stretch: Stretch, typical_charge: float, trust_one_band: bool) -> list[Self]:
+    def candidates(
+        self, stretch: Stretch, typical_charge: float, trust_one_band: bool
+    ) -> list[Self]:
         """List the conversions that could be right for a stretch, the likeliest first.
 
         A classifier names a class only where none of them gives another.
@@ -159,12 +161,12 @@ class Charges:
             estimate, the assumed gain and four others. Otherwise one for each estimate and, after a
             single band that is not trusted, the assumed one too.
         """
-        plain = self.assuming(stretch.given)
+        plain = self.with_calibration(stretch.given)
         if stretch.given.counts_per_mev is not None:
             return [plain]
-        if not stretch.readings:
+        if not stretch.estimates:
             return [plain, *(plain._at_gain(factor, stretch.given) for factor in OTHER_GAINS)]
-        ways = [self.assuming(reading) for reading in stretch.readings]
+        ways = [self.with_calibration(estimate) for estimate in stretch.estimates]
         charge = self.in_units_of(plain.assumed, typical_charge)
         if len(ways) == 1 and plain.assumed.is_near(stretch.best, charge, ALIKE):
             return [plain]

@@ -86,7 +86,7 @@ def _followed(
         done -= len(rows) - len(found)
         if last is not None:
             latest[name] = last  # for the run's next chunk
-        if len(rows) == len(found) < SMALL_RUN and not (last and last.readings):
+        if len(rows) == len(found) < SMALL_RUN and not (last and last.estimates):
             is_small[rows] = True
     small = np.flatnonzero(is_small)
     if len(tracks[small].rows_by_run()) > 1:
@@ -105,7 +105,7 @@ def _pooled(tracks: Events, own: np.ndarray, given: Calibration) -> np.ndarray:
         runs[rows] = index
     for rows, stretch in replace(tracks, stretches=common).by_stretch():
         is_shared = len(rows) >= min(SMALL_RUN, len(tracks)) and stretch.scatter < SHARED_SCATTER
-        if is_shared and len(stretch.readings) == 1:
+        if is_shared and len(stretch.estimates) == 1:
             found = rows[tracks.lengths[rows] > 0]
             votes = BandFit(tracks[found], given).votes(stretch)
             agrees = np.bincount(runs[found], votes - AGREEING * abs(votes), runs.max() + 1) > 0
@@ -126,7 +126,7 @@ def _follow(
         stretch, count = _next_stretch(tracks[window], given, last)
         end = window[count] if count < len(window) else len(tracks)
         stretches[done:end], done = stretch, end
-        if stretch.readings or last is None or not last.readings:
+        if stretch.estimates or last is None or not last.estimates:
             last = stretch
     return stretches[:done], last
 
@@ -137,7 +137,7 @@ def _next_stretch(tracks: Events, given: Calibration, last: Stretch | None) -> t
         return last or Stretch(given, remark=TOO_FEW), 0
     held = last or BandFit(tracks[:WINDOW], given).estimate()
     table = BandFit(tracks, given).likelihoods(held)
-    if held.readings:
+    if held.estimates:
         table[:, 0] += STAYING_BONUS
     column, count = _first_leg(table)
     if count < len(tracks) or len(tracks) == WINDOW + AHEAD:
@@ -152,9 +152,9 @@ def _next_stretch(tracks: Events, given: Calibration, last: Stretch | None) -> t
 
 
 def _is_same(found: Stretch, last: Stretch, detector: Detector) -> bool:
-    if len(found.readings) != len(last.readings):
+    if len(found.estimates) != len(last.estimates):
         return False
-    pairs = zip(found.readings, last.readings, strict=True)
+    pairs = zip(found.estimates, last.estimates, strict=True)
     return all(ours.is_near(theirs, detector.typical_charge, SAME) for ours, theirs in pairs)
 
 

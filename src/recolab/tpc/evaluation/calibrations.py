@@ -94,11 +94,11 @@ def _merged(rows: pd.DataFrame) -> pd.DataFrame:
 def _described(stretch: Stretch) -> dict[str, object]:
     """Return a stretch's calibration, as NaN if it is not in MeV, and its origin in words."""
     best, origin = stretch.best, "given"
-    if len(stretch.readings) == 1:
+    if len(stretch.estimates) == 1:
         of_runs = " of several small runs" if stretch.is_pooled else ""
         origin = f"estimated from {stretch.tracks:,} tracks{of_runs}: {' and '.join(stretch.bands)}"
     elif stretch.given.counts_per_mev is None:
-        gains = " or ".join(f"{reading.counts_per_mev:,}" for reading in stretch.readings)
+        gains = " or ".join(f"{one.counts_per_mev:,}" for one in stretch.estimates)
         origin = f"none: {stretch.remark}"
         if gains:
             origin += f" ({gains} counts a MeV)"

@@ -32,9 +32,9 @@ def candidate_calibrations(
     if units is None:
         return (None,)
     if not classes:
-        return (units.assuming(stretch.given),)
+        return (units.with_calibration(stretch.given),)
     classes_are_bands = {name.lower() for name in classes} <= {band.name for band in detector.bands}
-    return tuple(units.readings(stretch, detector.typical_charge, classes_are_bands))
+    return tuple(units.candidates(stretch, detector.typical_charge, classes_are_bands))
 
 
 def converted_hits(points: Matrix, calibration: Charges | None) -> Matrix:

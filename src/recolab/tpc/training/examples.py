@@ -142,7 +142,7 @@ class Examples:
         events = self.labelled.events
         points = events.points.copy()
         for rows, stretch in events.by_stretch():
-            calibration = charges.readings(stretch, typical_charge, trust_one_band=True)[0]
+            calibration = charges.candidates(stretch, typical_charge, trust_one_band=True)[0]
             if calibration.transform() is not None:
                 hits = events.hits_of(rows)
                 points[hits] = converted_hits(points[hits], calibration)
