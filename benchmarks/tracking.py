@@ -11,6 +11,7 @@ import acts
 import numpy as np
 import torch
 from acts import examples
+from typing_extensions import override
 
 from recolab.tracking.chain.algorithms import track_arrays
 from recolab.tracking.chain.timing import Laps
@@ -32,24 +33,28 @@ class Unpack(examples.IAlgorithm):
         self.tracks = examples.ReadDataHandle(self, examples.ConstTrackContainer, "tracks")
         self.tracks.initialize("ckf_tracks")
 
+    @override
     def execute(self, context: Any) -> Any:
         self.arrays = track_arrays(self.tracks(context.eventStore))
         return examples.ProcessCode.SUCCESS
 
 
 class Solve(examples.IAlgorithm):
+    """Runs the shipped solver on the arrays that an `Unpack` made."""
+
     def __init__(self, source: Unpack) -> None:
         super().__init__("Solve", acts.logging.WARNING)
         self.source = source
         self.solver = load_solver()
 
+    @override
     def execute(self, context: Any) -> Any:
         self.solver.select(Tracks.from_arrays(*self.source.arrays))
         return examples.ProcessCode.SUCCESS
 
 
 def time_solvers(workspace: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds for ACTS's greedy solver and for ours, for each event and round."""
+    """Time ACTS's greedy solver and ours, and return each one's seconds by event and round."""
     chain = SOLVER_EVENTS.chain(workspace)
     chain.add_track_finding(SOLVER_EVENTS.track_finding)
     source, laps = Unpack(), Laps(chain.sequencer)
@@ -69,13 +74,13 @@ def time_solvers(workspace: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def time_chains(workspace: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds for track finding alone, and for the filter plus track finding, for each event."""
+    """Time track finding alone and the filter plus track finding, in seconds for each event."""
     seconds = time_track_finding(load_filter(), CHAIN_EVENTS, workspace)
     return seconds["finding_alone"], seconds["filter"] + seconds["finding_filtered"]
 
 
 def measure() -> dict[str, float]:
-    """ACTS's time over ours: the median of the pairs, so that the first call's compiling is out."""
+    """Return ACTS's time over ours, as the median of the pairs, which leaves compiling out."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     ratios = {}

@@ -1,4 +1,4 @@
-"""Toy events in ACTS's CSV layout: helices through ten barrel layers, with rivals and fakes."""
+"""Toy events in ACTS's CSV layout: helices through ten barrel layers, with duplicates and fakes."""
 
 import numpy as np
 import onnx
@@ -44,7 +44,7 @@ def toy_event(seed, particles=40):
         if not found:
             continue
         chi2 = rng.uniform(10, 25)
-        rivals = [
+        candidates = [
             (first_seed, hits, 10, chi2, "good"),
             (first_seed + 1, hits, 10, chi2 + 0.01, "duplicate"),
             (first_seed + 1, hits[:8], 8, rng.uniform(8, 20), "duplicate"),
@@ -52,9 +52,9 @@ def toy_event(seed, particles=40):
         ]
         if number % 8 == 0:
             stray = range(NOISE + 10 * number + 1, NOISE + 10 * number + 7)
-            rivals.append((first_seed + 1, [hits[0], *stray], 1, rng.uniform(55, 75), "fake"))
-        for rival in rivals:
-            tracks.append(_track(len(tracks), name, path, *rival))
+            candidates.append((first_seed + 1, [hits[0], *stray], 1, rng.uniform(55, 75), "fake"))
+        for candidate in candidates:
+            tracks.append(_track(len(tracks), name, path, *candidate))
     return pd.DataFrame(tracks), pd.DataFrame(seeds)
 
 

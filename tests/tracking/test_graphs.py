@@ -69,7 +69,7 @@ def test_the_seed_graph_suits_acts_and_gives_pytorchs_scores(shipped, graph, ref
     check_acts_interface(shipped["seeds"] / "model.onnx", 14)
     seeds = read_seeds(reference_data / f"{EXACT}seed.csv").features
     misses = np.abs(graph.score(seeds) - recolab.load("seeds").ranker_for_acts().score(seeds))
-    assert np.mean(misses > 1e-3) < 1e-3  # rounding can swap two rivals
+    assert np.mean(misses > 1e-3) < 1e-3  # rounding can swap two competitors
 
 
 @pytest.mark.parametrize("chain", ["field_4T", "low_pt"])

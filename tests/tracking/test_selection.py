@@ -55,7 +55,7 @@ def test_lists_of_the_same_hits_are_recognised_in_any_order(lists):
     assert tracks_of(lists).hits.content_ids().tolist() == [sets.index(hits) for hits in sets]
 
 
-def test_rival_inputs_of_a_worked_example():
+def test_competitor_inputs_of_a_worked_example():
     leader, variant, neighbour = [0, 1, 2, 3, 4], [9, 1, 2, 3], [4, 5, 6]
     tracks = tracks_of([leader, variant, leader, neighbour], chi2=[2, 1, 1, 1])
     distinct, rows = describe_competitors(tracks, 3)

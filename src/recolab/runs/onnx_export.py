@@ -33,6 +33,15 @@ class Case:
 
 @dataclass(frozen=True)
 class OnnxExport:
+    """An ONNX model that an exporter hands to `write_exports`, with the cases that check it.
+
+    Attributes:
+        model: The finished graph.
+        cases: Inputs with PyTorch's outputs, which ONNX Runtime must reproduce.
+        metadata: Text that is stored in the file, beside recolab's version and the precision.
+        file_names: The names under which the file is written, each as a full copy.
+    """
+
     model: onnx.ModelProto
     cases: Sequence[Case]
     metadata: Mapping[str, str] = field(default_factory=dict)
@@ -40,13 +49,26 @@ class OnnxExport:
 
 
 def is_rounded(model: torch.nn.Module) -> bool:
-    """Whether it was loaded with `precision="int8"`."""
+    """Tell whether the model was loaded with `precision="int8"`."""
     return any(getattr(layer, "rounded", None) for layer in model.modules())
 
 
 def write_exports(exports: Sequence[OnnxExport], folder: Path, rounded: bool = False) -> Results:
-    """A file that is in `folder` already is never replaced."""
-    rows, tolerance = [], ROUNDED_TOLERANCE if rounded else TOLERANCE
+    """Check each model in ONNX Runtime, and write it into `folder` if it agrees with PyTorch.
+
+    Args:
+        exports: The models with their cases.
+        folder: Takes the files. A file that is there already is never replaced.
+        rounded: Whether the models compute in int8, which allows a larger difference.
+
+    Returns:
+        A section of the report, with each file's size and its largest difference from PyTorch.
+
+    Raises:
+        ExportMismatchError: If a difference exceeds the tolerance. That model is not written.
+    """
+    tolerance = ROUNDED_TOLERANCE if rounded else TOLERANCE
+    rows = []
     about = {"recolab": version("recolab"), "precision": "int8" if rounded else "float32"}
     for export in exports:
         onnx.helper.set_model_props(export.model, {**about, **export.metadata})
@@ -72,7 +94,17 @@ def write_exports(exports: Sequence[OnnxExport], folder: Path, rounded: bool = F
 
 
 def largest_difference(content: bytes, cases: Sequence[Case], rounded: bool = False) -> float:
-    """NaN if any output is, and infinite if a shape is wrong."""
+    """Run a model in ONNX Runtime, and measure how far its outputs are from the expected ones.
+
+    Args:
+        content: The serialised model.
+        cases: The inputs, and the expected outputs.
+        rounded: Whether to pass over the outputs that are whole numbers, which int8 may flip.
+
+    Returns:
+        The largest absolute difference, divided by the largest size in its row where that exceeds
+        1. It is NaN if any output is NaN, and infinite if a shape is wrong.
+    """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2  # one thread would hide a race in a scatter
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])

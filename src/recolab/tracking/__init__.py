@@ -1,4 +1,9 @@
-"""Track and seed rankers for ACTS: its files, the networks, the solvers and the real chain."""
+"""Seed filters and track solvers for ACTS, which thin its seeds and its track candidates.
+
+`recolab.load("seeds")` and `recolab.load("tracks")` give the shipped models, whose `predict` takes
+ACTS's CSV files. To train one, give a Lightning `Trainer` a task, such as `UsefulSeedTask`, and a
+`SeedData` or a `TrackData`. `recolab.tracking.chain.algorithms` puts a model into a Sequencer.
+"""
 
 from typing import TYPE_CHECKING
 

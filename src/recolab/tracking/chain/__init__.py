@@ -1,1 +1,1 @@
-"""Our models inside a Sequencer. These modules need the `acts` extra."""
+"""Our models as algorithms in ACTS's Sequencer. These modules need the `acts` extra."""

@@ -6,6 +6,7 @@ from typing import Any
 import acts
 import numpy as np
 from acts import examples
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.tracking.data.tracks import Tracks
@@ -26,10 +27,23 @@ def add_seed_filter(
     min_pt: float | None = None,
     **estimation: Any,
 ) -> str:
-    """Call after `addSeeding`, and pass the returned prefix to `addCKFTracks` and what follows.
+    """Add a seed filter to a Sequencer, between `addSeeding` and `addCKFTracks`.
 
-    `min_pt` is the CKF's pT cut in GeV. Python cannot write track parameters, so ACTS estimates
-    those of the kept seeds again. Give `estimation` the `initialSigmas` that `addSeeding` got.
+    Python cannot write track parameters, so ACTS estimates those of the kept seeds again.
+
+    Args:
+        sequencer: ACTS's Sequencer, to which `addSeeding` has been applied.
+        geometry: The tracking geometry.
+        field: The magnetic field.
+        model: The filter. The default is the shipped one.
+        prefix: The start of the names under which the kept seeds and their estimates are stored.
+        min_pt: The CKF's pT cut in GeV, which replaces the model's. Without either, the filter
+            serves the slowest particles of its training, and saves less time.
+        estimation: For ACTS's `TrackParamsEstimationAlgorithm`: give the `initialSigmas` and the
+            like that `addSeeding` got.
+
+    Returns:
+        `prefix`, to be passed to `addCKFTracks` and to what follows it.
     """
     sequencer.addAlgorithm(SeedFilterAlgorithm(model, output_seeds=f"{prefix}seeds", min_pt=min_pt))
     sequencer.addAlgorithm(
@@ -48,10 +62,18 @@ def add_seed_filter(
 
 
 class SeedFilterAlgorithm(examples.IAlgorithm):
-    """Reads what `addSeeding` writes. `model` defaults to the shipped one.
+    """An ACTS algorithm that copies the seeds which a filter keeps. `add_seed_filter` adds one.
 
-    `min_pt`, the CKF's pT cut in GeV, replaces the model's. `unjudged` counts the seeds that were
-    kept for being unlike the training.
+    Args:
+        model: The filter. The default is the shipped one.
+        input_seeds: The name of the seeds on ACTS's whiteboard, by default that of `addSeeding`.
+        input_estimates: The name of the tracks that hold each seed's estimated parameters.
+        input_points: The name of the space points.
+        output_seeds: The name under which the kept seeds are stored.
+        min_pt: The CKF's pT cut in GeV, which replaces the model's for this algorithm alone.
+
+    Attributes:
+        unjudged: How many seeds were kept so far for being out of the training's domain.
     """
 
     def __init__(
@@ -65,13 +87,15 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
     ) -> None:
         super().__init__("RecolabSeedFilter", _LEVEL)
         self.model = load_filter() if model is None else copy(model)
-        self.model.min_pt = self.model.min_pt if min_pt is None else min_pt
+        if min_pt is not None:
+            self.model.min_pt = min_pt
         self.unjudged = 0
         self._seeds = _reader(self, acts.SeedContainer, input_seeds)
         self._estimates = _reader(self, examples.ConstTrackContainer, input_estimates)
         self._points = _reader(self, acts.SpacePointContainer, input_points)
         self._output = _writer(self, acts.SeedContainer, output_seeds)
 
+    @override
     def execute(self, context: Any) -> Any:
         store = context.eventStore
         points = self._points(store)
@@ -87,16 +111,22 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
             verdict = self.model.judge(np.column_stack(columns), Stopwatch())
             self.unjudged += verdict.unjudged_count
             chosen = (column[verdict.kept].tolist() for column in (indices, vertex_z, quality))
-            for triplet, *values in zip(*chosen, strict=True):
+            for triplet, seed_z, seed_quality in zip(*chosen, strict=True):
                 seed = kept.createSeed()
                 seed.assignSpacePointIndices(triplet)
-                seed.vertexZ, seed.quality = values
+                seed.vertexZ, seed.quality = seed_z, seed_quality
         self._output(context, kept)
         return examples.ProcessCode.SUCCESS
 
 
 class TrackSolverAlgorithm(examples.IAlgorithm):
-    """Reads what `addCKFTracks` writes. `model` defaults to the shipped one."""
+    """An ACTS algorithm that copies the tracks which a solver keeps. Add it after `addCKFTracks`.
+
+    Args:
+        model: The solver. The default is the shipped one.
+        input_tracks: The name of the CKF's tracks on ACTS's whiteboard.
+        output_tracks: The name under which the kept tracks are stored.
+    """
 
     def __init__(
         self,
@@ -109,6 +139,7 @@ class TrackSolverAlgorithm(examples.IAlgorithm):
         self._tracks = _reader(self, examples.ConstTrackContainer, input_tracks)
         self._output = _writer(self, examples.ConstTrackContainer, output_tracks)
 
+    @override
     def execute(self, context: Any) -> Any:
         container = self._tracks(context.eventStore)
         kept = examples.TrackContainer()
@@ -122,7 +153,11 @@ class TrackSolverAlgorithm(examples.IAlgorithm):
 
 
 def track_arrays(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For `Tracks.from_arrays`: what ACTS's CSV would hold, as that is what a model learns from."""
+    """Copy from ACTS's track container what its CSV file would hold, which models learn from.
+
+    Returns:
+        The three arguments of `Tracks.from_arrays`: the features, the hit ids and the lengths.
+    """
     hits, lengths, states = [], [], []
     for track in container:
         links = [
@@ -140,10 +175,11 @@ def track_arrays(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _seed_columns(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The space points' indices (seeds, 3), `vertexZ` and `quality`. ACTS has no view of these."""
+    """Copy the seeds' space point indices (seeds, 3), `vertexZ` and `quality` into arrays."""
     seeds = list(map(container.__getitem__, range(container.size)))
     triplets = [seed.spacePointIndices for seed in seeds]
-    if others := set(map(len, triplets)) - {3}:
+    others = {len(triplet) for triplet in triplets} - {3}
+    if others:
         raise InputError(f"The filter needs seeds of three space points, not {others.pop()}.")
     return (
         np.concatenate([np.zeros(0, np.uint32), *triplets]).reshape(-1, 3),
@@ -153,7 +189,7 @@ def _seed_columns(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _kinematics(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """pT in GeV, eta and phi, for unit charge."""
+    """Compute the tracks' pT in GeV, eta and phi, for unit charge."""
     phi, theta, charge_over_p = np.asarray(container.parameters)[:, 2:5].T
     return np.sin(theta) / np.maximum(np.abs(charge_over_p), 1e-9), -np.log(np.tan(theta / 2)), phi
 

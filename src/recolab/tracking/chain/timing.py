@@ -8,6 +8,7 @@ from typing import Any
 import acts
 import numpy as np
 from acts import examples
+from typing_extensions import override
 
 
 class _Clock(examples.IAlgorithm):
@@ -15,13 +16,18 @@ class _Clock(examples.IAlgorithm):
         super().__init__("RecolabClock", acts.logging.WARNING)
         self.readings: list[float] = []
 
+    @override
     def execute(self, context: Any) -> Any:
         self.readings.append(time.process_time())
         return examples.ProcessCode.SUCCESS
 
 
 class Laps:
-    """Times the algorithms added under `with laps("name"):`, in a Sequencer on one thread."""
+    """Times the algorithms that are added to a Sequencer under `with laps("name"):`.
+
+    Args:
+        sequencer: ACTS's Sequencer, which must run on one thread.
+    """
 
     def __init__(self, sequencer: Any) -> None:
         self._sequencer = sequencer
@@ -29,13 +35,14 @@ class Laps:
 
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
+        """Put a clock before and after the algorithms that the `with` block adds."""
         start, end = self._clocks[name] = _Clock(), _Clock()
         self._sequencer.addAlgorithm(start)
         yield
         self._sequencer.addAlgorithm(end)
 
     def seconds(self) -> dict[str, np.ndarray]:
-        """By name, one for each event."""
+        """Return the CPU seconds of each event for each name, once the Sequencer has run."""
         return {
             name: np.subtract(end.readings, start.readings)
             for name, (start, end) in self._clocks.items()

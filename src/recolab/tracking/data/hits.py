@@ -1,4 +1,4 @@
-"""The hits of all an event's candidates, packed for compiled loops."""
+"""The hits of all of an event's tracks, packed for compiled loops."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,9 +15,13 @@ _LARGEST_TABLE = 1 << 20
 
 @dataclass(frozen=True)
 class HitLists:
-    """Candidate i has `ids[starts[i]:starts[i + 1]]`, innermost first and each hit once.
+    """The hits of one event's tracks. Track i has the hits `ids[starts[i]:starts[i + 1]]`.
 
-    The ids are renumbered from 0 to `hit_count`, so that they can index an array.
+    Attributes:
+        ids: The hits of one track after another, each track's innermost first and each hit once.
+            They are renumbered from 0, so that they can index an array.
+        starts: (tracks + 1,), where each track's hits begin in `ids`, and then where they all end.
+        hit_count: The number of different hits.
     """
 
     ids: np.ndarray
@@ -26,7 +30,15 @@ class HitLists:
 
     @classmethod
     def pack(cls, ids: np.ndarray, lengths: np.ndarray) -> Self:
-        """From any integer ids, one candidate after another."""
+        """Renumber any integer hit ids from 0, and drop a hit that one track lists again.
+
+        Args:
+            ids: The hits of one track after another.
+            lengths: (tracks,), how many of the `ids` each track has.
+
+        Raises:
+            InputError: If a length is negative, or the lengths do not add up to the number of ids.
+        """
         ids, lengths = np.asarray(ids, np.int64), np.asarray(lengths, np.int64)
         if lengths.min(initial=0) < 0 or lengths.sum() != len(ids):
             raise InputError(f"The lengths do not count out the {len(ids)} hit ids.")
@@ -36,10 +48,11 @@ class HitLists:
 
     @property
     def lengths(self) -> np.ndarray:
+        """The number of hits of each track."""
         return np.diff(self.starts)
 
     def content_ids(self) -> np.ndarray:
-        """For each candidate, the first that has exactly the same hits."""
+        """Find, for each track, the first track that has exactly the same set of hits."""
         return _first_equal(_hashes(self.ids, self.starts, self.hit_count))
 
 
@@ -69,7 +82,10 @@ def _renumber(
 
 @cached_njit()
 def _hashes(ids: np.ndarray, starts: np.ndarray, hit_count: int) -> np.ndarray:
-    """Sums of SplitMix64's mixer. Two of 100,000 lists collide once in 10^9 events."""
+    """Hash each track's set of hits, as a sum of SplitMix64's mixer over its hits.
+
+    Among 100,000 tracks, two different sets collide once in 10^9 events.
+    """
     mixed = np.empty(hit_count, np.uint64)
     for hit in range(hit_count):
         x = np.uint64(hit + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -87,7 +103,7 @@ def _hashes(ids: np.ndarray, starts: np.ndarray, hit_count: int) -> np.ndarray:
 
 @cached_njit()
 def _first_equal(hashes: np.ndarray) -> np.ndarray:
-    """By open addressing, in a table that stays half empty."""
+    """Find the first position with each hash, by open addressing in a half-empty table."""
     firsts = np.empty(len(hashes), np.int64)
     table = np.full(2 * len(hashes), -1, np.int32)
     for candidate, value in enumerate(hashes):

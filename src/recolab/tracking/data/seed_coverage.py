@@ -1,4 +1,4 @@
-"""What seeds a filter was trained on, and which of an event's it therefore cannot judge.
+"""What seeds a filter was trained on, and which seeds of an event are out of that domain.
 
 The checks are on tensors and have no branch on their values, so that the ONNX graph holds them too.
 """
@@ -27,16 +27,30 @@ _R_CELLS, _Z_CELLS = 1000, 10_000  # the last takes all that lies beyond
 
 @dataclass(frozen=True)
 class SeedCoverage:
-    fields: list[float]  # T: the lowest and highest of the events'
-    lowest_pt: float  # GeV, of the tracks that gave the labels
-    writer_cut: bool  # whether seeds below the lowest were left out, for want of labels
-    cells: list[int]  # in r and |z|, that held a space point
-    ranges: list[list[float]]  # the least and the greatest |eta|, |vertexZ| and quality
-    highest_pt: float = np.inf  # GeV, the highest of the events' lowest track pT
-    seeder_pt: float = 0.0  # GeV, where the seeds' estimates ended
+    """A summary of the seeds that a filter was trained on, which its checkpoint stores.
+
+    Attributes:
+        fields: The lowest and the highest magnetic field among the events, in tesla.
+        lowest_pt: The lowest pT of the tracks that gave the labels, in GeV.
+        writer_cut: Whether ACTS's writer cut the track files, so that seeds below `lowest_pt`
+            had no labels and were not trained on.
+        cells: The numbers of the cells, 2 mm in r by 10 mm in |z|, that held a space point.
+        ranges: Two rows, the least and the greatest, of |eta|, |vertexZ| and quality.
+        highest_pt: The highest among the events' lowest track pT, in GeV.
+        seeder_pt: The pT at which the seeds' estimates ended, in GeV.
+    """
+
+    fields: list[float]
+    lowest_pt: float
+    writer_cut: bool
+    cells: list[int]
+    ranges: list[list[float]]
+    highest_pt: float = np.inf
+    seeder_pt: float = 0.0
 
     @classmethod
     def of(cls, events: Iterable[LabelledSeeds]) -> Self | None:
+        """Summarise the events that have tracks. If there are none, return None."""
         edges, fields, seeder_pts, extremes, cells = [], [], [], list[Tensor](), set()
         for event in events:
             if np.isfinite(event.edge.lowest):
@@ -48,22 +62,22 @@ class SeedCoverage:
                 cells.update(_cells(rows).unique().tolist())
         if not edges:
             return None
-        cut = [edge for edge in edges if edge.is_writers]
+        cut_by_writer = [edge for edge in edges if edge.is_writers]
         return cls(
-            [min(fields), max(fields)],
-            min(edge.lowest for edge in cut or edges),
-            bool(cut),
-            sorted(cells),
-            [end.tolist() for end in torch.stack(extremes).aminmax(dim=0)],
-            max(edge.lowest for edge in edges),
-            min(seeder_pts),
+            fields=[min(fields), max(fields)],
+            lowest_pt=min(edge.lowest for edge in cut_by_writer or edges),
+            writer_cut=bool(cut_by_writer),
+            cells=sorted(cells),
+            ranges=[end.tolist() for end in torch.stack(extremes).aminmax(dim=0)],
+            highest_pt=max(edge.lowest for edge in edges),
+            seeder_pt=min(seeder_pts),
         )
 
     def wanted_pt(self, rows: Tensor, own_chain: bool = False) -> Tensor:
-        """The lowest track pT to serve, where nobody has said it.
+        """Work out the lowest track pT to serve, where neither the user nor a track file says it.
 
-        It is the training's lowest. An event may lack slow particles by chance, so its seeds can
-        only lower that: a slow seed does so for itself, and 1% of slow seeds do so for all.
+        That is the training's lowest. An event may lack slow particles by chance, so its seeds can
+        only lower the threshold: a slow seed does so for itself, and 1% of slow seeds for all.
 
         Args:
             rows: One event's seeds, (seeds, 14), and at least one.
@@ -80,7 +94,20 @@ class SeedCoverage:
         return torch.where(is_slow, slowest.clamp(max=self.lowest_pt), self.lowest_pt)
 
     def out_of_domain(self, rows: Tensor, wanted: Tensor, near_cells: Tensor) -> dict[str, Tensor]:
-        """From each cause to the seeds that it keeps from being judged. `rows` is not empty."""
+        """Find the seeds of one event that are unlike the training, by cause.
+
+        Args:
+            rows: The event's seeds, (seeds, 14), and at least one.
+            wanted: The lowest wanted track pT in GeV, one number or one for each seed.
+            near_cells: The table that the method `near_cells` gives.
+
+        Returns:
+            A boolean mask of the seeds for each of three causes. "field" has all seeds if the field
+            is over 3% outside the training's range. "detector" has the seeds with a space point,
+            eta, vertexZ or quality outside the training's if they are over 0.5% of the event, and
+            all seeds if they are over 30%. "low_pt" has the seeds that may lead to a wanted track
+            which is slower than any that the filter learnt from.
+        """
         field, (least, most) = magnetic_field(rows), self.fields
         usual_field = (field >= least * (1 - TOLERANCE)) & (field <= most * (1 + TOLERANCE))
 
@@ -91,7 +118,8 @@ class SeedCoverage:
         strays = torch.cat(outside, dim=1).float().sum(dim=1) > 0
         share = strays.float().mean()
 
-        pt, unlearnt = rows[:, PT], wanted < self.lowest_pt * (1 - TOLERANCE)
+        pt = rows[:, PT]
+        unlearnt = wanted < self.lowest_pt * (1 - TOLERANCE)
         return {
             "field": (~usual_field).expand_as(pt),
             "detector": (strays & (share > FEW_STRAYS)) | (share > MANY_STRAYS),
@@ -99,13 +127,18 @@ class SeedCoverage:
         }
 
     def near_cells(self) -> Tensor:
-        """For each cell, whether it or a neighbour held a space point. The last stands for more."""
-        near = np.add.outer(self.cells, np.add.outer([-_Z_CELLS, 0, _Z_CELLS], [-1, 0, 1]))
+        """Make a table, by cell number, of whether that cell or a neighbour held a space point.
+
+        Its last entry is false, and stands for all higher numbers too.
+        """
+        steps_to_neighbours = np.add.outer([-_Z_CELLS, 0, _Z_CELLS], [-1, 0, 1])
+        near = np.add.outer(self.cells, steps_to_neighbours)
         table = np.zeros(near.max() + 2, bool)
         table[near[near >= 0]] = True
         return torch.from_numpy(table)
 
     def explain(self, cause: str, rows: Tensor) -> str:
+        """Say what a cause from `out_of_domain` means for these seeds, and what to do."""
         fields = " to ".join(dict.fromkeys(f"{field:.1f}" for field in self.fields))
         return {
             "field": f"their field is {magnetic_field(rows):.2f} T, and it was trained at {fields} "
@@ -119,18 +152,32 @@ class SeedCoverage:
 
 
 def is_covered(wanted: float, lowest_pt: float) -> bool:
+    """Tell whether the pT `wanted` is at least `lowest_pt`, within the tolerance of 3%."""
     return wanted >= lowest_pt * (1 - TOLERANCE)
 
 
 def have_labels(event: LabelledSeeds, min_pt: float | None) -> np.ndarray:
-    """A seed without a track in the file is useless, unless the writer may have left that out."""
+    """Find the seeds whose labels can be trusted, as a boolean mask.
+
+    A seed without a track in the file counts as useless. That is wrong for a slow seed if ACTS's
+    writer may have left its track out, so there only the seeds well above the writer's cut count.
+
+    Args:
+        event: The event's seeds with their truth.
+        min_pt: The CKF's pT cut in GeV, if it is known. If that is no lower than the writer's
+            default of 1 GeV, no track is missing and all seeds count.
+    """
     if not event.edge.is_writers or (min_pt is not None and is_covered(min_pt, WRITER_PT_MIN)):
         return np.ones(len(event.features), bool)
     return event.features[:, PT] >= event.edge.lowest * PT_SCATTER
 
 
 def magnetic_field(rows: Tensor) -> Tensor:
-    """In tesla: ACTS estimates pT from the field and the circle through the three points."""
+    """Infer the field in tesla from one event's seeds, (seeds, 14), as the median over the seeds.
+
+    ACTS estimates a seed's pT from the field and the circle through the three points, so pT and
+    that circle give the field back.
+    """
     bottom, middle, top = rows[:, POINTS].reshape(-1, 3, 3)[:, :, :2].unbind(1)
     inner, outer, span = middle - bottom, top - middle, top - bottom
     a, b, c = ((side * side).sum(dim=1).sqrt() for side in (inner, outer, span))
@@ -140,21 +187,26 @@ def magnetic_field(rows: Tensor) -> Tensor:
 
 
 def seeder_cut(rows: Tensor) -> Tensor:
-    """In GeV. A few estimates may fall below the seeder's `minPt`."""
+    """Infer the seeder's `minPt` in GeV from one event's seeds, (seeds, 14).
+
+    This is the first percentile of their pT, since a few estimates fall below the seeder's cut.
+    """
     return _quantile(rows[:, PT], 100)
 
 
 def _quantile(values: Tensor, parts: int) -> Tensor:
-    """The value below which one of so many `parts` lies."""
+    """Find the value below which 1/`parts` of the values lie, in a way that ONNX can hold."""
     place = torch.ones_like(values, dtype=torch.long).sum(dim=0, keepdim=True) // parts
     return values.sort()[0].gather(0, place)[0]
 
 
 def _cells(rows: Tensor) -> Tensor:
+    """Number the cell of each space point, which gives (seeds, 3)."""
     x, y, z = rows[:, POINTS].reshape(-1, 3, 3).unbind(2)
     r = ((x * x + y * y).sqrt() / _CELL_R).clamp(max=_R_CELLS - 1)
     return r.long() * _Z_CELLS + (z.abs() / _CELL_Z).clamp(max=_Z_CELLS - 1).long()
 
 
 def _scalars(rows: Tensor) -> Tensor:
+    """Pick the columns that `SeedCoverage.ranges` describes."""
     return torch.stack([rows[:, ETA].abs(), rows[:, VERTEX_Z].abs(), rows[:, QUALITY]], dim=1)

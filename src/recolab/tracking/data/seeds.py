@@ -10,18 +10,32 @@ from recolab.tracking.data.tracks import PtEdge
 
 # The network's inputs, in the order in which ACTS's C++ passes them. b, m and t are the bottom,
 # middle and top space points, in mm.
-INPUTS = ("pT", "eta", "phi", *(p + axis for p in "bmt" for axis in "XYZ"), "vertexZ", "quality")
+_COORDINATES = ("bX", "bY", "bZ", "mX", "mY", "mZ", "tX", "tY", "tZ")
+INPUTS = ("pT", "eta", "phi", *_COORDINATES, "vertexZ", "quality")
 PT, ETA, PHI, VERTEX_Z, QUALITY = 0, 1, 2, 12, 13
 POINTS = slice(3, 12)
 
 
 @dataclass(frozen=True)
 class Seeds:
-    features: np.ndarray  # (seeds, 14) float32, as INPUTS
-    edge: PtEdge | None = None  # of the tracks that the CKF made of them, where those are at hand
+    """One event's seeds without their truth, which is all that a filter may see.
+
+    Attributes:
+        features: float32 (seeds, 14), with the columns pT (GeV), eta, phi; x, y and z (mm) of the
+            bottom, the middle and the top space point; vertexZ (mm) and quality.
+        edge: The pT at which the tracks end that the CKF made of these seeds, if that is known.
+    """
+
+    features: np.ndarray
+    edge: PtEdge | None = None
 
     @classmethod
     def from_array(cls, features: np.ndarray) -> Self:
+        """Make one event's seeds from an array (seeds, 14) with the columns of `features`.
+
+        Raises:
+            InputError: If the array has another shape.
+        """
         if np.shape(features)[1:] != (len(INPUTS),):
             raise InputError(
                 f"Seeds have the shape (seeds, {len(INPUTS)}), with the columns "
@@ -33,28 +47,49 @@ class Seeds:
         return len(self.features)
 
     def with_threshold(self, wanted_pt: float | np.ndarray) -> np.ndarray:
-        """(seeds, 15): the features, and the lowest wanted track pT in GeV."""
+        """Append the lowest wanted track pT to the features, which gives an array (seeds, 15).
+
+        Args:
+            wanted_pt: In GeV, one number for all seeds or one for each.
+        """
         return np.column_stack([self.features, np.full(len(self), wanted_pt, np.float32)])
 
 
 @dataclass(frozen=True)
 class LabelledSeeds:
-    """`labels` and `particles` are those of ACTS's matching script; `leads` needs no seed truth."""
+    """One event's seeds with their truth, for training and evaluation.
+
+    A particle is findable if the CKF made a good track of it. `labels`, `particles` and `pure` come
+    from the seeds' own truth. `leads` comes from the tracks that grew from the seeds.
+
+    Attributes:
+        features: float32 (seeds, 14), as in `Seeds`.
+        edge: The pT at which the event's tracks end.
+        labels: (seeds,), each seed's `Label`, as ACTS's matching script gives it.
+        particles: (seeds,), the particle with the most hits on each seed, numbered from 0.
+        pure: (seeds,), whether all of a seed's hits are that particle's.
+        leads: (pairs, 2), each a seed and a findable particle to one of whose real tracks the seed
+            led. The particle is a position in the three `findable_` arrays.
+        lead_pt: (pairs,), the highest pT among each pair's tracks, in GeV.
+        findable_eta: The eta of each findable particle's good track.
+        findable_pt: The pT of that track, in GeV.
+        findable_names: Each findable particle's `particleId` in the files.
+    """
 
     features: np.ndarray
     edge: PtEdge
     labels: np.ndarray
-    particles: np.ndarray  # the particle with the most hits on each seed, numbered from 0
-    pure: np.ndarray  # whether all of a seed's hits are that particle's
-    # (pairs, 2): a seed, and a findable particle to one of whose real tracks it led
+    particles: np.ndarray
+    pure: np.ndarray
     leads: np.ndarray
-    lead_pt: np.ndarray  # GeV, of each pair's fastest track
+    lead_pt: np.ndarray
     findable_eta: np.ndarray
     findable_pt: np.ndarray
-    findable_names: np.ndarray  # their particleId
+    findable_names: np.ndarray
 
     @property
     def seeds(self) -> Seeds:
+        """The seeds without their truth."""
         return Seeds(self.features, self.edge)
 
     @property
@@ -63,13 +98,18 @@ class LabelledSeeds:
         return self.seeds
 
     def best_by_particle(self, values: np.ndarray) -> np.ndarray:
-        """For each findable particle, the largest of `values` among the seeds that lead to it."""
+        """Find, for each findable particle, the largest value among the seeds that lead to it.
+
+        Args:
+            values: (seeds,), such as scores.
+        """
         best = np.full(len(self.findable_pt), -np.inf)
-        np.maximum.at(best, self.leads[:, 1], values[self.leads[:, 0]])
+        seeds, particles = self.leads.T
+        np.maximum.at(best, particles, values[seeds])
         return best
 
 
 def transverse_points(features: np.ndarray) -> np.ndarray:
-    """(3, seeds): the bottom, middle and top points as x + iy."""
+    """Give the seeds' bottom, middle and top points as x + iy in mm, with the shape (3, seeds)."""
     points = features[:, POINTS].astype(np.float64)
     return (points[:, 0::3] + 1j * points[:, 1::3]).T

@@ -1,4 +1,4 @@
-"""What tracks a solver was trained on, and whether an event's are like them."""
+"""What tracks a solver was trained on, and whether an event's tracks are out of that domain."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,23 +18,42 @@ from recolab.tracking.data.tracks import (
 FEW_TRACKS = 10  # an event with fewer says little of its chain
 ACTS_MIN_MEASUREMENTS = 7
 MEDIAN_ERRORS = 1.5  # three standard errors of a median's rank, over the root of the tracks
-SLACK = 0.05
+SLACK = 0.05  # relative, by which a median may lie beyond its limits
 _LEVELS = np.linspace(0, 1, 21)
 
 
 @dataclass(frozen=True)
 class TrackCoverage:
-    quantiles: dict[str, list[float]]  # of each trait of the good tracks, at `_LEVELS`
+    """A summary of the good tracks that a solver was trained on, which its checkpoint stores.
+
+    Attributes:
+        quantiles: The quantiles, in steps of 5%, of three traits of the tracks: the number of
+            measurements, ndf for each measurement, and chi2/ndf.
+    """
+
+    quantiles: dict[str, list[float]]
 
     @classmethod
     def of(cls, events: Iterable[LabelledTracks]) -> Self | None:
+        """Summarise the good tracks of these events. If there are none, return None."""
         good = np.concatenate([event.tracks.features[event.findable] for event in events])
         if not len(good):
             return None
-        return cls({name: np.quantile(v, _LEVELS).tolist() for name, v in _traits(good).items()})
+        traits = _traits(good)
+        return cls({name: np.quantile(values, _LEVELS).tolist() for name, values in traits.items()})
 
     def mismatch(self, selected: np.ndarray) -> str:
-        """How the features of an event's selected tracks differ from the training's, if they do."""
+        """Say how an event's selected tracks differ from the training's, if they do.
+
+        They differ if the median of a trait lies outside the training's middle half, which is
+        widened for small events.
+
+        Args:
+            selected: The features of the tracks that the solver selected, (tracks, 8).
+
+        Returns:
+            Words that name the first such trait; or "" if there is none, or under ten tracks.
+        """
         if len(selected) < FEW_TRACKS:
             return ""
         # The training's middle half, widened for the median's error.
@@ -43,27 +62,44 @@ class TrackCoverage:
             low, usual, high = np.interp(
                 [0.5 - half, 0.5, 0.5 + half], _LEVELS, self.quantiles[name]
             )
-            if not (1 - SLACK) * low <= (median := np.median(values)) <= (1 + SLACK) * high:
+            median = np.median(values)
+            if not (1 - SLACK) * low <= median <= (1 + SLACK) * high:
                 return f"their median {name} is {median:.3g}, and the training's was {usual:.3g}"
         return ""
 
     @property
     def shortest(self) -> float:
-        """Only `min_measurements` below the training's lets shorter tracks through."""
+        """The fewest measurements with which the cleaner may judge a track.
+
+        That is the training's fewest, or ACTS's usual cut of 7 if that is lower.
+        """
         return min(self.quantiles["number of measurements"][0], ACTS_MIN_MEASUREMENTS)
 
 
 def count_short(tracks: Tracks, min_measurements: int) -> int:
+    """Count the tracks that have fewer than `min_measurements` measurements."""
     return int(np.count_nonzero(tracks.features[:, MEASUREMENTS] < min_measurements))
 
 
 def check_event(tracks: Tracks, min_measurements: int) -> None:
+    """Apply `check_lengths` to one event, if it has ten tracks or more."""
     if len(tracks) >= FEW_TRACKS:
         check_lengths(count_short(tracks, min_measurements), len(tracks), min_measurements)
 
 
 def check_lengths(short: int, total: int, min_measurements: int) -> None:
-    """Refuse a cut that leaves no track, or that costs most of them without being the user's."""
+    """Refuse a cut on the number of measurements that would drop most of the tracks.
+
+    A cut above ACTS's usual 7 was the user's own choice, and is refused only if it leaves no track.
+
+    Args:
+        short: The number of tracks below the cut.
+        total: The number of all tracks.
+        min_measurements: The cut.
+
+    Raises:
+        SettingError: If the cut is refused.
+    """
     if short > total / 2 and (short == total or min_measurements <= ACTS_MIN_MEASUREMENTS):
         raise SettingError(
             f"{short} of {total} tracks have fewer measurements than model.min_measurements="
@@ -73,7 +109,7 @@ def check_lengths(short: int, total: int, min_measurements: int) -> None:
 
 
 def _traits(features: np.ndarray) -> dict[str, np.ndarray]:
-    """These follow the number of layers, their kind, and how well their errors are known."""
+    """Compute the traits, which follow a detector's layers: their number, kind and errors."""
     rows = features.astype(np.float64)
     return {
         "number of measurements": rows[:, MEASUREMENTS],

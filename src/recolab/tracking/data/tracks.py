@@ -17,28 +17,56 @@ WRITER_PT_MIN = 1.0  # GeV; by default, CsvTrackWriter leaves out the tracks bel
 
 
 class Label(IntEnum):
+    """ACTS's truth label of a track or a seed.
+
+    A particle's best candidate is good, and its other real ones are duplicates. A fake candidate
+    has too few hits of any one particle.
+    """
+
     FAKE = 0
     DUPLICATE = 1
     GOOD = 2
 
 
 class PtEdge(NamedTuple):
-    """Where a file's tracks end, and whether the CKF may have found some that were not written."""
+    """The pT at which the tracks of one file end, and whether the file may lack slower ones.
 
-    lowest: float  # GeV; infinite without a track
+    Attributes:
+        lowest: The lowest track pT in GeV; infinite for a file without a track.
+        is_writers: Whether this edge may be the cut of ACTS's CsvTrackWriter, so that the CKF may
+            have found slower tracks that were not written.
+    """
+
+    lowest: float
     is_writers: bool
 
 
 @dataclass(frozen=True)
 class Tracks:
-    """All that a solver may see. As in ACTS's CSV, the hits include outliers."""
+    """One event's track candidates without their truth, which is all that a solver may see.
 
-    features: np.ndarray  # (tracks, 8) float32, as INPUTS
+    Attributes:
+        features: float32 (tracks, 8), with the columns nStates, nMeasurements, nOutliers, nHoles,
+            ndf, chi2/ndf, eta and phi.
+        hits: Each track's hits. As in ACTS's CSV files, they include outliers.
+    """
+
+    features: np.ndarray
     hits: HitLists
 
     @classmethod
     def from_arrays(cls, features: np.ndarray, hit_ids: np.ndarray, lengths: np.ndarray) -> Self:
-        """`hit_ids` has the first track's `lengths[0]` hits, then the next track's, and so on."""
+        """Make one event's tracks from plain arrays.
+
+        Args:
+            features: (tracks, 8), with the columns of the attribute `features`.
+            hit_ids: Any integer ids: the first track's hits from the innermost on, then the next
+                track's, and so on.
+            lengths: (tracks,), how many of the `hit_ids` each track has.
+
+        Raises:
+            InputError: If the shapes do not fit one another.
+        """
         shape = (len(lengths), len(INPUTS))
         if np.shape(features) != shape:
             raise InputError(f"The features must have the shape {shape}, not {np.shape(features)}.")
@@ -50,25 +78,43 @@ class Tracks:
 
 @dataclass(frozen=True)
 class LabelledTracks:
+    """One event's track candidates with their truth, for training and evaluation.
+
+    Attributes:
+        tracks: The candidates.
+        pt: (tracks,), each track's pT in GeV.
+        edge: The pT at which the file's tracks end.
+        labels: (tracks,), each track's `Label`.
+        particles: (tracks,), the particle with the most hits on each track, numbered from 0.
+        names: (particles,), each particle's `particleId` in the file.
+        seed_ids: (tracks,), the `seed_id` of the seed that each track grew from.
+        raw_hits: The hits of one track after another, with ACTS's own ids, which the event's other
+            files share.
+        raw_lengths: (tracks,), how many of the `raw_hits` each track has.
+    """
+
     tracks: Tracks
-    pt: np.ndarray  # GeV
+    pt: np.ndarray
     edge: PtEdge
     labels: np.ndarray
-    particles: np.ndarray  # the particle with the most hits on each track, numbered from 0
-    names: np.ndarray  # each particle's particleId
+    particles: np.ndarray
+    names: np.ndarray
     seed_ids: np.ndarray
-    raw_hits: np.ndarray  # ACTS's own ids, which other files of the event share
+    raw_hits: np.ndarray
     raw_lengths: np.ndarray
 
     @cached_property
     def best(self) -> np.ndarray:
-        """Whether each track has a good track's hits. Its label may differ by rounding alone."""
+        """Whether each track is real and has exactly the hits of a good track.
+
+        Which of such copies ACTS labels good depends on rounding alone.
+        """
         content = self.tracks.hits.content_ids()
         return np.isin(content, content[self.labels == Label.GOOD]) & (self.labels != Label.FAKE)
 
     @cached_property
     def findable(self) -> np.ndarray:
-        """The good track of each particle that has one."""
+        """The position of the good track of each particle that has one."""
         good = np.flatnonzero(self.labels == Label.GOOD)
         return good[np.unique(self.particles[good], return_index=True)[1]]
 

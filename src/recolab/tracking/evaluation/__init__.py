@@ -1,1 +1,1 @@
-"""Each model beside its baselines, on files and inside ACTS."""
+"""The evaluators, which set a model beside its baselines, on files and inside ACTS."""

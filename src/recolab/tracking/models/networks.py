@@ -1,4 +1,4 @@
-"""Networks from an event's rows to their scores, as ACTS's C++ calls them."""
+"""Networks that map an event's rows to their scores, which is how ACTS's C++ calls them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.sparse.onnx.graph import Value
@@ -22,7 +23,10 @@ INPUT_LIMIT = 1e5  # beyond any real input, and small enough that products stay 
 
 
 def perceptron(widths: Sequence[int], activation: Callable[[], nn.Module]) -> nn.Sequential:
-    """From `widths[0]` inputs through the other widths to one output."""
+    """Build linear layers from `widths[0]` inputs through the other widths to one output.
+
+    Every layer but the last is followed by a new `activation()`.
+    """
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), activation()]
@@ -30,10 +34,19 @@ def perceptron(widths: Sequence[int], activation: Callable[[], nn.Module]) -> nn
 
 
 class RowNetwork(nn.Module):
-    """Raw rows (batch, `width`) to scores (batch, 1) in (0, 1], with all scaling inside.
+    """A network from raw rows (batch, `width`) to scores (batch, 1), with all scaling inside.
 
-    A subclass may `derive` other features, and may add to the `bounded_logits` of its `layers`.
-    Columns beyond `width` are for the subclasses that want them.
+    A row is bounded, turned into features by `derive`, standardised, and passed through `layers`,
+    which give a logit. The score is the sigmoid of that logit, after a shift that `calibrate` sets.
+    Columns beyond `width` are ignored, unless a subclass wants them.
+
+    Args:
+        width: The number of input columns.
+        derived_width: The number of features that `derive` makes of them.
+        layers: From the standardised features to one logit.
+
+    Attributes:
+        temperature: The logits are divided by this before the sigmoid.
     """
 
     mean: Tensor
@@ -50,38 +63,45 @@ class RowNetwork(nn.Module):
         self.register_buffer("shift", torch.zeros(()))
 
     def derive(self, rows: Tensor) -> Tensor:
+        """Compute the features (batch, `derived_width`) from rows. By default they are the rows."""
         return rows
 
     def standardised(self, rows: Tensor) -> Tensor:
+        """Compute the features of rows, less their mean and over their spread in training."""
         return (self.derive(rows) - self.mean) / self.spread
 
     def bounded_logits(self, rows: Tensor) -> Tensor:
+        """Compute the logits (batch, 1) of rows that are cut to `width` and `bounded`."""
         return self.layers(self.standardised(rows))
 
     def logits(self, rows: Tensor) -> Tensor:
-        """(batch, 1), before calibration: what the losses see."""
+        """Compute the logits (batch, 1) of raw rows, before calibration, as the losses see them."""
         return self.bounded_logits(bounded(rows[:, : self.width]))
 
     def stages(self, rows: Tensor) -> list[Tensor]:
-        """The logits of each step of a network that has several. The last are `logits`."""
+        """Compute the logits after each stage of the network. The last are those of `logits`."""
         return [self.logits(rows)]
 
+    @override
     def forward(self, rows: Tensor) -> Tensor:
         return self.scores_of(self.logits(rows))
 
     def scores_for_acts(self, rows: Tensor) -> Tensor:
-        """The scores for ACTS's selection, which may need another cut than ours."""
+        """Compute the scores (batch, 1) for ACTS's selection, which may need its own cut."""
         return self(rows)
 
     def scores_of(self, logits: Tensor) -> Tensor:
+        """Turn logits into calibrated scores, from 1e-6 to 1."""
         return torch.sigmoid(logits / self.temperature + self.shift).clamp(LOWEST_SCORE, 1.0)
 
     @torch.inference_mode()
     def score(self, rows: np.ndarray) -> np.ndarray:
+        """Compute the scores (batch,) of a NumPy array of rows, without gradients."""
         return self(self.tensor(rows))[:, 0].cpu().numpy()
 
     @torch.inference_mode()
     def raw_logits(self, rows: np.ndarray) -> np.ndarray:
+        """Compute the `logits` (batch,) of a NumPy array of rows, without gradients."""
         return self.logits(self.tensor(rows))[:, 0].cpu().numpy()
 
     def write_onnx(self, rows: Value) -> Value:
@@ -89,10 +109,11 @@ class RowNetwork(nn.Module):
         return record(self, (rows, self.mean.new_ones(2, self.width)))
 
     def tensor(self, rows: np.ndarray) -> Tensor:
+        """Copy an array to a float32 tensor on the network's device."""
         return torch.tensor(rows, dtype=torch.float32, device=self.mean.device)
 
     def fit_scaling(self, rows: np.ndarray) -> None:
-        """Standardise by these rows. The network reads their first `width` columns."""
+        """Set the mean and the spread that standardise the features, from a sample of raw rows."""
         features = self.derive(bounded(self.tensor(rows[:, : self.width])))
         # A few straight seeds with a huge pT would otherwise squeeze all others into one value.
         low, high = features.quantile(features.new_tensor([0.01, 0.99]), dim=0)
@@ -102,21 +123,32 @@ class RowNetwork(nn.Module):
         self.spread.copy_(torch.where(spread > LEAST_SPREAD, spread, 1.0))
 
     def calibrate(self, logit: float, score: float) -> None:
-        """From now on, a row with this `logit` gets this `score`."""
+        """Shift all scores, so that from now on a row with this `logit` gets this `score`."""
         self.shift.fill_(math.log(score / (1 - score)) - logit / self.temperature)
 
 
 def bounded(rows: Tensor) -> Tensor:
+    """Replace NaN by 0, and clip all values to within ±100,000."""
     return rows.nan_to_num().clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
 
 def acts_network(width: int, hidden: Sequence[int]) -> RowNetwork:
-    """ACTS's own architecture: the raw inputs, standardised, and ReLU layers."""
+    """Build ACTS's own architecture: `width` standardised inputs, and `hidden` layers with ReLU."""
     return RowNetwork(width, width, perceptron([width, *hidden], nn.ReLU))
 
 
 class OnnxNetwork:
-    """Any ONNX file with ACTS's interface, such as the two that ACTS ships."""
+    """A ranker that is an ONNX file with ACTS's interface, such as the two that ACTS ships.
+
+    It runs in ONNX Runtime, on one thread of the CPU.
+
+    Args:
+        file: The file, which must map float32 (batch, `width`) to (batch, 1).
+        width: 8 for tracks, and 14 for seeds.
+
+    Raises:
+        InputError: If the file is damaged, or has another interface.
+    """
 
     def __init__(self, file: Path, width: int) -> None:
         options = onnxruntime.SessionOptions()
@@ -127,10 +159,7 @@ class OnnxNetwork:
             raise InputError(f"{file} is cut off, or is not an ONNX model: {error}") from error
         self.file = file
         inputs, output = self.session.get_inputs(), self.session.get_outputs()[0]
-        shapes = [
-            [size if isinstance(size, int) else "batch" for size in node.shape]
-            for node in (*inputs, output)
-        ]
+        shapes = [_named_shape(node.shape) for node in (*inputs, output)]
         if shapes != [["batch", width], ["batch", 1]] or inputs[0].type != "tensor(float)":
             raise InputError(
                 f"{file} maps {inputs[0].type} {shapes[:-1]} to {shapes[-1]}, and this experiment "
@@ -139,8 +168,13 @@ class OnnxNetwork:
         self.input_name, self.width = inputs[0].name, width
 
     def score(self, rows: np.ndarray) -> np.ndarray:
+        """Compute the scores (batch,) of float32 rows. Columns beyond `width` are ignored."""
         inputs = {self.input_name: np.ascontiguousarray(rows[:, : self.width])}
         return self.session.run(None, inputs)[0][:, 0]
+
+
+def _named_shape(shape: Sequence[int | str | None]) -> list[int | str]:
+    return [size if isinstance(size, int) else "batch" for size in shape]
 
 
 Ranker = RowNetwork | OnnxNetwork

@@ -24,7 +24,7 @@ Rows: TypeAlias = str | Path | pd.DataFrame  # one event: its file, or the same 
 TRACK_STEMS = ("tracks_ckf", "CKFtracks")
 SEED_STEMS = ("seed",)
 
-# Its form changed in v41, so it is only ever compared.
+# The form of a particle's id changed in ACTS v41, so it is kept as text.
 PARTICLE = Column("particleId", numeric=False)
 LABEL = Column("good/duplicate/fake", numeric=False)
 
@@ -42,7 +42,15 @@ _SIGNATURES = {
 
 
 def find_events(path: str | Path, stems: Sequence[str]) -> list[Path]:
-    """One file for each event in a folder or glob; or the file itself, whatever its name."""
+    """List one file for each event.
+
+    Args:
+        path: A folder or a glob, in which the files `…-<stem>.csv` count; or one file of any name.
+        stems: The kinds of file to look for, such as `SEED_STEMS`.
+
+    Raises:
+        InputError: If there is no such file, or if one event has files of two of the `stems`.
+    """
     try:
         files = find_files(path, [f"-{stem.lower()}.csv" for stem in stems])
     except InputError as error:
@@ -64,7 +72,14 @@ def find_events(path: str | Path, stems: Sequence[str]) -> list[Path]:
 def read_each(
     files: Sequence[Path], read: Callable[[Path], Event], read_log: ReadLog
 ) -> Iterator[tuple[Path, Event]]:
-    """Each file with its event, less those that `read_log` skips."""
+    """Read one file after another, with a progress bar.
+
+    Yields:
+        Each file with what `read` makes of it, but for the bad files that `read_log` skips.
+
+    Raises:
+        InputError: If a file is bad and `read_log` does not skip, or if all files are bad.
+    """
     usable = 0
     for file in progress(files, "Reading events"):
         events = []
@@ -77,28 +92,43 @@ def read_each(
 
 
 def event_name(file: Path) -> str:
+    """Give the part of a file's name before its stem, such as "event000000007"."""
     return file.stem.rpartition("-")[0] or file.stem
 
 
 def event_number(file: Path) -> int | None:
+    """Read the event's number from a file's name, or return None if the name has none."""
     found = re.search(r"event(\d+)$", event_name(file))
     return int(found[1]) if found else None
 
 
 def partner(file: Path, stems: Sequence[str]) -> Path | None:
-    """The same event's file of another kind, if it lies beside `file`."""
+    """Find beside `file` the same event's file with the first of `stems` that exists, or None."""
     siblings = (file.with_name(f"{event_name(file)}-{stem}{file.suffix}") for stem in stems)
     return next((sibling for sibling in siblings if sibling.is_file()), None)
 
 
 def fingerprint(file: Path) -> str:
-    """Recognises an event after its file was renamed or moved."""
+    """Hash a file's first 64 KiB, by which its event is recognised after a renaming or a move."""
     return hashlib.sha256(head(file)).hexdigest()[:12]
 
 
 def read_rows(source: Rows, key: str, columns: Sequence[Column]) -> pd.DataFrame:
-    """Full rows. A file's are indexed by line, and come in the order of ACTS's container, on which
-    ties depend. A DataFrame's keep their order. `attrs["source"]` names them in errors.
+    """Read these columns of one event's table, in which no cell may be empty.
+
+    Args:
+        source: The event's CSV file, or a DataFrame with its columns.
+        key: The column that numbers a file's rows, such as "track_id". A DataFrame needs none.
+        columns: The other columns to read.
+
+    Returns:
+        The rows. A file's are indexed by line number and sorted by `key`, which is the order of
+        ACTS's container, on which ties depend. A DataFrame's keep their order. `attrs["source"]`
+        has the words that name a row in error messages.
+
+    Raises:
+        InputError: If the file is no CSV file, is cut off, lacks a column or a cell, or has a `key`
+            twice.
     """
     if isinstance(source, pd.DataFrame):
         return full_rows(read_table(source, columns), "<DataFrame>, row")
@@ -123,12 +153,20 @@ def read_rows(source: Rows, key: str, columns: Sequence[Column]) -> pd.DataFrame
 
 
 def as_features(rows: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """Turn the named columns into a float32 array (rows, names), with infinities made finite."""
     values = rows[list(names)].to_numpy(np.float64).clip(-LARGEST_VALUE, LARGEST_VALUE)
     return np.ascontiguousarray(values, np.float32)
 
 
 def parse_hits(rows: pd.DataFrame, column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """The ids in cells like `[12,40,77,]`, one row after another, and how many each row has."""
+    """Parse a column of hit lists, whose cells read like `[12,40,77,]`.
+
+    Returns:
+        The hit ids of one row after another, and how many ids each row has.
+
+    Raises:
+        InputError: If a cell is no such list.
+    """
     cells = rows[column.name].str.replace(r"\b\s+\b", ",", regex=True)  # as NumPy prints them
     cells = cells.str.replace(r"\s", "", regex=True)
     _refuse(rows, cells[~cells.str.fullmatch(r"\[(\d{1,18},)*\d{0,18}\]")], "a hit list")
@@ -141,6 +179,11 @@ def parse_hits(rows: pd.DataFrame, column: Column) -> tuple[np.ndarray, np.ndarr
 
 
 def parse_labels(rows: pd.DataFrame) -> np.ndarray:
+    """Turn the words in the column `good/duplicate/fake` into the int8 values of `Label`.
+
+    Raises:
+        InputError: If a cell has another word.
+    """
     words = rows[LABEL.name]
     labels = words.str.upper().map({label.name: label.value for label in Label})
     _refuse(rows, words[labels.isna()], "good, duplicate or fake")
@@ -148,7 +191,11 @@ def parse_labels(rows: pd.DataFrame) -> np.ndarray:
 
 
 def without_lines(file: Path, lines: np.ndarray) -> bytes:
-    """The file, byte for byte, less those lines."""
+    """Return a file's content, byte for byte, but for the `lines` with these numbers, from 1.
+
+    Raises:
+        InputError: If a quoted cell runs over two lines, so that rows and lines do not match.
+    """
     dropped, text = set(lines.tolist()), file.read_bytes().splitlines(keepends=True)
     for number, line in enumerate(text, 1):
         if line.count(b'"') % 2:  # rows and lines would no longer match
@@ -157,6 +204,7 @@ def without_lines(file: Path, lines: np.ndarray) -> bytes:
 
 
 def head(file: Path) -> bytes:
+    """Read a file's first 64 KiB, or raise an `InputError` that says why it cannot be read."""
     try:
         with file.open("rb") as content:
             return content.read(1 << 16)
@@ -165,7 +213,15 @@ def head(file: Path) -> bytes:
 
 
 def full_rows(rows: pd.DataFrame, source: str) -> pd.DataFrame:
-    """`rows`, unless a cell is empty. `source` comes before a row's index in errors."""
+    """Check that no cell is empty, and return `rows` with `source` noted in its `attrs`.
+
+    Args:
+        rows: The table.
+        source: The words before a row's index in error messages, such as "seeds.csv, line".
+
+    Raises:
+        InputError: If a cell is empty or NaN.
+    """
     empty = rows.isna()
     for name in rows.select_dtypes(exclude="number"):
         empty[name] |= rows[name] == ""

@@ -20,18 +20,36 @@ _MOMENTUM = ("px", "py", "pz")
 
 
 class Particles(NamedTuple):
+    """One event's simulated particles.
+
+    Attributes:
+        ids: Each particle's ACTS barcode, as its five parts.
+        eta: Each particle's pseudorapidity.
+        pt: Each particle's pT, in GeV.
+    """
+
     ids: list[tuple[int, ...]]
     eta: np.ndarray
-    pt: np.ndarray  # GeV
+    pt: np.ndarray
 
     def among(self, names: Iterable[str]) -> np.ndarray:
-        """Whether each is one of these values of a track file's `particleId`."""
+        """Tell for each particle whether it is among `names`, a track file's `particleId`s."""
         found = {tuple(map(int, re.findall(r"\d+", name))) for name in names}
         return np.array([particle in found for particle in self.ids], bool)
 
 
 def read_particles(file: Path, min_pt: float = 0.0, max_eta: float = np.inf) -> Particles:
-    """The charged ones within those cuts. A file of selected particles has had its own cuts."""
+    """Read the charged particles from one event's file of ACTS's CsvParticleWriter.
+
+    Args:
+        file: The file. If it is a `particles_selected` file, which has had ACTS's own cuts, the two
+            cuts below are not applied.
+        min_pt: The lowest pT, in GeV.
+        max_eta: The largest |eta|.
+
+    Raises:
+        InputError: If the file cannot be read, or lacks a column or a cell.
+    """
     is_packed = b"subpart" not in files.head(file).lower()
     names = ["particle_id"] if is_packed else [f"particle_id_{part}" for part in _ID_BITS]
     columns = [*(Column(name, numeric=False) for name in names), *map(Column, (*_MOMENTUM, "q"))]
@@ -48,10 +66,13 @@ def read_particles(file: Path, min_pt: float = 0.0, max_eta: float = np.inf) -> 
         ids = [tuple(int(cell.removesuffix(".0")) for cell in row) for row in cells]
     except ValueError as error:
         raise InputError(f"{file} has a particle id that is no whole number.") from error
-    return Particles([_unpack(*row) for row in ids] if is_packed else ids, eta[wanted], pt[wanted])
+    if is_packed:
+        ids = [_unpack(number) for (number,) in ids]
+    return Particles(ids, eta[wanted], pt[wanted])
 
 
 def _unpack(number: int) -> tuple[int, ...]:
+    """Split a barcode from before ACTS v44 into its five parts."""
     ends = np.cumsum(list(_ID_BITS.values())).tolist()
     return tuple(
         (number >> (64 - end)) % (1 << bits)

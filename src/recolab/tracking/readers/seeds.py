@@ -10,7 +10,7 @@ import pandas as pd
 from recolab.errors import InputError
 from recolab.sources.tables import Column
 from recolab.tracking.data.seeds import INPUTS, PHI, LabelledSeeds, Seeds, transverse_points
-from recolab.tracking.data.tracks import ETA, Label, LabelledTracks
+from recolab.tracking.data.tracks import Label, LabelledTracks
 from recolab.tracking.readers import files
 from recolab.tracking.readers.tracks import read_edge, read_labelled_tracks
 
@@ -27,22 +27,41 @@ _RERUN = f"Run ACTS again with CkfConfig(seedDeduplication=False). {_REWRITE}"
 
 
 def read_seeds(source: files.Rows | np.ndarray) -> Seeds:
-    """One event, from its file (by rising `seed_id`), a DataFrame or a (seeds, 14) array.
+    """Read one event's seeds. No truth is needed.
 
-    No truth is needed. A track file beside the seeds' tells down to which pT they are wanted.
+    Args:
+        source: The event's file from ACTS's CsvSeedWriter, whose seeds then count by rising
+            `seed_id`; a DataFrame with that file's columns; or an array (seeds, 14). A track file
+            beside the seed file tells down to which pT tracks are wanted.
+
+    Raises:
+        InputError: If the input is damaged or lacks a column, or if a failed estimate has shifted
+            the file's rows against one another.
     """
-    return Seeds.from_array(source) if isinstance(source, np.ndarray) else read_seed_rows(source)[0]
+    if isinstance(source, np.ndarray):
+        return Seeds.from_array(source)
+    seeds, _ = read_seed_rows(source)
+    return seeds
 
 
 def read_seed_rows(
     source: files.Rows, track_stems: Sequence[str] = files.TRACK_STEMS
 ) -> tuple[Seeds, pd.DataFrame]:
+    """Read one event's seeds as `read_seeds` does, and return the table's rows too.
+
+    Args:
+        source: The event's seed file, or a DataFrame with its columns.
+        track_stems: The names under which to look for the event's track file.
+
+    Returns:
+        The seeds, and their rows in the same order, as `files.read_rows` gives them.
+    """
     if isinstance(source, pd.DataFrame):
         rows = files.read_rows(source, "seed_id", _COLUMNS[:-1])
         return Seeds(files.as_features(rows, INPUTS)), rows
     file = Path(source).expanduser()
     rows = files.read_rows(file, "seed_id", _COLUMNS)
-    files.parse_hits(rows, _HITS)
+    files.parse_hits(rows, _HITS)  # only to refuse a file that is cut off
     features, edge = _features(rows, file), None
     if (track_file := files.partner(file, track_stems)) is not None:
         with suppress(InputError):  # the seeds are sound, and without an edge more of them stay
@@ -51,32 +70,44 @@ def read_seed_rows(
 
 
 def read_labelled_seeds(file: Path, track_stems: Sequence[str]) -> LabelledSeeds:
+    """Read one event's seeds with their truth, which comes in part from the track file beside them.
+
+    Args:
+        file: The event's seed file.
+        track_stems: The names under which to look for the track file.
+
+    Raises:
+        InputError: If either file is missing or damaged, or if the tracks' `seed_id`s do not point
+            at these seeds, as after ACTS's seed de-duplication.
+    """
     rows = files.read_rows(file, "seed_id", [*_COLUMNS, files.PARTICLE, files.LABEL])
     features, track_file = _features(rows, file), find_tracks(file, track_stems)
     event = read_labelled_tracks(track_file)
     origins = _origins(rows, event, file, track_file)
 
     findable = event.findable
-    number = pd.Index(event.particles[findable]).get_indexer(pd.Index(event.particles))
-    real = (event.labels != Label.FAKE) & (number >= 0)
+    # For each track, its particle's position among the findable ones, or -1.
+    owners = pd.Index(event.particles[findable]).get_indexer(pd.Index(event.particles))
+    real = (event.labels != Label.FAKE) & (owners >= 0)
     particles = pd.factorize(rows[files.PARTICLE.name])[0]
     written = files.parse_labels(rows)
-    leads = pd.Series(event.pt[real]).groupby([origins[real], number[real]]).max()
+    leads = pd.Series(event.pt[real]).groupby([origins[real], owners[real]]).max()
     return LabelledSeeds(
-        features,
-        event.edge,
-        match_labels(written, particles, origins[findable]),
-        particles,
-        written != Label.FAKE,
-        leads.index.to_frame().to_numpy(np.int64),
-        leads.to_numpy(),
-        event.tracks.features[findable, ETA],
-        event.pt[findable],
-        event.names[event.particles[findable]],
+        features=features,
+        edge=event.edge,
+        labels=match_labels(written, particles, origins[findable]),
+        particles=particles,
+        pure=written != Label.FAKE,
+        leads=leads.index.to_frame().to_numpy(np.int64),
+        lead_pt=leads.to_numpy(),
+        findable_eta=event.findable_eta,
+        findable_pt=event.pt[findable],
+        findable_names=event.names[event.particles[findable]],
     )
 
 
 def find_tracks(seed_file: Path, stems: Sequence[str]) -> Path:
+    """Find the track file beside a seed file, or raise an `InputError` that names it."""
     found = files.partner(seed_file, stems)
     if found is None:
         missing = seed_file.with_name(f"{files.event_name(seed_file)}-{stems[0]}.csv")
@@ -85,7 +116,15 @@ def find_tracks(seed_file: Path, stems: Sequence[str]) -> Path:
 
 
 def match_labels(written: np.ndarray, particles: np.ndarray, good: np.ndarray) -> np.ndarray:
-    """The seeds that good tracks came from are good; a particle without one has only fakes."""
+    """Label seeds as ACTS's matching script does: the seeds that good tracks grew from are good.
+
+    Other real seeds are duplicates, and all seeds of a particle without a good seed are fakes.
+
+    Args:
+        written: Each seed's `Label` in the seed file.
+        particles: Each seed's particle.
+        good: The positions of the seeds that good tracks grew from.
+    """
     labels = np.minimum(written, np.int8(Label.DUPLICATE))
     labels[good] = Label.GOOD
     labels[~np.isin(particles, particles[good])] = Label.FAKE
@@ -93,8 +132,9 @@ def match_labels(written: np.ndarray, particles: np.ndarray, good: np.ndarray) -
 
 
 def _features(rows: pd.DataFrame, file: Path) -> np.ndarray:
-    """After a failed estimate, the writer of `addSeeding` gives each seed the next one's estimate.
+    """Take the features from the rows, and refuse a file whose estimates are shifted.
 
+    After a failed estimate, the writer of `addSeeding` gives each seed the next seed's estimate.
     That shows in phi, which is the tangent at the bottom point to the circle through all three.
     """
     features = files.as_features(rows, INPUTS)
@@ -116,20 +156,21 @@ def _features(rows: pd.DataFrame, file: Path) -> np.ndarray:
 
 
 def _origins(rows: pd.DataFrame, event: LabelledTracks, file: Path, track_file: Path) -> np.ndarray:
-    """The position of each track's seed, once the hits have shown that the ids are right."""
+    """Find the position of each track's seed, and check by the hits that the ids are right."""
     hits, lengths = files.parse_hits(rows, _HITS)
     origins = pd.Index(rows["seed_id"]).get_indexer(pd.Index(event.seed_ids))
     on_seeds = pd.MultiIndex.from_arrays([np.repeat(np.arange(len(rows)), lengths), hits])
     tracks = np.repeat(np.arange(len(origins)), event.raw_lengths)
 
     def shared(step: int) -> np.ndarray:
-        """The hits that each track has in common with the seed `step` rows after its own."""
+        """Count the hits that each track shares with the seed `step` rows after its own."""
         on_tracks = pd.MultiIndex.from_arrays([origins[tracks] + step, event.raw_hits])
         return np.bincount(tracks[on_tracks.isin(on_seeds)], minlength=len(origins))
 
     own, known = shared(0), np.count_nonzero(origins >= 0)
     wrong = f"seed_id in {track_file} does not point at {file.name}"
-    if (touching := np.count_nonzero(own)) < LEAST_SHARE_ON_SEED * known:
+    touching = np.count_nonzero(own)
+    if touching < LEAST_SHARE_ON_SEED * known:
         raise InputError(
             f"{wrong}: only {touching} of {known} tracks share a hit with their seed. Seed "
             f"de-duplication or a failed estimate causes this. {_RERUN}"
@@ -142,7 +183,8 @@ def _origins(rows: pd.DataFrame, event: LabelledTracks, file: Path, track_file: 
     # Neighbouring seeds often share hits, so a shift by one row passes the test above.
     overlaps = pd.DataFrame({0: own, 1: shared(1), -1: shared(-1)}).groupby(origins).max()
     for step in (1, -1):
-        if (first := _shifted_from(overlaps[0].to_numpy(), overlaps[step].to_numpy())) is not None:
+        first = _shifted_from(overlaps[0].to_numpy(), overlaps[step].to_numpy())
+        if first is not None:
             raise InputError(
                 f"{wrong}: from {rows['seed_id'].iloc[overlaps.index[first]]} on, the tracks have "
                 f"the hits of a neighbouring row, as when a failed estimate shifted it. {_REWRITE}"
@@ -151,7 +193,11 @@ def _origins(rows: pd.DataFrame, event: LabelledTracks, file: Path, track_file: 
 
 
 def _shifted_from(own: np.ndarray, neighbours: np.ndarray) -> int | None:
-    """From which followed seed to the last the tracks fit a neighbour better than chance allows."""
+    """Find the seed from which on the tracks fit a neighbouring row better than chance allows.
+
+    Both arrays have a number for each seed that has tracks: the most hits that one of these tracks
+    shares with that seed, and with its neighbour.
+    """
     if not len(own):
         return None
     gains = np.cumsum((neighbours - own)[::-1])[::-1]

@@ -1,4 +1,4 @@
-"""Reading the CKF's tracks."""
+"""Reading the tracks of ACTS's track finder, the combinatorial Kalman filter (CKF)."""
 
 from pathlib import Path
 
@@ -25,38 +25,59 @@ _FEW_GAPS = 0.005  # of the ids: rounding at a cut that the CKF and the writer s
 
 
 def read_tracks(source: files.Rows) -> Tracks:
-    """One event, from its file (by rising `track_id`) or a DataFrame. No truth is needed."""
+    """Read one event's track candidates. No truth is needed.
+
+    Args:
+        source: The event's file from ACTS's CsvTrackWriter, whose tracks then count by rising
+            `track_id`; or a DataFrame with that file's columns.
+
+    Raises:
+        InputError: If the input is damaged or lacks a column.
+    """
     return read_track_rows(source)[0]
 
 
 def read_track_rows(source: files.Rows) -> tuple[Tracks, pd.DataFrame]:
+    """Read one event's tracks as `read_tracks` does, and their rows, in the same order."""
     rows = files.read_rows(source, "track_id", _COLUMNS)
-    return Tracks.from_arrays(files.as_features(rows, INPUTS), *files.parse_hits(rows, _HITS)), rows
+    hits, lengths = files.parse_hits(rows, _HITS)
+    return Tracks.from_arrays(files.as_features(rows, INPUTS), hits, lengths), rows
 
 
 def read_labelled_tracks(file: Path) -> LabelledTracks:
+    """Read one event's track file with its truth, by rising `track_id`."""
     rows = files.read_rows(file, "track_id", _COLUMNS + _LABELLING_COLUMNS)
     hits, lengths = files.parse_hits(rows, _HITS)
     particles, names = pd.factorize(rows[files.PARTICLE.name].to_numpy(object))
     return LabelledTracks(
-        Tracks.from_arrays(files.as_features(rows, INPUTS), hits, lengths),
-        files.as_features(rows, ["pT"])[:, 0],
-        _edge(rows, file),
-        files.parse_labels(rows),
-        particles,
-        names,
-        rows["seed_id"].to_numpy(np.int64),
-        hits,
-        lengths,
+        tracks=Tracks.from_arrays(files.as_features(rows, INPUTS), hits, lengths),
+        pt=files.as_features(rows, ["pT"])[:, 0],
+        edge=_edge(rows, file),
+        labels=files.parse_labels(rows),
+        particles=particles,
+        names=names,
+        seed_ids=rows["seed_id"].to_numpy(np.int64),
+        raw_hits=hits,
+        raw_lengths=lengths,
     )
 
 
 def read_edge(file: Path) -> PtEdge:
+    """Read from a track file only the pT at which its tracks end."""
     return _edge(files.read_rows(file, "track_id", _EDGE_COLUMNS), file)
 
 
 def locate_survivors(file: Path, event: LabelledTracks) -> np.ndarray:
-    """Where in `event` the tracks of a solver's output stand. A solver renumbers and relabels."""
+    """Find which of an event's candidates are in the output file of a solver.
+
+    A solver renumbers and relabels its tracks, so they are recognised by seed, chi2 and hits.
+
+    Returns:
+        For each track of `file`, its position in `event`.
+
+    Raises:
+        InputError: If the file is damaged, or has a track that `event` lacks.
+    """
     position = {key: index for index, key in enumerate(_identities(event))}
     try:
         return np.array([position[key] for key in _identities(read_labelled_tracks(file))], int)
@@ -68,9 +89,10 @@ def locate_survivors(file: Path, event: LabelledTracks) -> np.ndarray:
 
 
 def _edge(rows: pd.DataFrame, file: Path) -> PtEdge:
-    """From v43, `track_id` counts all the CKF's tracks, so what the writer left out shows as gaps.
+    """Find where the tracks end in pT, and whether the writer may have cut them there.
 
-    Before, nothing shows it, and tracks that end at the writer's default may end there for it.
+    From ACTS v43, `track_id` counts all the CKF's tracks, so those left out show as gaps. Older
+    files show nothing, so any whose tracks end at the writer's default cut are suspect.
     """
     if rows.empty:
         return PtEdge(np.inf, False)

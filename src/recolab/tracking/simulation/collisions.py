@@ -17,7 +17,17 @@ _NEUTRINO = "12 0 0 1 1 0"
 
 
 def write_collisions(file: Path, process: str, count: int, seed: int) -> None:
-    """`count` collisions at 14 TeV, reduced to the final particles that a tracker could see."""
+    """Generate proton collisions at 14 TeV with Pythia, and write them as HepMC3 text.
+
+    Only the final particles that a tracker could see are written: those above 0.1 GeV in pT, within
+    |eta| < 4, and made within 30 mm of the beam.
+
+    Args:
+        file: The file to write.
+        process: Pythia's setting that turns the process on, such as `TOP_PAIRS`.
+        count: The number of collisions.
+        seed: Of Pythia's random numbers.
+    """
     pythia = start_pythia(["Beams:eCM = 14000", process], seed)
     with file.open("w", encoding="ascii") as text:
         text.write("HepMC::Version 3.02.06\nHepMC::Asciiv3-START_EVENT_LISTING\n")
@@ -30,7 +40,7 @@ def write_collisions(file: Path, process: str, count: int, seed: int) -> None:
 
 
 def _record(number: int, event: Any) -> list[str]:
-    """A whole decay history makes ACTS's reader slow, so each vertex gets one stand-in parent."""
+    """Write one event's lines, with one stand-in parent a vertex, which ACTS reads faster."""
     vertices = defaultdict(list)
     for position, particle in _visible_particles(event):
         vertices[position].append(particle)
@@ -50,7 +60,7 @@ def _record(number: int, event: Any) -> list[str]:
 
 
 def _visible_particles(event: Any) -> Iterator[tuple[tuple[float, ...], str]]:
-    """Where each was made (x, y, z, t in mm), and its id, four-momentum and mass as text."""
+    """Yield where each was made (x, y, z, t in mm), and its id, four-momentum and mass as text."""
     for index in range(event.size()):
         p = event[index]
         if not (p.isFinal() and p.pT() > 0.1 and abs(p.eta()) < 4):

@@ -18,9 +18,23 @@ _HALF_SENSOR = 5000.0  # mm, more than any has
 
 
 class Detector:
-    """A volume holds pixels, short strips or long strips, by its sensors' mean radius.
+    """A tracker for ACTS to simulate: its geometry, its field, and what its sensors measure.
 
-    `resolution` has, for those three, the width in mm of each coordinate that they measure.
+    Each volume holds pixels, short strips or long strips, by the mean radius of its sensors.
+
+    Args:
+        file: A file from ACTS's `TrackingGeometryJsonConverter`, or None for its GenericDetector.
+        tesla: The field, which is uniform and along the beam.
+        strip_radii: The radii in mm at which short strips and long strips begin.
+        resolution: For the three kinds of sensor, the resolution in mm of each measured coordinate.
+
+    Attributes:
+        geometry: ACTS's tracking geometry.
+        field: ACTS's magnetic field.
+        volumes: The ids of the volumes of pixels, of short strips and of long strips.
+
+    Raises:
+        InputError: If the file cannot be read, has a sensor that is no plane, or has no pixels.
     """
 
     def __init__(
@@ -66,7 +80,7 @@ class Detector:
             )
 
     def digitisation(self) -> dict[str, Any]:
-        """In the layout of ACTS's digitisation files."""
+        """Describe how each volume is read out, as the content of ACTS's digitisation JSON file."""
         entries = [
             {"volume": volume, "value": self._response(widths)}
             for volumes, widths in zip(self.volumes, self.resolution, strict=True)
@@ -77,17 +91,17 @@ class Detector:
 
 
 def _smearing(widths: Sequence[float]) -> dict[str, Any]:
+    """Describe a readout that smears each coordinate by a Gaussian of its width."""
     gauss = {"type": "Gauss", "mean": 0.0}
     return {"smearing": [{**gauss, "index": n, "stddev": width} for n, width in enumerate(widths)]}
 
 
 def _cells(widths: Sequence[float]) -> dict[str, Any]:
-    """Cells that are hit or not, with the pitch that gives this resolution."""
+    """Describe a readout in cells that are hit or not, whose pitch gives this resolution."""
     counts = [round(2 * _HALF_SENSOR / (width * math.sqrt(12))) for width in widths]
     even = {"type": "equidistant", "option": "open", "min": -_HALF_SENSOR, "max": _HALF_SENSOR}
-    axes = [
-        {**even, "value": f"Axis{a}", "bins": n} for a, n in zip("XY", [*counts, 1], strict=False)
-    ]
+    x_bins, y_bins, *_ = [*counts, 1]  # a long strip has one bin along its length
+    axes = [{**even, "value": "AxisX", "bins": x_bins}, {**even, "value": "AxisY", "bins": y_bins}]
     readout = {"thickness": 1e-3, "threshold": 0.0, "digital": True}
     indices = list(range(len(widths)))
     return {"geometric": {**readout, "indices": indices, "segmentation": {"binningdata": axes}}}

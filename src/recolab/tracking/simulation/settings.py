@@ -1,4 +1,4 @@
-"""Sample events from the real ACTS chain, as the CSV files that ACTS writes."""
+"""The settings of a simulation with the real ACTS chain, and the call that runs it."""
 
 import hashlib
 import logging
@@ -32,11 +32,25 @@ LARGEST_SEED = 400_000_000  # Pythia gets twice this, and stops at 900 million
 
 @dataclass(frozen=True)
 class Simulation:
-    """Top pairs with `pileup` further collisions, in a uniform `field` along the beam, in tesla.
+    """Top-pair events with pile-up, as ACTS simulates, seeds and tracks them.
 
-    `geometry` is a file from ACTS's `TrackingGeometryJsonConverter`, or None for its
-    GenericDetector. Short and long strips begin at `strip_radii`, in mm; the pixels within make
-    the seeds. The CKF keeps tracks from `min_pt` GeV with `min_measurements` hits or more.
+    `write` makes their CSV files, which takes the `acts` extra.
+
+    Attributes:
+        events: The number of events.
+        pileup: The further collisions in each event.
+        seed: Of the collisions and of the detector's response.
+        resolution: "coarse" has pixels of 50 by 100 µm resolution, and "odd" has the
+            OpenDataDetector's 15 µm.
+        track_finding: "all" has the cuts of ACTS's ODD example and follows every seed. "odd" also
+            skips duplicate seeds. "loose" lets tracks branch and stray, which gives fakes.
+        field: In tesla, uniform and along the beam.
+        min_pt: The CKF's pT cut in GeV. Seeding starts there, or at 0.5 GeV if that is lower.
+        min_measurements: The fewest hits with which the CKF keeps a track.
+        geometry: A file from ACTS's `TrackingGeometryJsonConverter`, or None for its
+            GenericDetector.
+        strip_radii: The radii in mm at which short strips and long strips begin. The pixels within
+            the first make the seeds.
     """
 
     events: int = 12
@@ -75,16 +89,22 @@ class Simulation:
 
     @property
     def geometry_file(self) -> Path | None:
+        """The path of `geometry`, with `~` expanded, or None."""
         return None if self.geometry is None else Path(str(self.geometry)).expanduser()
 
     def recipe(self) -> dict[str, Any]:
-        """All that the events depend on."""
+        """List all that the events depend on, as the cache's key. A geometry counts by content."""
         file = self.geometry_file
-        digest = file and hashlib.sha256(file.read_bytes()).hexdigest()
+        digest = None if file is None else hashlib.sha256(file.read_bytes()).hexdigest()
         return vars(self) | {"geometry": digest, "strip_radii": list(self.strip_radii)}
 
     def chain(self, workspace: Path) -> "Chain":
-        """ACTS's Sequencer, filled up to the seeds."""
+        """Set up ACTS's Sequencer up to the seeds, for the caller to add track finding to and run.
+
+        Args:
+            workspace: A folder for the generated collisions and ACTS's settings, which must last
+                until the Sequencer has run.
+        """
         require_extra("acts", "acts", "pythia8mc")
         from recolab.tracking.simulation.detector import Detector
         from recolab.tracking.simulation.stages import Chain
@@ -104,7 +124,14 @@ class Simulation:
         )
 
     def write(self, folder: str | Path) -> None:
-        """Each event's particles, seeds, CKF tracks and the survivors of ACTS's two solvers."""
+        """Simulate the events, and write ACTS's CSV files into `folder`, which is made if need be.
+
+        Each event gets the files `particles_selected`, `seed` and `tracks_ckf`, and the output of
+        ACTS's greedy and score-based solvers, `tracks_ambi` and `tracks_ambi_scorebased`.
+
+        Raises:
+            InputError: If the folder has events already, or the `acts` extra is missing.
+        """
         folder = Path(folder).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.glob("event*.csv")):

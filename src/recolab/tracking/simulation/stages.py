@@ -38,9 +38,24 @@ TRACK_FINDING: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 
 
 class Chain:
-    """A Sequencer that simulates top pairs with pile-up and seeds them; add track finding to it.
+    """An ACTS Sequencer that simulates top pairs with pile-up and finds their seeds.
 
-    `workspace` takes the generator's and the detector's files, and must last until `run` ends.
+    Add track finding, solvers and writers with the methods, and then call `sequencer.run()`.
+    `Simulation.chain` makes one.
+
+    Args:
+        workspace: A folder for the generator's and the detector's files, which must last until the
+            Sequencer has run.
+        detector: The geometry, the field and the readout.
+        events: The number of events.
+        pileup: The further collisions in each event.
+        seed: Of the collisions and of the detector's response.
+        min_pt: The lowest pT of a wanted track, in GeV.
+        min_measurements: The fewest hits of a wanted track.
+
+    Attributes:
+        sequencer: ACTS's Sequencer, which runs on one thread.
+        estimation: The uncertainties that `addSeeding` got, which `add_seed_filter` needs too.
     """
 
     estimation = SEED_UNCERTAINTIES
@@ -67,7 +82,12 @@ class Chain:
         self._add_seeding()
 
     def add_track_finding(self, cuts: str, prefix: str = "") -> None:
-        """The CKF, from `<prefix>estimatedseeds` to `<prefix>ckf_tracks`."""
+        """Add the CKF, which reads `<prefix>estimatedseeds` and writes `<prefix>ckf_tracks`.
+
+        Args:
+            cuts: "all", "odd" or "loose", as `Simulation.track_finding`.
+            prefix: What `add_seed_filter` returned, for a CKF that follows only the kept seeds.
+        """
         finder, track_cuts = TRACK_FINDING[cuts]
         if "maxPixelHoles" in finder:
             pixels, short_strips, _ = self.detector.volumes
@@ -89,7 +109,7 @@ class Chain:
         )
 
     def add_greedy_solver(self, output: str = "ambi_tracks") -> None:
-        """On `ckf_tracks`, set as in ACTS's ODD example."""
+        """Add ACTS's greedy solver, set as in its ODD example, from `ckf_tracks` to `output`."""
         self.sequencer.addAlgorithm(
             examples.GreedyAmbiguityResolutionAlgorithm(
                 level=QUIET,
@@ -102,15 +122,16 @@ class Chain:
         )
 
     def add_score_based_solver(self, cuts: str) -> None:
-        """From `ckf_tracks` to `scored_tracks`, set to find most particles with fewest tracks.
+        """Add ACTS's score-based solver, from `ckf_tracks` to `scored_tracks`.
 
-        It counts the tracks on each hit, so its best limit depends on the track finding's `cuts`.
+        It is set to find the most particles with the fewest tracks. It counts the tracks on each
+        hit, so its best limit depends on the `cuts` that `add_track_finding` got.
         """
         file = self._workspace / "score_based.json"
         weights = {f"{name}ScoreWeight": 0 for name in ("hits", "holes", "outliers", "other")}
         plain = {"sharedHitsFlag": False, "etaBins": [-10, 10], "minHitsPerEta": [0]}
         limits = {f"max{name}PerEta": [99] for name in ("Holes", "Outliers", "SharedHits")}
-        unused = {f"{a}{b}": [1.0] * 99 for a in ("good", "fake") for b in ("Hits", "Holes")}
+        unused = {name: [1.0] * 99 for name in ("goodHits", "goodHoles", "fakeHits", "fakeHoles")}
         whole = {**weights, **plain, **limits, **unused, "volumesIds": [*range(256)]}
         file.write_text(json.dumps({"0": whole}), encoding="utf-8")
         self.sequencer.addAlgorithm(
@@ -129,6 +150,7 @@ class Chain:
         )
 
     def write_tracks(self, collection: str, folder: Path, stem: str) -> None:
+        """Add a writer of all the tracks of a `collection`, to `folder/event…-<stem>.csv`."""
         self.sequencer.addWriter(
             examples.CsvTrackWriter(
                 level=QUIET,
@@ -142,6 +164,7 @@ class Chain:
         )
 
     def write_seeds(self, folder: Path) -> None:
+        """Add a writer of the seeds that the CKF reads, to `folder/event…-seed.csv`."""
         self.sequencer.addWriter(
             examples.CsvSeedWriter(
                 level=QUIET,
@@ -157,7 +180,11 @@ class Chain:
         )
 
     def write_particles(self, folder: Path) -> None:
-        """Charged, above `min_pt`, within |eta| < 3 and with two hits more than a track needs."""
+        """Add a writer of the findable particles, to `folder/event…-particles_selected.csv`.
+
+        These are charged, above `min_pt` and within |eta| < 3, and have two hits more than a track
+        needs.
+        """
         self.sequencer.addWriter(
             examples.CsvParticleWriter(
                 level=QUIET,

@@ -9,8 +9,8 @@ from torch.nn.functional import softplus
 from recolab.tracking.data.tracks import Label
 from recolab.tracking.training.examples import UNLABELLED, Batch
 
-# Each has which seeds serve their particle, and what a particle costs that none of those serves.
-# A wasted seed costs 1.
+# A demand is a mask of the seeds that would serve their particle, and the cost of a particle that
+# has such seeds and loses them all. A wasted seed costs 1.
 Demands = Sequence[tuple[Tensor, float]]
 
 
@@ -22,30 +22,52 @@ def margin_ranking_loss(
     missing_good_score: float,
     extra_count: int,
 ) -> Tensor:
-    """ACTS's loss: a rival costs the amount by which its score plus a margin exceeds the good's.
+    """Compute ACTS's loss, which asks each particle's good candidate to outscore the others.
 
-    Each particle's costs are divided by its number of rivals plus `extra_count`, and their sum by
-    the number of rows.
+    Each other candidate costs the amount by which its score plus a margin exceeds the good one's.
+    A particle's costs are averaged, and their sum is divided by the batch's number of rows.
+
+    Args:
+        scores: (rows,), from 0 to 1.
+        batch: The rows' labels and particles.
+        duplicate_margin: The margin of a duplicate.
+        fake_margin: The margin of a fake.
+        missing_good_score: Stands in for the good score of a particle that has no good candidate.
+        extra_count: Is added to the number of candidates that a particle's costs are averaged over.
     """
     good = batch.labels == Label.GOOD
     reference = _largest(scores[good], batch.particles[good], len(batch.sizes), missing_good_score)
     margins = torch.where(batch.labels == Label.FAKE, fake_margin, duplicate_margin)
     costs = (scores + margins - reference[batch.particles]).relu()[~good]
     particles = batch.particles[~good]
-    rivals = torch.bincount(particles, minlength=len(batch.sizes))
-    return (costs / (rivals + extra_count)[particles]).sum() / len(scores)
+    competitors = torch.bincount(particles, minlength=len(batch.sizes))
+    return (costs / (competitors + extra_count)[particles]).sum() / len(scores)
 
 
 def choice_loss(logits: Tensor, batch: Batch) -> Tensor:
-    """Cross entropy of a softmax over each particle's candidates, averaged over particles."""
+    """Compute the cross entropy of picking the good one among each particle's candidates.
+
+    Args:
+        logits: (rows,), of which a softmax is taken within each particle.
+        batch: The rows' labels and particles.
+
+    Returns:
+        The mean over the particles. One without a good candidate adds nothing.
+    """
     surprise = _log_sum_exp(logits, batch.particles, len(batch.sizes))[batch.particles] - logits
     return surprise[batch.labels == Label.GOOD].sum() / len(batch.sizes)
 
 
 def useful_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
-    """Cross entropy of whether a seed leads to a real track, a mean over seeds.
+    """Compute the cross entropy of whether each seed serves a particle, as a mean over the seeds.
 
-    A particle's good seeds share one weight, because a particle with few is the one at risk.
+    A particle's serving seeds share one weight, because a particle with few is the one at risk.
+    Any other seed is waste, unless it is `UNLABELLED`.
+
+    Args:
+        logits: (seeds,).
+        batch: The seeds' labels and particles.
+        demands: Pairs of a mask of the seeds that serve their particle, and that particle's weight.
     """
     weights = torch.zeros_like(logits)
     for good, weight in demands:
@@ -56,23 +78,30 @@ def useful_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
 
 
 def cover_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
-    """As `useful_loss`, but a particle needs one seed: its best-scored. The others are waste."""
+    """Compute a loss that asks for one seed of each particle, as a mean over the seeds.
+
+    A particle costs its weight times the cross entropy of the summed odds of its serving seeds. All
+    but the best-scored of these count as waste. The arguments are those of `useful_loss`.
+    """
     missed, wasted = logits.new_zeros(()), batch.labels != UNLABELLED
     for good, weight in demands:
         (seeds,) = good.nonzero(as_tuple=True)
         found, particles = batch.particles[seeds].unique_consecutive(return_inverse=True)
         own = logits[seeds]
         missed = missed + weight * softplus(-_log_sum_exp(own, particles, len(found))).sum()
-        wasted[seeds[own == _largest(own.detach(), particles, len(found), 0.0)[particles]]] = False
+        is_best = own == _largest(own.detach(), particles, len(found), 0.0)[particles]
+        wasted[seeds[is_best]] = False
     return (missed + (softplus(logits) * wasted).sum()) / len(logits)
 
 
 def _log_sum_exp(logits: Tensor, particles: Tensor, count: int) -> Tensor:
+    """Compute log(sum(exp(logits))) within each of `count` particles."""
     peaks = _largest(logits.detach(), particles, count, 0.0)
     totals = logits.new_zeros(count).index_add(0, particles, (logits - peaks[particles]).exp())
     return totals.log() + peaks
 
 
 def _largest(values: Tensor, particles: Tensor, count: int, otherwise: float) -> Tensor:
+    """Find the largest value of each of `count` particles, or `otherwise` where one has none."""
     start = values.new_full((count,), otherwise)
     return start.scatter_reduce(0, particles, values, "amax", include_self=False)

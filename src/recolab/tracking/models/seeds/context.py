@@ -1,7 +1,7 @@
-"""A seed network that compares each seed with those that share its space points.
+"""A seed network that compares each seed with its competitors, which share its space points.
 
 ACTS passes a whole event as one batch, and a shared point has the same coordinates in each of its
-seeds. So the rivals can be found inside the graph, with operators that ONNX has had for years.
+seeds. So the competitors can be found inside the graph, with operators that ONNX has had for years.
 The seeds run along each tensor's last axis, which is several times as fast as along the first.
 """
 
@@ -10,14 +10,18 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from recolab.tracking.data.seeds import INPUTS, POINTS, PT
 from recolab.tracking.models.networks import bounded, perceptron
 from recolab.tracking.models.seeds.geometry import SeedRanker, measure
 
 GROUPS = 5  # of each seed: its three points, and its two pairs of neighbouring points
-_MESSAGE = 4
-_OF_CHAIN = 6
+_MESSAGE = 4  # numbers that a seed sends to the others in its groups, besides its chance
+# What a seed hears from each group besides messages: the others' summed chances, those of the
+# better seeds, and the strongest competitor's lead and its distances in 1/pT, eta and z0.
+_STANDING = 6
+_OF_CHAIN = 6  # inputs: the wanted pT, the field, and four estimates of pT over the wanted pT
 # A seed with a lower logit after the first round keeps it, and sits the other rounds out.
 HOPELESS = -4.5
 _KEY = (1e6, 2011313708.4989848, 4045387639320.225)  # folds x, y and z into one number
@@ -26,15 +30,23 @@ _ALIKE = (0.02, 0.002, 0.2)
 
 
 class Groups(NamedTuple):
-    """Each is (5, seeds). With all memberships sorted by group, one's lie from `first` on."""
+    """The five groups of each seed. The seeds in a group share a point, or a pair of points.
+
+    Attributes:
+        ids: (5, seeds), the groups of the bottom, middle and top point and of the two pairs.
+        first: (5, seeds), where each of these groups begins if all memberships are sorted by group.
+        sizes: (5, seeds), the number of members of each of these groups.
+        total: A number above every id.
+    """
 
     ids: Tensor
     first: Tensor
     sizes: Tensor
-    total: Any  # above any id
+    total: Any
 
 
 def find_groups(rows: Tensor) -> Groups:
+    """Group one event's seeds, (seeds, 14 or more), by the space points that they share."""
     x, y, z = rows[:, POINTS].t().double().reshape(3, 3, -1).unbind(1)
     # Whole numbers sort twice as fast.
     points, count = _number((x * _KEY[0] + y * _KEY[1] + z * _KEY[2]).long())
@@ -49,7 +61,7 @@ def _count(ids: Tensor, total: Any) -> Groups:
 
 
 def _number(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """From 0, the same for equal keys; and how many different keys there are."""
+    """Number the keys from 0, with the same number for equal keys, and count the different keys."""
     ascending, order = keys.flatten().sort()
     is_new = ascending != torch.cat([ascending[:1], ascending])[:-1]
     numbers = is_new.long().cumsum(0)
@@ -61,19 +73,20 @@ def _unsort(values: Tensor, order: Tensor) -> Tensor:
 
 
 def _pick(values: Tensor, places: Tensor) -> Tensor:
-    """`values[..., places]`, for (5, seeds) places."""
+    """Give `values[..., places]`, for places of the shape (5, seeds)."""
     others = values.shape[:-1]
     return values.gather(-1, places.flatten().expand(*others, -1)).reshape(*others, GROUPS, -1)
 
 
 def _linear(layer: Any, inputs: Tensor) -> Tensor:
+    """Apply a linear layer to inputs of the shape (features, seeds)."""
     return torch.addmm(layer.bias[:, None], layer.weight, inputs)
 
 
 def _standing(logits: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
-    """In each group of each seed: the summed chances of the better seeds, and the best other one.
+    """Find in each seed's groups the summed chances of the better seeds, and the best other seed.
 
-    A seed that is alone meets itself.
+    A seed that is alone in a group gets itself as the other seed.
     """
     ids, first, sizes, _ = groups
     seeds, best_first = logits.shape[0], (-logits).sort(stable=True)[1]
@@ -84,28 +97,44 @@ def _standing(logits: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
     sums = logits.sigmoid().double().gather(0, members).cumsum(0)
     sums = torch.cat([sums.new_zeros(1), sums])
     ahead = (_pick(sums, places) - _pick(sums, first)).float()
-    return ahead, _pick(members, first + ((places == first) & (sizes > 1)).long())
+    leads_others = (places == first) & (sizes > 1)  # so its strongest competitor is the second
+    return ahead, _pick(members, first + leads_others.long())
 
 
 class Round(nn.Module):
-    """Tells each seed what the others in its groups are like, and how far they are ahead of it."""
+    """One round in which each seed hears what its competitors are like, and how far they are ahead.
+
+    Args:
+        width: The size of each seed's state.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.message = nn.Linear(width, _MESSAGE)
         self.own = nn.Linear(width, width)
-        self.heard = nn.Linear(GROUPS * (_MESSAGE + 6), width, bias=False)
+        self.heard = nn.Linear(GROUPS * (_MESSAGE + _STANDING), width, bias=False)
         self.update = nn.Sequential(nn.ReLU(), nn.Linear(width, width))
         self.output = nn.Sequential(nn.ReLU(), nn.Linear(width, 1))
 
     def forward(
         self, state: Tensor, logits: Tensor, paths: Tensor, groups: Groups
     ) -> tuple[Tensor, Tensor]:
+        """Update each seed's state, and score the seed anew.
+
+        Args:
+            state: (width, seeds).
+            logits: (1, seeds), the scores so far.
+            paths: (3, seeds), each seed's 1/pT, eta and z0, over their usual differences.
+            groups: The seeds' groups.
+
+        Returns:
+            The new state and the new logits.
+        """
         with torch.no_grad():
             chances = logits.sigmoid()
-            ahead, rivals = _standing(logits[0], groups)
-            lead = _pick(logits, rivals).sub_(logits)
-            distances = _pick(paths, rivals).sub_(paths[:, None]).abs_()
+            ahead, competitors = _standing(logits[0], groups)
+            lead = _pick(logits, competitors).sub_(logits)
+            distances = _pick(paths, competitors).sub_(paths[:, None]).abs_()
             standing = [
                 (ahead / (0.5 + ahead))[None],
                 lead / (0.3 + lead.abs()),
@@ -119,7 +148,7 @@ class Round(nn.Module):
         heard = [others.div_(1 + others[:1].detach()), *standing]
 
         mixed = _linear(self.own, state)
-        weights = 3 * self.heard.weight.reshape(-1, GROUPS, _MESSAGE + 6).transpose(1, 2)
+        weights = 3 * self.heard.weight.reshape(-1, GROUPS, _MESSAGE + _STANDING).transpose(1, 2)
         mixed = mixed.addmm_(weights.flatten(1), torch.cat(heard).flatten(0, 1))
         state = _linear(self.update[1], mixed.relu_()).add_(state)
         return state, _linear(self.output[1], state.relu())
@@ -128,7 +157,18 @@ class Round(nn.Module):
 class ContextRanker(SeedRanker):
     """Scores one event's seeds together. A high score means that a particle needs this very seed.
 
-    A fifteenth column has the lowest wanted track pT in GeV.
+    Its rows are (seeds, 15): the 14 features, and the lowest wanted track pT in GeV. Each seed is
+    first scored alone, and then compared with its competitors in each round. Seeds that are
+    hopeless after the first round keep that score, and sit the other rounds out.
+
+    Args:
+        hidden: The widths of the layers that score a seed alone. The rounds take the last.
+        rounds: The number of rounds, at least 1.
+
+    Attributes:
+        thresholds: The range of the wanted pT in training, in GeV, to which that input is clipped.
+        acts_allowance: What `scores_for_acts` adds to the logits. ACTS's clustering loses particles
+            too, so there the same efficiency takes a lower cut.
     """
 
     layers: nn.Sequential
@@ -139,12 +179,12 @@ class ContextRanker(SeedRanker):
         super().__init__(hidden)
         self.layers = perceptron([len(self.mean) + _OF_CHAIN + GROUPS, *hidden], nn.ReLU)
         self.rounds = nn.ModuleList(Round(hidden[-1]) for _ in range(rounds))
-        self.register_buffer("thresholds", torch.tensor([1.0, 1.0]))  # the training's range
-        # ACTS's clustering loses particles too, so the same efficiency takes a lower cut.
+        self.register_buffer("thresholds", torch.tensor([1.0, 1.0]))
         self.register_buffer("acts_allowance", torch.zeros(()))
 
+    @override
     def stages(self, rows: Tensor) -> list[Tensor]:
-        """The logits (seeds, 1) before the first round, and after each."""
+        """Compute the logits (seeds, 1) before the first round, and after each round."""
         rows = bounded(rows)
         features, (field, curvatures, eta, z0) = measure(rows)
         groups = find_groups(rows)
@@ -179,8 +219,10 @@ class ContextRanker(SeedRanker):
             logits.append(logits[1].scatter(1, hopeful[None], latest))
         return [stage.reshape(-1, 1) for stage in logits]
 
+    @override
     def logits(self, rows: Tensor) -> Tensor:
         return self.stages(rows)[-1] if rows.shape[0] else rows[:, :1]
 
+    @override
     def scores_for_acts(self, rows: Tensor) -> Tensor:
         return self.scores_of(self.stages(rows)[-1] + self.acts_allowance)

@@ -1,10 +1,11 @@
-"""Our seed network, which works out a seed's geometry inside the graph."""
+"""A seed's geometry as a network works it out, and the network that scores each seed alone."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from recolab.tracking.data.seeds import ETA, INPUTS, POINTS, PT, QUALITY, VERTEX_Z
 from recolab.tracking.models.networks import RowNetwork, perceptron
@@ -18,28 +19,45 @@ _TYPICAL_KINK = 3e-3  # rad
 
 
 class SeedRanker(RowNetwork):
-    """Sees nothing that changes under a rotation about the beam or a reflection along it."""
+    """Scores each seed alone, from the 22 features of `measure`.
+
+    These do not change under a rotation about the beam or a reflection along it.
+
+    Args:
+        hidden: The widths of the hidden layers.
+    """
 
     def __init__(self, hidden: Sequence[int]) -> None:
         super().__init__(len(INPUTS), _FEATURES, perceptron([_FEATURES, *hidden], nn.SiLU))
 
+    @override
     def derive(self, rows: Tensor) -> Tensor:
         return measure(rows)[0].t()
 
 
 class Paths(NamedTuple):
-    field: Tensor  # T, one number for all the seeds
-    # (3, seeds), signed, as 1/pT in 1/GeV at 2 T: through the beam line and the bottom and top
-    # points, the inner two, and the outer two.
+    """Where the seeds of one event point.
+
+    Attributes:
+        field: The magnetic field in tesla, one number for all the seeds.
+        curvatures: (3, seeds), signed, as 1/pT in 1/GeV at 2 T. They are those of the circles
+            through the beam line and the bottom and top points, the inner two, and the outer two.
+        eta: (seeds,).
+        z0: (seeds,), where each seed's path meets the beam line, in mm.
+    """
+
+    field: Tensor
     curvatures: Tensor
     eta: Tensor
-    z0: Tensor  # mm
+    z0: Tensor
 
 
 def measure(rows: Tensor) -> tuple[Tensor, Paths]:
-    """The features (22, seeds) that a network sees, and where each seed points.
+    """Work out the radii, lengths, curvatures and kinks of seeds, from rows (seeds, 14 or more).
 
-    The seeds run along the last axis, where each step works on whole vectors.
+    Returns:
+        The features that a network sees, (22, seeds), and where each seed points. The seeds run
+        along the last axis, where each step works on whole vectors.
     """
     columns = rows.t().contiguous()
     points = columns[POINTS].reshape(3, 3, -1)
@@ -65,7 +83,8 @@ def measure(rows: Tensor) -> tuple[Tensor, Paths]:
     momentum = 0.5 * (eta.exp() + (-eta).exp()) / (beam_span.abs() + 0.05)
     z0 = z[0] - radii[0] * (z[2] - z[0]) / (inner + outer)
 
-    lengths = [columns[PT].clamp(min=1e-2), *radii, inner, outer]
+    pt = columns[PT].clamp(min=1e-2)
+    positive = [pt, *radii, inner, outer]
     wide_ranging = [
         *(z / 100).unbind(),
         *(charge * curvature for curvature in (own, beam_outer, beam_span, beam_inner)),
@@ -78,20 +97,20 @@ def measure(rows: Tensor) -> tuple[Tensor, Paths]:
     plain = [eta, columns[VERTEX_Z].abs(), z0, columns[QUALITY]]
     features = torch.cat(
         [
-            torch.stack(lengths).log(),
+            torch.stack(positive).log(),
             _asinh(torch.stack(wide_ranging)),
             torch.stack(plain).clamp(-1e3, 1e3),
         ]
     )
     # ACTS's pT is the field over this curvature. The sums give the surest, slow seeds most weight.
-    bends, slowness = own.abs().clamp(max=20.0).sum(), (1 / lengths[0]).sum()
+    bends, slowness = own.abs().clamp(max=20.0).sum(), (1 / pt).sum()
     field = (2 * bends / (slowness + 1e-9)).clamp(min=1e-3)
     curvatures = torch.stack([beam_span, beam_inner, beam_outer])
     return features, Paths(field, curvatures, columns[ETA], z0 * side)
 
 
 def _asinh(values: Tensor) -> Tensor:
-    """Several times as fast as PyTorch's and ONNX Runtime's own, which are not vectorised."""
+    """Compute asinh several times as fast as PyTorch's and ONNX Runtime's own."""
     sizes = values.abs().clamp(max=1e18)
     return values.sign() * (sizes + (sizes * sizes + 1).sqrt()).log()
 
@@ -102,7 +121,7 @@ def _length(vectors: Tensor) -> Tensor:
 
 
 def _curvature(side: Tensor, next_side: Tensor, product_of_sides: Tensor) -> Tensor:
-    """Of the circle round a triangle, signed: four times its area over its sides' product."""
+    """Compute the signed curvature of the circle round a triangle, in the units of `Paths`."""
     return 2 * _PER_GEV * _cross(side, next_side) / product_of_sides
 
 

@@ -14,9 +14,17 @@ _DBSCAN_DIVISORS = np.array([1, 1, 50, 1])  # phi, eta, z0 in mm and pT in GeV; 
 
 
 def dbscan_clusters(features: np.ndarray, epsilon: float) -> np.ndarray:
-    """Each seed's cluster in ACTS's 4D DBSCAN, which does not wrap phi.
+    """Cluster seeds as ACTS does, by DBSCAN in phi, eta, z0 and pT. Phi does not wrap round.
 
-    With ACTS's minPoints of 2 and noise kept as clusters of one, these are connected components.
+    With ACTS's `minPoints` of 2, and noise kept as clusters of one, the clusters are the connected
+    components of the seeds that lie within `epsilon` of one another.
+
+    Args:
+        features: (seeds, 14).
+        epsilon: The radius, where z0 counts in units of 50 mm and pT in GeV.
+
+    Returns:
+        Each seed's cluster, numbered from 0.
     """
     points = features[:, [PHI, ETA, VERTEX_Z, PT]] / _DBSCAN_DIVISORS
     pairs = KDTree(points).query_pairs(epsilon, output_type="ndarray")
@@ -27,10 +35,17 @@ def dbscan_clusters(features: np.ndarray, epsilon: float) -> np.ndarray:
 def suppress_neighbours(
     features: np.ndarray, scores: np.ndarray, reach: Sequence[float]
 ) -> np.ndarray:
-    """Best score first, keep each seed that has no kept one within `reach`. Ascending.
+    """Go through the seeds from the best score down, and keep each that has no kept seed nearby.
 
-    `reach` has an ellipsoid's half-axes in phi, eta, z0 (mm) and log pT. Unlike DBSCAN, this cannot
-    chain two particles together through the seeds between them.
+    Unlike DBSCAN, this cannot chain two particles together through the seeds between them.
+
+    Args:
+        features: (seeds, 14).
+        scores: (seeds,), where higher is better.
+        reach: The half-axes of the ellipsoid that is nearby: in phi, eta, z0 (mm) and log pT.
+
+    Returns:
+        The positions of the kept seeds, ascending.
     """
     order = np.argsort(-scores, kind="stable")
     rows = features[order].astype(np.float64)
@@ -44,7 +59,7 @@ def suppress_neighbours(
 
 @cached_njit()
 def _unsuppressed(pairs: np.ndarray, count: int) -> np.ndarray:
-    """`pairs` holds (better, worse) neighbours, sorted by the better."""
+    """Mask the seeds that stay, given the (better, worse) neighbours sorted by the better."""
     kept = np.ones(count, np.bool_)
     for better, worse in pairs:
         if kept[better]:

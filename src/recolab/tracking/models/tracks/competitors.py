@@ -1,4 +1,4 @@
-"""What a track's rivals say about it: the inputs that need more than one row.
+"""What a track's competitors, which share its hits, say about it: the reranker's further inputs.
 
 The hand rule picks provisional leaders, and every other track joins the family of the leader that
 took most of its hits. A family is nearly always one particle, and each of its tracks is a vote for
@@ -23,28 +23,41 @@ COMPETITOR_INPUTS = (
     "log_copies",  # tracks with exactly these hits
     "log_family",  # tracks in the family
 )
+_CONTESTED, _FOREIGN, _SUPPORT, _FIRST_SUPPORT, _LOG_COPIES, _LOG_FAMILY = range(6)
 WIDE_INPUTS = (*INPUTS, *COMPETITOR_INPUTS)
 
 
 def describe_competitors(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, np.ndarray]:
-    """The best fit of each distinct hit list, by hand rule, and its row of `WIDE_INPUTS`."""
+    """Compute the input rows of the reranker, and of `reranker.onnx`, for one event.
+
+    Of several tracks with exactly the same hits, only the best by the hand rule gets a row.
+
+    Args:
+        tracks: The event's tracks.
+        min_measurements: Shorter tracks are left out.
+
+    Returns:
+        The positions of the tracks that have a row, best first by the hand rule; and their rows,
+        float32 (those tracks, 14). A row has the track's 8 features, and then `contested`,
+        `foreign`, `support`, `first_support`, `log_copies` and `log_family`.
+    """
     hits, demerit = tracks.hits, hand_demerit(tracks.features)
     copies = _count_copies(hits.content_ids(), demerit, long_enough(tracks, min_measurements))
     distinct = np.flatnonzero(copies)
     distinct = distinct[np.argsort(demerit[distinct], kind="stable")]
     copies = copies[distinct]
     families, leader_counts = _join_families(hits.ids, hits.starts, hits.hit_count, distinct)
-    rivals = _count_votes(hits.ids, hits.starts, distinct, copies, families, leader_counts)
-    return distinct, np.column_stack([tracks.features[distinct], rivals])
+    votes = _count_votes(hits.ids, hits.starts, distinct, copies, families, leader_counts)
+    return distinct, np.column_stack([tracks.features[distinct], votes])
 
 
 @cached_njit()
 def _count_copies(contents: np.ndarray, demerit: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-    """For the best fit of each hit list, how many tracks have that list. For the others, 0."""
+    """Count the tracks with each set of hits, at the best of them. The others get 0."""
     best = np.full(len(contents), -1)
     for track in eligible:
-        rival = best[contents[track]]
-        if rival < 0 or demerit[track] < demerit[rival]:
+        holder = best[contents[track]]
+        if holder < 0 or demerit[track] < demerit[holder]:
             best[contents[track]] = track
     copies = np.zeros(len(contents), np.int64)
     for track in eligible:
@@ -56,7 +69,7 @@ def _count_copies(contents: np.ndarray, demerit: np.ndarray, eligible: np.ndarra
 def _join_families(
     ids: np.ndarray, starts: np.ndarray, hit_count: int, distinct: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each track's leader, as a position in `distinct`, and how many leaders use each hit."""
+    """Find each track's leader, as a position in `distinct`, and how many leaders use each hit."""
     families = np.arange(len(distinct))
     first_leader = np.full(hit_count, -1, np.int32)
     leader_counts = np.zeros(hit_count, np.int32)
@@ -93,7 +106,7 @@ def _count_votes(
     families: np.ndarray,
     leader_counts: np.ndarray,
 ) -> np.ndarray:
-    """`COMPETITOR_INPUTS` for each track in `distinct`."""
+    """Compute the columns `COMPETITOR_INPUTS` for each track in `distinct`."""
     firsts, ends = starts[distinct], starts[distinct + 1]
     all_votes = np.zeros(len(leader_counts), np.int32)
     sizes = np.zeros(len(distinct), np.int64)
@@ -131,8 +144,11 @@ def _count_votes(
                 support *= votes[hit] * one_vote
                 if place == firsts[rank]:
                     first_support = support
-            rows[rank, 0], rows[rank, 1] = contested, foreign
-            rows[rank, 2], rows[rank, 3] = np.log(support), np.log(first_support)
-            rows[rank, 4], rows[rank, 5] = np.log(copies[rank]), np.log(sizes[leader])
+            rows[rank, _CONTESTED] = contested
+            rows[rank, _FOREIGN] = foreign
+            rows[rank, _SUPPORT] = np.log(support)
+            rows[rank, _FIRST_SUPPORT] = np.log(first_support)
+            rows[rank, _LOG_COPIES] = np.log(copies[rank])
+            rows[rank, _LOG_FAMILY] = np.log(sizes[leader])
             rank = following[rank]
     return rows

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from recolab.tracking.data.tracks import (
     ETA,
@@ -24,7 +25,11 @@ _CLEANER_COUNTS = (MEASUREMENTS, OUTLIERS, HOLES, NDF)
 
 
 def fit_features(rows: Tensor) -> Tensor:
-    """Phi is left out: a network could only learn the training events' accidents from it."""
+    """Compute the 9 features of a track's fit that the ranker sees, from rows (tracks, 8).
+
+    They are the five counts, chi2, log(1 + chi2), ndf for each measurement, and |eta|. Phi is left
+    out, since a network could learn from it only the accidents of the training events.
+    """
     counts = [rows[:, column] for column in (STATES, MEASUREMENTS, OUTLIERS, HOLES, NDF)]
     chi2 = _chi2(rows)
     dimensions = rows[:, NDF] / rows[:, MEASUREMENTS].clamp(min=1.0)  # falls with strip hits
@@ -36,7 +41,13 @@ def _chi2(rows: Tensor) -> Tensor:
 
 
 class TrackRanker(RowNetwork):
-    """A softened hand rule, plus a learnt correction that weight decay pulls towards nothing."""
+    """Scores each track alone: a softened hand rule, plus a learnt correction.
+
+    Weight decay pulls the correction towards nothing. This is the network of `model.onnx`.
+
+    Args:
+        hidden: The widths of the correction's hidden layers.
+    """
 
     # Logits span a hundred units over track lengths, and a saturated sigmoid would tie them.
     temperature = 50.0
@@ -45,16 +56,24 @@ class TrackRanker(RowNetwork):
         layers = perceptron([_FIT_FEATURES, *hidden], nn.SiLU)
         super().__init__(len(INPUTS), _FIT_FEATURES, layers)
 
+    @override
     def derive(self, rows: Tensor) -> Tensor:
         return fit_features(rows)
 
+    @override
     def bounded_logits(self, rows: Tensor) -> Tensor:
         hand_rule = 5 * (rows[:, MEASUREMENTS] - rows[:, OUTLIERS]) - 0.4 * _chi2(rows)
         return super().bounded_logits(rows) + hand_rule[:, None]
 
 
 class Reranker(RowNetwork):
-    """The ranker, corrected by the rivals' votes. Hidden layers measured worse here."""
+    """Scores the rows of `describe_competitors`: the ranker's logit, plus a linear correction.
+
+    Hidden layers in the correction measured worse.
+
+    Args:
+        ranker: The network that scores a track alone. It is shared, not copied.
+    """
 
     temperature = TrackRanker.temperature
 
@@ -64,17 +83,20 @@ class Reranker(RowNetwork):
         )
         self.ranker = ranker
 
+    @override
     def derive(self, rows: Tensor) -> Tensor:
         return rows[:, len(INPUTS) :]
 
+    @override
     def bounded_logits(self, rows: Tensor) -> Tensor:
         return super().bounded_logits(rows) + self.ranker.bounded_logits(rows[:, : len(INPUTS)])
 
 
 class Cleaner(RowNetwork):
-    """Whether a track is real, not fake: a logistic regression.
+    """Scores whether a track is real rather than fake, by a logistic regression.
 
-    Fakes are few, so further inputs and hidden layers measured no better.
+    Its inputs are the numbers of measurements, outliers and holes, ndf and chi2. Fakes are few, so
+    further inputs and hidden layers measured no better.
     """
 
     layers: nn.Linear
@@ -84,7 +106,12 @@ class Cleaner(RowNetwork):
         super().__init__(len(INPUTS), width, nn.Linear(width, 1).requires_grad_(False))
 
     def fit(self, rows: np.ndarray, real: np.ndarray) -> None:
-        """Exactly. Gradient descent is still far off at the epoch that suits the ranker."""
+        """Fit the regression to convergence, which gradient descent would not reach in time.
+
+        Args:
+            rows: (tracks, 8 or more).
+            real: Whether each track is real. With only one class, all tracks get the same score.
+        """
         from sklearn.linear_model import LogisticRegression
 
         self.layers.weight.zero_()
@@ -94,5 +121,6 @@ class Cleaner(RowNetwork):
             self.layers.weight.copy_(torch.from_numpy(fitted.coef_))
             self.layers.bias.copy_(torch.from_numpy(fitted.intercept_))
 
+    @override
     def derive(self, rows: Tensor) -> Tensor:
         return torch.stack([*(rows[:, column] for column in _CLEANER_COUNTS), _chi2(rows)], dim=1)

@@ -1,8 +1,9 @@
-"""Selections of tracks: ACTS's clustering and greedy solver, and ours without clusters.
+"""Selections of tracks: ACTS's clustering and greedy solver, and ours, which needs no clusters.
 
-The first two give the answers of ACTS from v42 on, ties included. Its clustering merges two
-particles as soon as they share one hit, and so loses one of them. Ours takes the best track, then
-the next whose hits are mostly free.
+The first two give the answers of ACTS from v42 on, ties included. ACTS's clustering merges two
+particles as soon as they share one hit, and so loses one of them. Our selection takes the best
+track, and then each next one whose hits are mostly free. The hand rule, which needs no network,
+ranks by most measurements, then fewest outliers, then least chi2.
 """
 
 import heapq
@@ -13,17 +14,25 @@ from recolab.compiling import cached_njit
 from recolab.tracking.data.hits import HitLists
 from recolab.tracking.data.tracks import MEASUREMENTS, NDF, OUTLIERS, REDUCED_CHI2, Tracks
 
-HAND_RULE_SHARED_HITS = 2
+HAND_RULE_SHARED_HITS = 2  # that better tracks may have taken from a track that is accepted
 # So large that a measurement outweighs any number of outliers, and an outlier any chi2.
 DEMERIT_PER_MEASUREMENT, DEMERIT_PER_OUTLIER = -1e7, 1e4
 
 
 def long_enough(tracks: Tracks, min_measurements: int) -> np.ndarray:
+    """Find the positions of the tracks that have at least `min_measurements` measurements."""
     return np.flatnonzero(tracks.features[:, MEASUREMENTS] >= min_measurements)
 
 
 def cluster_by_hits(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, np.ndarray]:
-    """The tracks in the order that ACTS visits them, and the cluster that each joins or founds."""
+    """Cluster the tracks that are long enough as ACTS's ML solver does, longest first.
+
+    A track joins the cluster that owns the outermost of its hits that any cluster owns. If none
+    does, the track founds a cluster, which then owns the track's hits.
+
+    Returns:
+        The tracks' positions in the order in which ACTS visits them, and the cluster of each.
+    """
     eligible = long_enough(tracks, min_measurements)
     order = eligible[np.argsort(tracks.features[eligible, MEASUREMENTS], kind="stable")][::-1]
     hits = tracks.hits
@@ -31,7 +40,19 @@ def cluster_by_hits(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, 
 
 
 def solve_greedily(tracks: Tracks, eligible: np.ndarray, max_shared_hits: int) -> np.ndarray:
-    """Remove the worst track while any has `max_shared_hits` or more shared. No iteration cap."""
+    """Run ACTS's greedy solver, with no limit on its iterations.
+
+    It removes the track with the largest share of shared hits, again and again. On a tie the
+    shorter track goes, and then the one with the higher chi2/ndf.
+
+    Args:
+        tracks: The event's tracks.
+        eligible: The positions of the tracks that take part.
+        max_shared_hits: The solver stops when every track shares fewer hits than this.
+
+    Returns:
+        The positions of the remaining tracks, ascending.
+    """
     hits = tracks.hits
     chi2 = tracks.features[:, REDUCED_CHI2].astype(np.float64)
     alive = _remove_worst(hits.ids, hits.starts, hits.hit_count, eligible, chi2, max_shared_hits)
@@ -107,14 +128,17 @@ def _remove_worst(
 
 
 def best_of_each(clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The position of each cluster's top score; on a tie, the first."""
+    """Find the position of each cluster's top score, ascending. On a tie, the first wins."""
     by_score = np.argsort(-scores, kind="stable")
     return np.sort(by_score[np.unique(clusters[by_score], return_index=True)[1]])
 
 
 @cached_njit()
 def hand_demerit(features: np.ndarray) -> np.ndarray:
-    """Lowest for most measurements, then fewest outliers, then least chi2, as one sorting key."""
+    """Compute the hand rule's sorting key from the tracks' features (tracks, 8). Lower is better.
+
+    The key ranks by most measurements, then fewest outliers, then least chi2.
+    """
     demerit = np.empty(len(features))
     for track, row in enumerate(features):
         chi2 = min(np.float64(row[REDUCED_CHI2]) * row[NDF], DEMERIT_PER_OUTLIER - 1)
@@ -125,18 +149,35 @@ def hand_demerit(features: np.ndarray) -> np.ndarray:
 
 
 def hand_order(tracks: Tracks, min_measurements: int) -> np.ndarray:
+    """List the positions of the tracks that are long enough, best first by the hand rule."""
     eligible = long_enough(tracks, min_measurements)
     return eligible[np.argsort(hand_demerit(tracks.features)[eligible], kind="stable")]
 
 
 def solve_by_hand_rule(tracks: Tracks, min_measurements: int) -> np.ndarray:
-    """The baseline that needs no network."""
+    """Accept tracks in the hand rule's order, if better ones took at most two of their hits.
+
+    This is the baseline that needs no network.
+
+    Returns:
+        The positions of the accepted tracks, ascending.
+    """
     allowance = np.full(len(tracks), HAND_RULE_SHARED_HITS)
     return accept_in_order(tracks.hits, hand_order(tracks, min_measurements), allowance)
 
 
 def accept_in_order(hits: HitLists, order: np.ndarray, allowance: np.ndarray) -> np.ndarray:
-    """Accept track i if earlier ones took at most `allowance[i]` of its hits. Ascending."""
+    """Go through the tracks in `order`, and accept each whose hits are still free enough.
+
+    Args:
+        hits: The hits of all the event's tracks.
+        order: The positions of the tracks that take part, best first.
+        allowance: For each of the event's tracks, how many of its hits the tracks that were
+            accepted before it may have taken.
+
+    Returns:
+        The positions of the accepted tracks, ascending.
+    """
     return np.flatnonzero(_accept(hits.ids, hits.starts, hits.hit_count, order, allowance))
 
 
