@@ -97,6 +97,13 @@ def test_a_trainer_predicts_without_truth_and_skips_bad_files_if_asked(tmp_path,
     pd.testing.assert_frame_equal(pd.concat(tables, ignore_index=True), expected)
 
 
+def test_a_trainer_refuses_to_drop_all_the_tracks_of_small_events(tmp_path):
+    write_event(tmp_path, 0, toy_event(0, particles=1)[0].assign(nMeasurements=6))
+    task = tracking.BestFirstTrackTask(recolab.load("tracks", "cpu"))
+    with pytest.raises(recolab.InputError, match="min_measurements=7"):
+        Trainer(**QUIET).predict(task, tracking.TrackData(tmp_path))
+
+
 def test_a_datamodule_takes_a_source_of_its_own_kind(tmp_path):
     source = tracking.SeedSource(tmp_path, skip_bad_events=True)
     assert tracking.SeedData(source, batch_size=8).source is source

@@ -119,7 +119,7 @@ class Selector(Model, ABC, Generic[Candidates]):
 
     def idle_settings(self, command: str, source: object) -> dict[str, str]:
         """Name the settings under `model` that would not act in this `command`, each with why."""
-        idle = {}
+        idle: dict[str, str] = {}
         if command == "export":
             idle |= dict.fromkeys(self.SELECTION_SETTINGS, "on an ONNX file")
         if isinstance(self.ranker, OnnxNetwork):

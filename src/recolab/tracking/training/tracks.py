@@ -1,18 +1,25 @@
 """Training the two track solvers, and the choice of the cleaner's cut."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from torch import Tensor
 from typing_extensions import override
 
 from recolab.errors import InputError
-from recolab.tracking.data.track_coverage import check_event
-from recolab.tracking.data.tracks import INPUTS, Label, LabelledTracks
+from recolab.tracking.data.track_coverage import check_event, check_lengths, count_short
+from recolab.tracking.data.tracks import INPUTS, Label, LabelledTracks, Tracks
 from recolab.tracking.evaluation.rates import Rates, count_tracks
 from recolab.tracking.models.selector import Stopwatch
-from recolab.tracking.models.tracks.solvers import CLEANER_CUT, ActsSolver, BestFirstSolver
+from recolab.tracking.models.tracks.solvers import (
+    CLEANER_CUT,
+    ActsSolver,
+    BestFirstSolver,
+    TrackSolver,
+)
 from recolab.tracking.training.examples import Batch, Examples, distinct_tracks, every_track
 from recolab.tracking.training.losses import choice_loss, margin_ranking_loss
 from recolab.tracking.training.task import RankingTask
@@ -24,11 +31,29 @@ _KEEP_ALL = -1e6  # a cut below any logit
 
 
 class TrackTask(RankingTask):
-    """What the two track tasks share: the rates that `Trainer.test` logs."""
+    """What the two track tasks share: how `Trainer.test` and `Trainer.predict` treat a solver."""
+
+    model: TrackSolver
 
     @override
     def count(self, rates: Rates, event: LabelledTracks, kept: np.ndarray) -> None:
         count_tracks(rates, event, kept)
+
+    @override
+    def on_predict_epoch_start(self) -> None:
+        self._short = self._total = 0
+
+    @override
+    def predict_step(self, batch: tuple[Path, tuple[Tracks, pd.DataFrame]]) -> pd.DataFrame:
+        _, (tracks, _) = batch
+        self._short += count_short(tracks, self.model.min_measurements)
+        self._total += len(tracks)
+        return super().predict_step(batch)
+
+    @override
+    def on_predict_epoch_end(self) -> None:
+        # Events that are too small for `check_event` may together lose most of their tracks.
+        check_lengths(self._short, self._total, self.model.min_measurements)
 
 
 class ActsTrackTask(TrackTask):
