@@ -99,7 +99,7 @@ class BandFit:
         return Stretch(
             self.known,
             tuple(Calibration(_rounded(fit.gain), _rounded(fit.pedestal), z_scale) for fit in fits),
-            tuple(self.detector.bands[index].name for index in np.flatnonzero(found)),
+            tuple(self.detector.bands[index].name for index in np.flatnonzero(found).tolist()),
             round(best.members.sum()),
             "its one band could be of either particle" if others else "",
             best.scatter,
