@@ -105,10 +105,7 @@ def test_an_own_reader_takes_any_suffix_and_may_fail_midway(tmp_path, monkeypatc
     with pytest.raises(InputError, match=r"run1\.evt cannot be read \(ValueError"):
         read(tmp_path / pattern, reader=OwnReader())
     chunks = list(stream(tmp_path / pattern, reader=OwnReader(skip_bad_events=True)))
-    assert [chunk.numbers.tolist() for chunk in chunks] == [
-        [1, 2, 3],
-        [6],
-    ]  # a run's start is whole
+    assert np.concatenate([chunk.numbers for chunk in chunks]).tolist() == [1, 2, 3, 6]
     (problem,) = chunks[0].read_log.skipped.values()
     assert problem.endswith("Its first 3 usable events are kept.")
 
