@@ -24,9 +24,9 @@ dbscan = partial(baselines.dbscan, z_scale=0.3, eps=12.0)
 
 def measure() -> dict[str, float]:
     """On simulated events like those of the accuracy table, with the fits and both tables."""
-    thin = recolab.tpc.TrackData(detector="attpc").mixture["clean"]["simulation"]
+    thin = recolab.tpc.TrackFindingData(detector="attpc").mixture["clean"]["simulation"]
     simulation = {**thin, "events": 100, "seed": 1}
-    events = recolab.tpc.TrackData(detector="attpc", simulation=simulation).events
+    events = recolab.tpc.TrackFindingData(detector="attpc", simulation=simulation).events
     return {"tpc_tracks/triplclust": speed_ratio(events)}
 
 

@@ -47,8 +47,12 @@ def pytest_make_collect_report():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """One for all workers of a run, so that each sample is simulated once."""
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RECOLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("RECOLAB_CACHE", str(root / "cache"))
         yield
 
 

@@ -16,7 +16,7 @@ objective: val/loss
 shipped_checkpoint: tpc_tracks
 start_from_shipped: with_files
 
-datamodule: {_target_: recolab.tpc.track_finding.training.datamodule.TrackData, _partial_: true}
+datamodule: {_target_: recolab.tpc.track_finding.training.datamodule.TrackFindingData, _partial_: true}
 data:
   _target_: recolab.tpc.track_finding.source.TpcTrackSource
   validation_share: 0.01 # of the events, which choose the best epoch

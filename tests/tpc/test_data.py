@@ -10,7 +10,7 @@ from pytorch_lightning import LightningDataModule
 from recolab.cli.stored import resumed_config
 from recolab.errors import InputError
 from recolab.runs.record import RunRecord
-from recolab.tpc import CorpusData, TpcData, TpcSource, TrackData
+from recolab.tpc import CorpusData, TpcData, TpcSource, TrackFindingData
 from recolab.tpc.predict import predict
 from recolab.tpc.readers import read
 from tpc import samples
@@ -48,7 +48,7 @@ def test_the_defaults_are_those_of_the_command(detector):
     [
         (TpcData, ["experiment=tpc_paper"]),
         (CorpusData, ["experiment=tpc_encoder"]),
-        (TrackData, ["experiment=tpc_tracks"]),
+        (TrackFindingData, ["experiment=tpc_tracks"]),
     ],
 )
 def test_each_datamodule_has_the_defaults_of_its_experiment(kind, overrides):
@@ -64,7 +64,7 @@ def test_a_datamodule_takes_a_finished_source():
     with pytest.raises(InputError, match="Give detector to the TpcSource itself"):
         TpcData(source, detector="attpc")
     with pytest.raises(InputError, match="Give a TpcTrackSource"):
-        TrackData(source)
+        TrackFindingData(source)
 
 
 def test_prepare_data_fills_the_cache_and_keeps_nothing(tmp_path, monkeypatch):

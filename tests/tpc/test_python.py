@@ -230,6 +230,6 @@ def test_a_training_on_the_gpu_learns_and_exports(recolab, precision):
 
 @pytest.mark.cuda
 def test_the_track_finder_agrees_on_the_gpu():
-    events = tpc.TrackData(detector="attpc", simulation=20).events
+    events = tpc.TrackFindingData(detector="attpc", simulation=20).events
     on_gpu, on_cpu = (load("tpc_tracks", device).find(events) for device in ("cuda", "cpu"))
     assert (on_gpu.labels == on_cpu.labels).mean() > 0.99

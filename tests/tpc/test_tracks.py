@@ -89,7 +89,7 @@ def test_neither_order_nor_company_nor_samples_change_an_event(finder):
 
 def test_a_decay_in_gadget_is_one_track_that_starts_at_its_vertex(finder):
     source = {"branches": [{"label": "p", "share": 1, "particles": [["proton", 1.6]]}]}
-    data = tpc.TrackData(detector="gadget2", simulation={"events": 40, "source": source})
+    data = tpc.TrackFindingData(detector="gadget2", simulation={"events": 40, "source": source})
     events, names = finder.predict(data.events), ["vertex_x", "vertex_y", "vertex_z"]
     assert (events["tracks"] == 1).mean() > 0.9
     assert np.median(np.linalg.norm(events[names] - data.source.sample.truth[names], axis=1)) < 4
@@ -207,15 +207,15 @@ def test_training_on_a_table_goes_on_from_the_shipped_weights(recolab, tmp_path)
 
 def test_a_table_with_no_tracks_cannot_train():
     with pytest.raises(InputError, match="column `track`"):
-        tpc.TrackData(table().drop(columns="track"), detector="attpc").model_arguments()
+        tpc.TrackFindingData(table().drop(columns="track"), detector="attpc").model_arguments()
 
 
 def test_an_event_with_a_missing_track_is_refused_or_skipped():
     hits = pd.concat([table(0), table(1)], ignore_index=True)
     hits.loc[5, "track"] = np.nan
     with pytest.raises(InputError, match="event 0 has a hit whose track is no whole number"):
-        tpc.TrackData(hits, detector="attpc").model_arguments()
-    data = tpc.TrackData(hits, detector="attpc", reader=Reader(skip_bad_events=True))
+        tpc.TrackFindingData(hits, detector="attpc").model_arguments()
+    data = tpc.TrackFindingData(hits, detector="attpc", reader=Reader(skip_bad_events=True))
     events, truth = data.source.tracked
     assert events.numbers.tolist() == [1] and len(data.read_log.skipped) == 1
     assert truth[:, 0].tolist() == table(1)["track"].tolist()
@@ -231,7 +231,7 @@ def test_training_on_the_simulations_learns(recolab):
 
 
 def test_a_probe_of_hits_learns_from_one_event(finder):
-    data = tpc.TrackData(pd.concat(map(table, range(5))), detector="attpc")
+    data = tpc.TrackFindingData(pd.concat(map(table, range(5))), detector="attpc")
     metrics = tpc.probe_hits(finder, data, label_budgets=[1], repeats=1).metrics
     assert metrics["hit_probe/trained/error_1_labels"] < 2  # percent; all on tracks would be 9
 
@@ -247,7 +247,7 @@ def test_a_regression_recovers_what_is_linear_in_its_features():
 
 
 def test_python_goes_on_from_the_shipped_finder_and_remembers_both_trainings(finder):
-    data = tpc.TrackData(pd.concat(map(table, range(5))), detector="attpc")
+    data = tpc.TrackFindingData(pd.concat(map(table, range(5))), detector="attpc")
     seen = data.model_arguments()["seen"].tolist()
     again = tpc.adapted(finder, data.model_arguments())
     assert again is not finder and {*again.seen} == {*finder.seen, *seen} and seen

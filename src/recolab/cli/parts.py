@@ -41,10 +41,6 @@ class Parts:
         make, of_training = self._data_settings
         if self.config.command != "train":
             self.usage.check("data", dict.fromkeys(of_training, "outside `train`"))
-        elif self.config.datamodule is None:
-            from recolab.runs.training.data import data_module
-
-            make = partial(data_module(make.func), *make.args, **make.keywords)
         source = make()
         return self.checked("data", source, source)
 
@@ -56,8 +52,10 @@ class Parts:
     @cached_property
     def datamodule(self) -> Any:
         """The `LightningDataModule` over the source. It gets the other settings under `data`."""
-        if self.config.datamodule is None:
-            return self.source
+        from pytorch_lightning import LightningDataModule
+
+        if self.config.datamodule is None and isinstance(self.source, LightningDataModule):
+            return self.source  # the user's own class is both
         make = partial(self._instantiate("datamodule"), **self._data_settings[1])
         _check_keywords("data", make)
         return self.checked("data", make(self.source), self.source)

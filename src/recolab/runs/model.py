@@ -72,11 +72,12 @@ def evaluation_view(module: Module) -> Module:
     """Copy each layer into evaluation mode. The copies share their weights and statistics."""
     view = object.__new__(type(module))
     # Not `copy.copy`, which a layer with a parametrization refuses.
-    vars(view).update(torch.nn.Module.__getstate__(module), training=False)
-    vars(view)["_modules"] = {
+    children = {
         name: None if child is None else evaluation_view(child)
         for name, child in module._modules.items()
     }
+    state = torch.nn.Module.__getstate__(module) | {"training": False, "_modules": children}
+    torch.nn.Module.__setstate__(view, state)
     return view
 
 

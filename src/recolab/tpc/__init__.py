@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from recolab.tpc.track_finding.export import export_finder
     from recolab.tpc.track_finding.models.finder import TrackFinder
     from recolab.tpc.track_finding.source import TpcTrackSource
-    from recolab.tpc.track_finding.training.datamodule import TrackData
+    from recolab.tpc.track_finding.training.datamodule import TrackFindingData
     from recolab.tpc.track_finding.training.task import TrackFinding
     from recolab.tpc.training.adapting import adapted
     from recolab.tpc.training.classifier import Classifier
@@ -58,9 +58,9 @@ __all__ = [
     "TpcData",
     "TpcSource",
     "TpcTrackSource",
-    "TrackData",
     "TrackFinder",
     "TrackFinding",
+    "TrackFindingData",
     "adapted",
     "align_labels",
     "classification",

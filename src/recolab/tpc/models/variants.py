@@ -32,7 +32,7 @@ def with_detector(network: Network, detector: DetectorLike) -> Network:
         if network.abstention:
             variant.set_abstention(replace(network.abstention, limit=0.0))
         if detector.name in known_detectors():
-            vars(variant)["card"] = replace(network.card, data=detector.name)
+            variant.card = replace(network.card, data=detector.name)
     return variant
 
 

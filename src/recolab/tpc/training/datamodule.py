@@ -28,7 +28,7 @@ ROUGH_SEED_OFFSET = 1_000_000  # from the simulation's seed, so that the rough r
 
 
 class BaseTpcData(LightningDataModule):
-    """What `TpcData`, `CorpusData` and `TrackData` share: a source, and the settings of batches.
+    """What the TPC's three DataModules share: a source, and the settings of batches.
 
     Attributes:
         source: Reads or simulates the events. The properties below are the source's own.

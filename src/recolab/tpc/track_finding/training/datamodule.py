@@ -48,7 +48,7 @@ class Batch(NamedTuple):
     detector: Detector
 
 
-class TrackData(BaseTpcData):
+class TrackFindingData(BaseTpcData):
     """Hits with their true tracks, on which `TrackFinding` trains a `TrackFinder`.
 
     With files, it trains on hit tables that have a column `track`. Without files, it trains on the

@@ -17,7 +17,7 @@ HALO = 3.0  # cells; noise this near a track should join the track, unless it is
 
 
 class TrackFinding(Task):
-    """The LightningModule that trains a `TrackFinder` on the batches of a `TrackData`.
+    """The LightningModule that trains a `TrackFinder` on the batches of a `TrackFindingData`.
 
     Each hit's true track teaches which hits are noise, and which pairs share a track. A simulation
     also teaches the place and the direction of the particle's path beside each hit. The loss is the
