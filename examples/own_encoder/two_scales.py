@@ -9,6 +9,8 @@ from recolab.tpc import EventNetwork
 
 
 class TwoScales(EventNetwork):
+    """Two sparse convolutions, with `fine` and `coarse` channels, each pooled over the event."""
+
     def __init__(self, fine: int, coarse: int, **shared: Any) -> None:
         super().__init__(width=fine + coarse, **shared)
         self.fine = nn.Sequential(
@@ -21,5 +23,6 @@ class TwoScales(EventNetwork):
         self.maximum = GlobalPool("max")
 
     def encode(self, x: SparseTensor) -> SparseTensor:
+        """Turn the voxels of each event into its embedding, of `fine + coarse` numbers."""
         fine = self.fine(x)
         return self.mean(fine).concatenate(self.maximum(self.coarse(fine)))
