@@ -14,7 +14,7 @@ from recolab.cli.usage import COMMANDS
 from recolab.configs import options
 from recolab.runs.devices import choose_device
 from runs.folders import checkpoint, metrics
-from tpc.samples import TINY
+from tpc.samples import NARROW, TINY
 
 ENCODER = "experiment=tpc_encoder", "logger=none"
 
@@ -168,3 +168,11 @@ def test_help_shows_only_the_commands_own_settings(monkeypatch, capsys, command)
     text = help_of(monkeypatch, capsys, command)
     assert ("optimizer.lr=" in text) == (command == "train")
     assert ("  runs=" in text) == (command == "compare")
+
+
+def test_an_experiments_settings_for_an_evaluator_that_is_not_chosen_are_left_out(recolab):
+    chosen = "experiment=tpc_encoder", "evaluator=[tpc_overview]", "data.simulation.events=300"
+    with pytest.raises(SystemExit, match="that evaluator is not chosen"):
+        recolab("evaluate", *chosen, "+evaluator.probe.standardise=false")
+    paper = "experiment=tpc_paper", "evaluator=[tpc_classification]", "trainer.max_epochs=1"
+    assert "test/accuracy" in metrics(recolab("train", *TINY[:3], *NARROW, *paper, "exporter=null"))

@@ -93,7 +93,7 @@ def train(parts: Parts, output: Output) -> Iterator[Results]:
     from recolab.runs.training.fitting import learning_curves
 
     # A wrong setting should show before the long work.
-    evaluators = parts.build_group("evaluator")
+    evaluators = parts.evaluators()
     exporter = parts.build("exporter") if config.exporter else None
     fit(parts, output.logger.for_training())
     curves = learning_curves(parts.folder, Monitor.of(config.monitor, config.monitor_mode))
@@ -134,7 +134,7 @@ def fit(parts: Parts, logger: "Logger | None") -> None:
 
 def evaluate(parts: Parts, output: Output) -> Iterator[Results]:
     """Run each evaluator on the model, and yield its section of the report."""
-    evaluators = parts.build_group("evaluator")
+    evaluators = parts.evaluators()
     if evaluators and not any(getattr(part, "reads_data", True) for part in evaluators.values()):
         parts.usage.check(
             idle={"data": f"with only {' and '.join(evaluators)}, which reads no data"}

@@ -78,6 +78,14 @@ class Parts:
         named = self.config.get(group) or {}
         return {name: self.build(f"{group}.{name}") for name in named if named[name] is not None}
 
+    def evaluators(self) -> dict[str, contracts.Evaluator[Any, Any]]:
+        """Build the chosen evaluators. An experiment may also hold settings for others."""
+        built = self.build_group("evaluator")
+        for name in [name for name, part in built.items() if isinstance(part, Mapping)]:
+            self.usage.check(f"evaluator.{name}", {"": "here: that evaluator is not chosen"})
+            del built[name]
+        return built
+
     def checked(self, key: str, part: Any, data: Any) -> Any:
         """Return `part`, once no typed setting under `key` is idle in it for this `data`.
 

@@ -85,7 +85,8 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
         earlier = EARLIER_ARGUMENTS.get(described["model"], {})
         renamed = RENAMED_ARGUMENTS.get(described["field"], {})
         stored = {renamed.get(name, name): value for name, value in described["arguments"].items()}
-        card = ModelCard(**described | {"arguments": earlier | stored})
+        described["arguments"] = earlier | stored
+        card = ModelCard(**described)
         weights = {
             key.removeprefix(_WEIGHT_PREFIX): value
             for key, value in content["state_dict"].items()

@@ -21,7 +21,10 @@ from recolab.locks import take_lock
 
 FORMAT_VERSION = 2  # of run folders and of checkpoints
 # By model, the values of newer arguments that give what a file without them holds.
-EARLIER_ARGUMENTS = {"seeds": {"rounds": 0}, "jets_affinity": {"outputs": 3, "quiet_flow": 0.0}}
+EARLIER_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "seeds": {"rounds": 0},
+    "jets_affinity": {"outputs": 3, "quiet_flow": 0.0},
+}
 # By field, the arguments that files may hold under another name, and their names now.
 RENAMED_ARGUMENTS = {"tpc": {"doubt": "abstention"}}
 # Publishing guards every name. Most runs write these, so a clash can show before the long work.
