@@ -20,11 +20,16 @@ class Task(LightningModule):
 
     A subclass adds the steps, and logs `train/loss` and `val/loss` with `log_epoch`.
 
+    The hooks here stop a fit with an `InputError` if the loss is not finite, and leave the model in
+    evaluation mode after a fit. They add the model's description to each checkpoint if the model
+    has a `card`, and the random states, so that a fit can resume within an epoch.
+
     Args:
         model: The network to train.
         optimizer: Makes the optimiser from the parameters. The default is Adam at a rate of 1e-3.
-        scheduler: Makes the schedule of the learning rate from the optimiser, which steps once an
-            epoch. The default keeps the rate.
+        scheduler: Makes the schedule of the learning rate from the optimiser. The schedule steps
+            once an epoch; a `ReduceLROnPlateau` steps after each validation, on the metric that
+            `monitor` names. The default keeps the rate.
         seed: With the epoch, it seeds dropout and augmentation.
         pretrained: Whether the model is trained already. Its batch norms then keep their
             statistics, which a few events would spoil.
@@ -49,12 +54,21 @@ class Task(LightningModule):
         self._random_states: list[list[torch.Tensor]] = []
 
     def slow_if_pretrained(self, factor: float) -> None:
-        """Multiply a pretrained model's learning rate by `factor`, so it keeps what it knows."""
+        """Multiply a pretrained model's learning rate by `factor`, so it keeps what it knows.
+
+        Call this before the fit makes the optimiser. It does nothing unless `pretrained` is set.
+        """
         if self.pretrained:
             self.make_optimizer = partial(_slowed, self.make_optimizer, factor)
 
     def log_epoch(self, values: Mapping[str, Any], batch_size: int) -> None:
-        """Log each value's mean over the epoch and over all processes."""
+        """Log each value's mean over the epoch and over all processes.
+
+        Args:
+            values: One batch's scalars, by metric name. A name that ends in `/loss` is also shown
+                in the progress bar.
+            batch_size: The weight of this batch in the mean.
+        """
         by_epoch: Any = {"on_step": False, "on_epoch": True, "sync_dist": True}
         for name, value in values.items():
             self.log(
@@ -90,7 +104,7 @@ class Task(LightningModule):
         for module in self.model.modules():
             if self.pretrained and isinstance(module, torch.nn.BatchNorm1d):
                 module.eval()
-        if len(self._random_states) == self.trainer.world_size:  # it goes on within an epoch
+        if len(self._random_states) == self.trainer.world_size:  # resumed from a checkpoint
             on_cpu, *on_gpu = self._random_states[self.global_rank]
             torch.set_rng_state(on_cpu)
             if on_gpu and self.on_gpu:

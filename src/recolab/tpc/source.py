@@ -47,10 +47,11 @@ class TpcSource:
         labels: The classes of the events of `path`, in any form that `align_labels` takes.
         label_column: The column of `labels` to use, where several could be the label.
         gates: For each class, a polygon of (energy, range in mm) or its file. The gates label the
-            events in place of `labels`.
+            events in place of `labels`. The energy has the unit that it has in `plane`.
         calibration: The gain, pedestal and z scale of the user's runs. A gain that is not given is
             estimated along each run.
-        range_estimator: How a track's range is measured, "spread" or "extent".
+        range_estimator: How a track's range is measured: "spread", from the standard deviation of
+            its hits along its axis, or "extent", the largest distance between two of its hits.
         simulation: What is simulated without `path`. A whole number simulates that many events.
         simulation_labels: What labels simulated events: the "gates" of `simulation_gates`, the true
             "process", or the number of "tracks".
@@ -58,7 +59,8 @@ class TpcSource:
         rough_runs: Changes to `simulation` that imitate the runs of other groups, and their
             `share` of its number of events. `TpcData` adds such events to a classifier's training.
         sample_format: The file layout that `recolab simulate` writes, "attpcroot" or "spyral".
-        views: How an event of this detector may be changed and stay the same event.
+        views: The augmentation of an encoder's training and of fine-tuning: random changes under
+            which an event of this detector counts as the same event.
 
     Attributes:
         path: The name of the input as messages give it, or None for a simulation.
@@ -163,7 +165,11 @@ class TpcSource:
 
     @cached_property
     def events(self) -> Events:
-        """All events, in memory. They are read or simulated at the first use."""
+        """All events, in memory. They are read or simulated at the first use.
+
+        The hits stay as they were read. The calibration of the user's events comes beside them, in
+        `Events.stretches`.
+        """
         if self.path is None:
             return replace(self.sample.events, detector=self.detector)
         return collect(self.stream(), self.path)
@@ -171,6 +177,8 @@ class TpcSource:
     @cached_property
     def labels(self) -> np.ndarray:
         """The class of each of `events`, or "" for an event that has none.
+
+        Numbers of tracks are grouped into the classes of `track_classes`, such as "0-2 tracks".
 
         Raises:
             InputError: The events are the user's, and neither labels nor gates were given.
@@ -219,7 +227,8 @@ class TpcSource:
     def stream(self) -> Iterator[Events]:
         """Return the events in chunks, for runs that do not fit in memory.
 
-        Each call reads the files again. A simulation is one chunk.
+        Each call reads the files again. A simulation is one chunk. As in `events`, the calibration
+        is attached and not applied.
         """
         if self.is_simulated:
             return iter([self.events])
@@ -228,8 +237,8 @@ class TpcSource:
     def streamed_labels(self) -> np.ndarray:
         """Return a label for each event of `stream`, by reading through the files once.
 
-        It needs given labels or gates. Unlike in `labels`, counts of tracks stay as they were
-        given, and a gate may hold no event.
+        It needs given labels or gates. Unlike in `labels`, numbers of tracks are not grouped into
+        classes, and one empty gate among others is only warned of unless its energy scale is wrong.
         """
         if self.given_labels is not None:
             chunks = progress(self._read(), "Checking the labels")
@@ -242,14 +251,23 @@ class TpcSource:
     def true_labels(self, sample: Sample) -> np.ndarray:
         """Return the class that the truth gives each simulated event.
 
-        That is its number of tracks if `simulation_labels` is "tracks", and otherwise its process.
+        If `simulation_labels` is "tracks", that is "0-2 tracks", "3 tracks" or "4-5 tracks".
+        Otherwise it is the name of the process that the event was simulated from.
         """
         if self.simulation_labels == "tracks":
             return track_classes(sample.truth["tracks"].to_numpy())
         return sample.truth["process"].to_numpy(object)
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name the settings that do not act in a command on these events, each with the reason."""
+        """Name the settings that do not act in a command on these events, each with the reason.
+
+        Args:
+            command: The name of the `recolab` command, such as "train".
+            data: Not used here; `HasIdleSettings` passes it to every part.
+
+        Returns:
+            For each such setting under `data.`, the words that follow "has no effect".
+        """
         idle: dict[str, str] = {}
 
         def refuse(names: str, reason: str) -> None:  # a later reason replaces an earlier one

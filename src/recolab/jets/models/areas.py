@@ -1,7 +1,10 @@
 """Area-median subtraction of pile-up from jets (arXiv:0707.1378), as FastJet's `Subtractor` does.
 
-The set-up is the one in its manual: active areas, `GridMedianBackgroundEstimator`, rho_m and safe
-masses. It is here so that every algorithm, and whole arrays of events, can have it.
+The set-up is the one in FastJet's manual: active areas, `GridMedianBackgroundEstimator`, rho_m and
+safe masses. Unlike FastJet's, this code takes any jet algorithm, and whole arrays of events.
+
+A jet's four-vector area is the sum of the `area_ghosts` that it catches. Pile-up is described by
+two densities in rapidity and azimuth: rho of pT, and rho_m of mT - pT.
 """
 
 from dataclasses import replace
@@ -28,8 +31,13 @@ MOST_GHOSTS = 1_000_000  # in memory at once
 def area_ghosts(reach: float, area: float, rng: np.random.Generator) -> np.ndarray:
     """Put one ghost at a random place in each cell of a grid up to the rapidity `reach`.
 
+    Args:
+        reach: The largest |rapidity| that the grid covers. It covers all azimuths.
+        area: The wanted area of a cell, in rapidity times azimuth.
+        rng: Draws the places.
+
     Returns:
-        Massless four-vectors, (ghosts, 4), whose pT is the area of a cell: about `area`.
+        Massless px, py, pz and E, (ghosts, 4), whose pT is the area of a cell: about `area`.
     """
     rows, columns = grid_shape(reach, area**0.5)
     cells = np.indices((rows, columns)).reshape(2, -1)
@@ -39,19 +47,28 @@ def area_ghosts(reach: float, area: float, rng: np.random.Generator) -> np.ndarr
 
 
 def diffuse_momenta(areas: np.ndarray, densities: np.ndarray) -> np.ndarray:
-    """Return the four-momenta, (rows, 4) in GeV, that even pile-up puts in areas.
+    """Return the four-momenta, (rows, 4) in GeV, that uniform pile-up adds to each area.
 
     Args:
         areas: Four-vector areas, (rows, 4).
-        densities: The rows rho and rho_m of `median_densities`, with one column or one for each
-            area.
+        densities: rho and rho_m as `median_densities` gives them, in GeV per unit of area: (2, 1)
+            for all areas alike, or (2, rows).
     """
     rho, rho_m = densities[:, :, None]
     return areas * (rho + rho_m * [0, 0, 1, 1])
 
 
 def disc_radius(areas: np.ndarray) -> np.ndarray:
-    """Return the radius R of a disc with each four-vector area, of pT = pi R^2 (1 - R^2 / 8)."""
+    """Return the radius, in rapidity and azimuth, of the round jet that would have each area.
+
+    A disc of radius R has a four-vector area whose pT is about pi R^2 (1 - R^2 / 8).
+
+    Args:
+        areas: Four-vector areas, (rows, 4).
+
+    Returns:
+        The R that solves this equation, (rows,). It is at most 2.
+    """
     return np.sqrt(4 - np.sqrt(np.maximum(16 - 8 * transverse_momentum(areas) / np.pi, 0)))
 
 
@@ -62,6 +79,9 @@ def jets_with_areas(
 
     The arguments are those of `subtracted_jets`. All events get the same ghosts, so that an event's
     result does not depend on its place in a file.
+
+    Returns:
+        The jets with their four-vector `areas`, (jets, 4). Jets of ghosts alone are left out.
     """
     one_event = area_ghosts(reach, GHOST_AREA, np.random.default_rng(0))
     size, edges = max(MOST_GHOSTS // len(one_event), 1), np.append(0, np.cumsum(counts))
@@ -92,7 +112,9 @@ def subtracted_jets(
         workers: The number of processes that may share the work.
 
     Returns:
-        The jets with their `areas`. A jet with less pT than its expected pile-up has no momentum.
+        The jets with their `areas`, sorted anew by the subtracted pT within each event. A jet with
+        no more pT than its expected pile-up stays, with a four-momentum of zero. A jet whose
+        squared mass would be negative is made massless, at its rapidity before the subtraction.
     """
     jets = jets_with_areas(momenta, counts, algorithm, reach, workers)
     assert jets.areas is not None

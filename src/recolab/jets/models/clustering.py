@@ -82,7 +82,7 @@ def cluster_events(
         momenta: The particles of several events end to end, (particles, 4) in GeV.
         counts: The number of particles in each event.
         definition: A spectral or learnt algorithm.
-        n_jets: If given, merge until so many exclusive jets remain.
+        n_jets: If given, merge until this many exclusive jets remain.
         workers: The number of processes that share the work, if there is enough of it.
 
     Returns:

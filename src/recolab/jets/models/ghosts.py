@@ -23,21 +23,26 @@ def cluster_with_ghosts(
 ) -> tuple[Jets, np.ndarray]:
     """Find the particles' jets, and the jet that catches each ghost.
 
-    The ghosts are scaled down and clustered with the particles. That would change the jets of the
-    talk's and the published form, which are not infrared safe. There a ghost follows the nearest
-    particle within `NEAREST_WITHIN`, so that their areas are Voronoi areas.
+    The ghosts are scaled down and clustered with the particles. That would change the jets of
+    `TalkDefinition` and `PublishedDefinition`, which are not infrared safe. With these two, a ghost
+    joins the jet of the nearest particle within `NEAREST_WITHIN` in rapidity and azimuth, so that
+    the jets' areas are Voronoi areas.
 
     Args:
         momenta: The particles of several events, end to end: (particles, 4), in GeV.
-        counts: The particles in each event.
-        ghosts: Four-momenta of any size, laid out in the same way. One along the beam, or
-            of no momentum, falls in no jet.
-        ghost_counts: The ghosts in each event.
+        counts: The number of particles in each event.
+        ghosts: The ghosts of the same events, end to end: (ghosts, 4). Only their rapidity and
+            azimuth count. A ghost along the beam, or of no momentum, falls in no jet.
+        ghost_counts: The number of ghosts in each event.
         algorithm: Any jet algorithm.
         workers: The number of processes that may share the work.
 
     Returns:
-        The jets, and for each ghost the row of its jet, or `NO_JET`.
+        The jets, which hold no ghosts; and for each ghost the row of its jet among the jets of all
+        events, or `NO_JET`.
+
+    Raises:
+        InputError: If an event has more particles than the algorithm takes.
     """
     check_sizes(counts, algorithm)
     usable, of_ghost = ~along_beam(ghosts), np.full(len(ghosts), NO_JET)

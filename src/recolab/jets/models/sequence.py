@@ -92,8 +92,8 @@ class ClusterSequence:
         """Return, for each inclusive jet, the positions of the `ghosts` that fall in it.
 
         This is ghost association. Each ghost is clustered with its event as a particle of vanishing
-        momentum, so no jet changes. In the talk's and the published form a ghost follows the
-        nearest particle instead.
+        momentum, so no jet changes. With `TalkDefinition` and `PublishedDefinition` a ghost
+        follows the nearest particle instead.
 
         Args:
             ghosts: Four-momenta such as tracks or b hadrons, with a list for each list of

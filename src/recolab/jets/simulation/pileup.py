@@ -16,15 +16,15 @@ def overlay(events: Events, pool: ak.Array, mean: float, rng: np.random.Generato
 
     Args:
         events: The hard collisions.
-        pool: The collisions to draw from, with replacement: a list of particles for each, with the
-            fields `pdg_id` and `charged`.
-        mean: The mean number of collisions in an event.
+        pool: The collisions to draw from, with replacement: a list of particles for each, with a
+            four-momentum in GeV (such as px, py, pz and E) and the fields `pdg_id` and `charged`.
+        mean: The mean number of collisions that are added to an event.
         rng: Draws the collisions and their angles.
 
     Returns:
         The events with the added particles at the end of each, and the original particles as
         `without_pileup`. Every added charged particle is marked `charged_pileup`, as if by a
-        perfect tracker.
+        perfect tracker. The `index` and `boson` of an added particle are `NONE`.
     """
     collisions = rng.poisson(mean, len(events))
     drawn = pool[rng.integers(len(pool), size=collisions.sum())]

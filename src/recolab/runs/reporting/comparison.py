@@ -13,7 +13,7 @@ from recolab.errors import InputError
 from recolab.runs.record import RunRecord, find_runs
 from recolab.runs.results import Plot, Results, Table, literal
 
-MOST_PANELS = 12
+MOST_PANELS = 12  # metrics in a plot against a setting
 
 
 def compare(runs: str, patterns: Sequence[str]) -> Results:
@@ -24,8 +24,13 @@ def compare(runs: str, patterns: Sequence[str]) -> Results:
         patterns: The metrics to show, with wildcards, such as `test/*`.
 
     Returns:
-        Each metric's mean and spread for each combination of the varied settings. Unfinished runs
-            are listed, and left out.
+        Each metric's mean and standard deviation over the repeats, for each combination of the
+        settings that differ between the runs' command lines. Unfinished runs are listed, and left
+        out.
+
+    Raises:
+        InputError: If no run is found or has finished, if a run's metrics cannot be read, or if no
+            metric matches `patterns`.
     """
     folders = find_runs(runs)
     records = [RunRecord.read(folder) for folder in folders]
@@ -103,7 +108,7 @@ def _cell(mean: float, spread: float) -> str:
 
 
 def _by_metric(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
-    """A terminal has room for many rows and few columns."""
+    """Give each metric rows in place of a column, since a terminal is narrow."""
     return table.melt([name for name in table if name not in metrics], var_name="metric")
 
 

@@ -2,6 +2,10 @@
 
 They are written in LLVM's vector types, which compile to AVX-512, AVX2 or NEON. A tile's rows can
 lie anywhere in their matrices, so that gathering and scattering cost no copy.
+
+`add_products`, `add_byte_products`, `copy_vector` and `transpose_square` are Numba intrinsics:
+only compiled code can call them. Each takes the arguments of the function with its name and a
+leading underscore, without `typing_context`.
 """
 
 import itertools
@@ -18,7 +22,7 @@ from recolab.compiling import CPU_FEATURES
 _FEATURES = CPU_FEATURES.split(",")
 _IS_WIDE = "+avx512bw" in _FEATURES
 _HAS_VNNI = "+avx512vnni" in _FEATURES or "+avxvnni" in _FEATURES
-MULTIPLIES_BYTES = "+avx2" in _FEATURES
+MULTIPLIES_BYTES = "+avx2" in _FEATURES  # whether this CPU can run `add_byte_products`
 
 LANES = 16  # float32 in a vector
 ROWS = 6  # of a tile
@@ -51,7 +55,7 @@ def _add_products(
                                           * right[k * right_step + c] for k in range(depth))
 
     Meanwhile the same places of `ahead` as of `right` are fetched into the cache. All arrays are
-    flat and contiguous. Nothing is checked.
+    flat and contiguous, and the matrices are float32. Nothing is checked.
     """
     whole = types.intp
     signature = types.void(
@@ -78,7 +82,9 @@ def _add_byte_products(
     """Do `add_products` in 8 bits: each int32 of `left` and `right` holds four consecutive k.
 
     The bytes of `left` are from 0 to 127, and the two float32 before each of its rows are that
-    row's step and lowest value. Column c gains `scales[c] * (step * sum + lowest * totals[c])`.
+    row's `step` and `lowest`: a byte b stands for the value `lowest + step * b`. The bytes of
+    `right` are signed, and in column c a byte b stands for `scales[c] * b`. `totals[c]` is the sum
+    of that column's bytes, so column c gains `scales[c] * (step * sum + lowest * totals[c])`.
     """
     whole = types.intp
     signature = types.void(

@@ -1,4 +1,7 @@
-"""ATTPCROOT's text dumps: a line `Event ID : n`, then `x y z t A` or `x,y,z,A` for each hit."""
+"""ATTPCROOT's text dumps: a line `Event ID : n`, then `x y z t A` or `x,y,z,A` for each hit.
+
+x, y and z are in mm, and A is the hit's charge. The time t is not used.
+"""
 
 import itertools
 import re
@@ -18,8 +21,8 @@ def is_text_dump(path: Path) -> bool:
     """Tell whether a text file is a dump, by an `Event ID` line among its first 50 lines.
 
     Raises:
-        InputError: If the file can be no table either, since it is empty or starts with numbers
-            alone.
+        InputError: If the file is empty, or those lines hold only numbers. Such a file is neither a
+            dump nor a table with a header.
     """
     with open_text(path) as file:
         lines = [line for line in itertools.islice(file, 50) if line.strip()]
@@ -37,7 +40,8 @@ def read_text_dump(path: Path) -> Iterator[Cloud | BadEvent]:
     """Read the events of a text dump.
 
     Yields:
-        The events in the file's order; a `BadEvent` for one with a line that is no hit.
+        A `Cloud` for each event in the file's order, with its number and its (hits, 4) x, y, z and
+        charge. An event with a line that cannot be read as a hit gives a `BadEvent` instead.
 
     Raises:
         InputError: If a hit comes before the first `Event ID`.

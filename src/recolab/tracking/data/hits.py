@@ -52,7 +52,11 @@ class HitLists:
         return np.diff(self.starts)
 
     def content_ids(self) -> np.ndarray:
-        """Find, for each track, the first track that has exactly the same set of hits."""
+        """Find, for each track, the first track that has exactly the same set of hits.
+
+        Returns:
+            That track's index, (tracks,). A track with no earlier copy gets its own index.
+        """
         return _first_equal(_hashes(self.ids, self.starts, self.hit_count))
 
 

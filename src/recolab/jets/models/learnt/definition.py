@@ -73,7 +73,7 @@ class LearntDefinition:
 
         Args:
             momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
-            n_jets: If given, merge in kT's order until so many jets remain.
+            n_jets: If given, merge in kT's order until this many jets remain.
 
         Returns:
             The merges within cells, then the cells' steps from the strongest down, then the

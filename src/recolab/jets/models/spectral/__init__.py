@@ -1,1 +1,5 @@
-"""Jets from the eigenspace of a graph Laplacian: the default, the published and the talk's form."""
+"""Jets from the eigenspace of a graph Laplacian, in three forms.
+
+`SpectralDefinition` is the default. `PublishedDefinition` follows the paper of Cerro et al., and
+`TalkDefinition` an earlier talk by H. Day-Hall.
+"""

@@ -101,7 +101,7 @@ class SpectralDefinition:
 
         Args:
             momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
-            n_jets: If given, merge in kT's order until so many jets remain.
+            n_jets: If given, merge in kT's order until this many jets remain.
 
         Returns:
             The merges within cells, and then those of each jet as it grew.

@@ -1,4 +1,4 @@
-"""A graph of all pairs of particles and its Laplacians, for the talk's and the published form."""
+"""A graph of all pairs of particles and its Laplacians, for the spectral jet definitions."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,10 +21,11 @@ LEAST_SURVIVAL = 1e-10  # modes that one step of the walk damps more than this a
 
 
 class Spectrum(NamedTuple):
-    """A Laplacian's modes, from the lowest eigenvalue up.
+    """A Laplacian's modes (eigenvalues with their eigenvectors), from the lowest eigenvalue up.
 
     Attributes:
-        eigenvalues: Of shape (modes,). Those of the default and the talk's form lie from 0 to 1.
+        eigenvalues: Of shape (modes,). Those of `SpectralDefinition` and `TalkDefinition` lie from
+            0 to 1.
         eigenvectors: A column for each mode, (particles, modes).
     """
 
@@ -39,8 +40,8 @@ def affinities(momenta: np.ndarray, kind: str, width: float, neighbours: int | N
         momenta: The particles, (particles, 4).
         kind: A key of `AFFINITIES`.
         width: The distance in rapidity and azimuth over which the affinity falls.
-        neighbours: If given, a pair has the affinity 0 unless one particle is among so many nearest
-            neighbours of the other.
+        neighbours: If given, a pair has the affinity 0 unless one particle is among the
+            `neighbours` nearest of the other.
 
     Returns:
         A symmetric matrix, (particles, particles), with 1 on the diagonal.
@@ -91,7 +92,7 @@ LAPLACIANS = {kind.__name__: kind for kind in (momentum_flow, normalised_cut, ra
 
 
 def low_modes(matrix: np.ndarray, limit: float, at_least: int) -> tuple[np.ndarray, np.ndarray]:
-    """Compute the lowest modes of a symmetric matrix: those up to `limit`, and `at_least` so many.
+    """Compute the lowest modes of a symmetric matrix: all up to `limit`, and `at_least` or more.
 
     `scipy.linalg.eigh` finds a subset by bisection, which at these sizes costs as much as finding
     every eigenvector. Taking all eigenvalues and only the wanted vectors is twice as fast.

@@ -38,7 +38,7 @@ def merge(
         products: The dot products of the embedded particles, (particles, particles). Overwritten.
         pt_power: The order of merging: -1 as in anti-kT, 0 as in Cambridge/Aachen, 1 as in kT.
         cutoff: The distance in the embedding that stands for the radius R.
-        n_jets: If given, merge until so many objects remain, whatever the cut-off.
+        n_jets: If given, merge until this many objects remain, whatever the cut-off.
     """
     count = len(momenta)
     objects = _Objects(

@@ -66,7 +66,7 @@ class PublishedDefinition:
 
         Args:
             momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
-            n_jets: If given, merge until so many jets remain, whatever the cut-off.
+            n_jets: If given, merge until this many jets remain, whatever the cut-off.
         """
         graph, ids = _Graph(momenta, self), np.arange(len(momenta))
         edges = _nearest_edges(graph.affinity, graph.size, self.neighbours)

@@ -1,4 +1,4 @@
-"""Spectral jets as H. Day-Hall introduced them in January 2020: one embedding, then merging."""
+"""Spectral jets as in H. Day-Hall's talk of January 2020: one embedding, then merging."""
 
 from dataclasses import dataclass
 
@@ -12,17 +12,21 @@ from recolab.settings import check_choice, check_count, check_number
 
 @dataclass(frozen=True, kw_only=True)
 class TalkDefinition:
-    """Particles merge by their Euclidean distances in a Laplacian's lowest eigenvectors.
+    """The spectral jet algorithm of H. Day-Hall's talk, which embeds each event once.
 
-    It is not infrared or collinear safe. The talk gives no values, so the defaults are ours.
+    Particles merge by their Euclidean distances in the lowest eigenvectors of a graph Laplacian.
+    The jets are not infrared or collinear safe. The talk gives no values, so the defaults are ours.
 
     Attributes:
         affinity: How a pair's affinity falls with its distance in rapidity and azimuth:
-            `gaussian`, `exponential`, `inverse_square` or `compact`.
-        width: The scale of that fall.
-        neighbours: If set, each particle keeps only this many edges.
-        laplacian: `ratio_cut`, `normalised_cut` or `momentum_flow`.
-        eigenvectors: How many are kept after the first. Events need more particles than this.
+            `gaussian`, `exponential`, `inverse_square`, or `compact`, which is 0 beyond `width`.
+        width: The scale of that fall, in rapidity and azimuth.
+        neighbours: If set, a pair keeps its affinity only if one particle is among the
+            `neighbours` nearest of the other.
+        laplacian: `ratio_cut` (unnormalised), `normalised_cut` (of a random walk by affinity) or
+            `momentum_flow` (of a random walk by affinity times pT).
+        eigenvectors: How many are kept besides the first. An event with too few particles keeps
+            all of its eigenvectors, and the distances then no longer show its clusters.
         pt_power: The order of merging: -1 as in anti-kT, 0 as in Cambridge/Aachen, 1 as in kT.
         cutoff: The distance in the embedding up to which objects merge.
     """
@@ -46,12 +50,27 @@ class TalkDefinition:
             check_count("neighbours", self.neighbours)
 
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
-        """Compute the Laplacian's modes for one event's particles, (particles, 4) in GeV."""
+        """Compute the Laplacian's eigenvalues and eigenvectors for one event, lowest first.
+
+        Args:
+            momenta: The particles, (particles, 4): px, py, pz and E in GeV.
+
+        Returns:
+            A mode for each particle. The two random walks leave out modes that are rounding noise.
+        """
         affinity = affinities(momenta, self.affinity, self.width, self.neighbours)
         return LAPLACIANS[self.laplacian](affinity, momenta)
 
     def embed(self, momenta: np.ndarray) -> np.ndarray:
-        """Compute the coordinates by which one event's particles merge, (particles, dimensions)."""
+        """Compute the coordinates by which one event's particles merge.
+
+        Args:
+            momenta: The particles, (particles, 4): px, py, pz and E in GeV.
+
+        Returns:
+            The lowest eigenvectors with the first included, (particles, `eigenvectors` + 1). There
+            are fewer columns if `spectrum` has fewer.
+        """
         # The first eigenvector is constant, so keeping it changes no distance. Dropping it would
         # drop an arbitrary mixture whenever the graph falls into pieces.
         return self.spectrum(momenta).eigenvectors[:, : self.eigenvectors + 1]
@@ -61,7 +80,11 @@ class TalkDefinition:
 
         Args:
             momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
-            n_jets: If given, merge until so many jets remain, whatever the cut-off.
+            n_jets: If given, merge until this many jets remain, whatever the cut-off. A negative
+                `pt_power` then loses its sign.
+
+        Returns:
+            The pairs that merged, in order, with their distances.
         """
         # Anti-kT's order leaves the softest particles for last, so it has no exclusive jets.
         pt_power = abs(self.pt_power) if n_jets else self.pt_power
