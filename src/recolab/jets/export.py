@@ -22,13 +22,18 @@ INPUTS, OUTPUTS = ("lengths", "features"), ("log_affinity", "reach")
 
 
 def export_onnx(model: LearntDefinition | Affinity, file: str | Path = "model.onnx") -> Results:
-    """Write the network of learnt jets to `file`, once ONNX Runtime agrees with PyTorch.
+    """Write the network of `LearntDefinition` to `file`, if ONNX Runtime agrees with PyTorch.
 
-    The file judges edges: it takes their `lengths`, (edges,), and `features`, (edges, 18), and
-    gives each one's `log_affinity` and `reach`.
+    The file holds only the network, not the clustering. It takes the `lengths`, (edges,), and
+    `features`, (edges, 18), of the edges that `build_graph` makes, and gives each edge's
+    `log_affinity` and `reach`, as `judge_edges` describes them.
 
     Returns:
         The largest difference from PyTorch, as a section of a report.
+
+    Raises:
+        InputError: If the model has no network or has a `scale` other than 1, or if `file` exists.
+        ExportMismatchError: If ONNX Runtime and PyTorch disagree. Nothing is written then.
     """
     file = Path(file).expanduser()
     return write_exports([_checked_graph(model, file.name)], file.parent)

@@ -46,9 +46,12 @@ def predict(
             `mitigation` and `skip_bad_events`.
 
     Returns:
-        What the command writes to jets.parquet: a record for each event, with the event's labels
-        and its `jets` from the hardest down, in GeV. `attrs["skipped"]` is a DataFrame of the
-        events and files that `skip_bad_events` left out.
+        What the command writes to jets.parquet: a record for each event, with its `file`, `event`
+        and any `run`, `lumi` and `weight`, and its `jets` above `min_jet_pt` by falling pT. A jet
+        has px, py, pz, E, `pt` and `mass` in GeV, `rapidity`, `phi`, and `constituents`: its
+        particles' positions in the event as it was read. Area subtraction adds each jet's `area`
+        and `raw_pt`, and each event's `rho`. `attrs["skipped"]` is a DataFrame of the events and
+        files that `skip_bad_events` left out.
 
     Raises:
         InputError: If the input is bad, or a setting is unknown or would have no effect.
@@ -64,7 +67,8 @@ def write_jets(
 ) -> Results:
     """Find the jets of the source's files a chunk at a time, and write `folder`/jets.parquet.
 
-    The file holds what `predict` returns, and `particles` has the same meaning as there.
+    The file holds the records that `predict` returns, and `particles` has the same meaning as
+    there.
 
     Returns:
         A section of the report, with the numbers of events and jets that were written.

@@ -54,21 +54,23 @@ class JetSource:
     Attributes:
         path: Anything that `read` takes. With None, the events are simulated.
         reader: The settings of reading.
-        max_events: Use only the first so many events of the files, or of each process.
+        max_events: The most events to take from the start of the input, or of each process.
         processes: The names in `PROCESSES` to simulate. Each gives one sample.
-        masses: By process, other masses for its parent and its boson, in GeV.
+        masses: From a process's name to the masses [parent, boson] in GeV that replace its
+            defaults. The parent is the top quark or the heavier Higgs boson.
         events: How many events to simulate of each process.
         seed: The seed of the simulation.
         pythia: Further settings of Pythia, such as "PartonLevel:MPI = off".
-        pileup: The mean number of further collisions in a simulated event.
+        pileup: The mean number of pile-up collisions that are added to a simulated event.
         mitigation: Ways to remove pile-up: `chs`, `puppi` and `softkiller` act on the particles, in
             the order given and before the cuts, and `area` acts on the jets.
-        min_particle_pt: The cut on particles, in GeV.
+        min_particle_pt: The pT that a particle must exceed, in GeV.
         max_eta: The largest |pseudorapidity| of a particle.
-        min_jet_pt: The cut on jets, in GeV. None is 15 for files, and each process's own cut.
+        min_jet_pt: The pT that a jet must exceed, in GeV. None means 15 for files, and the default
+            in `PROCESSES` for a simulated process.
         min_leading_jet_pt: The pT, in GeV, that an event's hardest jet needs for any of the event's
-            jets to be scored. None is 0 for files, and each process's own cut.
-        workers: The number of processes; None for one a usable core.
+            jets to be scored. None means 0 for files, and the default in `PROCESSES` otherwise.
+        workers: The number of worker processes; None for one per usable core.
     """
 
     path: EventInput | None = None
@@ -139,8 +141,9 @@ class JetSource:
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
         """Map each setting that cannot act to the reason, in words that follow "has no effect".
 
-        The settings of reading need files, those of the simulation need none, and `simulate` and
-        `predict` each use only some of the cuts.
+        The reader's settings cannot act on simulated events, nor the simulation's on files. The
+        command `simulate` uses no cuts, mitigation or workers, and `predict` does not use
+        `min_leading_jet_pt`. `data` is ignored.
         """
         if self.path is None:
             idle = {f"reader.{name}": "on simulated events" for name in READER_SETTINGS}
@@ -160,7 +163,7 @@ class JetSource:
 
     @cached_property
     def read_log(self) -> ReadLog:
-        """What reading has left out or remarked on so far."""
+        """The log of skipped events and files and of remarks, which fills as files are read."""
         return ReadLog(self.reader.skip_bad_events)
 
     @property
@@ -170,9 +173,9 @@ class JetSource:
 
     @property
     def truths(self) -> list[set[str]]:
-        """For each sample, which of "partons" and "bosons" it has to judge jets by.
+        """For each sample, the kinds of truth that it holds: "partons", "bosons", both or neither.
 
-        Files are read to find that out. Processes are simulated only if `pythia` may change them.
+        Files are read to find that out. Processes are simulated only if `pythia` is set.
         """
         if self.path is None and not self.pythia:
             return [set(find_process(name).truth) for name in self.processes]
@@ -197,12 +200,15 @@ class JetSource:
 
     @property
     def raw(self) -> dict[str, Events]:
-        """Each sample's events before any mitigation or cut, by the sample's name."""
+        """Each sample's events before any mitigation or cut, by the sample's name.
+
+        Simulated pile-up is included. Events that were skipped as bad are not.
+        """
         return {name: events for name, (events, _) in self._usable.items()}
 
     @cached_property
     def minimum_bias(self) -> Sample:
-        """A sample of simulated minimum-bias events, with the size and settings of the others."""
+        """A sample of simulated minimum-bias events, with this source's size, seed and pile-up."""
         return self._within_limit(MINIMUM_BIAS, self._simulated(MINIMUM_BIAS))[1]
 
     def hard_collisions(self, name: str) -> Events:
@@ -213,7 +219,7 @@ class JetSource:
         return replace(events, particles=events.without_pileup, without_pileup=None)
 
     def stream(self, algorithm: object = None) -> Iterator[Sample]:
-        """Read the user's events a chunk at a time, without their truth.
+        """Read the events of `path` a chunk at a time, without partons or other truth.
 
         Args:
             algorithm: The jet algorithm. An event that is too large for it counts as bad.
@@ -222,7 +228,7 @@ class JetSource:
             Chunks after mitigation and cuts, none of them empty.
 
         Raises:
-            InputError: If no event can be used.
+            InputError: If an event or a file is bad and is not skipped, or no event can be used.
         """
         assert self.path is not None
         chunks = self.reader.stream(
@@ -250,7 +256,7 @@ class JetSource:
         return plan_blocks(process, count, self.seed, self.pythia, self.masses.get(process))
 
     def cuts(self, name: str) -> Cuts:
-        """Return the cuts of the named sample: its usual ones, but for those that the user set."""
+        """Return the cuts for a process or for "files". A jet cut that is None gets its default."""
         usual = FILE_CUTS if name == FILES else find_process(name)
         cuts = Cuts(self.min_particle_pt, self.max_eta, usual.min_jet_pt, usual.min_leading_jet_pt)
         chosen = {"min_jet_pt": self.min_jet_pt, "min_leading_jet_pt": self.min_leading_jet_pt}
@@ -259,10 +265,15 @@ class JetSource:
     def add_pileup(self, name: str, events: Events, collisions: float) -> Events:
         """Lay simulated minimum-bias collisions over simulated events.
 
+        The collisions are at 13 TeV with Pythia's defaults: `pythia` does not apply to them.
+
         Args:
             name: The sample whose cuts on particles the pile-up must pass.
             events: The hard collisions, which the result keeps as `without_pileup`.
-            collisions: The mean number of collisions to add to each event.
+            collisions: The mean of the Poisson number of collisions that are added to an event.
+
+        Returns:
+            New events, as `overlay` describes them.
         """
         # A large sample would show the few hard jets of a small pool over and over.
         size = BLOCK * min(-(-self.events // 1000), MOST_POOL_BLOCKS)
@@ -310,11 +321,11 @@ class BosonSource:
 
     Attributes:
         test_events: How many events of each of `BOSON_PROCESSES` the test has.
-        min_particle_pt: The cut on particles, in GeV.
+        min_particle_pt: The pT that a particle must exceed, in GeV.
         max_eta: The largest |pseudorapidity| of a particle.
         pythia: Further settings of Pythia, such as "PartonLevel:MPI = off".
         seed: The seed of the simulation.
-        workers: The number of processes that simulate; None for one a usable core.
+        workers: The number of worker processes that run Pythia; None for one per usable core.
     """
 
     test_events: int = 1000
@@ -335,7 +346,10 @@ class BosonSource:
 
     @cached_property
     def test(self) -> JetSource:
-        """The usual processes with their usual masses. No training meets these events."""
+        """The source of the test events: `BOSON_PROCESSES` at their default masses.
+
+        Training uses other seeds, so it never sees these events.
+        """
         return JetSource(
             processes=BOSON_PROCESSES,
             events=self.test_events,
@@ -369,8 +383,8 @@ class BosonSource:
         """Simulate the blocks of `pileup_blocks`, or take them from the cache.
 
         Returns:
-            Each collision's four-momenta within `max_eta`, (particles, 4) in GeV; and the same
-            with only the neutral particles.
+            Two lists with an array for each collision: its four-momenta within `max_eta`,
+            (particles, 4) in GeV and with no cut on pT; and those of its neutral particles.
         """
         particles, _ = simulate(blocks, count_workers(self.workers))
         whole = self._central(particles)

@@ -113,7 +113,7 @@ def _cartesian(given: Mapping[str, np.ndarray]) -> list[np.ndarray]:
 
 
 def momentum_faults(momenta: np.ndarray) -> dict[str, np.ndarray]:
-    """Check four-momenta, (particles, 4) in GeV, for values that no particle can have.
+    """Find the unphysical ones among four-momenta, (particles, 4) in GeV, without raising.
 
     Returns:
         From each fault, in words that follow "has", to a mask of the particles that have it.
@@ -154,7 +154,10 @@ def first_faults(
 
 
 def check_order(faults: Mapping[str, np.ndarray], counts: np.ndarray, source: str) -> None:
-    """Raise an `InputError` if so many particles lack energy that the columns must be mixed up.
+    """Raise an `InputError` if the columns of the four-momenta seem to be in the wrong order.
+
+    That is so if over a quarter of the particles, spread over more than half of the non-empty
+    events, have an energy far below their momentum.
 
     Args:
         faults: What `momentum_faults` returns.
@@ -175,9 +178,9 @@ def check_unit(
 ) -> None:
     """Raise `error` if most events look as if their momenta were in MeV.
 
-    An event does so if a pT exceeds the LHC's beam energy; or if its pT adds up to over twice that,
-    from particles that are mostly hard, which those of pile-up and of ions are not. `source` is
-    what the message calls the events.
+    An event looks so if one pT exceeds the LHC's beam energy, or if the pT sum exceeds twice that
+    and most particles are above 100 GeV. The last condition spares pile-up and heavy-ion events.
+    `source` is what the message calls the events.
     """
     with np.errstate(all="ignore"):
         pt = np.sqrt(momenta[:, PX] ** 2 + momenta[:, PY] ** 2)
@@ -231,7 +234,7 @@ def positions(counts: np.ndarray) -> np.ndarray:
 
 
 def event_of_each(counts: np.ndarray) -> np.ndarray:
-    """Return each particle's event, given the number of particles in each event."""
+    """Return the index of each particle's event, given the number of particles in each event."""
     return np.repeat(np.arange(len(counts)), counts)
 
 

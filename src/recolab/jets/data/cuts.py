@@ -18,10 +18,11 @@ class Cuts:
     """The cuts on the particles that are clustered, and on the jets that are scored.
 
     Attributes:
-        min_particle_pt: In GeV.
+        min_particle_pt: The pT that a particle must exceed, in GeV.
         max_eta: The largest |pseudorapidity| of a particle.
-        min_jet_pt: In GeV.
-        min_leading_jet_pt: In GeV. An event whose hardest jet is softer has no scored jets.
+        min_jet_pt: The pT that a jet must exceed, in GeV.
+        min_leading_jet_pt: The pT, in GeV, that an event's hardest jet must exceed for any of the
+            event's jets to be scored.
     """
 
     min_particle_pt: float
@@ -45,7 +46,7 @@ class Cuts:
         return particles[ak.unflatten((pt > self.min_particle_pt) & central, counts)]
 
     def passing(self, jets: Jets, sizes: np.ndarray | None = None) -> np.ndarray:
-        """Return a mask of the jets that pass both cuts on pT and have `LEAST_CONSTITUENTS`.
+        """Return a mask of the jets that pass both jet pT cuts and have two or more constituents.
 
         Args:
             jets: The jets of any number of events.

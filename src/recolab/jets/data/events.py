@@ -22,7 +22,7 @@ PARTON_FIELDS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Events:
-    """Events as they were read or simulated, before any cut.
+    """The particles, truth and labels of events that were read or simulated.
 
     The awkward arrays have one list for each event, of records with px, py, pz and E in GeV. A
     slice, a mask or an array of positions chooses events, as in `events[:100]`.
@@ -31,14 +31,14 @@ class Events:
         labels: A row for each event, with its `file` and its `event` number; and its `run`, `lumi`
             and `weight` where known.
         particles: The visible particles, each with its `index` in the event as it was read. Where
-            the input tells, they also have `pdg_id`, the `boson` that they descend from,
+            the input provides them, they also have `pdg_id`, the `boson` that they descend from,
             `charged_pileup` and `puppi_weight`.
         partons: The quarks and gluons that leave the hard process, with their `pdg_id`. `boson` and
             `cascade` (a top or a heavy Higgs) are ids within the event of the resonances that made
             them, or -1; `boson_mass` and `cascade_mass` are those resonances' masses.
         without_pileup: The true particles of the hard collision alone, where known.
-        read_log: What reading left out.
-        whole: False if the particles are only those of jets, and so tell nothing of the rest.
+        read_log: The events and files that reading skipped. Slices share this log.
+        whole: True for complete events, and False if only the constituents of jets were stored.
     """
 
     labels: pd.DataFrame
@@ -50,7 +50,10 @@ class Events:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
-        """Join events in order. The particles keep only the fields that all parts have."""
+        """Join events in order. The particles keep only the fields that all parts have.
+
+        `without_pileup` is kept only if all parts have it, and the `read_log` is the first part's.
+        """
         if len(parts) == 1:
             return parts[0]
         fields = [
@@ -93,7 +96,7 @@ class Events:
         return Events(labels, particles, partons, truth, self.read_log, self.whole)
 
     def with_vectors(self) -> "Events":
-        """Return the events with the properties of `vector`, such as `.pt`, on all four-momenta."""
+        """Return a copy whose four-momenta have the `vector` package's `.pt`, `.mass` and so on."""
         truth = None if self.without_pileup is None else with_vectors(self.without_pileup)
         particles, partons = with_vectors(self.particles), with_vectors(self.partons)
         return replace(self, particles=particles, partons=partons, without_pileup=truth)
@@ -103,7 +106,7 @@ class Events:
         return replace(self, particles=particles)
 
     def skip_faulty(self, faults: Mapping[int, str]) -> "Events":
-        """Return the events less the faulty ones, and list those in the `read_log`.
+        """Return the events without the faulty ones, which are added to the shared `read_log`.
 
         Args:
             faults: From an event's position to its fault, in words that follow the event's name.

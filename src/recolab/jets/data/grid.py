@@ -18,7 +18,8 @@ def grid_cells(momenta: np.ndarray, reach: float, size: float) -> tuple[np.ndarr
         size: The rough length of a cell's sides.
 
     Returns:
-        Each particle's cell, and the number of cells. A particle beyond `reach` gets that number.
+        The index of each particle's cell, and the number of cells. A particle beyond `reach` gets
+        the overflow index, which equals the number of cells.
     """
     rows, columns = grid_shape(reach, size)
     y = rapidity(momenta)
@@ -36,8 +37,8 @@ def median_densities(momenta: np.ndarray, counts: np.ndarray, reach: float) -> n
         reach: The largest |rapidity| that the grid covers.
 
     Returns:
-        The rows rho and rho_m, (2, events), in GeV a unit of area: the medians over the grid's
-        cells of the sum of pT, and of the sum of mT - pT.
+        The rows rho and rho_m, (2, events), in GeV per unit area: the medians over the grid's cells
+        of the summed pT and of the summed mT - pT, divided by a cell's area.
     """
     cell, cells = grid_cells(momenta, reach, MEDIAN_CELL)
     place, pt = event_of_each(counts) * (cells + 1) + cell, transverse_momentum(momenta)
@@ -49,5 +50,5 @@ def median_densities(momenta: np.ndarray, counts: np.ndarray, reach: float) -> n
 
 
 def grid_shape(reach: float, size: float) -> tuple[int, int]:
-    """Return the number of cells along rapidity and along azimuth, for sides of about `size`."""
+    """Return the numbers of cells along rapidity and azimuth; `grid_cells` has the arguments."""
     return max(int(2 * reach / size + 0.5), 1), int(2 * np.pi / size + 0.5)

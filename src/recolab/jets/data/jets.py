@@ -32,14 +32,17 @@ class Jets:
         Args:
             momenta: The particles of several events end to end, (particles, 4) in GeV.
             counts: The number of particles in each event.
-            labels: For each particle, a number that no other jet of any event has.
+            labels: For each particle, the label of its jet. No label may occur in two events.
         """
         _, first, jet = np.unique(labels, return_index=True, return_inverse=True)
         return cls(sum_by(jet, momenta, len(first)), event_of_each(counts)[first], jet).ordered()
 
     @classmethod
     def concatenate(cls, parts: Sequence["Jets"]) -> "Jets":
-        """Join the jets of successive batches, whose events are numbered through all of them."""
+        """Join the jets of successive batches of events.
+
+        `of_particle` is renumbered, but `event` is not: it must already count across the batches.
+        """
         starts = np.cumsum([0, *(len(part.event) for part in parts)])
         areas = [part.areas for part in parts if part.areas is not None]
         return cls(
@@ -65,16 +68,19 @@ class Jets:
         return np.bincount(self.of_particle, minlength=len(self.momenta))
 
     def per_event(self, wanted: np.ndarray, events: int) -> np.ndarray:
-        """Count the jets that the mask `wanted` chooses, in each of so many `events`."""
+        """Count the jets in the mask `wanted` per event. `events` is the number of events."""
         return np.bincount(self.event[wanted], minlength=events)
 
     def head(self, events: int) -> "Jets":
-        """Return the jets of the first so many `events`."""
+        """Return the jets of the events at the positions 0 to `events` - 1."""
         end = np.searchsorted(self.event, events)
         return self._taken(np.arange(end), self.of_particle[self.of_particle < end])
 
     def members(self, wanted: np.ndarray) -> np.ndarray:
-        """Return the rows of the particles in the jets that the mask `wanted` picks, by jet."""
+        """Return the indices of the particles that belong to the jets in the mask `wanted`.
+
+        The array is flat: jet after jet, and within a jet in the particles' original order.
+        """
         order = np.argsort(self.of_particle, kind="stable")
         return order[wanted[self.of_particle[order]]]
 

@@ -16,7 +16,7 @@ def transverse_momentum(momenta: np.ndarray) -> np.ndarray:
 
 
 def mass(momenta: np.ndarray) -> np.ndarray:
-    """Return each invariant mass, or zero where rounding has left the energy under the momentum."""
+    """Return each invariant mass, or zero where the energy is below the momentum."""
     return np.sqrt(np.maximum(momenta[..., ENERGY] ** 2 - (momenta[..., :3] ** 2).sum(axis=-1), 0))
 
 
@@ -37,7 +37,7 @@ def azimuth(momenta: np.ndarray) -> np.ndarray:
 
 
 def azimuth_gap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the angle, from 0 to pi, between azimuths that lie from -pi to pi."""
+    """Return the absolute difference, from 0 to pi, of azimuths that lie from -pi to pi."""
     gap = np.abs(first - second)
     return np.minimum(gap, 2 * np.pi - gap)
 
@@ -49,7 +49,7 @@ def squared_separation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def along_beam(momenta: np.ndarray) -> np.ndarray:
-    """Mark the particles with no usable direction: beyond pseudorapidity 14.5, or of no pT."""
+    """Mark the particles with no usable direction: beyond |eta| = 14.5, or with zero pT."""
     return transverse_momentum(momenta) <= np.maximum(1e-6 * np.abs(momenta[..., PZ]), LEAST_PT)
 
 
@@ -75,6 +75,9 @@ def position(momentum: np.ndarray) -> tuple[float, float, float]:
 
 @cached_njit()
 def squared_gap(positions: np.ndarray, i: int, j: int) -> float:
-    """Return the squared distance in rapidity and azimuth between two rows of `position`s."""
+    """Return the squared distance in rapidity and azimuth between rows i and j of `positions`.
+
+    Each row holds a pT, a rapidity and an azimuth, as `position` gives them.
+    """
     across = abs(positions[i, PHI] - positions[j, PHI])
     return (positions[i, Y] - positions[j, Y]) ** 2 + min(across, 2 * np.pi - across) ** 2

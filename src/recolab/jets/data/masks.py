@@ -11,9 +11,10 @@ from recolab.jets.data.arrays import momentum_fields
 
 
 def as_awkward(given: Any) -> ak.Array:
-    """Convert what `ak.Array` takes, or masked arrays of records, in a dict or in a list.
+    """Convert a user's particles to an awkward array, with None for what NumPy has masked.
 
-    A particle with one masked coordinate has all four missing in the result.
+    `given` is anything that `ak.Array` takes, or NumPy masked arrays: alone, in a dict or in a
+    list. A particle with one masked coordinate has all four missing in the result.
 
     Raises:
         InputError: If `given` makes no awkward array.
@@ -28,7 +29,7 @@ def as_awkward(given: Any) -> ak.Array:
 
 
 def is_masked_out(particles: ak.Array) -> np.ndarray:
-    """Mark those of a flat array of particle records that have no coordinate at all."""
+    """Return a mask of the records, in a flat array, whose four coordinates are all missing."""
     if (fields := momentum_fields(particles.fields)) is None:
         return np.zeros(len(particles), bool)  # `flatten_momenta` refuses these
     return np.all([ak.to_numpy(ak.is_none(particles[name])) for name in fields.values()], axis=0)

@@ -13,7 +13,7 @@ from recolab.jets.data.masks import is_masked_out
 
 
 class Nesting:
-    """Takes particles out of lists of any depth, and puts results back in the same shape.
+    """Flattens nested lists of particles to a list of events, and nests results the same way.
 
     Each innermost list counts as one event. A flat array of particles is a single event.
 
@@ -21,7 +21,7 @@ class Nesting:
         particles: Records of four-momenta, or a record of lists. Any list or particle may be None.
 
     Attributes:
-        particles: One list for each innermost list that is there, less its masked particles.
+        particles: One list for each innermost list that is not None, without its masked particles.
         positions: For those particles end to end, each one's position in its list as given.
     """
 
@@ -48,14 +48,14 @@ class Nesting:
         self.particles, self.positions = ak.unflatten(flat, counts), positions(lengths)[present]
 
     def is_shaped_like(self, other: "Nesting") -> bool:
-        """Tell whether `other` has its innermost lists and its missing ones in the same places."""
+        """Return whether `other` is nested alike. The innermost lists may differ in length."""
         return self._shape() == other._shape()
 
     def _shape(self) -> list[object]:
         return [np.asarray(part).tolist() for level in self._levels for part in level]
 
     def restore(self, results: ak.Array) -> ak.Array:
-        """Nest one result for each list of `particles` as the input was, with its Nones."""
+        """Give `results`, one for each list of `particles`, the input's nesting and its Nones."""
         for present, lengths in reversed(self._levels):
             results = results if lengths is None else ak.unflatten(results, lengths)
             results = with_gaps(results, present)

@@ -61,7 +61,10 @@ WHY_LACKING = {
 
 
 def mitigation_obstacle(events: Events, method: str, max_eta: float) -> str:
-    """Say why `method` cannot be used on `events`, in words that follow its name; or return ""."""
+    """Return the reason why the mitigation `method` cannot be used on `events`, or "" if it can.
+
+    The reason is worded to follow the method's name in a message.
+    """
     if method not in NEEDED_FIELD:
         return grid_obstacle(events.whole, max_eta)
     field = NEEDED_FIELD[method]
@@ -71,9 +74,9 @@ def mitigation_obstacle(events: Events, method: str, max_eta: float) -> str:
 
 
 def grid_obstacle(whole: bool, max_eta: float) -> str:
-    """Say why a method that lays a grid up to `max_eta` cannot be used; or return "".
+    """Return the reason why pile-up cannot be measured on a grid up to `max_eta`, or "" if it can.
 
-    `whole` is that of the `Events`. The words follow the method's name.
+    `whole` is `Events.whole`. The reason is worded to follow a method's name in a message.
     """
     if not 0 < max_eta <= MOST_REACH:
         return f"needs a data.max_eta where the particles end, {MOST_REACH:g} at most"
@@ -81,7 +84,7 @@ def grid_obstacle(whole: bool, max_eta: float) -> str:
 
 
 def mitigate(events: Events, method: str, max_eta: float) -> Events:
-    """Remove pile-up from the events' particles by one of the `MITIGATIONS`.
+    """Return a copy of the events with pile-up removed by "chs", "puppi" or "softkiller".
 
     For "area", which acts on jets, this only checks that the events allow it.
 

@@ -1,8 +1,8 @@
 """From a generator's full record to visible particles and the partons that tag their jets.
 
 A record has the fields `px`, `py`, `pz`, `E` (GeV), `pdg_id`, `status` (HepMC's: 1 is final, 4 a
-beam) and `mother` (the index of the first mother in the same event, or -1). Where the format tells,
-`joint` marks entries with several mothers, and `signal` those that leave the hard process.
+beam) and `mother` (the index of the first mother in the same event, or -1). Where the format
+allows, `joint` marks entries with several mothers, and `signal` those that leave the hard process.
 """
 
 from collections.abc import Mapping, Sequence
@@ -64,7 +64,7 @@ class Record:
         return self.particles((), truth), self.partons() if truth else None
 
     def particles(self, invisible: Sequence[int] = INVISIBLE, traced: bool = True) -> ak.Array:
-        """Return each event's entries of status 1, with their `index` in the record.
+        """Return each event's visible final state (status 1), with `index` in the full record.
 
         The particles keep all of the record's fields but those of `HISTORY`.
 
@@ -179,5 +179,5 @@ class Record:
 
 
 def is_coloured(pdg_id: np.ndarray) -> np.ndarray:
-    """Mark the PDG ids of gluons, and of the quarks that make jets: all but the top."""
+    """Return a mask of the PDG ids that are a gluon's, or a quark's from d to b of either sign."""
     return ((np.abs(pdg_id) >= 1) & (np.abs(pdg_id) <= 5)) | (pdg_id == 21)

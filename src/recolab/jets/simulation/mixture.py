@@ -22,7 +22,7 @@ Mixture = Mapping[str, Mapping[str, Any] | None]
 def plan_mixture(
     mixture: Mixture, events: int, seed: int, pythia: Sequence[str]
 ) -> list[tuple[Block, float]]:
-    """Plan the runs of Pythia for a training, each with its own masses.
+    """Plan the runs of Pythia for a training, with different resonance masses in each run.
 
     The masses of an entry's runs are spread evenly in their logarithm.
 
@@ -35,7 +35,10 @@ def plan_mixture(
         pythia: Further settings of Pythia.
 
     Returns:
-        Each run, with its process's usual cut on jet pT in GeV.
+        A pair for each run: its block, and its process's default cut on jet pT in GeV.
+
+    Raises:
+        InputError: If the mixture is empty, or an entry is invalid.
     """
     entries = {name: entry for name, entry in mixture.items() if entry is not None}
     if not entries:
@@ -83,7 +86,7 @@ def log_interpolate(limits: Sequence[float], fraction: float) -> float:
 
 
 def check_range(name: str, limits: Any, least: float) -> None:
-    """Raise an `InputError` unless the setting `name` is two numbers of `least` or more."""
+    """Raise an `InputError` that names `name`, unless `limits` is two numbers >= `least`."""
     if not isinstance(limits, Sequence) or len(limits) != 2:
         raise InputError(f"{name} must be a range such as [2,5], not {limits!r}.")
     for limit in limits:

@@ -15,7 +15,7 @@ from recolab.jets.data.record import Record
 from recolab.settings import check_number
 from recolab.sources.cache import cached_folder
 
-BLOCK = 1000  # events; starting Pythia costs as much as 150 of them
+BLOCK = 1000  # events in one run; starting Pythia costs as much as 150 of them
 BATCH = 50  # events in memory at once; a record has some 2,000 entries of 150 bytes
 
 
@@ -25,9 +25,9 @@ class Process:
 
     Attributes:
         settings: Pythia's settings.
-        min_jet_pt: The cut on jets in GeV, as in the spectral-jet paper.
-        min_leading_jet_pt: The cut on an event's hardest jet in GeV.
-        truth: Which of "partons" and "bosons" the events have to judge jets by.
+        min_jet_pt: The default cut on jet pT in GeV, as in Cerro et al., JHEP 02 (2022) 165.
+        min_leading_jet_pt: The default cut on the pT of an event's hardest jet, in GeV.
+        truth: The kinds of truth that the events hold: "partons", and perhaps "bosons".
         with_masses: Gives the settings for other masses of the parent and the boson, in GeV. None
             if the process has no boson.
     """
@@ -111,7 +111,8 @@ def process_settings(name: str, masses: Sequence[float] | None = None) -> tuple[
         masses: The parent's mass and the boson's, in GeV; None for the usual ones.
 
     Raises:
-        InputError: If the process has no boson, or the masses do not allow the decay.
+        InputError: If the process is unknown, or `masses` are given that are out of range, do not
+            allow the decay, or are for a process without a boson.
     """
     process, key = find_process(name), f"data.masses.{name}"
     if masses is None:

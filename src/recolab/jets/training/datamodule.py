@@ -1,4 +1,4 @@
-"""Simulated events for training, each with its own scale, cuts, pile-up and detector."""
+"""Simulated training events, augmented in momentum scale, cuts, pile-up and granularity."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -38,7 +38,7 @@ MOST_COLLISIONS = 2 * BLOCK  # in the pool that pile-up is drawn from
 class BosonData(LightningDataModule):
     """Batches of simulated events with bosons, on which `AffinityModule` trains.
 
-    Each event is varied once, in `setup`, so all epochs see the same examples.
+    Each event is augmented once, in `setup`, so all epochs see the same examples.
 
     Args:
         source: Simulates the events, and holds the seed and the cuts on particles.
@@ -47,9 +47,11 @@ class BosonData(LightningDataModule):
         validation_share: The share of the events that is held back for validation.
         batch_size: The events in a batch.
         pileup_share: The share of the events that get pile-up.
-        pileup: The range of the mean number of further collisions in those events.
+        pileup: The range of the mean number of pile-up collisions in those events. Each event's
+            mean is drawn from it log-uniformly.
         tower_share: The share of the events that are seen as calorimeter towers.
-        quiet_flow: The setting of `build_graph`, in GeV a unit of area. The network keeps it.
+        quiet_flow: The pile-up density, in GeV per unit area, well below which `build_graph` takes
+            the density as 0. It is stored with the network.
         sampler: Makes the sampler that orders the training examples.
 
     Attributes:
@@ -95,15 +97,16 @@ class BosonData(LightningDataModule):
         self._neutral_collisions: list[np.ndarray] = []
 
     def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        """Name `pileup` as having no effect, if no event gets any."""
+        """Map `pileup` to the reason why it has no effect, if `pileup_share` is 0."""
         return {} if self.pileup_share else {"pileup": "while data.pileup_share is 0"}
 
     def model_arguments(self) -> dict[str, Any]:
-        """Return what the network must keep, to see events in use as it saw them in training."""
+        """Return `quiet_flow`, which the network stores to build the same graphs in inference."""
         return {"quiet_flow": self.quiet_flow}
 
     @override
     def prepare_data(self) -> None:
+        """Run Pythia for the signal and pile-up events that the cache on disk lacks."""
         blocks = [block for block, _ in self._planned] + self._pileup_blocks
         at_once = count_workers(self.source.workers)
         for start in progress(range(0, len(blocks), at_once), "Simulating"):
@@ -111,6 +114,7 @@ class BosonData(LightningDataModule):
 
     @override
     def setup(self, stage: str) -> None:
+        """On the first call, augment each event that has a boson, build its graph, and shuffle."""
         if self.examples:
             return
         if self._pileup_blocks:
@@ -130,18 +134,21 @@ class BosonData(LightningDataModule):
 
     @override
     def train_dataloader(self) -> DataLoader[Any]:
+        """Batch the examples that are not held back, in the order that `sampler` gives."""
         examples = self.examples[self._validation_size :]
         return self._batches(examples, self.sampler(np.zeros(len(examples))))
 
     @override
     def val_dataloader(self) -> DataLoader[Any]:
+        """Batch the first `validation_share` of the examples, in a fixed order."""
         return self._batches(self.examples[: self._validation_size], None)
 
     @override
     def transfer_batch_to_device(
         self, batch: Batch, device: torch.device, dataloader_idx: int
     ) -> Batch:
-        # The truth stays in NumPy, since compiled loops score the steps on the CPU.
+        """Move the network's inputs to `device`, and leave the truth in NumPy."""
+        # Compiled loops score the steps on the CPU.
         return Batch(batch.truth, batch.inputs.to(device), batch.shakes.to(device))
 
     @property

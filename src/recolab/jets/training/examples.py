@@ -1,7 +1,7 @@
 """Events as training sees them: their graphs, the truth, and the effect of a small shake.
 
-A "shake" adds a few soft emissions to an event and turns its hardest cells a little. Training
-penalises the cells that a shake would send to another jet.
+A "shake" adds a few soft emissions to an event and rotates its hardest cells a little about the
+beam. Training penalises the cells that a shake would send to another jet.
 """
 
 from collections.abc import Sequence
@@ -54,8 +54,8 @@ class Batch(NamedTuple):
     Attributes:
         truth: What the reward needs, in NumPy.
         inputs: Each edge's length and then its features, (edges, 1 + len(FEATURES)) in float16.
-        shakes: What a shake adds to `inputs`; 0 where none is tried, or the edge does not outlive
-            it.
+        shakes: The change of `inputs` under a shake, in the same shape. It is 0 for events with
+            pile-up and their twins, which are not shaken, and for edges that the shake removes.
     """
 
     truth: Truth
@@ -69,8 +69,8 @@ class ExampleMaker:
 
     Attributes:
         rng: Draws the shakes and the ghosts.
-        max_eta: The acceptance, within which areas are subtracted.
-        quiet_flow: The setting of `build_graph`.
+        max_eta: The |rapidity| up to which ghosts are laid and pile-up is measured.
+        quiet_flow: Passed to `build_graph`, in GeV per unit area.
     """
 
     rng: np.random.Generator
@@ -95,7 +95,8 @@ class ExampleMaker:
     ) -> Example:
         """Make the example of an event with pile-up and its twin without, both area-subtracted.
 
-        The twin only shows what pT the jets should have. It has no bosons, and no jet that counts.
+        The twin is the same event without pile-up. It only shows what pT the jets should have, so
+        its bosons and jets are not scored.
 
         Args:
             crowded: The event's particles with pile-up, (particles, 4) in GeV.
@@ -143,7 +144,9 @@ class ExampleMaker:
 
 
 def spray_inputs(rng: np.random.Generator) -> torch.Tensor:
-    """List the edges of `SPRAYS` made-up events, each a spray of soft particles and a few strays.
+    """Return the network's inputs for `SPRAYS` random events that hold only soft particles.
+
+    Each event has one narrow cluster of particles, and a few scattered ones.
 
     Returns:
         Each edge's length and then its features, as in `Batch.inputs` but in float32.
@@ -158,7 +161,7 @@ def spray_inputs(rng: np.random.Generator) -> torch.Tensor:
 
 
 def collate(examples: Sequence[Example]) -> Batch:
-    """Join examples into a batch, and number their cells through all of it."""
+    """Join examples into a batch, and renumber their cells consecutively across the batch."""
     scenes = [scene for example in examples for scene in example]
     joined = Scene(*map(np.concatenate, zip(*scenes, strict=True)))
     sizes = np.array([(len(each.edges), len(each.seeds), len(each.bosons)) for each in scenes])

@@ -1,8 +1,9 @@
 """The reward of a clustering in training, and its change if one cell had joined another seed.
 
 Each cell takes at most one "step": along one of its edges to a seed. Tagging and cuts have no
-gradient, so each other step is scored outright. A jet keeps its seed's axis meanwhile, and its pT
-is counted along that axis, so that subtraction can make it negative.
+gradient, so the reward is recomputed for each step that the cell could have taken instead. A jet
+keeps its seed's axis meanwhile, and its pT is counted along that axis, so that subtraction can make
+it negative.
 """
 
 from typing import NamedTuple
@@ -32,16 +33,17 @@ EDGE_START, SEED_START, BOSON_START = range(3)  # columns of `Truth.starts`
 class Truth(NamedTuple):
     """All that the reward needs of a batch of scenes, which lie end to end.
 
-    A scene is one event's graph. A scene with pile-up is followed by its twin without.
+    A scene is one event's graph. A scene with pile-up is followed by its "twin", the same event
+    without pile-up. A "load" is px, py, pz and E in GeV, and then the number of particles.
 
     Attributes:
-        cells: Each cell's load after any subtraction, (cells, `LOAD_COLUMNS`), in GeV.
+        cells: Each cell's load after any area subtraction, (cells, `LOAD_COLUMNS`).
         edges: The rows in `cells` of each edge's cell and seed, (edges, 2), sorted by cell.
         seeds: The rows in `cells` of the seeds, from the hardest down in each scene.
         bosons: Each boson's mass, and the rapidity and azimuth of each of its quarks, (bosons, 5).
         axes: Each seed's rapidity and azimuth, (seeds, 2).
         jet_cuts: For each scene, the least pT of a jet that counts, in GeV; infinite for a twin.
-        pileup: Each scene's rho in GeV a unit of area; 0 without pile-up.
+        pileup: Each scene's rho in GeV per unit area; 0 without pile-up.
         starts: Each scene's first edge, seed and boson, and then their totals: (scenes + 1, 3).
     """
 
@@ -60,7 +62,7 @@ class Walk(NamedTuple):
 
     Attributes:
         step: The edge that each cell took, or -1.
-        seed: Each cell's number as a seed, or -1 if the cell is none.
+        seed: Each cell's number as a seed, or -1 if the cell is not a seed.
         root: For each seed, the seed at which its steps end.
         loads: For each seed, the summed load of the cells that reach it, (seeds, `LOAD_COLUMNS`).
         jets: The `loads` of the seeds that step to themselves, and zeros for the others.
@@ -119,7 +121,10 @@ def pileup_shifts(truth: Truth, walk: Walk) -> np.ndarray:
 
 @cached_njit()
 def count_jets(truth: Truth, walk: Walk) -> float:
-    """Count the batch's jets above their scenes' cuts, smoothly, as `score_steps` charges them."""
+    """Count the batch's jets above their scenes' pT cuts, with a sigmoid in place of each cut.
+
+    A jet under pile-up counts as `CROWDED_COUNT`, and the jets of twins do not count.
+    """
     total = 0.0
     for scene in range(len(truth.jet_cuts)):
         if np.isinf(truth.jet_cuts[scene]):
@@ -138,13 +143,14 @@ def score_steps(
     Args:
         truth: The batch.
         walk: The steps that were taken.
-        chances: The chance of each edge. Edges that were not taken and are `UNLIKELY` get no score.
-        jet_cost: What each jet above the cut costs, in bosons.
-        pt_prices: By seed, what one more GeV in its jet earns, in bosons.
+        chances: Each edge's probability. An edge that was not taken is scored only if this exceeds
+            `UNLIKELY`, and else gets 0.
+        jet_cost: The penalty for each jet above the cut. A boson in its mass window earns 1.
+        pt_prices: For each seed, the reward for one more GeV of pT in its jet.
 
     Returns:
-        Each scene's bosons in the window; and by edge, the reward if its cell took it, less the
-        reward if the cell joined nothing.
+        For each scene, the number of bosons in their mass window, whose edges are smooth; and for
+        each edge, the reward if its cell took it, less the reward if the cell joined nothing.
     """
     edges, starts, jets = truth.edges, truth.starts, walk.jets.copy()
     found, gains = np.zeros(len(truth.jet_cuts)), np.zeros(len(edges))

@@ -1,4 +1,4 @@
-"""Raising the chance of the steps that put bosons in their mass window, and keep jets sound."""
+"""The LightningModule that trains the network of the learnt jets by policy gradient."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -39,20 +39,23 @@ CHUNK = 4096  # edges, which the processor's cache holds
 class AffinityModule(Task):
     """Trains an `Affinity` by policy gradient, so that bosons' jets land in their mass window.
 
-    Each cell draws the seed that it steps to, with the odds affinity^sharpness.
+    Each cell draws the seed that it joins, with a probability in proportion to affinity^sharpness.
 
-    The logged loss is the share of bosons that miss the window. `val/total` adds the costs, which
-    are in bosons too, so that the best epoch is not one that wins bosons by unsound jets.
+    The logged loss is the share of bosons that miss the window. `val/total` adds the four penalties
+    below, so that the best epoch is not one that gains bosons through unstable or inflated jets. A
+    penalty of 1 weighs as much as one missed boson.
 
     Args:
         model: The network.
-        sharpness: The power in a step's odds, at the start and at the end of the training.
-        steadiness: The cost of a cell that changes jet under soft emissions or small turns.
-        fidelity: The cost, for each jet, of a mean shift of 1 GeV under pile-up. It grows as the
-            square of that shift.
-        jet_cost: The cost of a jet above the cut, so that it does not pay to inflate soft jets.
-        soft_cost: The cost, for each event, of a mean squared gap of 1 between the reach of soft
-            seeds and a plain cone's, under pile-up and in events with nothing hard.
+        sharpness: That exponent at the start and at the end of the training, with a geometric
+            schedule between them.
+        steadiness: The penalty for a cell that changes jet under soft emissions or small rotations.
+        fidelity: The penalty per jet and GeV^2 on (shift - `AIMED_SHIFT`)^2, where the shift is the
+            mean change that pile-up makes to the jets' pT.
+        jet_cost: The penalty for each jet above the pT cut, so that it does not pay to inflate soft
+            jets.
+        soft_cost: The penalty per event on the mean of (reach - `SOFT_RADIUS`)^2 over the edges to
+            soft seeds, under pile-up and in events with nothing hard.
         **rest: The arguments of `Task`, such as the optimiser.
     """
 
@@ -78,11 +81,15 @@ class AffinityModule(Task):
         self._sprays = spray_inputs(np.random.default_rng(self.seed))
 
     def idle_settings(self, command: str, data: BosonData) -> dict[str, str]:
-        """Name `fidelity` as having no effect, if no event gets pile-up."""
+        """Map `fidelity` to the reason why it has no effect, if no event gets pile-up."""
         return {} if data.pileup_share else {"fidelity": "while data.pileup_share is 0"}
 
     @override
     def training_step(self, batch: Batch) -> torch.Tensor:
+        """Draw a seed for each cell, and return the policy-gradient surrogate plus the penalties.
+
+        The returned value is not the logged `train/loss`, which is the share of missed bosons.
+        """
         truth = batch.truth
         done = self.global_step / self.trainer.estimated_stepping_batches
         power = log_interpolate(self.sharpness, done)
@@ -111,6 +118,7 @@ class AffinityModule(Task):
 
     @override
     def validation_step(self, batch: Batch) -> None:
+        """Give each cell its likeliest step, and log `val/loss` and `val/total`."""
         truth, power = batch.truth, self.sharpness[1]
         chances, taken = _draw(truth, power * self._all_affinities(batch), np.zeros(0, np.float32))
         walk = follow_steps(truth, taken)
