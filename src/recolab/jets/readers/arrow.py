@@ -15,7 +15,7 @@ LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, p
 
 
 def leaf_paths(fields: Iterable[pa.Field]) -> Iterator[Path]:
-    """Yield the path of each array of plain values in these columns, through lists and records."""
+    """Yield, for each leaf of the Arrow columns, the column's name and the fields down to it."""
     for field in fields:
         kind = _plain_type(field.type)
         while isinstance(kind, LISTS):
@@ -28,7 +28,7 @@ def to_awkward(values: pa.Array | pa.ChunkedArray) -> ak.Array:
     """Convert one Arrow column to an awkward array of a plain type.
 
     Raises:
-        pyarrow.ArrowException: If the column's type has no plain equal.
+        pyarrow.ArrowException: If the column cannot be cast to a type that awkward takes.
     """
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()

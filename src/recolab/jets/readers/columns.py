@@ -35,9 +35,10 @@ class Columns:
     Attributes:
         source: What messages call the table.
         names: The columns. A field of a column of records is called `column.field`.
-        batches: Given some of the names, yields those columns for one run of rows after another.
-        has_masks: Whether a missing value masks its particle. pandas and JSON also write NaN as a
-            missing value, which must not be hidden.
+        batches: A function that takes some of `names`, and yields successive chunks of rows, each
+            as a dict from name to array.
+        has_masks: Whether a missing value means that its particle is masked and is to be dropped.
+            That is not so for pandas and JSON, which also write NaN as a missing value.
     """
 
     source: str
@@ -47,9 +48,9 @@ class Columns:
 
 
 def in_memory(table: Any, source: str) -> Columns:
-    """Offer a DataFrame, an Arrow table or anything that `as_awkward` takes as `Columns`.
+    """Wrap a DataFrame, an Arrow table or anything that `as_awkward` takes as `Columns`.
 
-    `source` is what messages call the table.
+    All rows come in one batch. `source` is what messages call the table.
     """
     if isinstance(table, pd.DataFrame):
         return _data_frame(table, source)
@@ -67,7 +68,11 @@ def in_memory(table: Any, source: str) -> Columns:
 
 @contextmanager
 def json_file(file: Path) -> Iterator[Columns]:
-    """Read a whole JSON file as `Columns`: a list of events, alone or under the key `events`."""
+    """Read a whole JSON file as `Columns`: a list of events, alone or under the key `events`.
+
+    Raises:
+        InputError: If the file is not JSON, or holds no such list.
+    """
     with open_text(file) as stream:
         try:
             content = json.load(stream)

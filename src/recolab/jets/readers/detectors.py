@@ -53,7 +53,10 @@ def read_tree(columns: Columns, context: ReadContext) -> Iterator[Events]:
     """Read a ROOT tree as Delphes, as NanoAOD or else as a flat ntuple, judging by its branches.
 
     Returns:
-        An iterator over chunks of checked events.
+        An iterator over chunks of events that have passed `ReadContext.checked_events`.
+
+    Raises:
+        InputError: If the tree has no particles to cluster, or lacks the chosen `collection`.
     """
     names, chosen = columns.names, context.settings.collection
     if "Event.Number" in names:

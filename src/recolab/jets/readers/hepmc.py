@@ -50,7 +50,7 @@ NO_ENTRIES: dict[str, np.ndarray] = {
 
 
 class Parsed(NamedTuple):
-    """A batch of events as a worker hands it back, since a worker cannot write to the log.
+    """A batch of events as a worker returns it, with the faults for the caller to log.
 
     Attributes:
         particles: Each event's final state, invisible particles included.
@@ -74,7 +74,7 @@ class EventText(NamedTuple):
         format: "hepmc2" or "hepmc3".
         text: The event's lines, less the attributes that are not needed.
         weight_names: HepMC 3's line of the weights' names, which comes before the events.
-        fault: If the event is cut off, words that say so and follow its name.
+        fault: If the event is truncated, a phrase such as "is cut off"; else "".
     """
 
     format: str
@@ -120,7 +120,7 @@ def write_hepmc(records: Iterable[ak.Array], file: Path) -> None:
     Args:
         records: For each event, its entries with the fields that `recolab.jets.data.record`
             describes.
-        file: The file to write.
+        file: The file to write. An existing one is overwritten.
     """
     with gzip.open(file, "wb", compresslevel=3) as stream, pyhepmc.open(stream, "w") as writer:
         for number, entries in enumerate(records):

@@ -35,7 +35,7 @@ class EventElement:
     Attributes:
         text: The text up to the first inner tag, less comments.
         weights: The text of each `<wgt>`, by its id.
-        fault: If the event is damaged, words that say so and follow its name.
+        fault: If the event is damaged, a phrase such as "is cut off"; else "".
     """
 
     text: list[str] = field(default_factory=list)
@@ -45,6 +45,8 @@ class EventElement:
 
 def event_elements(file: Path, log: ReadLog, named_weights: bool) -> Iterator[EventElement]:
     """Yield each `<event>` of a plain or compressed Les Houches file.
+
+    A damaged or truncated event is yielded too, with its `fault` set.
 
     Args:
         file: The file.

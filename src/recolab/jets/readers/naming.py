@@ -80,7 +80,7 @@ def find_weight(
     """List the columns that may hold the events' weights, the likeliest first.
 
     That is the column which the setting `weight` names, or with "auto" those that have one of the
-    `usual` names, as `plain_heading` spells them.
+    `usual` names, as `plain_heading` spells them. The list is empty if the setting is None.
 
     Raises:
         SettingError: If the table lacks the column that the setting names.
@@ -95,7 +95,7 @@ def find_weight(
 
 
 def remark_on_other_weights(columns: Columns, taken: Sequence[str], context: ReadContext) -> None:
-    """Tell the user of columns that look like weights, in a table that is read without any.
+    """Log a remark if a table that is read without weights has columns that look like weights.
 
     `taken` are the particles' columns, which are not mentioned.
     """
@@ -108,7 +108,11 @@ def remark_on_other_weights(columns: Columns, taken: Sequence[str], context: Rea
 
 
 def with_plain_labels(columns: Columns) -> Columns:
-    """Add the columns `run`, `lumi`, `event` and `weight`, where a table names them otherwise."""
+    """Return the table with `run`, `lumi`, `event` and `weight` added as aliases where needed.
+
+    The aliases are for header columns such as ATLAS's `EventInfoAuxDyn.eventNumber`, and for the
+    `entry` index of uproot's DataFrames. The original columns stay.
+    """
     bare = {name[match.end() :]: name for name in columns.names if (match := HEADER.match(name))}
     origins = {label: bare[name] for label, name in identity_headings(bare).items()}
     if {"entry", "subentry"} <= {*columns.names}:  # the index of awkward's and uproot's DataFrames

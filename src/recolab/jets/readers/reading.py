@@ -41,14 +41,18 @@ def read(
     workers: int | None = None,
     **settings: Any,
 ) -> Events:
-    """Read the events of files, or of a table in memory. No cut is applied.
+    """Read the events of files, or of a table in memory.
+
+    No kinematic cut is applied. Particles whose PDG id is in `invisible`, such as neutrinos, are
+    dropped.
 
     Args:
         source: A file, a folder or a glob, or a list of these; they are read in that order, and
             each file once. Files are HepMC, LHE, ROOT, Parquet or JSON. Or a DataFrame, an awkward
-            array or a NumPy array of records, laid out as a Parquet file is. Masked particles are
-            left out, and the others keep their `index`.
-        max_events: How many events to read from the start; by default all.
+            array or a NumPy array of records, with a row for each event, or with a row for each
+            particle and a column `event`. Masked particles are left out, and the others keep their
+            `index`.
+        max_events: How many events to read from the start, skipped ones included; by default all.
         workers: The number of processes that parse large HepMC files.
         **settings: The attributes of `ReaderSettings`, such as `unit="MeV"`. With
             `skip_bad_events=True`, the result's `read_log` lists what is left out.
@@ -90,14 +94,15 @@ class Reader(ReaderSettings):
             source: Anything that `read` takes.
             log: Collects bad events and remarks, or stops the reading at the first bad event.
             max_events: How many events to read from the start, skipped ones included; None for all.
-            workers: The processes that parse large HepMC files; None for one a usable core.
-            truth: Whether to find the partons and the true particles, which takes time.
+            workers: The processes that parse large HepMC files; None for one per usable core.
+            truth: Whether to find the partons and to trace particles to their bosons, which takes
+                time.
 
         Yields:
             Chunks of events, none of them empty.
 
         Raises:
-            InputError: If no event can be used.
+            InputError: If an event or a file is bad and is not skipped, or no event can be used.
         """
         if max_events is not None:
             check_count("max_events", max_events)

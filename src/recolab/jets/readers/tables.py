@@ -31,7 +31,7 @@ def read_table(columns: Columns, context: ReadContext) -> Iterator[Events]:
 
     Raises:
         InputError: If the table has no four-momenta, or has a row for each particle but no column
-            that tells the events apart.
+            `event`.
     """
     columns = with_plain_labels(columns)
     source, wanted = columns.source, particle_columns(columns, context)

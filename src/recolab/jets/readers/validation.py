@@ -36,7 +36,7 @@ MOST_LISTED = 40  # names in a message
 
 
 def listed(names: Sequence[str], likely: re.Pattern[str]) -> str:
-    """Join names for a message. Of too many, those in which `likely` is found are shown first."""
+    """Join up to `MOST_LISTED` names for a message, preferring those that match `likely`."""
     if len(names) <= MOST_LISTED:
         return ", ".join(names)
     shown = sorted(names, key=lambda name: not likely.search(name))[:MOST_LISTED]
@@ -49,7 +49,8 @@ class ReaderSettings:
 
     Attributes:
         skip_bad_events: Whether to list bad events and unreadable files, and go on without them.
-        unit: "GeV" or "MeV". None is the file's own unit, or GeV if the file states none.
+        unit: The unit of the input, "GeV" or "MeV", which overrules what a file states. None means
+            the file's own unit, or GeV if it states none. The events are always converted to GeV.
         weight: The name of the events' weight. "auto" is the nominal one, and None ignores weights.
         invisible: The PDG ids to drop, of either sign.
         tree: The tree of a ROOT file. None is `Delphes`, `Events` or the only one.
@@ -88,10 +89,10 @@ class ReadContext:
     Attributes:
         settings: The user's settings.
         log: Collects bad events and remarks, or stops the reading at the first bad event.
-        events_left: How many more events may be read, sound or not; None for no limit.
+        events_left: How many more events may be read, bad ones included; None for no limit.
         workers: The number of processes that may parse.
         truth: Whether the partons and the true particles are wanted.
-        seen: How many events have been read, sound or not.
+        seen: How many events have been read, bad ones included.
     """
 
     settings: ReaderSettings = field(default_factory=ReaderSettings)
@@ -115,9 +116,10 @@ class ReadContext:
         )
 
     def check_final_state(self, source: str | Path, sizes: np.ndarray, final: ak.Array) -> None:
-        """Refuse a generator's file if its first chunk of records has nothing to cluster.
+        """Raise an `InputError` if a generator's file has records but so far no final state.
 
-        Later events without a final state get a remark.
+        Once any event of the file has had a particle of status 1, events with none only get a
+        remark in the log.
 
         Args:
             source: The file.
@@ -150,7 +152,8 @@ class ReadContext:
     ) -> Events:
         """Turn a chunk of parsed events into `Events`, in GeV and with only visible particles.
 
-        Faulty events go to the log, and those beyond `events_left` are dropped.
+        Faulty events are logged and left out, and events beyond `events_left` are dropped. This
+        updates `seen` and `events_left`.
 
         Args:
             labels: A row for each event, as in `Events`.
