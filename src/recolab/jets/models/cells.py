@@ -1,7 +1,7 @@
 """Cambridge/Aachen and kT merging in rapidity and azimuth, with memory linear in the particles.
 
-The default and the learnt jets start from "cells": narrow Cambridge/Aachen jets, which no collinear
-split can change.
+`SpectralDefinition` and `LearntDefinition` start from "cells": narrow Cambridge/Aachen jets, which
+no collinear split can change.
 
 While they merge, objects stand in a list that is sorted by a key which changes no faster than their
 distance. The search for a partner walks along that list, and ends where the key alone rules out a
@@ -64,15 +64,19 @@ def cambridge_aachen(momenta: np.ndarray, radius: float) -> tuple[np.ndarray, np
     """Cluster four-momenta, (rows, 4), by Cambridge/Aachen with this `radius`.
 
     Returns:
-        For each merge, a row of `momenta` from each of its two parts, (merges, 2); and the squared
-        distance between the parts.
+        For each merge in order, the index in `momenta` of one member of each of the two merged
+        objects, (merges, 2); and the squared distance between the objects, (merges,).
     """
     pairs, distances = _recombined(momenta, 0.0, radius**2, 1).merges
     return _as_rows(pairs, len(momenta)), distances
 
 
 def exclusive_kt(momenta: np.ndarray, n_jets: int) -> Merges:
-    """Merge one event's four-momenta in kT's order, with no beam, until `n_jets` remain."""
+    """Run the kT algorithm on one event's four-momenta, with no beam, until `n_jets` remain.
+
+    The recorded distances are min(pT)^2 times the squared distance in rapidity and azimuth, in
+    GeV^2.
+    """
     return _recombined(momenta, 2.0, np.inf, n_jets).merges
 
 

@@ -24,10 +24,10 @@ from recolab.progress import progress
 from recolab.settings import check_count
 
 MAX_PARTICLES = 50_000
-MAX_DENSE = 4000  # for the forms that hold all pairs, whose time grows as the cube of the count
+MAX_DENSE = 4000  # particles, if the algorithm `is_dense`; its time grows as their cube or more
 TASKS_PER_WORKER = 8
 PAIRS_WORTH_A_POOL = 1e7  # about two seconds of work, which is what starting the workers costs
-PAIRS_A_PARTICLE = 15  # what the default's time for a particle would buy the other forms
+PAIRS_A_PARTICLE = 15  # other algorithms spend on a particle what dense ones do on this many pairs
 
 Spectral = SpectralDefinition | TalkDefinition | PublishedDefinition  # these have an eigenspace
 Definition = Spectral | LearntDefinition  # these give a merge history
@@ -36,15 +36,22 @@ Algorithm = Definition | Standard
 
 
 def is_dense(algorithm: object) -> bool:
-    """Tell whether an algorithm holds all pairs of particles. Those are not infrared safe."""
+    """Return whether the algorithm is a `TalkDefinition` or a `PublishedDefinition`.
+
+    These two keep a matrix of all pairs of particles, so they take at most `MAX_DENSE` particles.
+    They are also not infrared safe.
+    """
     return isinstance(algorithm, TalkDefinition | PublishedDefinition)
 
 
 def size_faults(counts: np.ndarray, algorithm: object = None) -> dict[int, str]:
-    """Find the events that have more particles than `algorithm` takes, or with None any takes.
+    """Find the events that have too many particles for `algorithm`.
+
+    The limit is `MAX_DENSE` if the algorithm `is_dense`, and otherwise, as for None,
+    `MAX_PARTICLES`.
 
     Returns:
-        From each such event's position in `counts` to words that follow the event's name.
+        From each such event's position in `counts` to a phrase such as "has 60,000 particles, ...".
     """
     limit, other = MAX_PARTICLES, ""
     if is_dense(algorithm):
@@ -63,7 +70,11 @@ def check_sizes(counts: np.ndarray, algorithm: object) -> None:
 
 
 def count_workers(workers: int | None) -> int:
-    """Check the setting `workers`, and return how many processes `usable_cores` allows for it."""
+    """Return how many worker processes to start: `workers`, or with None one per usable core.
+
+    Raises:
+        InputError: If `workers` is neither None nor a positive integer.
+    """
     if workers is not None:
         check_count("workers", workers)
     return usable_cores(workers)
@@ -140,6 +151,8 @@ def _thread_pools() -> ThreadpoolController:
 
 def find_jets(momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm, workers: int) -> Jets:
     """Find the inclusive jets of several events. Each jet is the sum of its particles.
+
+    No cut is applied, so every particle is in exactly one jet.
 
     Args:
         momenta: The particles of the events end to end, (particles, 4) in GeV.

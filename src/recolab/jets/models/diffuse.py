@@ -1,4 +1,4 @@
-"""The flow of pT that lies evenly round the beam: pile-up, and the underlying event."""
+"""The "diffuse flow": the density of pT from pile-up and the underlying event, like rho."""
 
 import numpy as np
 
@@ -12,12 +12,13 @@ BAND = 5  # rings on either side that have a say at one rapidity
 
 
 def diffuse_flow(places: np.ndarray) -> np.ndarray:
-    """Estimate the diffuse flow at each cell's rapidity, in GeV a unit of area.
+    """Estimate the pile-up density at each cell's rapidity, (cells,) in GeV per unit area.
 
     The event is divided into rings in rapidity, and each ring into patches. A ring gives the mean
     of its quieter patches, which is 0 unless about half of the azimuth is filled, and the rings
     near a cell are averaged. Empty rings, as beyond the acceptance, do not count. The patches are
-    laid from the hardest cell, so that they turn and boost with the event.
+    laid from the hardest cell, so that the result is invariant under rotations about the beam and
+    boosts along it.
 
     Args:
         places: One event's `Cells.places`, (3, cells), in the order of rising rapidity.

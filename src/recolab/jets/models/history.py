@@ -13,7 +13,8 @@ class Merges(NamedTuple):
 
     Attributes:
         pairs: The two ids that each merge joins, (merges, 2).
-        distances: How far apart each pair was, in the algorithm's own measure.
+        distances: How far apart each pair was, (merges,), in the measure that the algorithm's
+            `merges` describes. They need not rise.
     """
 
     pairs: np.ndarray

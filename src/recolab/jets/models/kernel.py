@@ -37,7 +37,8 @@ def flow_at(
         extent: The distance beyond which a cell does not count.
 
     Returns:
-        The sum, and the offsets in rapidity and in azimuth from the point to the sum's centre.
+        The weighted sum, and the offsets in rapidity and in azimuth from the point to the cells'
+        weighted centroid.
     """
     total, along, across = 1e-300, 0.0, 0.0
     for j in range(len(pt)):

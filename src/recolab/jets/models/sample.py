@@ -59,7 +59,10 @@ class Sample:
         return len(self.events)
 
     def head(self, count: int | None) -> "Sample":
-        """Return a sample of the first `count` events, with their jets so far; of all for None."""
+        """Return a sample of the first `count` events, which keeps the jets found so far.
+
+        If `count` is None or covers all events, the result is this sample itself.
+        """
         if count is None or count >= len(self):
             return self
         head = Sample(self.name, self.events[:count], self.cuts, self.workers, self.by_area)
@@ -77,13 +80,20 @@ class Sample:
         return other
 
     def jets(self, algorithm: Algorithm) -> Jets:
-        """Return all of an algorithm's jets, with no cut. They are found at the first call."""
+        """Return all of an algorithm's jets, with no cut but with any area subtraction.
+
+        They are found at the first call, and cached.
+        """
         if algorithm not in self._jets:
             self._jets[algorithm] = self.find_jets(self.momenta, self.counts, algorithm)
         return self._jets[algorithm]
 
     def find_jets(self, momenta: np.ndarray, counts: np.ndarray, algorithm: Algorithm) -> Jets:
-        """Find the jets of other events, which lie end to end, with this sample's subtraction."""
+        """Find the jets of other events, with area subtraction if this sample has `by_area`.
+
+        `momenta`, (particles, 4) in GeV, and `counts` hold the events end to end. No cut is
+        applied, and nothing is cached.
+        """
         if self.by_area:
             return subtracted_jets(momenta, counts, algorithm, self.cuts.max_eta, self.workers)
         return find_jets(momenta, counts, algorithm, self.workers)
@@ -99,7 +109,10 @@ class Sample:
         return Estimate.mean(values, event, len(self), self.weights)
 
     def constituent_counts(self, jets: Jets) -> np.ndarray:
-        """Count each jet's constituents for `LEAST_CONSTITUENTS`. A bare parton counts as two."""
+        """Count each jet's constituents for the cut that asks for two or more.
+
+        In parton-level events a quark or gluon counts as two, so that it can be a jet alone.
+        """
         return jets.sizes + np.bincount(jets.of_particle[self._bare], minlength=len(jets.event))
 
     @cached_property
@@ -110,11 +123,11 @@ class Sample:
         return np.flatnonzero(is_coloured(codes) & (np.abs(codes) != 211).all())
 
     def passing(self, jets: Jets) -> np.ndarray:
-        """Return a mask of the jets that count in the scores."""
+        """Return a mask of the jets that pass the pT cuts and have two or more constituents."""
         return self.cuts.passing(jets, self.constituent_counts(jets))
 
     def scored_jets(self, algorithm: Algorithm) -> tuple[Jets, np.ndarray, np.ndarray]:
-        """Return an algorithm's jets, the mask of `passing` ones, and their count by event."""
+        """Return all of an algorithm's jets, the `passing` mask, and how many pass per event."""
         jets = self.jets(algorithm)
         passing = self.passing(jets)
         return jets, passing, jets.per_event(passing, len(self))

@@ -49,7 +49,7 @@ class ClusterSequence:
             particle and a column `event`.
         definition: The jet algorithm, such as `SpectralDefinition()`.
         workers: The number of processes that share a large array; by default OMP_NUM_THREADS if
-            that is set, else one a core.
+            that is set, else one per core.
 
     Raises:
         InputError: If a particle is unphysical, or an event is too large for the algorithm.
@@ -81,7 +81,11 @@ class ClusterSequence:
         return self._four_momenta(*self._inclusive(min_pt))
 
     def constituent_index(self, min_pt: float = 0.0) -> ak.Array:
-        """Return, for each inclusive jet, the positions of its particles in their event."""
+        """Return, for each inclusive jet, the positions of its particles in their event.
+
+        Masked particles keep their places. For `Events`, these are positions in `particles`, and
+        not the field `index`.
+        """
         return self._by_particle(self._in_event, *self._inclusive(min_pt))
 
     def constituents(self, min_pt: float = 0.0) -> ak.Array:
@@ -111,7 +115,9 @@ class ClusterSequence:
     def exclusive_jets(self, n_jets: int) -> ak.Array:
         """Merge with no cut-off until `n_jets` remain, and return those jets' four-momenta.
 
-        An event with fewer particles has a jet for each. Particles along the beam are left out.
+        With `SpectralDefinition` and `LearntDefinition` this is the plain kT algorithm, whatever
+        their settings. An event with fewer particles has a jet for each. Particles along the beam
+        are left out.
 
         Raises:
             InputError: If the definition is `Baseline` or `VariableR`.
@@ -130,7 +136,8 @@ class ClusterSequence:
         """Return the merges that make each event's inclusive jets, or `n_jets` exclusive ones.
 
         An event's N particles, not counting masked ones, have the ids 0 to N - 1. Its merge t joins
-        the ids `first` and `second`, which lay `distance` apart, and makes the id N + t.
+        the ids `first` and `second`, which lay `distance` apart, and makes the id N + t. The
+        definition's `merges` says what `distance` measures.
 
         Raises:
             InputError: If the definition is `Baseline` or `VariableR`.
@@ -143,12 +150,16 @@ class ClusterSequence:
         return self._nesting.restore(ak.unflatten(merges, counts))
 
     def substructure(self, measure: Callable[[Any], ak.Array], min_pt: float = 0.0) -> ak.Array:
-        """Measure each inclusive jet with FastJet, and return the values nested as the jets are.
+        """Compute a substructure observable of each inclusive jet with FastJet.
 
         Args:
-            measure: Gets a `fastjet.ClusterSequence` in which each jet is an event that
-                Cambridge/Aachen has merged whole, and returns one value for each of those events.
+            measure: Gets a `fastjet.ClusterSequence` with one "event" for each jet, whose
+                constituents Cambridge/Aachen has reclustered into a single jet. It must return one
+                value for each of those events.
             min_pt: The cut on the jets.
+
+        Returns:
+            The values, nested as `inclusive_jets` is. A jet along the beam gets None.
         """
         import fastjet
 

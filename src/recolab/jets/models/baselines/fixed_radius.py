@@ -31,7 +31,9 @@ class Baseline:
         return f"{self.algorithm} {self.radius:g}"
 
     def labels(self, momenta: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Cluster events, and label each particle with the row of one particle in its jet.
+        """Cluster events, and return a label for each particle that identifies its jet.
+
+        The label is the index in `momenta` of one of the jet's particles.
 
         Args:
             momenta: The particles of several events end to end, (particles, 4) in GeV.

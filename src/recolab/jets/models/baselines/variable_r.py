@@ -21,7 +21,7 @@ class VariableR:
     The jets are those of fjcontrib's `VariableRPlugin` with `AKTLIKE`.
 
     Attributes:
-        rho: The radius times the pT, in GeV.
+        rho: The radius times the pT, in GeV. It is unrelated to the pile-up density.
         min_radius: The radius of the hardest jets.
         max_radius: The radius of the softest jets.
     """
@@ -40,7 +40,9 @@ class VariableR:
             )
 
     def labels(self, momenta: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Cluster events, and label each particle with the row of one particle in its jet.
+        """Cluster events, and return a label for each particle that identifies its jet.
+
+        The label is the index in `momenta` of one of the jet's particles.
 
         Args:
             momenta: The particles of several events end to end, (particles, 4) in GeV.

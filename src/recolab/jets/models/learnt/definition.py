@@ -26,12 +26,20 @@ Layers = Sequence[tuple[Any, Any]]  # weights (inputs, outputs) and biases, in N
 class LearntDefinition:
     """Jets from affinities that a network has learnt on simulated bosons.
 
-    They are infrared and collinear safe whatever the weights. No eigenvector is used.
+    Particles are first merged into cells (narrow Cambridge/Aachen jets), of which the locally
+    hardest are seeds. Each cell joins the seed to which the network gives it the highest affinity,
+    if that exceeds 1. The remaining cells are clustered by Cambridge/Aachen.
+
+    The jets are infrared and collinear safe whatever the weights. No eigenvector is used.
 
     Attributes:
         weights: The shipped model's name; or the folder, checkpoint or network of a training
             with `experiment=jets_affinity`.
-        scale: A factor on the size of every jet.
+        scale: A factor, from 0.1 to 2, on the radius of every jet.
+
+    Raises:
+        InputError: If `scale` is out of range or `weights` name no such network. The weights are
+            loaded at once.
     """
 
     weights: Any = "jets_affinity"
@@ -59,7 +67,7 @@ class LearntDefinition:
 
     @cached_property
     def quiet_flow(self) -> float:
-        """The setting of `build_graph` with which the network was trained."""
+        """The `quiet_flow` of `build_graph` that the training used, in GeV per unit area."""
         return self.network.quiet_flow
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,11 +81,14 @@ class LearntDefinition:
 
         Args:
             momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
-            n_jets: If given, merge in kT's order until this many jets remain.
+            n_jets: If given, run the plain kT algorithm until this many jets remain, without the
+                network.
 
         Returns:
-            The merges within cells, then the cells' steps from the strongest down, then the
-            merges among the cells that no seed took.
+            The merges within cells, then those of cells with their seeds from the highest affinity
+            down, then those among the cells that no seed took. The distance is 1 / affinity for the
+            second kind, and else the squared distance in rapidity and azimuth. With `n_jets`, the
+            result is that of `exclusive_kt`.
         """
         if n_jets:
             return exclusive_kt(momenta, n_jets)
@@ -103,12 +114,13 @@ def judge_edges(layers: Layers, lengths: Any, features: Any) -> tuple[Any, Any]:
 
     Args:
         layers: The network's weights and biases.
-        lengths: (edges,), in rapidity and azimuth.
+        lengths: The distance from each edge's cell to its seed in rapidity and azimuth, (edges,).
         features: (edges, len(FEATURES)), as `build_graph` gives them.
 
     Returns:
-        Each edge's log-affinity, and its reach: the length at which that falls to 0. A cell steps
-        along its strongest edge if the log-affinity is positive.
+        Each edge's log-affinity, and its reach: the length at which the log-affinity falls to 0.
+        Both are (edges,). A cell joins the seed of its strongest edge if that log-affinity is
+        positive.
     """
     values = features - 0.7
     for weights, biases in layers[:-1]:

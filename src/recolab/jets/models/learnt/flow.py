@@ -1,5 +1,8 @@
 """An event's cells as a graph: the flow of pT round each, the seeds, and the edges to those.
 
+A "flow" is a sum of the nearby pT, weighted by `kernel`. A seed's "pull" on a cell is about the
+seed's flow, times a weight that falls with their distance.
+
 Every quantity is a sum over cells in proportion to their pT, or belongs to one cell, and a seed
 must itself be hard. So no soft particle and no collinear split can change any of them.
 
@@ -81,9 +84,10 @@ class Graph(NamedTuple):
     A seed's own edges lead to itself and to harder seeds.
 
     Attributes:
-        seeds: The cells that are seeds, from the hardest down.
+        seeds: The indices of the cells that are seeds, from the hardest down.
         axes: Each seed's axis, (seeds, 2): rapidity and azimuth.
-        edges: The columns `CELL` and `SEED`, (edges, 2), as rows of cells and sorted as `seeds`.
+        edges: The indices, among all cells, of each edge's cell and seed, (edges, 2). The edges are
+            grouped by seed, in the order of `seeds`.
         lengths: Each edge's length in rapidity and azimuth, up to the seed's axis.
         features: What the network sees of each edge, (edges, len(FEATURES)).
     """
@@ -100,7 +104,8 @@ def build_graph(places: np.ndarray, quiet_flow: float = QUIET_FLOW, reach: float
 
     Args:
         places: The event's `Cells.places`, (3, cells): pT in GeV, rising rapidity, and azimuth.
-        quiet_flow: A diffuse flow well under this, in GeV a unit of area, is taken as 0.
+        quiet_flow: A pile-up density (`diffuse_flow`) well under this, in GeV per unit area, is
+            smoothly suppressed to 0. With 0, nothing is suppressed.
         reach: The length of the longest edge, in rapidity and azimuth.
     """
     diffuse = diffuse_flow(places)

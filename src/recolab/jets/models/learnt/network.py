@@ -12,14 +12,16 @@ from recolab.settings import check_choice, check_count
 
 
 class Affinity(Model):
-    """The network that judges edges. `LearntDefinition(weights=...)` clusters with it.
+    """The multilayer perceptron that scores how strongly a cell is bound to a seed.
+
+    `LearntDefinition(weights=...)` clusters with it.
 
     Args:
         hidden: The units in each hidden layer.
-        without: Names of features that the network may not see.
+        without: Names in `FEATURES` to hide from the network, for ablations.
         outputs: The width of the last layer, whose first and last units are used. Checkpoints
             of recolab 0.2 have three.
-        quiet_flow: The setting of `build_graph` that its training data had.
+        quiet_flow: The `quiet_flow` of `build_graph` that the training used. It is only stored.
     """
 
     blind: torch.Tensor
@@ -51,7 +53,7 @@ class Affinity(Model):
         return "jets_affinity", "jets_affinity", "jets_bosons"
 
     def layers(self) -> Layers:
-        """Return each layer's weights, (inputs, outputs), and biases. Unseen features weigh 0."""
+        """Return each layer's weights, (inputs, outputs), and biases. Those of `without` are 0."""
         first, *others = self.weights
         return list(zip([first * ~self.blind, *others], self.biases, strict=True))
 

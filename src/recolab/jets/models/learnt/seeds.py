@@ -16,14 +16,17 @@ AXIS_SHIFTS = 2  # how often each axis moves to the mean of its part of the flow
 def find_seeds(places: np.ndarray, diffuse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Choose one event's seeds, and find their axes.
 
+    From the hardest cell down, a cell becomes a seed if it has over `SEED_PT`, has enough pT near
+    it, and lies over `SEED_SPACING` from every earlier seed.
+
     Args:
         places: The event's `Cells.places`, (3, cells).
-        diffuse: The diffuse flow at each cell, in GeV a unit of area.
+        diffuse: The diffuse flow at each cell, in GeV per unit area.
 
     Returns:
-        The cells that are seeds, from the hardest down; and the cells' "spots". Those are `places`
-        with the diffuse flow taken off each pT, and with each seed moved to its axis and given the
-        pT of its part of the flow.
+        The indices of the cells that are seeds, from the hardest down; and the cells' "spots", (3,
+        cells). The spots are a copy of `places` with the expected pile-up taken off each pT. A
+        seed's spot is its axis, the centroid of its share of the nearby pT, and has that pT.
     """
     spots, order = places.copy(), (-places[PT]).argsort(kind="stable")
     spots[PT] -= diffuse * (CELL_AREA / 2)

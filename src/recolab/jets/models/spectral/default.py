@@ -24,17 +24,22 @@ SOFT_PT = 29.0
 class SpectralDefinition:
     """Jets that grow by angles in the eigenspace of the event's graph Laplacian.
 
-    They are infrared and collinear safe for any settings. Distances in the eigenspace are scaled
-    to equal those in rapidity and azimuth between two lone soft particles. Round a hard core they
-    are shorter, so a hard jet is far wider than `cutoff`.
+    Particles are first merged into cells (narrow Cambridge/Aachen jets), which are the graph's
+    nodes. Each jet then grows from the hardest free cell, and takes the cells within its radius.
+
+    The jets are infrared and collinear safe for any settings. Distances in the eigenspace are
+    scaled to equal those in rapidity and azimuth between two lone soft particles. Round a hard core
+    they are shorter, so a hard jet is far wider than `cutoff`.
 
     Attributes:
         width: The distance in rapidity and azimuth at which the affinity falls to 0.
-        second_step: How much the lowest modes are raised: a mode with the eigenvalue 1 - s has the
-            squared gain s + `second_step` s^2. With 0 the eigenspace only repeats the plane.
-        cutoff: The distance in the eigenspace up to which the hardest jets take cells.
-        soft_radius: What the softest jets add to that, since their hadrons spread more widely.
-        soft_pt: The pT, in GeV, at which half of `soft_radius` is left.
+        second_step: The weight of paths of two steps through the graph, which boosts the lowest
+            modes: a mode with the eigenvalue 1 - s has the squared gain s + `second_step` s^2. With
+            0, distances are just those in rapidity and azimuth.
+        cutoff: The radius of the hardest jets, as a distance in the eigenspace.
+        soft_radius: What the softest jets add to that radius, since their hadrons spread more
+            widely.
+        soft_pt: The jet pT, in GeV, at which half of `soft_radius` is added.
     """
 
     width: float = 1.74
@@ -64,26 +69,28 @@ class SpectralDefinition:
 
     @staticmethod
     def talk() -> TalkDefinition:
-        """Return the form in which H. Day-Hall introduced the method in January 2020."""
+        """Return a default `TalkDefinition`: the variant of H. Day-Hall's talk of January 2020."""
         return TalkDefinition()
 
     @classmethod
     def plane(cls) -> "SpectralDefinition":
-        """Return the same growth by distances in the plane alone, with its own tuned settings.
+        """Return a variant that grows jets by distances in rapidity and azimuth alone.
 
-        As a baseline, this shows what the spectrum brings.
+        It has `second_step=0`, and its other settings are tuned for that. As a baseline, it shows
+        what the eigenspace adds.
         """
         return cls(width=3.14, second_step=0.0, cutoff=0.4, soft_radius=0.34, soft_pt=34.0)
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name `soft_pt` as having no effect, if `soft_radius` is 0."""
+        """Map `soft_pt` to the reason why it has no effect, if `soft_radius` is 0."""
         return {} if self.soft_radius else {"soft_pt": "while soft_radius is 0"}
 
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
         """Compute the Laplacian's modes for one event's particles, (particles, 4) in GeV.
 
-        The graph's nodes are cells, and each particle gets the row of its cell. This runs an
-        eigensolver, which clustering does not need.
+        The graph's nodes are cells, and each particle gets the row of its cell. The eigenvectors
+        are scaled as in `cell_spectrum`, and are not orthonormal. This runs an eigensolver, which
+        clustering does not need.
         """
         cells = find_cells(momenta)
         values, vectors = cell_spectrum(cells.places, diffuse_flow(cells.places), self.width)
@@ -101,10 +108,13 @@ class SpectralDefinition:
 
         Args:
             momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
-            n_jets: If given, merge in kT's order until this many jets remain.
+            n_jets: If given, run the plain kT algorithm until this many jets remain, without the
+                eigenspace.
 
         Returns:
-            The merges within cells, and then those of each jet as it grew.
+            The merges within cells, with their squared distances in rapidity and azimuth; then
+            those of each jet as it grew, with their distances in the eigenspace. With `n_jets`, the
+            result is that of `exclusive_kt`.
         """
         if n_jets:
             return exclusive_kt(momenta, n_jets)

@@ -27,7 +27,7 @@ LEAST_MASS = 1e-9  # GeV; stands in for no mass where eigenvectors are divided b
 class Embedding(NamedTuple):
     """The cells' points in the eigenspace, in the form that gives their dot products.
 
-    That of the cells i and j is (K[i, j] + steps[i] @ steps[j]) * scales[i] * scales[j].
+    The dot product of the cells i and j is (K[i, j] + steps[i] @ steps[j]) * scales[i] * scales[j].
 
     Attributes:
         steps: K sqrt(`second_step` w), of shape (cells, cells with mass).
@@ -63,9 +63,9 @@ def embed_cells(
 
     Args:
         places: The event's `Cells.places`, (3, cells).
-        diffuse: The diffuse flow at each cell, in GeV a unit of area.
-        width: The setting of `SpectralDefinition`.
-        second_step: The setting of `SpectralDefinition`.
+        diffuse: The diffuse flow at each cell, in GeV per unit area.
+        width: The distance in rapidity and azimuth at which the affinity falls to 0.
+        second_step: The weight of paths of two steps, as in `SpectralDefinition`.
     """
     masses = cell_masses(places, diffuse)
     nodes = masses.nonzero()[0] if second_step else np.empty(0, np.int64)
@@ -91,8 +91,8 @@ def cell_masses(places: np.ndarray, diffuse: np.ndarray) -> np.ndarray:
     """Compute each cell's mass in the graph, in GeV. This is a weight, and no invariant mass.
 
     The mass is the cell's pT, times the share of the pT close to the cell that stands out as a hard
-    core. Soft particles and even pile-up thus have no mass, and a vanishing particle changes none.
-    The arguments are those of `embed_cells`.
+    core. Soft particles and uniform pile-up thus have no mass, and a vanishing particle changes
+    none. The arguments are those of `embed_cells`.
     """
     pt, y, phi = places[PT], places[Y], places[PHI]
     masses, first, last = np.empty(len(pt)), 0, 0

@@ -1,4 +1,4 @@
-"""A graph of all pairs of particles and its Laplacians, for the spectral jet definitions."""
+"""A graph of all pairs of particles, its Laplacians, and their eigenvalues and eigenvectors."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -56,7 +56,8 @@ def affinities(momenta: np.ndarray, kind: str, width: float, neighbours: int | N
 def ratio_cut(affinity: np.ndarray, momenta: np.ndarray) -> Spectrum:
     """Compute the modes of the unnormalised Laplacian: degrees minus affinities.
 
-    `momenta` are not used, and are there so that all `LAPLACIANS` are called alike.
+    The eigenvalues are divided by the largest degree, and clipped to at most 1. `momenta` are not
+    used, and are there so that all `LAPLACIANS` are called alike.
     """
     degree = affinity.sum(axis=1)
     eigenvalues, eigenvectors = scipy.linalg.eigh(np.diag(degree) - affinity, driver="evd")
@@ -92,7 +93,9 @@ LAPLACIANS = {kind.__name__: kind for kind in (momentum_flow, normalised_cut, ra
 
 
 def low_modes(matrix: np.ndarray, limit: float, at_least: int) -> tuple[np.ndarray, np.ndarray]:
-    """Compute the lowest modes of a symmetric matrix: all up to `limit`, and `at_least` or more.
+    """Compute a symmetric matrix's modes with eigenvalues up to `limit`.
+
+    If those are fewer than `at_least`, the lowest `at_least` modes are returned.
 
     `scipy.linalg.eigh` finds a subset by bisection, which at these sizes costs as much as finding
     every eigenvector. Taking all eigenvalues and only the wanted vectors is twice as fast.

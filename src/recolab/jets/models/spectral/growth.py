@@ -60,8 +60,8 @@ def grow_jets(
 
     Args:
         places: The event's `Cells.places`, (3, cells).
-        diffuse: The diffuse flow at each cell, in GeV a unit of area.
-        order: The cells from the hardest down.
+        diffuse: The diffuse flow at each cell, in GeV per unit area.
+        order: The cells' indices, from the hardest down.
         embedding: The cells' points in the eigenspace.
         width: The setting of `SpectralDefinition`, with which the embedding was made.
         radius: Decides how far each jet reaches.

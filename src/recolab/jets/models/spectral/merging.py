@@ -39,6 +39,9 @@ def merge(
         pt_power: The order of merging: -1 as in anti-kT, 0 as in Cambridge/Aachen, 1 as in kT.
         cutoff: The distance in the embedding that stands for the radius R.
         n_jets: If given, merge until this many objects remain, whatever the cut-off.
+
+    Returns:
+        The merges, with the distances min(pT^(2 `pt_power`)) times (distance / `cutoff`)^2.
     """
     count = len(momenta)
     objects = _Objects(

@@ -33,7 +33,8 @@ class PublishedDefinition:
         max_eigenvalue: [lambda_max] Modes above this eigenvalue are not used.
         min_eigenvalue: A floor under the eigenvalues that stretch the embedding.
         stretch: [beta] Each eigenvector is divided by its eigenvalue to this power.
-        cutoff: [R] Merging stops when the mean square root of all angles reaches this value.
+        cutoff: [R] Merging stops when the mean of sqrt(angle) over all pairs reaches this value.
+            The angles are in rad, between the objects' points in the embedding.
         singular_kt: [kappa] The kT, in GeV, under which a pair counts as soft or collinear.
     """
 
@@ -53,7 +54,10 @@ class PublishedDefinition:
             check_number(name, getattr(self, name), 1e-12)
 
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
-        """Compute the modes in use before the first merge, for particles (particles, 4) in GeV."""
+        """Compute the modes in use before the first merge, for particles (particles, 4) in GeV.
+
+        Those are the modes up to `max_eigenvalue`, and at least one, without the trivial null mode.
+        """
         edges = _nearest_edges(_Graph(momenta, self).affinity, len(momenta), self.neighbours)
         return self._spectrum(edges, edges.sum(axis=1), at_least=1)
 
@@ -67,6 +71,10 @@ class PublishedDefinition:
         Args:
             momenta: Two or more particles, (particles, 4): px, py, pz and E in GeV.
             n_jets: If given, merge until this many jets remain, whatever the cut-off.
+
+        Returns:
+            The merges. A distance is the pair's angle in the embedding, in rad, times kT / (kT +
+            `singular_kt`).
         """
         graph, ids = _Graph(momenta, self), np.arange(len(momenta))
         edges = _nearest_edges(graph.affinity, graph.size, self.neighbours)

@@ -12,10 +12,11 @@ from recolab.settings import check_choice, check_count, check_number
 
 @dataclass(frozen=True, kw_only=True)
 class TalkDefinition:
-    """The spectral jet algorithm of H. Day-Hall's talk, which embeds each event once.
+    """The spectral jet algorithm of H. Day-Hall's talk of January 2020, with one embedding.
 
     Particles merge by their Euclidean distances in the lowest eigenvectors of a graph Laplacian.
-    The jets are not infrared or collinear safe. The talk gives no values, so the defaults are ours.
+    The jets are not infrared or collinear safe. The talk gives no values for the settings, so
+    recolab chose the defaults.
 
     Attributes:
         affinity: How a pair's affinity falls with its distance in rapidity and azimuth:
@@ -84,7 +85,8 @@ class TalkDefinition:
                 `pt_power` then loses its sign.
 
         Returns:
-            The pairs that merged, in order, with their distances.
+            The pairs that merged, in order, with their generalised-kT distances as `merge` defines
+            them.
         """
         # Anti-kT's order leaves the softest particles for last, so it has no exclusive jets.
         pt_power = abs(self.pt_power) if n_jets else self.pt_power
