@@ -31,5 +31,5 @@ class AffinityPeaks:
         return peaks(LearntDefinition(weights=model), source.test)
 
     def skip_reason(self, source: BosonSource) -> str:
-        """Say why the test events have no peaks, which `data.pythia` can cause; or return ""."""
+        """Return why the test events have no bosons, which `data.pythia` can cause; else ""."""
         return Peaks().skip_reason(source.test)

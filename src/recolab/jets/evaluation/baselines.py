@@ -20,7 +20,7 @@ class Rivals:
         other_radii: The radii of kT and of Cambridge/Aachen.
         drawn_radii: The radii of anti-kT in the figures and the slower studies.
         definitions: Further algorithms by name; one that is None is left out. By default
-            Variable-R, and the default spectral jets without their spectrum.
+            `VariableR()` as "variable_r", and `SpectralDefinition.plane()` as "tuned_plane".
     """
 
     radii: Sequence[float] = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
@@ -53,7 +53,7 @@ class Rivals:
         return {k: each for k, each in self.definitions.items() if isinstance(each, VariableR)}
 
     def to_beat(self) -> dict[str, Algorithm]:
-        """Return Variable-R and anti-kT at `radii`, of which the objective takes the best."""
+        """Return Variable-R and anti-kT at `radii` by name: the baselines of `peaks/objective`."""
         return self.variable_r() | anti_kt(self.radii)
 
     def drawn(self) -> dict[str, Algorithm]:

@@ -33,9 +33,14 @@ Pairs = tuple[np.ndarray, np.ndarray]  # the mass and the event of each
 class Dijets(Study):
     """Looks for a bump in the mass of jet pairs, on the samples that have no bosons.
 
+    Each event's `LEADING` hardest jets are paired in every way. The excess at a mass is the log of
+    the pairs within 15% of it over the geometric mean of the two sidebands, less the same for the
+    reference jets.
+
     Attributes:
-        masses: Where a bump is sought, in GeV.
-        min_jet_pt: The cut on the jets that are paired, in GeV.
+        masses: The dijet masses at which a bump is sought, in GeV.
+        min_jet_pt: The cut on the pT of the jets that are paired, in GeV. It replaces the sample's
+            cuts on jet pT.
         reference_radius: The radius of the anti-kT jets whose spectrum counts as smooth.
     """
 
@@ -54,6 +59,7 @@ class Dijets(Study):
 
     @override
     def skip_reason(self, source: JetSource) -> str:
+        """Return a reason to skip if every sample has bosons, and else ""."""
         if all("bosons" in truth for truth in source.truths):
             return "on these events, which have bosons"
         return ""

@@ -36,12 +36,13 @@ ONE_JET = Measure("spray_is_one_jet", f"sprays that are one jet above {FAKE_PT:g
 class Fakes(Study):
     """Measures the jets that algorithms find in pile-up alone, after `chs` and area subtraction.
 
-    The events keep the first sample's partons, to show how often jets of pile-up pass for a boson.
-    Single particles are also put in, to see the pT of the jets that they end up in.
+    The events are those of the first sample, with all particles replaced by simulated pile-up. They
+    keep their partons, to show how often jets of pile-up pass for a boson. Separately, single
+    particles of 5, 10 and 15 GeV are added, to measure the pT of the jets that they end up in.
 
     Attributes:
         collisions: The mean number of simulated collisions in an event.
-        seed: The seed of the particles that are put in.
+        seed: The seed for the directions of the added particles.
     """
 
     title = "Pure pile-up"
@@ -55,6 +56,7 @@ class Fakes(Study):
 
     @override
     def skip_reason(self, source: JetSource) -> str:
+        """Return a reason to skip for events from files, or if area subtraction is impossible."""
         if source.path is not None:
             return "on your own events: it simulates pile-up"
         return area_obstacle(source)
@@ -115,12 +117,13 @@ class Fakes(Study):
 
 @dataclass(frozen=True, kw_only=True)
 class Extremes(Study):
-    """Checks that an isotropic event keeps its energy, and that a soft spray is one jet.
+    """Checks that jets hold all of an isotropic event's energy, and that a soft spray is one jet.
 
-    The events are made up, whatever the source holds, and nothing is subtracted.
+    A spray is 28 particles of 0.95 GeV within a radius of 0.3. The events are random toy events,
+    whatever the source holds, and nothing is cut or subtracted.
 
     Attributes:
-        events: The number of sprays.
+        events: The number of sprays; None means 100.
         seed: The seed of the made-up events.
     """
 

@@ -24,7 +24,7 @@ def pt_range(low: float, high: float) -> str:
 
 
 def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
-    """Make a figure of `count` panels, with up to `columns` in a row, and return it and them."""
+    """Return a new figure and a flat list of its `count` axes, up to `columns` in a row."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     size = (max(PANEL_WIDTH * columns, LEAST_WIDTH), PANEL_HEIGHT * rows + 0.4)
@@ -33,7 +33,7 @@ def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
 
 
 def panel_pairs(rows: int) -> tuple[Figure, list[tuple[Axes, Axes]]]:
-    """Make a figure with two panels in each row, and return it and each row's pair."""
+    """Return a new figure with two axes in each of its `rows`, and the pair of each row."""
     figure, all_axes = panels(2 * rows, columns=2)
     return figure, list(zip(all_axes[::2], all_axes[1::2], strict=True))
 
@@ -51,7 +51,10 @@ def add_legend(figure: Figure) -> Figure:
 
 
 def histograms(axes: Axes, series: Mapping[str, Weighted], edges: np.ndarray) -> None:
-    """Draw a weighted histogram with errors for each labelled series, the first one heavier."""
+    """Draw a histogram with errors for each label's (values, weights), without the NaNs.
+
+    The first histogram gets a thicker line.
+    """
     centres = (edges[1:] + edges[:-1]) / 2
     for rank, (label, (values, weights)) in enumerate(series.items()):
         known, colour = ~np.isnan(values), f"C{rank}"

@@ -37,8 +37,8 @@ PRECISE = 0.1  # the relative error under which a bin's ratio counts
 class Inclusive(Study):
     """Draws the pT spectrum of all jets, and checks that it falls with no hole or bump.
 
-    Samples with bosons are shown only if there are no others, and are not scored. Simulated samples
-    are joined by one of minimum bias.
+    Samples with bosons are shown only if there are no others, and are not scored. If the events are
+    simulated, a minimum-bias sample is added.
 
     Attributes:
         reference_radius: The radius of the anti-kT jets by whose spectrum the others are divided.
@@ -87,7 +87,7 @@ class Inclusive(Study):
 class Radius(Study):
     """Measures the effective radius against pT: that of a disc with a jet's active area.
 
-    The first `events` of all samples are pooled.
+    The first `events` events of each sample are pooled. The pT is before any area subtraction.
     """
 
     title = "Effective radius"

@@ -28,7 +28,10 @@ AZIMUTH_GAP = Measure("azimuth_gap", "|Δφ|")
 
 @dataclass(frozen=True, kw_only=True)
 class Matching(Study):
-    """Counts the partons that tag a jet, and compares that jet's pT and direction with theirs."""
+    """Counts the partons that tag a jet, and compares that jet's pT and direction with theirs.
+
+    A parton tags the nearest jet that passes the cuts, if that lies within `TAG_RADIUS`.
+    """
 
     title, needs = "Tagging", "partons"
 

@@ -31,7 +31,10 @@ SHOWN_EIGENVALUES = 30
 
 @dataclass(frozen=True, kw_only=True)
 class Overview(Study):
-    """Describes each sample, and gives each algorithm's mean jet count, pT, mass and size."""
+    """Describes each sample, and gives each algorithm's mean jet count, pT and mass.
+
+    The mean number of constituents is given too. Only jets that pass the cuts count.
+    """
 
     title = "Events and jets"
 

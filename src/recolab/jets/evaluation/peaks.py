@@ -43,14 +43,16 @@ TagsByName = dict[str, Tags]  # by algorithm
 class Peaks(Study):
     """Rebuilds bosons and their parents from tagged jets, and counts those in the mass window.
 
-    A sample's lead is the model's share of bosons in the window, less that of the best anti-kT or
-    Variable-R. The metric `peaks/objective` is the least of each sample's lead less its goal, and
-    the mean lead less `mean_goal`. `peaks/scaled_objective` is the same with each algorithm's mass
-    scale fitted.
+    The window is 15% either side of the true mass. A sample's "lead" is the model's share of bosons
+    in the window, minus that of the best anti-kT or Variable-R. The metric `peaks/objective` is the
+    minimum of (lead - goal) over the samples and of (mean lead - `mean_goal`), so it is positive if
+    all goals are exceeded. `peaks/scaled_objective` is the same with each algorithm's mass scale
+    fitted.
 
     Attributes:
-        goals: By sample, the lead (as a fraction) that the objective counts as zero.
-        mean_goal: The same for the mean lead over all samples.
+        goals: From a sample's name to the lead that it should reach, as a fraction. A sample that
+            is not named has the goal 0.
+        mean_goal: The goal for the mean lead over all samples.
     """
 
     title, needs = "Mass peaks", "bosons"
@@ -64,7 +66,7 @@ class Peaks(Study):
             check_choice("A sample in evaluator.peaks.goals", sample, [*PROCESSES, FILES])
 
     def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
-        """Name the goals that have no effect, for lack of their sample or of a baseline to beat."""
+        """Map each goal that lacks its sample, or any baseline, to why it has no effect."""
         samples = source.processes if source.path is None else [FILES]
         idle = {
             f"goals.{name}": "without that sample" for name in self.goals if name not in samples
@@ -158,8 +160,8 @@ class Scan(Study):
     """Counts the bosons in the mass window as the size of the model's jets is varied.
 
     Attributes:
-        factors: Multiply the model's `cutoff` in turn; or, in a model that has none, its `radius`,
-            `rho` or `scale`.
+        factors: The factors that multiply the model's `cutoff`, one for each point of the scan; or,
+            in a model that has none, its `radius`, `rho` or `scale`.
     """
 
     title, needs = "Cut-off scan", "bosons"

@@ -36,8 +36,10 @@ class Pileup(Study):
 
     Attributes:
         collisions: The mean number of collisions to add to simulated events that have no pile-up.
-        radii: Further radii of anti-kT, which are tried only with area subtraction.
-        variable_r: The rho, least and greatest radius of a further Variable-R; empty for none.
+        radii: Radii of anti-kT beyond those of `rivals`, which are tried only with area
+            subtraction.
+        variable_r: [rho in GeV, min_radius, max_radius] of one more `VariableR`, which is also
+            tried only with area subtraction; empty for none.
     """
 
     title = "Pile-up"
@@ -63,10 +65,11 @@ class Pileup(Study):
 
     @override
     def skip_reason(self, source: JetSource) -> str:
+        """Return a reason to skip if the hard collisions' true particles are unknown, else ""."""
         return "" if source.knows_hard_collisions else NO_HARD_COLLISIONS
 
     def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
-        """Name `collisions` as having no effect, if the events have pile-up already."""
+        """Map `collisions` to why it has no effect, if the events are read or have pile-up."""
         return {} if _is_clean(source) else {"collisions": "on events that bring their own pile-up"}
 
     @override

@@ -43,12 +43,15 @@ def evaluate(
 ) -> Results:
     """Compare a jet algorithm with the baselines, as the `evaluate` command does.
 
+    No report is written to disk.
+
     Args:
         source: Anything that `read` takes or gives. With None, events are simulated.
         definition: The jet algorithm; by default `SpectralDefinition()`.
         evaluators: Keys of `STUDIES` such as "peaks", or instances such as `Safety(events=50)`. By
             default, all that apply to the events.
-        rivals: The baselines of the evaluators that are given by name. An instance has its own.
+        rivals: The baselines of the evaluators that are given by name. An instance keeps the
+            `rivals` that it was made with.
         **settings: The command's settings under `data.` and `data.reader.`, such as `processes`,
             `events`, `min_jet_pt` and `skip_bad_events`.
 

@@ -59,7 +59,8 @@ class Matches(NamedTuple):
 class Response(Study):
     """Measures how pile-up shifts and smears jet pT after area subtraction, with and without `chs`.
 
-    The first `events` of all samples are pooled.
+    The first `events` events of each sample are pooled. The true jets are the same algorithm's jets
+    without pile-up, also after area subtraction.
 
     Attributes:
         collisions: The mean numbers of collisions that are added in turn to simulated events. The
@@ -79,10 +80,11 @@ class Response(Study):
 
     @override
     def skip_reason(self, source: JetSource) -> str:
+        """Return a reason to skip without true particles, or if area subtraction is impossible."""
         return area_obstacle(source) if source.knows_hard_collisions else NO_HARD_COLLISIONS
 
     def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
-        """Name `collisions` as having no effect, if the events are the user's."""
+        """Map `collisions` to the reason why it has no effect, if the events are the user's."""
         if source.path is None:
             return {}
         return {"collisions": "on events that bring their own pile-up"}

@@ -34,7 +34,8 @@ class Trial(NamedTuple):
     """One change that `Safety` tries.
 
     Attributes:
-        change: Changes one event.
+        change: A function from one event's momenta and a random generator to the changed momenta,
+            and the new row of each original particle.
         axis: The x label of the figure on which the result is a point. None for a vanishing change,
             which no safe algorithm notices.
         size: The point's place on that axis.
@@ -49,11 +50,13 @@ class Trial(NamedTuple):
 class Safety(Study):
     """Measures how often shuffles, rotations, soft emissions and splits change the hard jets.
 
-    Only the first sample is used. The changes are made after the cuts on particles.
+    An event counts as changed if a jet above `HARD_PT` gains or loses an original particle. Only
+    the first sample is used. The changes are made after the cuts on particles.
 
     Attributes:
-        soft_pts: The pT, in GeV, of the ten particles that are added in each trial.
-        angles: The angle, in rad, by which the five hardest particles are split in each trial.
+        soft_pts: One trial for each value, which adds ten particles of that pT in GeV.
+        angles: One trial for each value, which splits the five hardest particles by that angle in
+            rad.
         seed: The seed of the changes.
     """
 
@@ -128,13 +131,13 @@ def collinear_splits(count: int, angle: float) -> Change:
 
 
 def shuffle(momenta: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Put an event's particles in a random order. This is a `Change`."""
+    """Return an event's particles in a random order, and the new row of each: a `Change`."""
     order = rng.permutation(len(momenta))
     return momenta[order], np.argsort(order)
 
 
 def rotate(momenta: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Turn an event about the beam by a random angle. This is a `Change`."""
+    """Return an event rotated randomly about the beam, and its unchanged rows: a `Change`."""
     return rotated(momenta, rng.uniform(0, 2 * np.pi)), np.arange(len(momenta))
 
 
@@ -164,12 +167,13 @@ class ChangedEvents:
         return cls(np.concatenate(events), sizes, np.concatenate(rows) + np.repeat(starts, counts))
 
     def differ(self, before: Jets, after: Jets, min_pt: float) -> np.ndarray:
-        """Tell for each event whether a jet above `min_pt` has gained or lost an original particle.
+        """Return a mask of the events in which a hard jet has gained or lost an original particle.
 
         Args:
             before: The jets of the unchanged events.
             after: The jets of these events.
-            min_pt: In GeV.
+            min_pt: The pT, in GeV, above which a jet is hard. A jet that crosses it counts as
+                changed.
         """
         old = _hard_groups(before.of_particle, before.pt > min_pt)
         new = _hard_groups(after.of_particle[self.originals], after.pt > min_pt)

@@ -34,6 +34,7 @@ class Shapes(Study):
 
     @override
     def skip_reason(self, source: JetSource) -> str:
+        """Return a reason to skip if the events hold only their jets' constituents, else ""."""
         return "" if source.whole else f"here: shapes are of whole events, and {PARTIAL}"
 
     @override
@@ -112,8 +113,7 @@ def thrust(vectors: np.ndarray) -> float:
 def spherocity(transverse: np.ndarray) -> float:
     """Compute the transverse spherocity, from 0 to 1, of rows of px and py that are not zero.
 
-    That is the square of pi/2 times the least sum of |pT x n| over unit vectors n, as a share of
-    the sum of pT.
+    That is (pi / 2 * min(sum |pT x n|) / sum |pT|)^2, with the minimum over unit vectors n.
     """
     lengths = np.linalg.norm(transverse, axis=1)
     # The sum is concave between the vectors' own directions, so its least lies along one of them.

@@ -20,7 +20,7 @@ from recolab.settings import check_count
 
 log = logging.getLogger(__name__)
 
-SLOW_DENSE = 2000  # particles; beyond this, a form that holds all pairs takes seconds an event
+SLOW_DENSE = 2000  # particles; beyond this, an algorithm that `is_dense` takes seconds an event
 NO_HARD_COLLISIONS = "on these events, which lack the true particles of the hard collision"
 
 
@@ -34,7 +34,7 @@ class Study(ABC):
         title: The heading of the study's section in the report.
         needs: "partons" or "bosons", if the study uses only the samples that have that truth.
         rivals: The baselines.
-        events: Use only the first so many events of each sample; None for all.
+        events: The most events to take from the start of each sample; None for all.
     """
 
     title: ClassVar[str]
@@ -135,7 +135,10 @@ class Section:
         return next(iter(self.algorithms))
 
     def drawn_for(self, sample: Sample) -> dict[str, Algorithm]:
-        """Return those of `drawn` that can cluster a crowded sample, and remark on the others."""
+        """Return the algorithms of `drawn` for which the sample's events are not too large.
+
+        Each one that is left out adds a sentence to `remarks`.
+        """
         usable = {}
         for name, algorithm in self.drawn.items():
             is_slow = is_dense(algorithm) and sample.counts.max() > SLOW_DENSE
@@ -160,7 +163,9 @@ class Section:
         lower_wins: bool = False,
         unit: str = "%",
     ) -> None:
-        """Add a headline with the model's score beside the best baseline's, if the model has one.
+        """Add a headline with the model's score beside the best baseline's.
+
+        Nothing is added if the model's score is missing or NaN.
 
         Args:
             name: What the score measures.
@@ -179,6 +184,6 @@ class Section:
 
 
 def area_obstacle(source: JetSource) -> str:
-    """Say why a study cannot subtract by area, in words that follow "has no effect"; or ""."""
+    """Return a `skip_reason` if area subtraction is impossible for `source`, and else ""."""
     why = grid_obstacle(source.whole, source.max_eta)
     return f"here: area subtraction {why}" if why else ""

@@ -59,8 +59,8 @@ class Resonances:
         event: Each resonance's event.
         id: Each resonance's id within its event.
         true_mass: The generated mass in GeV.
-        mass: The mass of the jets that the resonance's partons tag, in GeV. NaN unless each of
-            those partons has a jet to itself.
+        mass: The invariant mass of the sum of the jets that the resonance's partons tag, in GeV.
+            NaN unless those partons all tag different jets. Another resonance may share those jets.
         of_parton: For each parton of the sample, the row of its resonance, or `NONE`.
     """
 
@@ -78,7 +78,7 @@ class Resonances:
 
     @property
     def in_window(self) -> np.ndarray:
-        """A mask of the resonances whose jets' mass lies within `WINDOW` of the true mass."""
+        """A mask of the resonances whose jets' mass is within 15% (`WINDOW`) of the true one."""
         return np.abs(self.mass - self.true_mass) < WINDOW * self.true_mass
 
     @property
@@ -101,7 +101,9 @@ class Resonances:
         return replace(self, mass=self.mass / scales[fold]).share()
 
     def scale(self, among: np.ndarray | bool = True) -> float:
-        """Fit the factor on the true mass, from 1/2 to 2, at which the window holds the most.
+        """Fit the mass scale: the factor on the true mass at which the window holds the most.
+
+        The factor lies from 1/2 to 2, and is under 1 if the jets' masses are too low.
 
         Args:
             among: A mask of the resonances to fit on. If none of them is found, the factor is 1.
@@ -123,7 +125,9 @@ class Resonances:
 
 
 class Tags:
-    """Matches each hard parton of a sample to the nearest scored jet within `TAG_RADIUS`.
+    """Matches each hard parton of a sample to the nearest jet that passes the cuts.
+
+    The jet must lie within `TAG_RADIUS`. Several partons may "tag" the same jet.
 
     Args:
         sample: The events, with their partons and cuts.
@@ -142,7 +146,7 @@ class Tags:
         self.jet = nearest_jets(self.momenta, self.event, jets, sample.passing(jets))
 
     def b_jets(self) -> np.ndarray:
-        """Count the separate jets that b quarks tag in each event."""
+        """Count the distinct jets that b quarks or antiquarks tag in each event, (events,)."""
         tagged = self.jet[(np.abs(self._column("pdg_id")) == 5) & (self.jet != NONE)]
         return np.bincount(self.jets.event[np.unique(tagged)], minlength=len(self.sample))
 

@@ -1,4 +1,4 @@
-"""Whether a lead in bosons outlives a change of the cut on jet pT.
+"""Whether the model still finds more bosons than the baselines at other cuts on jet pT.
 
 An algorithm that inflates soft jets lifts more of them over a fixed cut. It then finds more bosons,
 but also more jets in every background.
@@ -32,10 +32,11 @@ class Thresholds(Study):
     """Counts the bosons in the mass window at several cuts on jet pT.
 
     If there is a `qcd` sample, the model is also scored with the cuts that give it each baseline's
-    rate of jets there.
+    rate of jets there. All events of that sample are used, whatever `events` is.
 
     Attributes:
-        factors: Multiply both of each sample's cuts on jet pT in turn.
+        factors: The factors that multiply each sample's `min_jet_pt` and `min_leading_jet_pt`, one
+            for each point.
     """
 
     title, needs = "Cuts on jet pT", "bosons"
