@@ -1,4 +1,4 @@
-"""A detector's settings in `conf/data/`, for a source that Python builds without a command."""
+"""The default settings of each detector, read from `conf/data/` when Python builds a source."""
 
 from collections.abc import Mapping
 from typing import Any, Final, Literal
@@ -15,10 +15,15 @@ def detector_setting(detector: Detector, name: str, given: Any = DEFAULT) -> Any
     """Return one setting of a source, with the detector's file filling in what is not given.
 
     Args:
-        detector: Its file is `conf/data/<name>.yaml`, or `tpc_base.yaml` if it has none.
-        name: A key of that file.
-        given: `DEFAULT` takes the file's value. Where that value describes an object, such as the
-            simulator, a dict changes only the parts that it names. Anything else is returned as is.
+        detector: Selects the file `conf/data/<detector.name>.yaml`, or `tpc_base.yaml` if there is
+            no such file.
+        name: A top-level key of that file, such as "simulation".
+        given: The caller's value, or `DEFAULT` for the file's.
+
+    Returns:
+        The file's value for `DEFAULT`, and otherwise `given` unchanged. Where the file describes an
+        object with `_target_`, such as the simulator, that object is built; a dict as `given` then
+        overrides only the keys that it names, at any depth.
     """
     if not isinstance(given, Mapping | str):
         return given

@@ -30,15 +30,19 @@ def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model
 
     Args:
         network: An encoder or a classifier.
-        events: The file is for their detector, and takes their calibration as `predict` does,
-            whether that is given, estimated or unknown. The check uses the first few of them.
-        file: Where to write. An existing file is not replaced.
+        events: They fix the detector and the calibration that are built into the file. The
+            calibration is chosen as in `predict`, whether it is given, estimated or unknown. The
+            check uses the first 32 events.
+        file: Where to write.
 
     Returns:
-        How closely the two agree, and the calibration that the file is for.
+        A report section with the largest difference from PyTorch, as the metric `onnx/difference`.
+        For a classifier, its summary names the calibration that is built in.
 
     Raises:
-        InputError: The events have several gains, and a file holds only one.
+        InputError: `file` exists already; `events` is empty or has several gains; or a gain is
+            given, and the network was not trained at a known one.
+        ExportMismatchError: ONNX Runtime disagrees with PyTorch. No file is written.
     """
     file, network = Path(file).expanduser(), with_detector_of(network, events)
     stretch = _common_stretch(network, [events])
@@ -48,14 +52,19 @@ def export_onnx(network: EventNetwork, events: Events, file: str | Path = "model
 
 
 def export(network: EventNetwork, source: TpcSource) -> list[OnnxExport]:
-    """Build a network's ONNX graph, with the cases on which the command verifies it.
+    """Build a network's ONNX graph and its test cases, for `recolab export` to verify and write.
 
-    A classifier's file is for the calibration that the user's events have. Where the events are
-    simulated, or the network was trained on them, it is for the given calibration or, with none
-    given, for the training's.
+    One calibration is built into the graph. It is the source's given calibration or, with none, the
+    one that the network assumes. The exception is a classifier with files that it was not trained
+    on and no given gain: the files are read through, and their commonest estimated calibration is
+    built in.
+
+    Returns:
+        A list of one export. Nothing is written yet.
 
     Raises:
-        InputError: The events have several gains, or there are none to check on.
+        InputError: The events have several gains; there are no events to check on; or a gain is
+            given, and the network was not trained at a known one.
     """
     network, sample = with_detector(network, source.detector), checking_sample(source)
     stretch = Stretch(source.calibration.or_else(AS_TRAINED.given))
@@ -68,10 +77,10 @@ def export(network: EventNetwork, source: TpcSource) -> list[OnnxExport]:
 
 
 def checking_sample(source: TpcSource) -> Events:
-    """Return events to verify an export on: the files' first chunk, or a few simulated ones.
+    """Return events to verify an export on: the files' first chunk, or 32 simulated ones.
 
     Raises:
-        InputError: The source has neither events nor a simulation.
+        InputError: The source's files hold no event, or it has neither files nor a simulation.
     """
     sample = None
     if not source.is_simulated:
@@ -86,10 +95,10 @@ def checking_sample(source: TpcSource) -> Events:
 
 
 def edge_batches(sample: list[np.ndarray]) -> list[list[np.ndarray]]:
-    """List the batches on which an export is verified, each as a list of (hits, 4) arrays.
+    """List five batches that test an export on edge cases, each a list of (hits, 4) arrays.
 
-    They are all events of `sample`; its longest alone; one hit; one empty event; and a mixture of
-    the last three.
+    In order, they are: all events of `sample`; the event with the most hits; an event of one hit;
+    an empty event; and the last three kinds together.
     """
     longest = max(sample, key=len, default=np.empty((0, 4)))
     nothing, lone = longest[:0], longest[:1]

@@ -25,16 +25,21 @@ log = logging.getLogger(__name__)
 
 
 def predict(network: EventNetwork, source: TpcSource, folder: Path) -> Results:
-    """Embed and classify all events of a source, and write the results into `folder`.
+    """Embed and classify the events of a source's files, and write the results into `folder`.
 
-    The files are `embeddings.npy`, `events.csv` and, if the source has labels, `labels.npy`. Each
-    has one row for each event, in the same order.
+    Each file has one row for each event, in the order of reading. An event that is skipped as bad
+    has no row in any of them.
+
+    - `embeddings.npy`: float32, of the shape (events, width).
+    - `events.csv`: the table of `EventNetwork.predict`.
+    - `labels.npy`, if the source has labels or gates: int64 with -1 for no label if all labels are
+      whole numbers, and otherwise strings with "" for no label.
 
     Returns:
         The report's section, with spectra, galleries and the calibration of each run.
 
     Raises:
-        InputError: An event cannot be used and the reader skips none, or no event can be used.
+        InputError: An event cannot be used and `skip_bad_events` is off, or no event can be used.
     """
     if network.classes and network.detector.name != source.detector.name:
         log.warning("The classes were learnt on %s, and mean little here.", network.detector.title)

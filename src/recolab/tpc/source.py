@@ -43,29 +43,36 @@ class TpcSource:
         path: Anything that `recolab.tpc.read` takes. With None, the events are simulated.
         detector: "gadget2", "attpc", or the fields of a `Detector`. With None, it is the detector
             of `path` if that is an `Events`, and otherwise GADGET II.
-        reader: How the files are read.
+        reader: How the files are read. With None, it is a `Reader` with the default settings.
         labels: The classes of the events of `path`, in any form that `align_labels` takes.
         label_column: The column of `labels` to use, where several could be the label.
-        gates: For each class, a polygon of (energy, range in mm) or its file. The gates label the
-            events in place of `labels`. The energy has the unit that it has in `plane`.
+        gates: For each class, a polygon of (energy, range in mm) or its file. An event is labelled
+            by the gate that it lies in, and gets no label in none or in several. The energy is in
+            MeV for a simulation or a given gain, and otherwise in ADC counts.
         calibration: The gain, pedestal and z scale of the user's runs. A gain that is not given is
             estimated along each run.
         range_estimator: How a track's range is measured: "spread", from the standard deviation of
             its hits along its axis, or "extent", the largest distance between two of its hits.
         simulation: What is simulated without `path`. A whole number simulates that many events.
-        simulation_labels: What labels simulated events: the "gates" of `simulation_gates`, the true
-            "process", or the number of "tracks".
+        simulation_labels: How simulated events are labelled: by the "gates" of `simulation_gates`,
+            by the true "process", or by the true number of "tracks". Any `gates` take precedence.
         simulation_gates: For each class, a polygon of (energy in MeV, range in mm).
-        rough_runs: Changes to `simulation` that imitate the runs of other groups, and their
-            `share` of its number of events. `TpcData` adds such events to a classifier's training.
+        rough_runs: Describes a second simulation with more varied conditions, such as other gains,
+            thresholds and noise, whose events `TpcData` adds to a classifier's training on
+            simulated events. The key `share` is its size as a fraction of `simulation.events`, and
+            the other keys override settings of `simulation`. None adds no events.
         sample_format: The file layout that `recolab simulate` writes, "attpcroot" or "spyral".
-        views: The augmentation of an encoder's training and of fine-tuning: random changes under
-            which an event of this detector counts as the same event.
+        views: The data augmentation for this detector, used in an encoder's training and by the
+            experiment `tpc_finetune`. A view is a randomly changed copy of an event.
 
     Attributes:
         path: The name of the input as messages give it, or None for a simulation.
         given_labels: The user's `labels` before they are matched with events, or None.
         read_log: What reading has left out so far, and why.
+
+    Raises:
+        InputError: `labels` comes with `gates` or without `path`; a number or dict for `simulation`
+            comes with `path`; or a setting is invalid.
     """
 
     def __init__(
@@ -127,15 +134,16 @@ class TpcSource:
 
     @classmethod
     def of(cls, given: "TpcSource | EventSource | None", settings: Mapping[str, Any]) -> Self:
-        """Return the source that a DataModule was given, or build one from its arguments.
+        """Return `given` if it is a source already, or else build a source with it as `path`.
 
         Args:
-            given: A finished source, or the `path` of a new one.
-            settings: The other arguments of a new source. They may include the reader's settings
-                as `recolab.tpc.read` takes them, such as `skip_bad_events`.
+            given: An existing source, or the `path` of a new one.
+            settings: The other arguments of a new source. They may include the reader's settings as
+                `recolab.tpc.read` takes them, such as `skip_bad_events`.
 
         Raises:
-            InputError: A setting is unknown, or comes beside a finished source.
+            InputError: A setting is unknown; or `given` is a source, and is of the wrong class or
+                comes with settings.
         """
         own_names = [name for name in inspect.signature(cls).parameters if name != "path"]
         for name in settings:
@@ -167,8 +175,8 @@ class TpcSource:
     def events(self) -> Events:
         """All events, in memory. They are read or simulated at the first use.
 
-        The hits stay as they were read. The calibration of the user's events comes beside them, in
-        `Events.stretches`.
+        The hits stay as they were read. For files, each event's calibration is attached in
+        `Events.stretches`, and is not applied.
         """
         if self.path is None:
             return replace(self.sample.events, detector=self.detector)
@@ -181,7 +189,8 @@ class TpcSource:
         Numbers of tracks are grouped into the classes of `track_classes`, such as "0-2 tracks".
 
         Raises:
-            InputError: The events are the user's, and neither labels nor gates were given.
+            InputError: The events come from files, and neither labels nor gates were given; the
+                labels do not match the events; or a gate holds no event.
         """
         if self.given_labels is not None:
             return self.given_labels.classes_for(self.events)
@@ -212,7 +221,7 @@ class TpcSource:
 
     @cached_property
     def sample(self) -> Sample:
-        """The simulated events with their truth. They are kept in the cache on disk.
+        """The simulated events with their truth, loaded from the disk cache or simulated into it.
 
         Raises:
             InputError: The detector has no simulation.
@@ -220,7 +229,7 @@ class TpcSource:
         return self._simulator().cached()
 
     def fill_cache(self) -> None:
-        """Simulate into the cache on disk, and keep nothing in memory. Files need no such step."""
+        """Simulate into the disk cache, and keep nothing in memory. With a `path`, do nothing."""
         if self.is_simulated:
             self._simulator().cached()
 
@@ -237,8 +246,13 @@ class TpcSource:
     def streamed_labels(self) -> np.ndarray:
         """Return a label for each event of `stream`, by reading through the files once.
 
-        It needs given labels or gates. Unlike in `labels`, numbers of tracks are not grouped into
-        classes, and one empty gate among others is only warned of unless its energy scale is wrong.
+        The source must have given labels or gates. An event with no label gets "". Unlike in
+        `labels`, numbers of tracks are not grouped into classes, and a gate that holds no event
+        gives only a warning.
+
+        Raises:
+            InputError: The labels do not match the events; all gates are empty; or an empty gate is
+                on another energy scale than the events.
         """
         if self.given_labels is not None:
             chunks = progress(self._read(), "Checking the labels")
@@ -259,14 +273,15 @@ class TpcSource:
         return sample.truth["process"].to_numpy(object)
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name the settings that do not act in a command on these events, each with the reason.
+        """Name the settings that would have no effect in a command, so that it can refuse them.
 
         Args:
             command: The name of the `recolab` command, such as "train".
             data: Not used here; `HasIdleSettings` passes it to every part.
 
         Returns:
-            For each such setting under `data.`, the words that follow "has no effect".
+            A dict from each such setting's name below `data.` to the reason, worded to follow "has
+            no effect", such as "outside `train`".
         """
         idle: dict[str, str] = {}
 

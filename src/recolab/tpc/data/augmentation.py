@@ -10,19 +10,23 @@ from recolab.tpc.data.events import Events
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Random changes to events. Each event draws its own, and the defaults change nothing.
+    """Data augmentation, drawn separately for each event. The defaults change nothing.
 
     Attributes:
         shift: The largest shift along each axis, in mm.
-        mirror: Whether x and y may be swapped, and each axis mirrored: 16 symmetries in all.
+        mirror: Whether x and y are swapped at random, and the sign of each of x, y and z is flipped
+            at random.
         rotate: Whether events are turned about the z axis, by any angle.
-        gain: The largest factor, up or down, on the charges.
-        z_scale: The largest factor, up or down, on z.
-        dropped_share: The largest share of an event's hits that is dropped, as by dead pads.
+        gain: An event's charges are multiplied by a factor between 1 / `gain` and `gain`.
+        z_scale: An event's z is multiplied by a factor between 1 / `z_scale` and `z_scale`.
+        dropped_share: Each event loses a random fraction of its hits, between 0 and this.
         split_share: The share of events in which each hit gets a copy about 1 mm away in z.
-        noise_hits: Twice the mean number of faint noise hits that an event gets.
-        hot_share: The share of events that get one to three stray hits near saturation.
-        clipped_share: The share of events that saturate early, as a higher gain makes them.
+        noise_hits: Faint noise hits are added, on average half this number for each event. An event
+            with more hits gets more of them.
+        hot_share: The share of events that get one to three stray hits, with charges near the
+            highest in the batch.
+        clipped_share: The share of events that saturate early: their charges are capped at 40% to
+            100% of the highest in the batch.
     """
 
     shift: float = 0.0
@@ -39,14 +43,17 @@ class Augmentation:
     def __call__(
         self, points: torch.Tensor, lengths: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Change a batch of events, with PyTorch's random numbers and on the batch's own device.
+        """Return a randomly changed copy of a batch, on the batch's device.
+
+        The random numbers come from PyTorch's global generator.
 
         Args:
             points: (hits, 4) x, y, z in mm and charge, event after event.
             lengths: (events,) each event's number of hits.
 
         Returns:
-            New `points` and `lengths`. The number of hits may differ.
+            New `points` and `lengths`, with the events in the same order. The number of hits may
+            differ.
         """
         events = torch.repeat_interleave(lengths, output_size=len(points))
         if self.dropped_share or self.split_share or self.noise_hits:
@@ -76,9 +83,10 @@ class Augmentation:
         return torch.cat([positions, charge], dim=1), events.bincount(minlength=len(lengths))
 
     def of_events(self, events: Events, seed: int) -> Events:
-        """Return a changed copy of each event, which `seed` fixes.
+        """Return `Events` with one randomly changed copy of each event, in the same order.
 
-        PyTorch's own random numbers are left as they were.
+        The same `events` and `seed` give the same result. PyTorch's global generator is left as it
+        was.
         """
         with torch.random.fork_rng():
             torch.manual_seed(seed)

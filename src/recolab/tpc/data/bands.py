@@ -1,8 +1,9 @@
-"""Estimating a run's gain and pedestal from its own bands.
+"""Estimating a run's gain and pedestal from its stopping tracks.
 
-A stopping track's length tells its energy, once the particle is known, so a band's charge tells the
-gain. One band alone could be protons, or alphas at a quarter of the gain. The skew of the charge
-along the tracks, which no gain changes, tells which.
+A band is the curve on which the stopping tracks of one kind of particle lie, in the plane of length
+and energy. A track's length gives its energy once the particle is known, so its charge gives the
+gain. One band alone could be protons, or alphas at a quarter of the gain. The skewness of the
+charge along the tracks does not depend on the gain, and separates the two cases.
 """
 
 import itertools
@@ -42,7 +43,7 @@ class Shapes(NamedTuple):
         charge: The summed charge above the pedestal, in counts.
         length: The length in mm, from the spread of the charge along the track's main axis. Being
             weighted by charge, it hardly depends on the threshold.
-        skew: The size of the skewness of the charge along that axis.
+        skew: The absolute skewness of the charge along that axis.
         saturated: The share of the charge that is in saturated hits.
         is_single: False where the charge gathers at both ends, as it does for two particles.
     """
@@ -70,7 +71,8 @@ def tracks_of(events: Events, known: Calibration) -> Events:
         known: What is known of their calibration. Only its z scale is used.
 
     Returns:
-        As many events. One is empty if its cluster has under 8 hits, or no positive charge.
+        One event for each of `events`, in the same order, with the charges unchanged. It is empty
+        if its cluster has under 8 hits, or if the cluster's summed charge is not positive.
     """
     scale = np.array([1, 1, known.z_scale or 1, 1])
     tracks = main_clusters(replace(events, points=events.points / scale))
@@ -84,7 +86,7 @@ def shapes_of(tracks: Events, pedestal: float | np.ndarray, saturation: float) -
 
     Args:
         tracks: Events as `tracks_of` gives them, without the empty ones.
-        pedestal: The counts to take from each hit: one number, or one for each hit.
+        pedestal: The counts to subtract from each hit: one number, or one for each hit.
         saturation: The amplitude at which hits saturate, in counts.
     """
     charges = (tracks.points[:, 3] - pedestal).clip(1e-6 * abs(tracks.points[:, 3]).max() + 1e-30)
@@ -103,7 +105,10 @@ def shapes_of(tracks: Events, pedestal: float | np.ndarray, saturation: float) -
 
 
 class BandFit:
-    """Fits a calibration to some tracks of one run: each is in a band of the detector, or a stray.
+    """Fits the gain and pedestal of one run to the detector's bands.
+
+    The model is a mixture: each track either lies in one of the bands, or is a stray, which is in
+    none. Only tracks that are long enough for every band's table are used.
 
     Args:
         tracks: Events as `tracks_of` gives them, without the empty ones. They must have a detector.
@@ -124,7 +129,8 @@ class BandFit:
                 near that stretch's is taken.
 
         Returns:
-            A stretch with one estimate; or with none or two, and a remark that says why.
+            A stretch with one calibration in `estimates`. If the tracks are too few or form no
+            bands it has none, and if two gains fit it has both; its `remark` then says why.
         """
         is_long = self._is_long(self._shapes(self._pedestal(FIRST_PEDESTAL)))
         if is_long.sum() <= max(FEWEST_TRACKS, 0.1 * len(is_long)):
@@ -149,10 +155,13 @@ class BandFit:
     def likelihoods(self, held: Stretch) -> np.ndarray:
         """Compute each track's log likelihood at the calibration of `held`, and at other gains.
 
+        Args:
+            held: The stretch whose first estimate is tested against other gains.
+
         Returns:
             An array of shape (tracks, 1 + gains). Column 0 is for `held`, under which every track
             is a stray if it has no estimate. The others are a scan over gains. The row of a track
-            that is too short to tell is zero.
+            that is too short to use is zero.
         """
         pedestal = held.estimates[0].pedestal if held.estimates else self._pedestal(FIRST_PEDESTAL)
         shapes = self._shapes(pedestal)
@@ -164,10 +173,10 @@ class BandFit:
         return np.ascontiguousarray((np.log(table) * self._is_long(shapes)).T)
 
     def votes(self, held: Stretch) -> np.ndarray:
-        """Tell which tracks agree with the first estimate of the stretch `held`.
+        """Check each track against the bands, at the first estimate of the stretch `held`.
 
         Returns:
-            (tracks,) 1 for a track in a band, -1 for a stray, and 0 for one too short to tell.
+            (tracks,) 1 for a track in a band, -1 for a stray, and 0 for one too short to use.
         """
         shapes = self._shapes(held.estimates[0].pedestal)
         return self._is_long(shapes) * np.sign(self._in_bands(shapes, held) - STRAY_DENSITY)

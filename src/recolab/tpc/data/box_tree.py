@@ -1,7 +1,7 @@
-"""Questions about all pairs of a large event's hits, in about the time that sorting them takes.
+"""Clustering and the largest pair distance for events with many hits, without trying all pairs.
 
-The hits are halved again and again into nested boxes. A pair of boxes is opened only if a pair of
-its hits could change the answer, so the answers are exact.
+The hits are halved again and again into nested boxes, as in a k-d tree. A pair of boxes is opened
+only if a pair of its hits could change the answer, so the answers are exact.
 """
 
 from typing import NamedTuple
@@ -25,13 +25,14 @@ class _Tree(NamedTuple):
 
 
 def link(positions: np.ndarray) -> np.ndarray:
-    """Join hits into clusters, in which each hit is at most 1 from another.
+    """Cluster hits by single linkage: two hits are joined if their distance is at most 1.
 
     Args:
-        positions: (hits, 3), at least one, in units of the longest link.
+        positions: (hits, 3) coordinates of at least one hit, divided by the linking distance.
 
     Returns:
-        (hits,) each hit's parent, from which `root` finds the last hit of its cluster.
+        (hits,) each hit's parent in a union-find forest. These are not yet cluster labels: two hits
+        are in one cluster if `root` gives the same hit for both.
     """
     tree, parents = _build(positions), np.arange(len(positions))
     is_tight = ((tree.highs - tree.lows) ** 2).sum(axis=1) <= 1
@@ -53,7 +54,7 @@ def diameter(positions: np.ndarray) -> float:
 
 @inner
 def root(parents: np.ndarray, hit: int) -> int:
-    """Follow `parents` from a hit to the one that names its cluster, and shorten the way there.
+    """Return the hit at the root of `hit`'s cluster, and shorten the path in `parents` in place.
 
     Only compiled loops may call this.
     """

@@ -1,4 +1,4 @@
-"""A run's calibration, and the conversion of its hits into the units that a network knows."""
+"""A run's calibration, and the conversion of its hits into the units of a network's training."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
@@ -20,9 +20,11 @@ class Calibration:
     Each value is a number, an array with a number for each event, or None if it is not known.
 
     Attributes:
-        counts_per_mev: The gain. A gain of 1 leaves energy in ADC counts.
-        pedestal: The counts in each hit that are not signal.
-        z_scale: z as read, over true z.
+        counts_per_mev: The gain, in ADC counts for each MeV. A gain of 1 leaves energy in ADC
+            counts.
+        pedestal: The ADC counts in each hit that are not signal. A hit's energy is (charge -
+            pedestal) / counts_per_mev.
+        z_scale: The ratio of z as read to true z.
     """
 
     counts_per_mev: Any = None
@@ -37,7 +39,7 @@ class Calibration:
 
     @classmethod
     def of(cls, given: "Self | Mapping[str, Any] | None") -> Self:
-        """Return `given` as a calibration. It is one already, a dict of some values, or None.
+        """Return a `Calibration` unchanged, or build one from a dict of its values or from None.
 
         Raises:
             InputError: If a name in the dict is unknown, or a value is out of range.
@@ -60,13 +62,13 @@ class Calibration:
         return Calibration(*(theirs if ours is None else ours for ours, theirs in pairs))
 
     def is_near(self, other: "Calibration", charge: float, tolerance: float) -> bool:
-        """Tell whether `other` would change both the gain and a typical hit only a little.
+        """Return whether `other` has nearly this gain, and gives a typical hit nearly its counts.
 
         Args:
             other: Another calibration. Both must have a gain and a pedestal.
             charge: The charge of a typical hit under this calibration, in counts.
-            tolerance: The bound on the logarithm of the gains' ratio, and on the relative change
-                of that hit's counts.
+            tolerance: The bound on the absolute logarithm of the gains' ratio, and on the relative
+                difference between the counts that the two calibrations give that hit's energy.
         """
         gain = other.counts_per_mev / self.counts_per_mev
         shift = ((charge - self.pedestal) * gain + other.pedestal - charge) / charge
@@ -82,8 +84,9 @@ class Stretch:
 
     Attributes:
         given: What the user gave of the calibration.
-        estimates: The calibrations that the bands suggest, if `given` has no gain. There is none
-            where no band is found, and there are two where one band could be of either particle.
+        estimates: The calibrations fitted to the run's tracks (see `bands`), if `given` has no
+            gain. There is none where no band is found, and there are two where a single band could
+            be of either of two particles.
         bands: The names of the bands that the first estimate finds.
         tracks: The number of tracks in those bands.
         remark: Why there is not exactly one estimate, in words for a report.
@@ -103,7 +106,8 @@ class Stretch:
     def best(self) -> Calibration:
         """The calibration to use: the estimate if there is exactly one, and else what was given.
 
-        Values that were not given change nothing, so with no gain the energy stays in counts.
+        A missing gain or z scale is filled in as 1, and a missing pedestal as 0. With no gain, the
+        energy therefore stays in counts.
         """
         return self.estimates[0] if len(self.estimates) == 1 else self.given.or_else(AS_READ)
 
@@ -117,9 +121,9 @@ class Charges:
 
     Attributes:
         trained: The calibration of the hits that the network was trained on.
-        assumed: The calibration that the run is taken to have. As a network stores it, this is for
-            runs that do not tell their own.
-        ceiling: The highest charge in training, at which converted charges are cut.
+        assumed: The calibration that the run is taken to have. The one that a network stores is its
+            default, for runs whose gain is neither given nor estimated.
+        ceiling: The highest charge of a hit in training. Converted charges are capped at it.
     """
 
     trained: Calibration
@@ -128,17 +132,17 @@ class Charges:
 
     @classmethod
     def of(cls, given: "Self | Mapping[str, Any]") -> Self:
-        """Return `given`, which is `Charges` or the dict of them that a checkpoint holds."""
+        """Return a `Charges` unchanged, or build one from the dict that a checkpoint holds."""
         if not isinstance(given, Mapping):
             return given
         trained, assumed = (Calibration.of(given[name]) for name in ("trained", "assumed"))
         return cls(trained, assumed, given["ceiling"])
 
     def with_calibration(self, given: Calibration) -> Self:
-        """Return the conversion for a run of which the calibration `given` is known.
+        """Return a copy whose `assumed` calibration is `given`, with the missing values filled in.
 
-        With a gain in MeV, a missing pedestal is 0 and a missing z scale is 1, as they are for an
-        event's energy. With no such gain, whatever is missing stays as it was assumed.
+        If `given` has a gain other than 1, a missing pedestal is 0 and a missing z scale is 1.
+        Otherwise the assumed gain stays, and so does each other value that `given` lacks.
         """
         known = given.or_else(AS_READ) if given.in_mev else replace(given, counts_per_mev=None)
         return replace(self, assumed=known.or_else(self.assumed))
@@ -148,18 +152,19 @@ class Charges:
     ) -> list[Self]:
         """List the conversions that could be right for a stretch, the likeliest first.
 
-        A classifier names a class only where none of them gives another.
+        A classifier answers at the first, and says "unknown" if another gives a different class.
 
         Args:
             stretch: What is known of the events' calibration.
             typical_charge: The charge of a typical hit, in the network's units.
-            trust_one_band: Whether an estimate from a single band is enough. It is only if that
-                band must be of a particle that the detector's bands describe.
+            trust_one_band: Whether to rely on an estimate from a single band. That is safe only if
+                the run's particles must be among those that the detector's bands describe.
 
         Returns:
-            One conversion if the gain is given, or is estimated to be near the assumed one. With no
-            estimate, the assumed gain and four others. Otherwise one for each estimate and, after a
-            single band that is not trusted, the assumed one too.
+            If the gain is given, one conversion at that gain. If the only estimate is within about
+            20% of the assumed calibration, one at the assumed calibration. With no estimate, one at
+            the assumed gain and four at 0.2 to 5 times that gain. Otherwise one for each estimate,
+            followed by the assumed one if there is a single band that is not trusted.
         """
         plain = self.with_calibration(stretch.given)
         if stretch.given.counts_per_mev is not None:
@@ -173,7 +178,7 @@ class Charges:
         return ways if len(stretch.bands) > 1 or trust_one_band else [*ways, plain]
 
     def in_units_of(self, run: Calibration, charge: float) -> float:
-        """Convert a `charge` in the network's units into the counts of `run`, pedestals aside."""
+        """Scale a `charge` from the training's gain to the gain of `run`, ignoring pedestals."""
         return charge * run.counts_per_mev / self.trained.counts_per_mev
 
     def transform(self) -> np.ndarray | None:

@@ -18,7 +18,7 @@ class Band:
 
     Attributes:
         name: The particle, such as "proton".
-        lengths: Ascending lengths of tracks in mm, measured as `bands.shapes_of` does.
+        lengths: Ascending lengths of tracks in mm, measured as `bands.shapes_of` measures them.
         energies: The energy of a track of that length, in MeV.
         spreads: The spread of the logarithm of that energy.
         skews: The skewness of the charge along such a track, which its Bragg peak causes.
@@ -50,12 +50,17 @@ class Detector:
         name: Its name in `data=<name>` and in the names of metrics.
         title: Its name in reports.
         radius: The radius of the pad plane, in mm.
-        cell: The length on which tracks differ, in mm. It is the unit of voxel sizes.
+        cell: The detector's unit of length, in mm: roughly the smallest distance at which tracks
+            differ. It is 2.2 for GADGET II and 10 for the AT-TPC. Voxel sizes are given in cells.
         typical_charge: The charge of a typical hit, as read. It is a network's unit of charge.
-        aspect: A cell's length along z over its width, for the compact encoder and track finder.
-        paper_scale: Factors that bring x, y, z and charge into GADGET II's ranges.
-        bands: The bands from which a run's calibration is estimated. With none, it is not.
-        typical_gain: The usual counts for each MeV. It decides where the bands allow two gains.
+        aspect: A cell's length along z divided by its width. `LocalInputs`, the central anchor and
+            the track finder use it.
+        paper_scale: Factors that bring x, y, z and charge into GADGET II's ranges, for
+            `PaperInputs`.
+        bands: The bands from which a run's gain and pedestal are estimated. With no bands, nothing
+            is estimated.
+        typical_gain: The usual gain, in ADC counts for each MeV. Where two gains fit the bands, the
+            one near this is preferred.
         beam_width: The usual distance of a vertex from the z axis, in mm; None if events start
             anywhere.
     """

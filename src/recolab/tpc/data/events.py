@@ -1,4 +1,4 @@
-"""`Events`, the one container of TPC hits: readers and the simulator fill it, all else takes it."""
+"""`Events`, the container of TPC hits that readers and the simulator fill and all models take."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,13 +20,14 @@ RunName = tuple[str, str]  # a file, and the run in it or ""
 
 
 class Layout(NamedTuple):
-    """How one event's hits stood in the input, so that a result for each hit can be put back there.
+    """Where one event's hits were in the input, so that results for hits can follow that order.
 
     Attributes:
         is_marker: For each hit of the input, whether it is the marker of an unmapped pad. Markers
             are not among `Events.points`.
-        table: The name of the table that the event is from, if that mixes the rows of its events.
-        lines: The row of each of the event's hits in that table.
+        table: The name of the input table, if that interleaves the rows of different events;
+            otherwise "".
+        lines: The row of each of the event's hits in such a table; otherwise None.
     """
 
     is_marker: np.ndarray
@@ -42,15 +43,17 @@ class Events:
     a list of rows gives `Events` again. Rows count from 0, and need not be the events' `numbers`.
 
     Attributes:
-        points: (hits, 4) float32 x, y, z in mm and charge, event after event.
+        points: (hits, 4) float32 x, y, z in mm and charge, event after event. No calibration is
+            applied to them.
         lengths: (events,) int64, each event's number of hits, which may be 0.
         numbers: (events,) int64, each event's number in its file.
         files: (events,) the name of each event's file.
         tags: The events' `run` and `lumi`, each as (events,) strings, where the input has them.
         detector: The detector that the events are from, if it is known.
         read_log: The record of what their reading left out, if they were read.
-        stretches: (events,) each event's `Stretch`, which holds its calibration. With None, as for
-            a simulation, a network takes the hits as they are.
+        stretches: (events,) each event's `Stretch`: the part of its run, with one calibration, that
+            it belongs to. With None, as for a simulation, a network assumes its default
+            calibration.
         layouts: (events,) a `Layout` or None for each event. Only a reader's chunks have them.
     """
 
@@ -150,13 +153,17 @@ class Events:
         return self.points[self.starts[index] : self.starts[index + 1]]
 
     def hits_of(self, which: np.ndarray | slice | list[int]) -> np.ndarray:
-        """Return the rows of `points` that belong to the events `which`, event after event."""
+        """Return the indices into `points` of the selected events' hits, event after event.
+
+        Args:
+            which: A boolean mask, a slice or a list of the events' rows.
+        """
         lengths = self.lengths[which]
         shifts = self.starts[:-1][which] - (lengths.cumsum() - lengths)
         return np.arange(lengths.sum()) + shifts.repeat(lengths)
 
     def identity(self) -> pd.DataFrame:
-        """Return a table that names each event: `file`, any `run` and `lumi`, and `event`."""
+        """Return a row for each event: its `file`, any `run` and `lumi`, and `event` number."""
         return pd.DataFrame({"file": self.files, **self.tags, "event": self.numbers})
 
     def name(self, index: int) -> str:
@@ -170,7 +177,10 @@ class Events:
         return names.groupby(["file", "run"], sort=False).indices
 
     def by_stretch(self) -> list[tuple[np.ndarray, Stretch]]:
-        """Group the events by calibration, as pairs of their rows and the `Stretch` they share."""
+        """Return a (rows, `Stretch`) pair for each stretch, in order of first appearance.
+
+        Events with no `stretches` form one group, whose stretch is `AS_TRAINED`.
+        """
         codes, stretches = pd.factorize(self._stretches())
         rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
         return list(zip(rows, stretches, strict=False))
@@ -184,7 +194,7 @@ class Events:
         return owners.reset_index(drop=True).join(pd.DataFrame(self.points, columns=[*"xyzq"]))
 
     def without(self, bad: np.ndarray, problem: str | Callable[[np.ndarray], str]) -> Self:
-        """Return the events without the bad ones, which are reported to `read_log`.
+        """Return the events that are not `bad`, and record each bad one in `read_log`.
 
         Args:
             bad: (events,) True for each event that cannot be used.
@@ -214,7 +224,7 @@ class Events:
             first = last
 
     def fingerprints(self) -> np.ndarray:
-        """Compute an int64 hash of each event's hits, by which a model knows its training events.
+        """Compute an int64 hash of each event's hits, by which a model recognises training events.
 
         It depends neither on the event's file and number nor on the order of its hits.
         """

@@ -29,10 +29,12 @@ def range_and_energy(
 
     Args:
         events: The hits, as read.
-        calibration: One value, or one for each event. What is not known changes nothing.
+        calibration: Applied to the hits before they are measured, in place of any
+            `events.stretches`. Each value is one number, or an array with one for each event. A
+            value of None changes nothing.
         estimator: "spread" is 1.4 x 2.35 standard deviations along the first principal axis, as in
-            the group's GUI. "extent" is the largest distance between two hits, as in its raw
-            viewer.
+            the GADGET II group's GUI. "extent" is the largest distance between two hits, as in its
+            raw viewer.
 
     Returns:
         A row for each event, with `energy` in MeV (in counts with no gain) and `range` in mm. Both
@@ -58,12 +60,13 @@ def range_and_energy(
 def measured(
     events: Events, estimator: RangeEstimator = "spread", estimated: bool = True
 ) -> pd.DataFrame:
-    """Measure each event's range and energy, under the calibration of its own stretch.
+    """Measure each event's range and energy, under the calibration in `events.stretches`.
 
     Args:
         events: The hits, as `recolab.tpc.read` returns them.
         estimator: How the range is measured; see `range_and_energy`.
-        estimated: Whether an estimated calibration counts. Otherwise only a given one does.
+        estimated: Whether to apply an estimated calibration. With False, only a given one is
+            applied.
 
     Returns:
         A row for each event, with `range` in mm, `energy`, and `energy_unit`: "MeV" or "counts".
@@ -81,6 +84,9 @@ def main_clusters(events: Events) -> Events:
     """Keep only each event's cluster of hits with the most charge, which leaves out stray hits.
 
     Two hits are linked if they lie within an ellipsoid of 7 mm across z and 20 mm along z.
+
+    Returns:
+        The same events in the same order, each with only the hits of that cluster.
     """
     scaled = events.points / (LINK_ACROSS, LINK_ACROSS, LINK_ALONG_Z, 1)
     order = np.lexsort([scaled[:, 0], np.arange(len(events)).repeat(events.lengths)])
@@ -116,14 +122,18 @@ def moments(events: Events, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def sum_by_event(events: Events, values: np.ndarray) -> np.ndarray:
-    """Sum `values`, which have a row for each hit, over each event, in float64; 0 for no hits."""
+    """Sum `values`, which have a row for each hit, over each event's hits.
+
+    Returns:
+        A float64 array with a row for each event, which is 0 for an empty event.
+    """
     totals, filled = np.zeros((len(events), *values.shape[1:])), events.lengths > 0
     totals[filled] = np.add.reduceat(values, events.starts[:-1][filled], dtype=float)
     return totals
 
 
 def largest_distance(positions: np.ndarray) -> float:
-    """Return the largest distance between two of the (hits, 3) `positions`; 0 for under two."""
+    """Return the largest distance between two of the (hits, 3) `positions`, or 0 with no pair."""
     is_small = len(positions) <= 2 * PAIRS_A_HIT
     return _farthest_of_all_pairs(positions) if is_small else box_tree.diameter(positions)
 

@@ -20,7 +20,7 @@ AHEAD = 100  # further tracks that are seen first, so that a change at a window'
 CHANGE_COST = 12.0  # in log likelihood, which the tracks after a change must repay
 STAYING_BONUS = 0.15  # in log likelihood a track, for keeping the gain; worth about 5% of the gain
 SAME = 0.03  # the tolerance of `Calibration.is_near` within which a stretch goes on
-SMALL_RUN = 200  # events; smaller runs that tell no gain alone are fitted together
+SMALL_RUN = 200  # events; smaller runs with no estimate alone are fitted together
 SHARED_SCATTER = 0.1  # of the charge, beyond which those runs differ in gain
 AGREEING = 0.4  # the mean vote of a small run's long tracks for that fit; 0.4 is 70% in the bands
 FEWEST_EVENTS, FEWEST_HITS = 2048, 250_000  # small files are gathered up to either
@@ -28,9 +28,10 @@ MOST_EVENTS, MOST_HITS = 32_768, 2_000_000  # that wait for tracks to follow the
 
 
 def calibrated(chunks: Iterable[Events], given: Calibration) -> Iterator[Events]:
-    """Give each event of a stream the `Stretch` that holds its calibration.
+    """Attach to each event of a stream the `Stretch` that holds its calibration.
 
-    The gain is estimated from the detector's bands, unless it is given or there are no bands.
+    The hits are not changed. The gain and any missing pedestal are estimated from the detector's
+    bands, unless the gain is given or the detector has no bands.
 
     Args:
         chunks: Events with their detector, in the order of their runs.
@@ -74,7 +75,7 @@ def _followed(
     tracks = tracks_of(events, given)
     stretches, done = np.full(len(events), None), len(events)
     too_few = Stretch(given, remark=TOO_FEW)
-    is_small = np.zeros(len(events), bool)  # of a run too small to tell its gain alone
+    is_small = np.zeros(len(events), bool)  # of a run too small for an estimate alone
     for name, rows in events.rows_by_run().items():
         # The run at the end may go on in the next chunk.
         is_open = can_wait and rows[0] == len(events) - len(rows)
