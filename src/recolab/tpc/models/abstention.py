@@ -18,7 +18,14 @@ PROFILE = ("confidence", "correct", "distance", "hits", "charge", "range")
 
 
 class Reason(IntEnum):
-    """Why an event gets no class. Where several reasons hold, the lowest number is given."""
+    """Why an event gets no class. Where several reasons hold, the lowest number is given.
+
+    - `NONE`: the event gets a class.
+    - `JUNK`: it has too few hits, or looks like noise or a spark.
+    - `UNLIKE_TRAINING`: its embedding is far from every class, or its mean charge is out of range.
+    - `BETWEEN_CLASSES`: no class reaches the network's `confidence`.
+    - `GAIN_UNCLEAR`: its class differs between the gains that its run may have.
+    """
 
     NONE = 0
     JUNK = 1
@@ -33,20 +40,22 @@ REASON_NAMES = np.array([r.name.lower().replace("_", " ") if r else "" for r in 
 
 @dataclass(frozen=True, eq=False)
 class Abstention:
-    """What a classifier has measured of its training events, to tell when it should name no class.
+    """The fitted rules by which a classifier answers "unknown" in place of a class.
 
     `recolab.tpc.training.abstention.fit_abstention` makes it, and checkpoints store it.
 
     Attributes:
-        sharpness: The factor on the logits that calibrates the probabilities.
+        sharpness: The factor on the logits that calibrates the probabilities: the inverse
+            temperature of temperature scaling.
         fewest_hits: An event with fewer hits of positive charge is junk.
         junk: (width + 1, kinds): the weights of a linear score for each kind of junk, with the
             offsets in the last row. An event with a positive score is junk.
-        whitening: (width, width): makes the spread of embeddings within a class round, at a scale
-            at which events like the training's lie within 1 of a centre.
+        whitening: (width, width): the matrix that whitens the embeddings' covariance within
+            classes. It is scaled so that events like the training's lie within 1 of a centre.
         centres: (classes, width): the whitened mean embedding of each class.
-        held_out: (events, len(PROFILE)): the values of `profile`.
-        limit: The distance from which an event is unlike the training. With 0, every event is.
+        held_out: (events, len(PROFILE)): the table `profile`, as an array.
+        limit: An event at this distance or more from every centre is unlike the training. With 0,
+            every event is.
         least_charge: An event whose mean charge is lower is unlike the training. The embedding
             alone does not show a charge that is far beyond the training's.
         most_charge: An event whose mean charge is higher is unlike the training.
@@ -76,15 +85,15 @@ class Abstention:
 
     @property
     def profile(self) -> pd.DataFrame:
-        """A row for each of some events that training held out, with which reports compare a run.
+        """A table of up to 3,000 held-out training events, with which reports compare a run.
 
         The columns are the highest probability (`confidence`), whether that class was `correct`,
-        the `distance` to the nearest class, and those of `sizes_of`.
+        the `distance` to the nearest class, and the `hits`, `charge` and `range` of `sizes_of`.
         """
         return pd.DataFrame(self.held_out, columns=PROFILE)
 
     def distances(self, embeddings: Matrix) -> Vector:
-        """Compute each embedding's distance to the nearest class, in the units of `limit`."""
+        """Compute the (events,) whitened distances from embeddings to the nearest class centre."""
         return class_distances(embeddings, self.whitening, self.centres)
 
     def reasons(
@@ -136,12 +145,13 @@ def named_classes(logits: Matrix, reasons: Vector) -> Vector:
 
 
 def vetoed(reasons: Vector, classes: Vector, other_classes: Vector) -> Vector:
-    """Take away each class that another possible calibration of the run contradicts.
+    """Mark the events whose class differs at another possible calibration of their run.
 
     Args:
         reasons: Each event's `Reason` at the first calibration.
         classes: The `named_classes` at the first calibration.
-        other_classes: The `named_classes` at the other one. Naming none contradicts nothing.
+        other_classes: The `named_classes` at the other one. An event with -1 at either calibration
+            keeps its reason.
 
     Returns:
         `reasons`, with `GAIN_UNCLEAR` where the two calibrations name different classes.
@@ -151,6 +161,11 @@ def vetoed(reasons: Vector, classes: Vector, other_classes: Vector) -> Vector:
 
 
 def sizes_of(events: Events) -> dict[str, np.ndarray]:
-    """Measure each event as it was read: its `hits`, `charge` in counts and `range` in mm."""
+    """Measure the size of each event, with no calibration applied.
+
+    Returns:
+        Three (events,) arrays: the number of `hits` in the whole event, and the summed `charge` in
+        counts and the `range` in mm of its main cluster.
+    """
     charge, length = range_and_energy(events).to_numpy().T
     return {"hits": events.lengths, "charge": charge, "range": length}

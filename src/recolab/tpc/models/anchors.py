@@ -1,8 +1,8 @@
 """The anchor of an event: the hit from which the positions of its other hits are counted.
 
-The anchor `strongest` is the hit with the most charge. A stray saturated hit would be that one, so
-`central` is the strongest hit near the event's dense middle, which a few steps of mean shift find.
-Saturated hits tie in charge. Position then decides, so the order of hits does not matter.
+The anchor `strongest` is the hit with the most charge, which may be a stray saturated hit. The
+anchor `central` avoids that: it is the strongest hit near the event's dense middle, which a few
+steps of mean shift find. Position breaks ties in charge, so the order of hits does not matter.
 """
 
 from typing import Literal
@@ -27,7 +27,7 @@ def from_anchor(
 
     Args:
         points: (hits, 4): x, y, z in mm and charge.
-        events: (hits,): each hit's event.
+        events: (hits,): the index of each hit's event in the batch.
         count: The number of events.
         anchor: Which hit is the anchor.
         detector: Its cell sets the distance that counts as near the middle.

@@ -30,6 +30,10 @@ class EventNetwork(VoxelNetwork):
     def embed(self, events: Events) -> np.ndarray:
         """Compute one embedding vector for each event.
 
+        The hits are first converted to the units of the network's training, if those are known. An
+        encoder uses only a calibration that was given to `read`; a classifier also uses an
+        estimated one. The network runs in evaluation mode, without gradients.
+
         Args:
             events: Hits as `recolab.tpc.read` returns them.
 
@@ -44,16 +48,22 @@ class EventNetwork(VoxelNetwork):
     def predict(self, events: Events, range_estimator: RangeEstimator = "spread") -> pd.DataFrame:
         """Classify and measure each event, as `recolab predict` does for `events.csv`.
 
-        It warns if some events are unknown because their run does not tell its gain.
+        It warns if some events are "unknown" because their class depends on a gain that was neither
+        given nor could be estimated.
 
         Args:
             events: Hits as `recolab.tpc.read` returns them.
             range_estimator: How a track's range is measured, "spread" or "extent".
 
         Returns:
-            A row for each event: its identity, `hits`, `range` in mm, `energy` and `energy_unit`.
-            A classifier adds its `prediction`, a probability `p_<class>` for each class, and the
-            `reason` why a prediction is "unknown".
+            A row for each event, in the order of `events`: the columns of `Events.identity`, the
+            number of `hits`, `range` in mm, `energy`, and `energy_unit` ("MeV" or "counts"). A
+            classifier adds its `prediction`, a probability `p_<class>` for each class, and the
+            `reason` why a prediction is "unknown". An empty event has NaN probabilities, and no
+            class.
+
+        Raises:
+            InputError: An event has a hit too far out for the network's voxels.
         """
         inferred = infer(self, events)
         if (inferred.reasons == Reason.GAIN_UNCLEAR).any():

@@ -1,4 +1,4 @@
-"""The calibrations at which a network takes a run's hits, and the conversion to its own units."""
+"""Choosing a run's calibration for a network, and converting hits to the training's units."""
 
 from collections.abc import Sequence
 
@@ -13,11 +13,11 @@ CHARGE = 3  # the column of the hits
 def candidate_calibrations(
     stretch: Stretch, units: Charges | None, classes: Sequence[str], detector: Detector
 ) -> tuple[Charges | None, ...]:
-    """List the calibrations at which a network should take the hits of a stretch of a run.
+    """List the conversions of hits that a network should try for one stretch of a run.
 
-    A classifier gets several where the run does not tell its gain. It answers at the first, and the
-    others can only take a class away. An encoder follows only a calibration that the user gave, so
-    that an embedding depends on its own event alone.
+    A classifier gets several where the run's gain is uncertain. It answers at the first, and the
+    others can only turn an answer into "unknown". An encoder gets one, which ignores estimated
+    calibrations so that an embedding does not depend on the other events of the run.
 
     Args:
         stretch: What is given or estimated of the calibration.
@@ -26,8 +26,8 @@ def candidate_calibrations(
         detector: The network's detector.
 
     Returns:
-        The network's `units` with each possible calibration of the run as the assumed one. A
-        network that knows no units gets a single None, which leaves the hits as they were read.
+        The network's `units` with each possible calibration of the run as the assumed one. With
+        `units` None, the result is `(None,)`, which leaves the hits as they were read.
     """
     if units is None:
         return (None,)
@@ -38,11 +38,12 @@ def candidate_calibrations(
 
 
 def converted_hits(points: Matrix, calibration: Charges | None) -> Matrix:
-    """Convert hits from a run's units to a network's, and cut charges at the training's highest.
+    """Convert z and charge from a run's units to a network's, and cap charges at the training's.
 
     Args:
         points: (hits, 4): x, y, z and charge as read; an array, a tensor or a value in a graph.
-        calibration: One of `candidate_calibrations`.
+        calibration: One of `candidate_calibrations`. With None, or if the run has the training's
+            calibration, `points` is returned as it is, with no cap.
     """
     transform = calibration.transform() if calibration else None
     if transform is None:
@@ -52,7 +53,7 @@ def converted_hits(points: Matrix, calibration: Charges | None) -> Matrix:
 
 
 def converted_charges(charges: Vector, calibration: Charges | None) -> Vector:
-    """Convert charges as `converted_hits` does, but without the cut, so that an excess shows."""
+    """Convert charges as `converted_hits` does, but without the cap, so that an excess shows."""
     transform = calibration.transform() if calibration else None
     if transform is None:
         return charges

@@ -1,4 +1,4 @@
-"""A compact encoder that reads an event at every scale."""
+"""A compact sparse convolutional encoder that pools an event at several resolutions."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -14,11 +14,11 @@ from recolab.tpc.models.resnet import BasicBlock
 
 
 class Scale(nn.Module):
-    """One resolution of an `Encoder`. A maximum detects features at it, and a sum counts them.
+    """One resolution of an `Encoder`: a convolution and a residual block, then max and sum pooling.
 
     Args:
         entrance: The convolution from the input, or from the next finer resolution.
-        width: The number of channels that it gives.
+        width: The number of output channels of `entrance` and of this stage.
     """
 
     def __init__(self, entrance: Convolution, width: int) -> None:
@@ -30,17 +30,17 @@ class Scale(nn.Module):
         self.count = nn.Sequential(Linear(width, width), ReLU(), GlobalPool("sum"), Asinh())
 
     def forward(self, x: SparseTensor) -> tuple[SparseTensor, SparseTensor]:
-        """Return the voxels at this resolution, and a summary of 2 * width features an event."""
+        """Return the voxels at this resolution, and 2 * width pooled features for each event."""
         x = self.layers(x)
         return x, self.detect(x).concatenate(self.count(x))
 
 
 class Encoder(EventNetwork):
-    """The network of `tpc_encoder`, which sums up an event at several resolutions and mixes them.
+    """The network of `tpc_encoder`, which pools an event at several resolutions and mixes them.
 
     Args:
         widths: The number of channels at each resolution. Each is half as fine as the one before.
-        hidden: The number of units in the layer that mixes the summaries.
+        hidden: The number of units in the layer that mixes the pooled features.
         width: The length of an embedding.
         inputs: The preprocessing, as in `conf/model/encoder.yaml`.
         **shared: The other arguments of `VoxelNetwork`, as `data.model_arguments()` gives them.

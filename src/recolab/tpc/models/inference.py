@@ -31,7 +31,8 @@ class Inferred(NamedTuple):
 
     Attributes:
         embeddings: (events, width).
-        logits: (events, classes). They are calibrated if the network has an abstention.
+        logits: (events, classes). If the network has an abstention, they are already multiplied by
+            its `sharpness`, so that their softmax is a calibrated probability.
         reasons: (events,): the number of each event's `Reason` to get no class, or 0.
     """
 
@@ -46,10 +47,14 @@ def infer(network: VoxelNetwork, events: Events, every_calibration: bool = True)
     The network runs on its own device and in evaluation mode, and is left as it was.
 
     Args:
-        network: An encoder or a classifier. It takes on the detector of `events`.
+        network: An encoder or a classifier. It is applied as `with_detector_of(network, events)`.
         events: Hits as `recolab.tpc.read` returns them.
-        every_calibration: Where a run may have several calibrations, the embeddings and logits are
-            those at the first, and the others only take classes away. False spares their time.
+        every_calibration: Where a run's gain is uncertain, a classifier also runs at the other
+            candidate gains, and an event whose class differs gets `Reason.GAIN_UNCLEAR`. False
+            skips those passes. The embeddings and logits are the same either way.
+
+    Returns:
+        NumPy arrays with a row for each event, in the order of `events`.
 
     Raises:
         InputError: An event has a hit too far out for the network's voxels.
@@ -76,14 +81,14 @@ def infer(network: VoxelNetwork, events: Events, every_calibration: bool = True)
 
 
 def calibrations_for(network: VoxelNetwork, stretch: Stretch) -> tuple[Charges | None, ...]:
-    """List the `candidate_calibrations` at which this network takes the hits of a stretch."""
+    """List the conversions that this network tries for a stretch; see `candidate_calibrations`."""
     return candidate_calibrations(stretch, network.charges, network.classes, network.detector)
 
 
 def mean_charges(network: VoxelNetwork, events: Events) -> np.ndarray:
     """Compute the mean charge of each event's hits in the network's units, as (events,).
 
-    The charges are converted at the first candidate calibration, and are not cut at any ceiling.
+    The charges are converted at the first candidate calibration, and are not capped.
     """
     means = _mean_charges_as_read(events)
     for rows, stretch in events.by_stretch():
@@ -92,7 +97,10 @@ def mean_charges(network: VoxelNetwork, events: Events) -> np.ndarray:
 
 
 def too_far(network: VoxelNetwork, events: Events) -> np.ndarray:
-    """Mark the events that `infer` would refuse, for a hit beyond the reach of the voxels."""
+    """Return an (events,) mask of the events with a hit beyond the range of voxel coordinates.
+
+    `infer` refuses such events.
+    """
     detector = with_detector_of(network, events).detector
     # Voxels count from 0 or from one of the event's hits, so only distant hits need a closer look.
     finest_voxel = network.inputs.voxel * min(detector.cell, 1) / max(*detector.paper_scale, 1)
@@ -112,7 +120,8 @@ def map_on_threads(
 ) -> Iterator[Result]:
     """Yield `work(item)` for each item in order, where `work` applies `network`.
 
-    On the CPU with the built-in engine, each of PyTorch's threads takes an item of its own.
+    On the CPU with the built-in engine, the items are worked on in parallel, one on each of
+    PyTorch's threads. Otherwise they are worked on one after another.
     """
     shares_threads = network.device.type == "cpu" and network.engine == "builtin"
     return on_threads(work, items) if shares_threads else map(work, items)

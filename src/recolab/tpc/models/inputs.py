@@ -28,7 +28,7 @@ class Inputs(Protocol):
 
     @property
     def voxel(self) -> float:
-        """The size of a voxel, in the unit that this kind of preprocessing names."""
+        """The size of a voxel: in mm for `PaperInputs`, and otherwise in the detector's cells."""
 
     def __call__(
         self, points: Matrix, events: Vector, count: Count, detector: Detector, fitting: bool
@@ -37,10 +37,10 @@ class Inputs(Protocol):
 
         Args:
             points: (hits, 4): x, y, z in mm and charge.
-            events: (hits,): each hit's event.
+            events: (hits,): the index of each hit's event in the batch.
             count: The number of events.
             detector: Gives the units of length and charge.
-            fitting: True in training and in its validation.
+            fitting: True in training and in its validation. Only `PaperInputs` uses it.
         """
 
 
@@ -48,13 +48,14 @@ class Inputs(Protocol):
 class PaperInputs:
     """The preprocessing of arXiv:2511.11221: each voxel keeps its first hit's x, y, z and charge.
 
-    Hits stay where they lie on the pad plane. The detector's `paper_scale` brings them into the
-    ranges of GADGET II, and the features are not scaled further.
+    Events are not centred in x and y. The detector's `paper_scale` brings them into the ranges of
+    GADGET II, and the features are not scaled further.
 
     Attributes:
-        voxel: The size of a voxel, in mm.
-        always_from_lowest_z: Voxels are counted from each event's lowest z. With False that holds
-            only while fitting, as in the paper's code.
+        voxel: The size of a voxel, in mm after `paper_scale` is applied.
+        always_from_lowest_z: With True or None, a voxel's z index is counted from its event's
+            lowest z. With False that holds only while `fitting`, as in the paper's code. The z
+            among the features is never shifted.
     """
 
     voxel: float
@@ -81,15 +82,16 @@ class PaperInputs:
 
 @dataclass(frozen=True)
 class CentredInputs:
-    """Preprocessing that gives each voxel the mean offset of its hits from the anchor, and charge.
+    """Preprocessing that gives each voxel its hits' mean offset from the anchor, and mean charge.
 
-    Both are in the detector's own units. The anchor is on the track, whereas a mean or a minimum
-    would follow stray hits. It also lands in a voxel that the last convolution of ResNet14 reads,
-    whose stride of 3 leaves a third of each axis unread.
+    The anchor is one hit of the event; see `anchors`. Offsets are scaled by `Detector.cell` and
+    compressed by asinh, and charge is in units of `Detector.typical_charge`. The anchor is on the
+    track, whereas a mean or a minimum would follow stray hits. It also lands in a voxel that the
+    last convolution of ResNet14 reads, whose stride of 3 leaves a third of each axis unread.
 
     Attributes:
         voxel: The size of a voxel, in the detector's cells.
-        log_charge: Whether the charge is compressed.
+        log_charge: Whether the charge is compressed by asinh.
         anchor: The hit from which positions are counted.
     """
 
@@ -117,11 +119,11 @@ class CentredInputs:
 
 @dataclass(frozen=True)
 class LocalInputs:
-    """Preprocessing that gives each voxel its number of hits, and ten means over those hits.
+    """Preprocessing that gives each voxel 1 + log(number of hits), and ten means over those hits.
 
     The means are of the place within the voxel (3), the offset from the anchor (3), the place on
-    the pad plane, which tells where the beam is (2), the charge (1), and the charge against the
-    event's mean, which hardly depends on the gain (1).
+    the pad plane, which locates the hit relative to the beam (2), the charge compressed by asinh
+    (1), and that value minus its mean over the event, which hardly depends on the gain (1).
 
     Attributes:
         voxel: The size of a voxel, in the detector's cells. Along z, a cell is longer by the

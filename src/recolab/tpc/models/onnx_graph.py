@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 
 
 def to_onnx(network: VoxelNetwork, stretch: Stretch = AS_TRAINED) -> "onnx.ModelProto":
-    """Write the graph that answers as `infer` does. `export_onnx` also verifies and saves it.
+    """Build an ONNX model in memory that answers as `infer` does.
+
+    The model is neither verified nor saved; `export_onnx` does both.
 
     Args:
         network: An encoder or a classifier.
-        stretch: What is known of the calibration of the events that the graph will get.
+        stretch: What is known of the calibration of the events that the graph will get. The
+            conversion of their hits is built into the graph.
 
     Returns:
         A model with the inputs `points` (hits, 4) and `lengths` (events,), and the output

@@ -13,7 +13,9 @@ from recolab.tpc.models.base import EventNetwork
 
 
 class PointNet(EventNetwork):
-    """A baseline network that passes each hit through the same layers, and takes the maximum.
+    """A baseline network that passes each voxel through the same layers, and takes the maximum.
+
+    The default voxels are so fine that hits stay apart, so in effect it works on single hits.
 
     Args:
         widths: The number of units in each layer. The last is the length of an embedding.

@@ -1,4 +1,4 @@
-"""The sparse ResNet of arXiv:2511.11221, under the names of its authors' state dict."""
+"""The sparse ResNet of arXiv:2511.11221, with the layer names of its authors' state dict."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Embeddings on a common scale."""
+"""Standardising the columns of an (events, features) array."""
 
 import numpy as np
 
@@ -6,7 +6,8 @@ import numpy as np
 def spreads_of(features: np.ndarray) -> np.ndarray:
     """Compute the standard deviation of each column, but at least 1% of the largest one.
 
-    Without that floor, dividing by the spread would blow up the rounding of a near constant.
+    Without that floor, dividing by the spread would blow up the rounding errors of a nearly
+    constant column.
     """
     spreads = features.std(axis=0)
     return spreads.clip(1e-2 * spreads.max() + 1e-30)

@@ -1,4 +1,4 @@
-"""Networks that derive from another: its weights for another detector, or its untrained twin."""
+"""Copies of a network: for another detector, or with random weights as a baseline."""
 
 import copy
 from dataclasses import replace
@@ -16,8 +16,10 @@ Network = TypeVar("Network", bound=VoxelNetwork)
 def with_detector(network: Network, detector: DetectorLike) -> Network:
     """Return a network that shares the weights of `network`, and preprocesses for `detector`.
 
-    If the detector has another name or typical charge, the result converts no charges. If it has
-    another name, a classifier with an abstention names no class, since it learnt them elsewhere.
+    `network` is not changed, and is itself returned if it has this detector already. If the
+    detector has another name or typical charge, the result's `charges` is None, so no calibration
+    is applied to hits. If it has another name, a classifier with an abstention answers "unknown"
+    for every event, since it learnt its classes on another detector.
     """
     detector, own = Detector.of(detector), network.detector
     if detector == own:
@@ -37,10 +39,11 @@ def with_detector(network: Network, detector: DetectorLike) -> Network:
 
 
 def with_detector_of(network: Network, events: Events) -> Network:
-    """Return the network for the detector that `events` were read with.
+    """Return `with_detector(network, events.detector)`, unless the events name no other detector.
 
-    Events that have the stock settings of the network's own detector leave the network as it is,
-    so that any other radius, cell or typical charge that it was trained with stays.
+    `network` itself is returned if the events have no detector, or have the shipped settings of the
+    detector that the network names. A custom radius, cell or typical charge that the network was
+    trained with is thus kept.
     """
     name = network.detector.name
     is_stock = name in known_detectors() and events.detector == Detector.of(name)
@@ -50,7 +53,10 @@ def with_detector_of(network: Network, events: Events) -> Network:
 
 
 def untrained_twin(network: Network, seed: int) -> Network:
-    """Return a copy with the same layers and preprocessing, and random weights from `seed`."""
+    """Return a copy with the same layers and preprocessing, and random weights from `seed`.
+
+    The copy is in evaluation mode, and has no abstention.
+    """
     twin = copy.deepcopy(network)
     twin.set_abstention(None)
     with torch.random.fork_rng():

@@ -26,7 +26,8 @@ class Output(NamedTuple):
 
     Attributes:
         embedding: (events, width).
-        logits: (events, classes), not yet calibrated. An encoder's have no columns.
+        logits: (events, classes), not yet multiplied by the abstention's `sharpness`. An encoder's
+            have no columns.
     """
 
     embedding: torch.Tensor
@@ -42,13 +43,13 @@ class VoxelNetwork(Model):
     Args:
         width: The length of an embedding.
         inputs: The `kind` of preprocessing ("centred", "local" or "paper"), and its settings.
-        detector: The detector whose lengths and charges the preprocessing goes by.
+        detector: The detector whose cell and typical charge the preprocessing uses as units.
         classes: The class names, in the order of the logits. With none, the network is an encoder.
-        seen: The fingerprints of the events that training and validation used.
-        charges: The units of charge that the network is trained in, to which the hits of other
-            runs are converted. With None, hits are taken as they were read.
-        abstention: A stored `Abstention`, which training adds. Without one, a classifier names a
-            class for every event.
+        seen: The `Events.fingerprints` of the events that training and validation used.
+        charges: The calibration of the training events, to which the hits of other runs are
+            converted. With None, hits are taken as they were read.
+        abstention: The rules for answering "unknown", as `Abstention.stored` gives them. Training
+            fits them. Without them, a classifier names a class for every event with hits.
         confidence: The probability that a class needs, if there is an `abstention`.
         engine: What computes the sparse layers, "builtin" or "minkowski".
     """
@@ -81,7 +82,7 @@ class VoxelNetwork(Model):
         self.final = Linear(width, len(classes)) if classes else None
 
     def encode(self, x: SparseTensor) -> SparseTensor:
-        """Turn voxels of `inputs.channels` features into one row of `width` features an event.
+        """Turn voxels of `inputs.channels` features into a row of `width` features for each event.
 
         A subclass defines this with the layers of `recolab.sparse`, which work on every engine and
         also write ONNX.
@@ -97,11 +98,14 @@ class VoxelNetwork(Model):
     ) -> Output:
         """Compute the embeddings and the logits of a batch of events.
 
+        This applies no abstention; `EventNetwork.predict` does.
+
         Args:
             points: (hits, 4): x, y, z in mm and charge as read, event after event.
             lengths: (events,): the number of hits of each event.
             fitting: True in training and in its validation. Only the paper's inputs depend on it.
-            calibration: Converts the hits to the network's units, in place of its own `charges`.
+            calibration: The conversion of the hits to the network's units. With None, it is the
+                network's `charges`.
         """
         voxels = self.voxelize(points, lengths, self.detector, fitting, calibration)
         return self.forward_voxels(voxels)
@@ -116,7 +120,8 @@ class VoxelNetwork(Model):
     ) -> TorchTensor:
         """Preprocess the hits of `detector`, which is the first half of `forward`.
 
-        Only the hits of the network's own detector are converted to its units.
+        The other arguments are those of `forward`. The hits are converted to the network's units
+        only if `detector` equals the network's detector.
         """
         if detector == self.detector:
             points = converted_hits(points, calibration or self.charges)
@@ -140,11 +145,14 @@ class VoxelNetwork(Model):
         self.arguments["abstention"] = None if abstention is None else abstention.stored()
 
     def has_seen(self, events: Events) -> np.ndarray:
-        """Mark the events that were trained or validated on, from whatever file they now come."""
+        """Return an (events,) mask of the events that this network was trained or validated on.
+
+        Events are recognised by their hits, whatever their file and number.
+        """
         return np.isin(events.fingerprints(), self.seen)
 
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name the arguments that do not act in a command, each with the reason."""
+        """Map each argument that would have no effect in a command to the reason."""
         if command == "train":
             return {}
         idle = {"dropout": "outside `train`"}
