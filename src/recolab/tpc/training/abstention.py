@@ -16,7 +16,7 @@ from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.models.inference import mean_charges
 from recolab.tpc.training.junk import junk_like
 
-# Familiar events are those of the classes. Where there are few, views of them make up the number.
+# Familiar events are those of the classes. Augmented copies ("views") make up for too few of them.
 FEWEST_FAMILIAR, MOST_FAMILIAR = 600, 4000
 FOLDS = 3
 # The shares of familiar events, views included, that may pass for junk and for unlike the rest.
@@ -33,16 +33,18 @@ FAMILIAR_VIEWS = replace(HARMLESS_VIEWS, mirror=True, gain=1.2)
 def fit_abstention(
     network: EventNetwork, known: Labelled, held_out: Labelled, logits: np.ndarray, seed: int
 ) -> Abstention:
-    """Measure a classifier's embeddings of its own classes, and of made-up junk.
+    """Fit the rules by which a classifier answers "unknown", and calibrate its probabilities.
 
-    The network is not changed, and any abstention that it has plays no part.
+    The rules come from the embeddings of `known`, of augmented copies of those events, and of
+    made-up junk. The network is not changed, and any abstention that it has plays no part.
 
     Args:
-        network: The trained classifier.
+        network: The trained classifier. Its `classes` must be in sorted order.
         known: Events of its classes. They set what counts as junk and as unlike the training.
         held_out: Events of its classes, on which the probabilities are calibrated.
-        logits: (len(held_out), classes), from weights that were not fitted to `held_out`.
-        seed: Of the choice of events, their views and the junk.
+        logits: (len(held_out), classes), the raw logits of `held_out` from weights that were not
+            fitted to those events.
+        seed: Seeds the choice of events, their augmentation and the junk.
 
     Returns:
         What `network.set_abstention` takes, rounded to float32 as a checkpoint stores it.

@@ -17,10 +17,12 @@ Network = TypeVar("Network", bound=Model)
 def adapt(
     parent: Model, of_data: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    """Work out what a new network takes over from a trained one. This is the TPC's `adapter`.
+    """Return the constructor arguments and weights that a new network takes from a trained one.
 
-    The new network remembers the events that either training saw. An `EventNetwork` also keeps its
-    parent's units of charge, loses its abstention, and keeps its head only for the same classes.
+    The TPC's configs name this function as their `adapter`. The new `seen` joins the fingerprints
+    of both trainings. An `EventNetwork` also loses its abstention, and keeps its head only if the
+    classes are the same. If both the parent and the data have `charges`, it keeps the parent's
+    trained calibration and assumes the data's; otherwise it takes the data's `charges`.
 
     Args:
         parent: A trained `EventNetwork` or `TrackFinder`.
@@ -47,10 +49,10 @@ def adapt(
 
 
 def adapted(parent: Network, of_data: Mapping[str, Any]) -> Network:
-    """Make the network with which a training goes on from trained weights, as the commands do.
+    """Build a new network from a trained one, for fine-tuning on other data; see `adapt`.
 
-    Give it to the task with `pretrained=True`, as in
-    `Classifier(adapted(encoder, data.model_arguments()), pretrained=True)`.
+    Give it to the task with `pretrained=True`, as in `Classifier(adapted(encoder,
+    data.model_arguments()), pretrained=True)`.
 
     Args:
         parent: A trained `EventNetwork` or `TrackFinder`. It is left as it is.

@@ -1,4 +1,4 @@
-"""The LightningModule that trains a network to tell classes apart, and to decline other events."""
+"""The LightningModule that trains a classifier, and fits when it answers "unknown"."""
 
 import copy
 import logging
@@ -52,13 +52,16 @@ class _BaselineProbe:
 class Classifier(Task):
     """Trains an `EventNetwork` to classify the events of a `TpcData`.
 
-    The loss is the cross-entropy, plus the error of a linear guess at range and energy. That second
-    term keeps both in the embedding, which two classes alone would teach to forget all else. An
-    event of no class, such as a simulated spark, should make all classes equally likely. Each
-    validation ends by fitting the network's abstention, so every checkpoint can answer `unknown`.
+    The loss is the cross-entropy, plus an auxiliary linear regression of range and energy from the
+    embedding. Without that term, training on two classes would drop all else from the embedding.
+    For an event of no class, such as a simulated spark, the target is equal probabilities. Each
+    validation during `fit` ends by fitting the network's abstention, so every checkpoint can answer
+    `unknown`.
 
-    A `pretrained` network starts with a linear probe for its head. The training then leaves that
-    probe, unless the validation events show clearly that fine-tuning does better.
+    A `pretrained` network first gets a linear probe: a head fitted to its frozen embeddings. All
+    weights are then fine-tuned, but they are kept only if they beat the probe's validation loss by
+    two standard errors, on at least 30 events. Otherwise the probe is what training returns and
+    saves as the best checkpoint.
 
     `trainer.test` logs the scores of `classification_scores` on the test events, under `test/`.
     `trainer.predict` returns the table of `EventNetwork.predict` for each batch of all events.
@@ -66,7 +69,7 @@ class Classifier(Task):
     Args:
         model: A network with two or more classes, built with `**data.model_arguments()`.
         augmentation: How each training event is changed at random.
-        plane_weight: The weight in the loss of the guess at range and energy. 0 leaves it out.
+        plane_weight: The weight in the loss of the regression of range and energy. 0 leaves it out.
         **recipe: The arguments of `Task`: `optimizer`, `scheduler`, `seed` and `pretrained`.
     """
 
@@ -100,6 +103,7 @@ class Classifier(Task):
 
     @override
     def setup(self, stage: str) -> None:
+        """Before a pretrained network is fitted, fit its head and the probe that it has to beat."""
         if stage != "fit" or not self.pretrained:
             return
         train = self._events_to_probe(self.data.split.train)
@@ -111,6 +115,7 @@ class Classifier(Task):
 
     @override
     def training_step(self, batch: Batch) -> torch.Tensor:
+        """Augment the batch, log the `train/` metrics, and return the loss."""
         points, lengths = self.augmentation(batch.points, batch.lengths)
         changed = batch._replace(points=points, lengths=lengths)
         return self._step(changed, "train/loss", self.train_metrics)
@@ -121,6 +126,7 @@ class Classifier(Task):
 
     @override
     def on_validation_epoch_end(self) -> None:
+        """During `fit`, compare the network with any probe, and fit its abstention anew."""
         if self.trainer.sanity_checking or self.trainer.state.fn != "fit":
             return
         self.model.set_abstention(None)
@@ -133,6 +139,7 @@ class Classifier(Task):
 
     @override
     def test_step(self, batch: Labelled) -> None:
+        """Collect the network's answers; raise `InputError` for a class that it does not know."""
         if others := sorted(set(batch.classes) - set(self.model.classes)):
             raise InputError(
                 f"The test events have the class '{others[0]}', and the network knows only "
@@ -145,6 +152,7 @@ class Classifier(Task):
 
     @override
     def on_test_epoch_end(self) -> None:
+        """Log the `classification_scores` of the collected answers under `test/`."""
         targets, likeliest, reasons = self.test_answers.compute().long().numpy(force=True).T
         self.test_answers.reset()
         names = np.array(self.model.classes, object)
@@ -153,10 +161,12 @@ class Classifier(Task):
 
     @override
     def predict_step(self, batch: Events) -> pd.DataFrame:
+        """Return the table of `EventNetwork.predict` for the batch."""
         return self.model.predict(batch, self.data.source.range_estimator)
 
     @override
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Save the probe in place of a network that has not beaten it, unless saving to resume."""
         super().on_save_checkpoint(checkpoint)
         is_for_resuming = "optimizer_states" in checkpoint
         if self._probe is None or is_for_resuming:
@@ -169,6 +179,7 @@ class Classifier(Task):
 
     @override
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Also restore the checkpoint's abstention."""
         super().on_load_checkpoint(checkpoint)
         # The abstention belongs to the weights, but is not in the state dict.
         if stored := checkpoint.get("recolab", {}).get("arguments", {}).get("abstention"):
@@ -176,6 +187,7 @@ class Classifier(Task):
 
     @override
     def on_train_end(self) -> None:
+        """Put the probe's weights and abstention into the network, unless fine-tuning beat it."""
         super().on_train_end()
         if self._probe is None:
             return

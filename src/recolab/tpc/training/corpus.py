@@ -36,9 +36,10 @@ class Part(NamedTuple):
     Attributes:
         points: (hits, 4): x, y, z in mm and charge, event after event.
         lengths: (events,): the number of hits of each event.
-        counts: (events, len(COUNTS)): the true counts. Real events have no columns.
-        amounts: (events, len(AMOUNTS)): the true energies and lengths, compressed and standardised.
-            Real events have no columns.
+        counts: (events, 4): the true numbers of tracks, particles, protons and alphas, each capped
+            at 5. Real events have no columns.
+        amounts: (events, 4): the true energies and lengths that `AMOUNTS` names, compressed by
+            asinh and standardised within the pool. Real events have no columns.
     """
 
     points: torch.Tensor
@@ -49,11 +50,11 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The events of one simulation, or of the user's runs, with what is true of them.
+    """The events of one simulation with their truth, or the events of the user's runs.
 
     Attributes:
         detector: Where the events come from.
-        views: How training may change an event.
+        views: The augmentation that training applies to these events.
         events: The hits.
         counts: As in `Part`, for all events.
         amounts: As in `Part`, for all events.
@@ -75,20 +76,23 @@ class Pool:
 class CorpusData(BaseTpcData):
     """Events on which `Pretraining` trains an encoder without labels.
 
-    With files, as in `CorpusData("run.h5")`, it trains on their events. Labelled events, up to
-    half of all, are kept out so that probes can be scored on them. Without files, it trains on the
+    With files, as in `CorpusData("run.h5")`, it trains on their events. Labelled events, up to half
+    of all, are kept out so that probes can be scored on them. Without files, it trains on the
     simulations of `corpus`. A batch is a list with one `Part` for each of `pools`.
 
     Args:
         source: A `TpcSource`, or the `path` of one: anything that `read` takes, or None.
-        corpus: The simulations to train on, by name; one that is None is left out. With None, it
-            is the corpus of the shipped encoder, which `simulation=2000` shrinks to that size.
+        corpus: The simulations to train on, by name; one that is None is left out. With None, they
+            are those of `shipped_corpus`, and a number such as `simulation=2000` scales them to
+            that many events in all. With files, `corpus` is not used.
         batch_size: The number of events in a step.
-        validation_share: The share of the events that chooses the best epoch.
+        validation_share: The share of the events that is held out to choose the best epoch. At
+            least 64 events are held out, or a quarter of all if that is fewer.
         test_share: Unused, since an encoder is tested by probes. The commands refuse it.
         sampler: Makes the sampler of the training from each example's pool. With None, every
             example comes once in an epoch.
-        seed: Of the split, and of that default sampler.
+        seed: Seeds the split, the choice of events that are kept for probes, and the default
+            sampler.
         **source_settings: The other arguments of `TpcSource`, as for `TpcData`.
     """
 
@@ -119,7 +123,7 @@ class CorpusData(BaseTpcData):
         """The events to train and validate on: a pool for each simulation, or one for all files.
 
         Raises:
-            InputError: The files leave too few events with hits.
+            InputError: The files leave fewer than 20 events with hits.
         """
         if self.source.is_simulated:
             return [_simulated_pool(member) for member in self.corpus.values()]
@@ -135,8 +139,9 @@ class CorpusData(BaseTpcData):
     def model_arguments(self) -> dict[str, Any]:
         """Return what an encoder must know of these data, as in `Encoder(**model_arguments())`.
 
-        These are its `detector`, its units of charge, an empty list of `classes`, and the
-        fingerprints of the user's events that it learns from, which later probes leave out.
+        The keys are `detector`, `charges` (the training's calibration, or None), an empty list of
+        `classes`, and `seen`: the fingerprints of the user's events that it learns from, which
+        later probes leave out.
         """
         if self.source.is_simulated:
             # The probes simulate with other seeds, so only a user's events need remembering.
@@ -171,12 +176,14 @@ class CorpusData(BaseTpcData):
 
     @override
     def prepare_data(self) -> None:
+        """Simulate each member of the corpus into the disk cache. With files, do nothing."""
         if self.source.is_simulated:
             for member in self.corpus.values():
                 member.fill_cache()
 
     @override
     def setup(self, stage: str) -> None:
+        """Load all `pools` into memory."""
         _ = self.pools  # computed once, at the first use
 
     @override
@@ -219,10 +226,11 @@ class CorpusData(BaseTpcData):
 
 
 def shipped_corpus(events: int | None = None) -> dict[str, TpcSource]:
-    """Return the simulations that the shipped encoder was trained on, by name.
+    """Return a source for each simulation that the shipped encoder was trained on, by name.
 
     Args:
-        events: Scales all simulations alike, to about this many events in all.
+        events: Scales all simulations alike, to about this many events in all. With None, they have
+            their full sizes.
     """
     entries = read_config("experiment", "tpc_encoder")["data"]["corpus"]
     total = sum(entry["simulation"]["events"] for entry in entries.values())

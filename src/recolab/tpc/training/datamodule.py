@@ -28,10 +28,10 @@ ROUGH_SEED_OFFSET = 1_000_000  # from the simulation's seed, so that the rough r
 
 
 class BaseTpcData(LightningDataModule):
-    """What the TPC's three DataModules share: a source, and the settings of batches.
+    """The base of `TpcData`, `CorpusData` and `TrackFindingData`: a source, and batch settings.
 
     Attributes:
-        source: Reads or simulates the events. The properties below are the source's own.
+        source: Reads or simulates the events. The properties below forward to it.
     """
 
     def __init__(
@@ -101,13 +101,13 @@ class TpcData(BaseTpcData):
         source: A `TpcSource`, or the `path` of one: anything that `read` takes, or None to
             simulate.
         batch_size: The number of events in a step.
-        validation_share: The share of each class that chooses the best epoch.
+        validation_share: The share of each class that is held out to choose the best epoch.
         test_share: The share of each class that is kept out of training and validation.
-        sampler: Makes the sampler of the training from each example's class. With None, every
-            class is drawn equally often.
-        seed: Of the split, and of that default sampler.
-        **source_settings: The other arguments of `TpcSource`, such as `labels`, `gates`,
-            `detector` or `simulation`, and the reader's settings as `read` takes them.
+        sampler: Makes the sampler of the training from each example's class. With None, every class
+            is drawn equally often.
+        seed: Seeds the split and the default sampler.
+        **source_settings: The other arguments of `TpcSource`, such as `labels`, `gates`, `detector`
+            or `simulation`, and the reader's settings as `read` takes them.
     """
 
     def __init__(
@@ -133,21 +133,29 @@ class TpcData(BaseTpcData):
     def model_arguments(self) -> dict[str, Any]:
         """Return what a network must know of these data, as in `ResNet(**data.model_arguments())`.
 
-        These are its `classes`, its `detector`, its units of charge, and the fingerprints of the
-        training and validation events, which later evaluations leave out.
+        The keys are the sorted `classes`, the `detector`, `charges` (the training's calibration, or
+        None), and `seen`: the fingerprints of the training and validation events, which later
+        evaluations leave out.
         """
         classes = self.labelled.classes
         rows = np.concatenate([self.split.train, self.split.validation])
         return classifier_arguments(self.source, classes, rows)
 
     def training_examples(self) -> Examples:
-        """Return what the weights are fitted to: the training events and most of the rough runs."""
+        """Return the events that the weights are fitted to.
+
+        They are the training split, followed by 90% of any extra events that the source's
+        `rough_runs` simulates.
+        """
         own = self._examples(self.split.train)
         rough = self._rough_examples
         return own if rough is None else own + rough[round(ROUGH_HELD_OUT * len(rough)) :]
 
     def held_out_examples(self) -> Examples:
-        """Return what calibrates probabilities: the validation events and the other rough runs."""
+        """Return the events on which the probabilities are calibrated.
+
+        They are the validation split, followed by the other 10% of any `rough_runs` events.
+        """
         own = self._examples(self.split.validation)
         rough = self._rough_examples
         return own if rough is None else own + rough[: round(ROUGH_HELD_OUT * len(rough))]
@@ -158,35 +166,42 @@ class TpcData(BaseTpcData):
 
     @override
     def prepare_data(self) -> None:
+        """Simulate the events and any `rough_runs` into the disk cache. With files, do nothing."""
         self.source.fill_cache()
         if (simulator := self._rough_simulator()) is not None:
             simulator.cached()
 
     @override
     def setup(self, stage: str) -> None:
+        """Load the events into memory and, unless the stage is "predict", label and split them."""
         # Both are computed once, at their first use. Prediction needs no labels, and so no split.
         _ = self.events if stage == "predict" else self.split
 
     @override
     def train_dataloader(self) -> DataLoader[Any]:
+        """Batch `training_examples` in the sampler's order, converted to `training_units`."""
         return self._loader(self.training_examples(), self.sampler)
 
     @override
     def val_dataloader(self) -> DataLoader[Any]:
+        """Batch the validation split in order, converted to `training_units`."""
         return self._loader(self._examples(self.split.validation), None)
 
     @override
     def test_dataloader(self) -> DataLoader[Any]:
+        """Batch the test split in order, as `Labelled` events with their hits as read."""
         return self._in_order(Labelled(self.events, self.labels)[self.split.test])
 
     @override
     def predict_dataloader(self) -> DataLoader[Any]:
+        """Batch all events of the source in order, as `Events`."""
         return self._in_order(self.events)
 
     @override
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
+        """Move a `Batch` to the device, but leave `Events` and `Labelled` on the CPU."""
         if isinstance(batch, Events | Labelled):  # inference moves the hits by itself
             return batch
         return super().transfer_batch_to_device(batch, device, dataloader_idx)

@@ -1,4 +1,4 @@
-"""What a classifier trains on: the split, the rough runs, the units of charge, and batches."""
+"""What a classifier trains on: the split, extra simulated events, units of charge, and batches."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -25,7 +25,8 @@ class Batch(NamedTuple):
     """The events of one step of a classifier's training or validation.
 
     Attributes:
-        points: (hits, 4): x, y, z in mm and charge in the network's units, event after event.
+        points: (hits, 4): x, y, z in mm and charge, event after event. `TpcData` has converted them
+            to its `training_units`.
         lengths: (events,): the number of hits of each event.
         targets: (events,): the index of each event's class, or `NO_CLASS`.
         plane: (events, 2): the logarithms of energy and range, standardised.
@@ -52,7 +53,7 @@ class Split(NamedTuple):
             labels: Each event's class. An event with the label "" is in no part.
             validation: The share of each class for validation; at least one event is taken.
             test: The share of each class for the test; at least one event is taken.
-            seed: Of the random choice.
+            seed: Seeds the random choice.
 
         Raises:
             InputError: There are fewer than two classes, or a class has no event left to train on.
@@ -78,11 +79,11 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Events with all that a classifier learns of them. Indexing selects events, and + joins them.
+    """Events with a classifier's targets. Indexing selects events, and `+` joins two sets.
 
     Attributes:
         labelled: The events and their classes. An event of no class has the label "".
-        plane: (events, 2): each event's energy and range.
+        plane: (events, 2): each event's energy and range, the targets of the auxiliary regression.
     """
 
     labelled: Labelled
@@ -97,11 +98,12 @@ class Examples:
         classes: Sequence[str],
         gates: Mapping[str, np.ndarray],
     ) -> "Examples":
-        """Label a simulation of rough runs with a classifier's classes.
+        """Label the extra events of `TpcSource.rough_runs` with a classifier's classes.
 
-        The truth labels the events wherever it names all classes, also between the gates. Otherwise
-        the gates do. Junk, and events below their gate's lowest energy, are kept with no class.
-        Events of any other class are left out.
+        If every one of `classes` occurs in `truth`, or there are no gates, the events are labelled
+        by `truth`. Otherwise they are labelled by the gates. Noise, pile-up and sparks are kept
+        with the label "", and so is an event whose true energy is below its class's gate. All other
+        events whose label is not in `classes` are left out.
 
         Args:
             sample: The simulated events.
@@ -131,11 +133,15 @@ class Examples:
         return Examples(labelled, np.vstack([self.plane, other.plane]))
 
     def in_units(self, charges: Charges | None, typical_charge: float) -> "Examples":
-        """Convert the hits of every run to a classifier's units, as its inference would.
+        """Return the examples with their hits converted to the calibration `charges.trained`.
+
+        Each stretch of a run is converted at the first of `Charges.candidates`. `plane` is
+        unchanged.
 
         Args:
             charges: The classifier's units. With None, the hits stay as they were read.
-            typical_charge: The detector's, by which a calibration is judged near enough to leave.
+            typical_charge: The detector's typical charge, at which an estimated calibration is
+                compared with the assumed one.
         """
         if charges is None:
             return self
@@ -176,7 +182,7 @@ def classifier_arguments(source: TpcSource, classes: list[str], rows: np.ndarray
     """Return what an `EventNetwork` must know of the events from which it learns its classes.
 
     Args:
-        source: The events.
+        source: The source of the events.
         classes: The class names.
         rows: The rows of the events that training or validation will use.
 
@@ -201,10 +207,11 @@ def classifier_arguments(source: TpcSource, classes: list[str], rows: np.ndarray
 
 
 def training_units(source: TpcSource) -> Charges | None:
-    """Return the units of charge of a network that is trained on a source.
+    """Return the `Charges` of a network that is trained on a source.
 
-    For a simulation they are the median gain and pedestal. For files they are the calibration of
-    the largest stretch that has one, or None if no stretch has.
+    Its trained and assumed calibrations are the same. For a simulation they have the median gain
+    and pedestal. For files they are those of the stretch with the most events, among the stretches
+    whose gain is given or estimated. If there is no such stretch, the result is None.
     """
     events = source.events
     if source.is_simulated:

@@ -1,4 +1,4 @@
-"""Made-up events that hold no track, against which a classifier learns to recognise junk."""
+"""Made-up noise and sparks, from which a classifier's abstention learns to recognise junk."""
 
 from dataclasses import replace
 from itertools import cycle, islice
@@ -20,7 +20,7 @@ def junk_like(events: Events, detector: Detector, rng: np.random.Generator) -> l
         rng: The source of random numbers.
 
     Returns:
-        `JUNK_EVENTS` events of each kind.
+        Three `Events`, one for each kind in that order, each of `JUNK_EVENTS` events.
     """
     return [make(events, detector, rng) for make in (_noise, _sparks, _flooded)]
 

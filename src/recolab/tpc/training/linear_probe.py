@@ -14,17 +14,18 @@ from recolab.tpc.models.scaling import spreads_of
 from recolab.tpc.training.abstention import HARMLESS_VIEWS, fit_abstention
 
 FOLDS = 5
-VIEWED_EVENTS = 2000  # few labels are made up to about this many, with views of their events
+VIEWED_EVENTS = 2000  # the most augmented copies ("views") that are added in all
 MOST_VIEWS = 16  # of one event
 PENALTIES = (0.01, 0.1, 1.0, 10.0)  # scikit-learn's C
 
 
 class ProbeFit(NamedTuple):
-    """What cross-validation found of a linear head.
+    """The result of cross-validating a linear head.
 
     Attributes:
         penalty: The chosen `C` of scikit-learn's logistic regression. A smaller one shrinks more.
-        logits: (events, classes): each event's logits, from the fold that left the event out.
+        logits: (events, classes): each event's logits, from the fold that left the event out. They
+            are all zero if a class has only one event, which allows no folds.
     """
 
     penalty: float
@@ -35,12 +36,12 @@ def make_probe(network: EventNetwork, labelled: Labelled, seed: int) -> ProbeFit
     """Fit a network's head and then its abstention, in place. Its other weights stay.
 
     Args:
-        network: A network whose `classes` are those of `labelled`.
+        network: A network whose `classes` equal `labelled.classes`, in that sorted order.
         labelled: The events to fit to.
-        seed: Of the views and the folds.
+        seed: Seeds the augmentation, the folds and the junk.
 
     Returns:
-        The cross-validation's result, with calibrated logits.
+        The cross-validation's result, with the logits multiplied by the abstention's `sharpness`.
     """
     fit = fit_head(network, labelled, seed)
     abstention = fit_abstention(network, labelled, labelled, fit.logits, seed)
@@ -51,7 +52,8 @@ def make_probe(network: EventNetwork, labelled: Labelled, seed: int) -> ProbeFit
 def fit_head(network: EventNetwork, labelled: Labelled, seed: int) -> ProbeFit:
     """Fit only a network's head, in place. The arguments are those of `make_probe`.
 
-    Changed views of the events are added, from which a few labels learn what to ignore.
+    Up to 16 augmented copies of each event are added, so that a head fitted to few labels learns to
+    ignore lost hits, noise and saturation.
     """
     count = len(labelled)
     views_of_each = min(VIEWED_EVENTS // count, MOST_VIEWS)
@@ -72,10 +74,12 @@ def linear_head(
     """Fit a logistic regression, whose penalty is chosen by its log loss in cross-validation.
 
     Args:
-        features: (rows, width). The first rows are the events, and the others are views of them.
+        features: (rows, width). The first `len(targets)` rows are the events, and any further rows
+            are augmented copies of them.
         targets: (events,): the index of each event's class.
-        origins: (rows,): the event that each row shows.
-        seed: Of the folds.
+        origins: (rows,): the index of the event that each row comes from. An event's copies stay in
+            its fold.
+        seed: Seeds the folds.
 
     Returns:
         The weights on the unscaled features, as (width + 1, classes) with the offsets in the last

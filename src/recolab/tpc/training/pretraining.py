@@ -20,9 +20,10 @@ class Pretraining(Task):
 
     The loss has up to three terms.
 
-    - Contrast: two random views of an event must find one another among the batch's other events.
-    - Truth, on simulated events: linear heads predict counts, energies and lengths from the
-      embedding.
+    - Contrast: two randomly augmented copies ("views") of an event must have embeddings more alike
+      than those of the batch's other events. This is the InfoNCE loss.
+    - Truth, on simulated events: linear heads predict the true numbers of tracks and particles, and
+      their energies and lengths, from the embedding.
     - Anchor, on real events with a `pretrained` network: the embedding stays near the one that the
       training started from.
 
@@ -31,7 +32,8 @@ class Pretraining(Task):
         contrast_weight: The weight of the contrast term.
         contrast_share: The share of a training batch's events that get a second view.
         temperature: Divides the similarities in the contrast term.
-        amount_weight: The weight of the guess at energies and lengths. That at counts has 1.
+        amount_weight: The weight of the regression of energies and lengths. The prediction of the
+            numbers has the weight 1.
         anchor_weight: The weight of the anchor term.
         continuing_rate: The factor on the learning rate for a `pretrained` network.
         **recipe: The arguments of `Task`: `optimizer`, `scheduler`, `seed` and `pretrained`.
@@ -64,6 +66,7 @@ class Pretraining(Task):
 
     @override
     def setup(self, stage: str) -> None:
+        """Freeze the heads that predict the truth if the events are real."""
         # Real events have no truth, and DDP would wait for these heads' gradients.
         has_truth = self._pools()[0].counts.shape[1] > 0
         for head in (self.counts, self.amounts):
@@ -71,11 +74,13 @@ class Pretraining(Task):
 
     @override
     def training_step(self, parts: list[Part]) -> torch.Tensor:
+        """Log the terms of the loss under `train/`, and return their sum."""
         # A second view doubles an event's cost, so in training only a few events get one.
         return self._step(parts, "train", self.contrast_share)
 
     @override
     def validation_step(self, parts: list[Part], batch_index: int) -> torch.Tensor:
+        """Return the loss with two views of every event, which are the same in every epoch."""
         with torch.random.fork_rng():  # the same views in every epoch, so that losses compare
             torch.manual_seed(batch_index)
             return self._step(parts, "val", 1)

@@ -17,9 +17,10 @@ def classification_scores(
         abstains: Whether the classifier answers `unknown` for each event.
 
     Returns:
-        The shares of events with the right class (`accuracy`), with none (`unknown`) and with a
-        `wrong` one; the macro averages `precision`, `recall` and `f1`, in which `unknown` is a
-        miss; and the `forced_accuracy` of the likeliest class.
+        Fractions from 0 to 1. `accuracy`, `unknown` and `wrong` add up to 1: they are the shares of
+        all events that get the right class, no class and a wrong class. `precision`, `recall` and
+        `f1` are macro averages, in which `unknown` lowers the recall but not the precision.
+        `forced_accuracy` is the accuracy of the likeliest class, with abstention ignored.
     """
     predicted, is_right = np.where(abstains, UNKNOWN, likeliest), likeliest == labels
     classes = sorted(set(labels) | (set(predicted) - {UNKNOWN}))
