@@ -18,8 +18,9 @@ def stretch_table(events: Events) -> pd.DataFrame:
     """List the stretches of the events' runs, each of which has one calibration.
 
     Returns:
-        A row for each stretch, and none for simulated events. The columns are `file`, `run`, the
-        `stretch`, its `first_event`, its `last_event` and its number of `events`.
+        A row for each stretch, and none if the events have no `stretches`, as in a simulation. The
+        columns are `file`, `run`, the `Stretch` object as `stretch`, the event numbers
+        `first_event` and `last_event`, and the count of `events`.
     """
     rows = pd.DataFrame(
         {

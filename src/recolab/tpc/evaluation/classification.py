@@ -30,7 +30,8 @@ def classification(network: EventNetwork, data: TpcSource | HasSource[TpcSource]
         data: A `TpcData` or a `TpcSource`.
 
     Returns:
-        What `Classification` returns, or None if the data have no labels.
+        The report section that `Classification` describes. It is None if the data have no labels,
+        if the network lacks one of their classes, or if it has seen every labelled event.
     """
     evaluator, source = Classification(), source_of(data)
     return None if evaluator.skip_reason(source) else evaluator(network, source)
@@ -38,10 +39,12 @@ def classification(network: EventNetwork, data: TpcSource | HasSource[TpcSource]
 
 @dataclass(frozen=True)
 class Classification:
-    """Scores a classifier on unseen labelled events, beside a baseline. `unknown` counts as wrong.
+    """Scores a classifier on labelled events that its training never saw, beside a baseline.
 
-    The baseline is boosted trees on `summary_features`, fitted to the events that the classifier
-    has seen. Where those are too few, it always answers the commonest class.
+    An `unknown` answer lowers the accuracy, but is counted apart from the `wrong` ones. The
+    baseline is boosted trees on `summary_features`, fitted to the source's events that the
+    classifier has seen. With fewer than 100 such events or two classes, the baseline always answers
+    the commonest class of the scored events.
     """
 
     def skip_reason(self, source: TpcSource) -> str:

@@ -37,7 +37,7 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, events: Events) -> "Window":
-        """Choose a window that holds the bulk of most events' hits, whatever their stray hits."""
+        """Choose one window that holds the bulk of most events' hits, and ignores stray hits."""
         clouds = [cloud for cloud in events[:500] if len(cloud) >= 5] or [np.zeros((1, 4))]
         bulks = np.array([np.quantile(abs(_from_middle(cloud)), 0.75, axis=0) for cloud in clouds])
         across, along_z = 1.7 * np.quantile([bulks[:, :2].max(axis=1), bulks[:, 2]], 0.9, axis=1)
@@ -49,7 +49,10 @@ class Window(NamedTuple):
         return cls(float(across), float(max(min(along_z, 6 * typical_z), across)))
 
     def places(self, cloud: np.ndarray) -> np.ndarray:
-        """Place an event's hits in the window, as (hits, 3) from -1 to 1, cut at its edges."""
+        """Return an event's (hits, 3) positions about its middle, with the window's edges at ±1.
+
+        A hit outside the window is moved onto its edge, and not dropped.
+        """
         return (_from_middle(cloud) / (self.across, self.across, self.along_z)).clip(-1, 1)
 
 
@@ -67,7 +70,9 @@ def show(
     columns: int = 6,
     window: Window | None = None,
 ) -> Figure:
-    """Draw each event on the pad plane and, below that, from the side, coloured by charge.
+    """Draw each event as y against x and, below that, as y against z, coloured by charge.
+
+    Each event is centred in its panels, so the picture does not show where it lay in the detector.
 
     Args:
         events: From 1 to 120 events.
@@ -120,7 +125,7 @@ def show(
 
 
 def show_classes(labelled: Labelled) -> Figure:
-    """Draw the first events of each class, as `show` does."""
+    """Draw the first events of each class as `show` does: about 6 in all, and at most 12."""
     each = max(SHOWN_EXAMPLES // len(labelled.classes), 1)
     firsts = [np.flatnonzero(labelled.labels == name)[:each] for name in labelled.classes]
     shown = labelled[np.concatenate(firsts)[: 2 * SHOWN_EXAMPLES]]
@@ -137,7 +142,9 @@ def labelling_map(
     classes: Sequence[str] = (),
     need: np.ndarray | None = None,
 ) -> PointMap:
-    """Make the report's map of embeddings, in which a reader looks at events and labels them.
+    """Make the report's interactive map of the embeddings' first two principal components.
+
+    A reader of the report uses it to look at events, label them, and download the labels.
 
     Args:
         events: The events on the map.
@@ -147,7 +154,7 @@ def labelling_map(
             most useful to label is put first.
         labels: The user's labels so far, of these events or others, as `labels_table` gives them.
         classes: Class names to offer besides those in `labels`.
-        need: (events,): how much each event counts in choosing the most useful ones.
+        need: (events,): each event's weight in choosing the most useful ones; see `most_useful`.
     """
     everything = pd.concat([events.identity(), labels], ignore_index=True).fillna("")
     paths = everything["file"].unique()
@@ -181,6 +188,11 @@ def labelling_map(
 
 
 def labels_table(events: Events, labels: np.ndarray | None) -> pd.DataFrame:
-    """Make a row for each event that has a label: its identity and its `label`. None gives none."""
+    """Make a row for each labelled event, with the columns of `Events.identity` and `label`.
+
+    Args:
+        events: The events.
+        labels: (events,) each event's label, or "" if it has none. With None, the table is empty.
+    """
     table = events.identity().assign(label="" if labels is None else labels)
     return table[table["label"] != ""]

@@ -62,7 +62,9 @@ def range_energy(
 
 
 def spectra(counts: pd.DataFrame, peaks: Mapping[str, float], energy_unit: str) -> Figure:
-    """Plot the energy spectrum of each class that has events, in panels with one axis.
+    """Plot the energy spectrum of each class that has events, one panel for each.
+
+    At most the first eight such classes are drawn.
 
     Args:
         counts: A column for each class, indexed by the middles of equal bins that start at 0.
@@ -89,7 +91,8 @@ def spectra(counts: pd.DataFrame, peaks: Mapping[str, float], energy_unit: str) 
 def beside_training(run: pd.DataFrame, training: pd.DataFrame) -> Figure:
     """Histogram a run's events over held-out events of the training, to show where they differ.
 
-    Each table has a row an event, with its `hits`, `charge`, `range`, `distance` and `confidence`.
+    Each table has a row for each event, with its `hits`, `charge`, `range`, `distance` and
+    `confidence`.
     """
     names = {"hits": "hits", "charge": "charge (counts)", "range": "range (mm)"}
     names |= {"distance": "distance from the nearest class", "confidence": "highest probability"}
@@ -134,7 +137,11 @@ def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Figure:
 
 
 def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
-    """Compute the mean gap between the `reliability` curve and the diagonal, weighed by events."""
+    """Compute the expected calibration error of a classifier's probabilities.
+
+    It is the absolute gap between the accuracy and the mean confidence in each bin of the
+    `reliability` plot, averaged with the bins' numbers of events as weights.
+    """
     bins = _by_confidence(confidence, is_right)
     return float(np.average(abs(bins["right"] - bins["confidence"]), weights=bins["events"]))
 

@@ -47,14 +47,15 @@ def probe(encoder: EventNetwork, events: Events, labels: LabelSource, **settings
         encoder: A trained network. Events that it was trained on are left out.
         events: Hits as `recolab.tpc.read` returns them.
         labels: The classes of some or all events: a file, a DataFrame, a dict by event number, or a
-            list row for row.
+            list with one for each event.
         **settings: The attributes of `Probe`, such as `repeats`.
 
     Returns:
-        The scores and figures that `Probe` describes, beside those of its baselines.
+        The scores and figures that `Probe` describes, beside those of its baselines. No classifier
+        is returned; `fit_probe` makes one.
 
     Raises:
-        InputError: There are not two classes with five events each.
+        InputError: Fewer than two classes have five events that the encoder was not trained on.
     """
     source = TpcSource(events, labels=labels, detector=with_detector_of(encoder, events).detector)
     results = Probe(**settings)(encoder, source)
@@ -68,19 +69,22 @@ class Probe:
     """Scores a linear SVM on a network's embeddings, as arXiv:2511.11221 does, beside baselines.
 
     The baselines are the same network with random weights, an untrained PointNet, ten summary
-    features, and the commonest class. Each is scored in five folds, and with a few labels.
+    features, and the commonest class. Each is scored by five-fold cross-validation, and again after
+    fitting to only as many labels as each of `label_budgets`. Events that the network was trained
+    on, and classes with under five events, are left out.
 
     Attributes:
         pointnet: Builds the PointNet, given `detector=`. With None, it has the default sizes.
-        standardise: Whether the features of the network and of its untrained twin are
+        standardise: Whether the features of the network and of its copy with random weights are
             standardised. Those of the other baselines always are.
         random_seeds: The number of untrained networks of each kind.
         label_budgets: The numbers of labelled events to learn from.
         repeats: How often the labelled events of each budget are drawn.
-        max_events: The most events that are used.
-        seed: Of the choice of events, the splits and the untrained weights.
-        task: Events to probe on in place of the source, in a command that simulates. With None,
-            the probe is for the user's labelled files.
+        max_events: The most events that are used. Of more, a random sample is taken.
+        seed: Seeds the choice of events, the splits and the untrained weights.
+        task: A source to probe on in place of the command's. Such a probe runs only if the
+            command's source is simulated. With None, the probe runs only on the user's labelled
+            files.
     """
 
     pointnet: Callable[..., EventNetwork] | None = None

@@ -27,7 +27,8 @@ class Trial:
     """One split of the events, on which a probe is fitted and scored.
 
     Attributes:
-        labels: The budget of labelled events, or `ALL_LABELS` for a fold of cross-validation.
+        labels: The number of labelled events in `train`, or `ALL_LABELS` (0) for a fold of
+            cross-validation.
         train: The rows to fit to.
         test: The rows to score on.
     """
@@ -66,7 +67,11 @@ def make_trials(
         budgets: The sizes of the small sets. One that is below the number of classes, or is no
             smaller than a fold's training set, is left out.
         repeats: How often a set of each size is drawn.
-        seed: Of the splits.
+        seed: Seeds the splits.
+
+    Returns:
+        The five folds, followed by `repeats` trials for each budget. A budget's trial is scored on
+        all the events that were not drawn.
     """
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
     trials = [Trial(ALL_LABELS, *split) for split in folds.split(classes, classes)]

@@ -23,7 +23,7 @@ def similarity(
         features: (events, features), such as embeddings.
         like: The rows of the examples.
         unlike: The rows of events that are not what is sought.
-        seed: Of the sample that stands for a long run.
+        seed: Seeds the sample of 10,000 events from which a longer run's covariance is estimated.
 
     Returns:
         (events,): a score that is higher for more similar events, and 0 for the run's mean.
@@ -42,10 +42,11 @@ def unusualness(features: np.ndarray, seed: int = 0) -> np.ndarray:
 
     Args:
         features: (events, features), such as embeddings. They are standardised first.
-        seed: Of the sample in which a long run's neighbours are sought.
+        seed: Seeds the sample of 10,000 events in which a longer run's neighbours are sought.
 
     Returns:
-        (events,): the distances over their median.
+        (events,): each mean distance divided by the median of all, so that a typical event scores 1
+        and an unusual one more.
     """
     from sklearn.neighbors import NearestNeighbors  # slow to import, and `predict` needs none
 
@@ -74,7 +75,7 @@ def most_useful(
     Args:
         features: (events, features), such as embeddings.
         count: How many events to choose, at most.
-        known: The rows that have a label already.
+        known: The rows that have a label already. They are never chosen.
         need: (events,): each event's weight in that sum.
 
     Returns:
@@ -99,7 +100,7 @@ def most_useful(
 
 
 def principal_components(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's first two principal components, and their two shares of the variance."""
+    """Return the (rows, 2) first principal components, and their (2,) shares of the variance."""
     centred = features.astype(float) - features.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred)
     return centred @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)

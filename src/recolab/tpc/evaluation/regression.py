@@ -39,7 +39,7 @@ def regress(
         encoder: A trained network. Events that it was trained on are left out.
         events: Hits as `recolab.tpc.read` returns them.
         labels: The number for some or all events: a file, a DataFrame, a dict by event number, or a
-            list row for row.
+            list with one for each event.
         column: The column of `labels` that holds the number, where several could.
         **settings: The attributes of `Regression`.
 
@@ -47,7 +47,8 @@ def regress(
         The errors that `Regression` describes, beside those of its baselines.
 
     Raises:
-        InputError: A label is no number, or fewer than ten events have one.
+        InputError: A label is not a number, or fewer than ten events that the encoder was not
+            trained on have one.
     """
     detector = with_detector_of(encoder, events).detector
     source = TpcSource(events, labels=labels, label_column=column, detector=detector)
@@ -61,10 +62,11 @@ class Regression:
     The baselines are the same network with random weights, and ten summary features.
 
     Attributes:
-        label_budgets: The numbers of labelled events to learn from, besides five folds of all.
+        label_budgets: The numbers of labelled events to learn from, besides five-fold
+            cross-validation on all of them.
         repeats: How often the labelled events of each budget are drawn.
         max_events: The most events that are used.
-        seed: Of the choice of events, the splits and the untrained weights.
+        seed: Seeds the choice of events, the splits and the untrained weights.
     """
 
     label_budgets: Sequence[int] = (30, 100, 300)
@@ -77,7 +79,16 @@ class Regression:
         check_count("evaluator.regression.max_events", self.max_events)
 
     def __call__(self, network: EventNetwork, source: TpcSource) -> Results:
-        """Return the median absolute errors, in the labels' unit, as a table and as metrics."""
+        """Return the median absolute errors, in the labels' unit, as a table and as metrics.
+
+        The metrics are `regression/<features>/error` for cross-validation and
+        `regression/<features>/error_<budget>_labels`, where `<features>` is "trained", "random" or
+        "summary".
+
+        Raises:
+            InputError: The source has no given labels, a label is not a number, or fewer than ten
+                events that the network was not trained on have one.
+        """
         values, network = _numbers(source), with_detector(network, source.detector)
         rows = np.flatnonzero(np.isfinite(values) & ~network.has_seen(source.events))
         rows = np.sort(np.random.default_rng(self.seed).permutation(rows)[: self.max_events])
@@ -139,7 +150,8 @@ def probe_results(
         errors: For each trial, its kind of features, its `Trial.labels` and its error. The first
             kind is the network's, and the others are baselines.
         titles: For each kind of features, its name in the report.
-        most: The number of labelled events that a whole fold learns from.
+        most: The number of training events in a fold, under which the trials with `ALL_LABELS` are
+            shown.
     """
     trials = pd.DataFrame(errors, columns=["features", "labels", "error"])
     grouped = trials.groupby(["features", "labels"], sort=False)["error"]

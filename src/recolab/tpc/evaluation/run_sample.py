@@ -18,13 +18,14 @@ ALL = "all events"  # the one group of a network that has no classes
 
 
 class RunSample:
-    """Keeps a random sample of a run's events, and enough of each group and reason for a gallery.
+    """Keeps a random sample of a streamed run's events, with their hits, for the report's figures.
 
-    Every event with hits draws a random lot, and the lowest lots stay.
+    It holds up to 2,000 events drawn uniformly from those with hits. It also keeps up to 24 for
+    each combination of group and `Reason`, so that rare ones still fill a gallery.
 
     Args:
         network: The network whose answers are added.
-        groups: The names by which its answers group the events.
+        groups: The names by which events are grouped, as in `RunSummary.groups`.
     """
 
     def __init__(self, network: EventNetwork, groups: Sequence[str]) -> None:
@@ -41,7 +42,8 @@ class RunSample:
         Args:
             events: The chunk.
             embeddings: (events, width).
-            facts: A row for each event, with its `group`, its `reason` and its `confidence`.
+            facts: A row for each event, with its `group`, the number of its `Reason` as `reason`,
+                and its highest probability as `confidence`.
         """
         lots = np.where(events.lengths > 0, self._rng.random(len(events)), np.nan)
         facts = facts.assign(lot=lots)
@@ -55,7 +57,9 @@ class RunSample:
         self._facts = facts[kept].reset_index(drop=True)
 
     def figures(self, labels: pd.DataFrame) -> list[Plot | PointMap]:
-        """Draw a gallery of each group, the run beside the training, and the map for labelling.
+        """Draw a gallery of each group, and the map for labelling.
+
+        For a classifier with an abstention, also compare the run with held-out training events.
 
         Args:
             labels: The user's labels as `labels_table` gives them, for the map's download.

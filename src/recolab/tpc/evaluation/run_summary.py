@@ -23,7 +23,7 @@ SPECTRUM_BINS = 150
 
 
 def summarise(network: EventNetwork, events: Events) -> Results:
-    """Apply a network to events, and make the report that `recolab predict` makes.
+    """Apply a network to events, and return the report of `recolab predict` without writing it.
 
     Args:
         network: An encoder or a classifier.

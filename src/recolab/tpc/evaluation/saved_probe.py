@@ -31,14 +31,16 @@ def fit_probe(
         encoder: A trained network. It is left as it is.
         events: Hits as `recolab.tpc.read` returns them.
         labels: The classes of some or all events: a file, a DataFrame, a dict by event number, or a
-            list row for row.
+            list with one for each event.
         **settings: The attributes of `SavedProbe`.
 
     Returns:
-        A new network, which answers `unknown` for events that are unlike the labelled ones.
+        A new network with the encoder's weights and the fitted head. It answers `unknown` for
+        events that are unlike the labelled ones. Nothing is saved.
 
     Raises:
-        InputError: There are not two classes with three events each that the encoder has not seen.
+        InputError: There are fewer than two classes, or any class has fewer than three events that
+            the encoder was not trained on.
     """
     source = TpcSource(events, labels=labels, detector=with_detector_of(encoder, events).detector)
     results = SavedProbe(**settings)(encoder, source)
@@ -50,13 +52,14 @@ def fit_probe(
 
 @dataclass(frozen=True)
 class SavedProbe:
-    """Fits a linear head to the user's labels, which the commands save as `probe.ckpt`.
+    """Makes a classifier of an encoder, by fitting a linear head to the user's labels.
 
-    Events that the encoder was trained on are left out.
+    The commands save the classifier as `probe.ckpt`. Events that the encoder was trained on are
+    left out.
 
     Attributes:
         max_events: The most events that the head is fitted to.
-        seed: Of the choice of events, their views and the folds.
+        seed: Seeds the choice of events, their augmentation and the folds.
     """
 
     max_events: int = 20_000

@@ -38,15 +38,17 @@ def search(
         events: Hits as `recolab.tpc.read` returns them.
         like: The examples. Each is an event's number or, where runs share numbers, "file:number" or
             "run:number".
-        unlike: Events that are not what is sought, named in the same way.
-        seed: Of the sample that stands for a long run.
+        unlike: Events that are not what is sought, named in the same way. They need `like` too.
+        seed: Seeds the sample of 10,000 events with which the events of a longer run are compared.
 
     Returns:
-        A row for each event with hits but the examples, the best first: its `rank`, its identity,
-        its `hits` and its `score`. The index is the event's row in `events`.
+        A row for each event that has hits and is not an example, with the highest score first: its
+        `rank` from 1, the columns of `Events.identity`, its number of `hits`, and its `score` from
+        `ranking.similarity` or `ranking.unusualness`. The index is the event's row in `events`.
 
     Raises:
-        InputError: An example is missing, ambiguous or empty, or there are too few other events.
+        InputError: An example is missing, ambiguous or empty, `unlike` comes without `like`, or
+            fewer than three other events have hits.
     """
     query = _Query.of(network, events, like, unlike, np.flatnonzero(events.lengths > 0))
     if query is None:
@@ -56,16 +58,17 @@ def search(
 
 @dataclass(frozen=True)
 class Search:
-    """Ranks the events as `search` does, and shows the first of each ranking on contact sheets.
+    """Ranks the events as `search` does, and draws the top events of each ranking.
 
     It always ranks by unusualness and, given examples, by similarity too. It also makes the map in
-    which the report's reader labels events.
+    which the report's reader labels events. Of a simulation with no examples, only the first 5,000
+    events with hits are ranked.
 
     Attributes:
         like: The examples, as `search` takes them.
         unlike: Events that are not what is sought.
-        shown: The number of events on the contact sheets of each ranking.
-        seed: Of the events on the map, and of the sample that stands for a long run.
+        shown: The number of events that are drawn for each ranking.
+        seed: Seeds the choice of events on the map, and the sample that `search` describes.
     """
 
     like: Examples = ()
@@ -77,7 +80,10 @@ class Search:
         check_number("evaluator.search.shown", self.shown, 0, displays.MAP_EVENTS // 4)
 
     def __call__(self, network: EventNetwork, source: TpcSource) -> Results | None:
-        """Return the rankings as the tables `similar` and `unusual`; or None, of too few events."""
+        """Return the rankings as the tables `unusual` and, given examples, `similar`.
+
+        The result is None if fewer than three events with hits remain besides the examples.
+        """
         events, rows = source.events, np.flatnonzero(source.events.lengths > 0)
         if source.is_simulated and self.like in ([], ()):
             rows = rows[:SIMULATED_EVENTS]
