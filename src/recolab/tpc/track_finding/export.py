@@ -25,12 +25,15 @@ def export_finder(finder: TrackFinder, events: Events, file: str | Path = "model
 
     Args:
         finder: A trained track finder.
-        events: A few events on which the file is checked. The file is for their detector or, if
-            they have none, for the finder's.
-        file: Where to write.
+        events: The first 32 are used to check the file. The file is valid only for their detector
+            or, if they name none, for the finder's.
+        file: The ONNX file to write. It must not exist yet.
 
     Returns:
-        A report of the check.
+        A section of a report, with the file's size and its largest difference from PyTorch.
+
+    Raises:
+        ExportMismatchError: If ONNX Runtime disagrees with PyTorch. No file is then written.
     """
     file = Path(file).expanduser()
     graph = _graph_with_cases(finder, events, events.detector or finder.detector)
@@ -40,7 +43,8 @@ def export_finder(finder: TrackFinder, events: Events, file: str | Path = "model
 def export(finder: TrackFinder, source: TpcTrackSource) -> list[OnnxExport]:
     """Give `recolab export` the finder's ONNX graph, with the cases on which to check it.
 
-    The cases are a few of the user's events, or simulated ones if `source` has no path.
+    Nothing is checked or written here. The cases are a few of the user's events, or simulated ones
+    if `source` has no path.
     """
     return [_graph_with_cases(finder, checking_sample(source), source.detector)]
 

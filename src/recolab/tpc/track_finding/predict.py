@@ -1,4 +1,4 @@
-"""What `recolab predict` does for track finding: a run of any length, a chunk at a time."""
+"""What `recolab predict` does for track finding. Events are read a chunk at a time."""
 
 import itertools
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ PLOTTED = 200_000  # events in the report's histograms
 
 @dataclass
 class _Tally:
-    """What the report needs of the chunks that have gone by."""
+    """The counts, events and tables that the report needs, gathered chunk by chunk."""
 
     events: int = 0
     tracks: int = 0
@@ -52,11 +52,12 @@ def predict(finder: TrackFinder, source: TpcTrackSource, folder: Path) -> Result
     Args:
         finder: A trained track finder.
         source: The user's events, which are streamed.
-        folder: Gets `hits.parquet`, `events.csv` and `tracks.csv`, with the columns that
-            `FoundTracks` lists. The hits are in the order of the input.
+        folder: The folder for `hits.parquet`, `events.csv` and `tracks.csv`, which have the columns
+            that `FoundTracks` lists. The hits are in the order of the input. The marker hits of
+            unmapped pads keep their rows, as noise with NaN for position and charge.
 
     Returns:
-        The report's section, with counts, the first events and an overview.
+        A section of the report, with counts, pictures of the first 16 events, and histograms.
 
     Raises:
         InputError: If no event can be used.
@@ -118,7 +119,10 @@ def _results(finder: TrackFinder, source: TpcTrackSource, tally: _Tally) -> Resu
 
 
 def _in_input_order(chunks: Iterator[FoundTracks]) -> Iterator[pd.DataFrame]:
-    """Yield a row for each hit of the input, holding only a table that mixes its events whole."""
+    """Yield tables with a row for each hit, in the order of the input.
+
+    An input table that interleaves the rows of its events is held in memory whole, to sort it back.
+    """
     for mixed_table, group in itertools.groupby(map(_input_rows, chunks), itemgetter(0)):
         parts = (rows for _, rows in group)
         if mixed_table:
@@ -128,7 +132,10 @@ def _in_input_order(chunks: Iterator[FoundTracks]) -> Iterator[pd.DataFrame]:
 
 
 def _input_rows(found: FoundTracks) -> tuple[str, pd.DataFrame]:
-    """Return the mixed table that a chunk is from, or "", and a row for each hit of the input."""
+    """Return the name of the chunk's input table, and a row for each hit of the input.
+
+    The name is "" unless that table interleaves the rows of its events.
+    """
     events = found.source
     if events.layouts is None or not any(events.layouts):
         return "", found.hits
@@ -136,7 +143,7 @@ def _input_rows(found: FoundTracks) -> tuple[str, pd.DataFrame]:
         layout or Layout(np.zeros(length, bool))
         for layout, length in zip(events.layouts, events.lengths, strict=True)
     ]
-    # Reading dropped the markers of unmapped pads. They come back as noise with no place.
+    # Reading dropped the markers of unmapped pads. They come back as noise at a NaN position.
     event_of_row = np.arange(len(events)).repeat([len(layout.is_marker) for layout in layouts])
     read_rows = np.flatnonzero(~np.concatenate([layout.is_marker for layout in layouts]))
     hits = found.hits[[*"xyzq", "track"]].set_axis(read_rows).reindex(range(len(event_of_row)))

@@ -39,10 +39,11 @@ class TpcTrackSource(TpcSource):
 
     @cached_property
     def tracked(self) -> tuple[Events, np.ndarray]:
-        """The events whose tracks are known, and the truth of their hits.
+        """A pair: the events whose tracks are known, and the truth of their hits.
 
         The truth is (hits, len(HIT_TRUTH)), row for row with the events' points. Its first column
-        is the track. The other columns are known only in a simulation, and are otherwise NaN.
+        is the track, counted from 0 in each event, or -1 for noise. The other columns are known
+        only in a simulation, and are otherwise NaN.
 
         Raises:
             InputError: The files have no column `track`, or no event with a usable one.
@@ -64,7 +65,8 @@ class TpcTrackSource(TpcSource):
             most: How many events to choose, at most.
 
         Returns:
-            The rows of the events in `tracked`, the events, and the true track of each hit.
+            The chosen events' indices among the events of `tracked`; those events; and (hits,) the
+            true track of each of their hits, as a float, with -1 for noise.
 
         Raises:
             InputError: No such event is left.
@@ -81,10 +83,12 @@ class TpcTrackSource(TpcSource):
 
     @override
     def stream(self) -> Iterator[Events]:
+        """Return the events in chunks, without estimating a calibration."""
         return iter([self.events]) if self.is_simulated else self._read()
 
     @override
     def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        """Name the settings that have no effect, which here include all of `EVENT_SETTINGS`."""
         idle = super().idle_settings(command, data)
         return idle | dict.fromkeys(EVENT_SETTINGS, "in finding tracks")
 

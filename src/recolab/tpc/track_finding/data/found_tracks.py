@@ -27,19 +27,22 @@ class FoundTracks:
     """The tracks and vertices that `TrackFinder.find` found in some events.
 
     Lengths are in mm, with z as it was read. Each table starts with the columns of
-    `Events.identity`, which name the event.
+    `Events.identity`, which name the event. The measures in `events` and `tracks` are rounded to
+    two decimals.
 
     Attributes:
         source: The events that were searched, without any that the finder had to skip.
         labels: (hits,) each hit's track, row for row with `source.points`. Tracks count from 0 in
-            each event, the largest first, and noise is -1.
+            each event, the one with most peaks first, and noise is -1.
         events: A row for each event, as in `events.csv`: its numbers of `hits` and `tracks`, and
             `vertex_x`, `vertex_y` and `vertex_z`, which are NaN if it has no track.
         tracks: A row for each track, as in `tracks.csv`: its number `track`; the count of its
-            `hits` and their summed `charge`; its `length`; its `polar` angle and `azimuth` in
-            degrees; its `radius` of curvature on the pad plane; `start_x`, `start_y` and `start_z`
-            at its first hit; and `from_vertex`, the path's length from the vertex to there, which
-            is NaN if the track misses the vertex.
+            `hits` and their summed `charge`, as read; its `length` along the path from first to
+            last hit; its `polar` angle from +z and `azimuth` from +x, in degrees; its `radius` of
+            curvature on the pad plane, near its start; `start_x`, `start_y` and `start_z` at its
+            first hit; and `from_vertex`, the path length from the vertex to that hit. The angles
+            are those at the vertex. If the track misses the vertex, they are those at its first
+            hit, and `from_vertex` is NaN.
     """
 
     source: Events
@@ -56,8 +59,9 @@ class FoundTracks:
         Args:
             events: The events that were searched.
             labels: (hits,) each hit's track in its event, or -1.
-            vertices: (events, 3) in cells.
-            fits: (tracks, FIT_COLUMNS) event after event, in the order of the tracks' numbers.
+            vertices: (events, 3) x, y and z in cells.
+            fits: (tracks, len(FIT_COLUMNS)) with lengths in cells. The rows come event after event,
+                in the order of the tracks' numbers.
             cell: The length of a cell in mm.
         """
         on_track = labels >= 0
@@ -87,7 +91,7 @@ class FoundTracks:
 
     @property
     def hits(self) -> pd.DataFrame:
-        """A table with a row for each hit of `source`: `x`, `y`, `z`, `q` and `track`."""
+        """A table of the hits of `source`: the event's identity, `x`, `y`, `z`, `q` and `track`."""
         return self.source.to_frame().assign(track=self.labels)
 
     def __repr__(self) -> str:

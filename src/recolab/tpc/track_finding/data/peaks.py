@@ -1,4 +1,4 @@
-"""Hits as the track finder reads them: one for each peak on a pad, by rising z."""
+"""The track finder's input: hits merged into one for each peak on a pad, sorted by z."""
 
 import itertools
 from typing import NamedTuple
@@ -13,7 +13,8 @@ class Peaks(NamedTuple):
 
     Attributes:
         points: (peaks, 4) x, y, z in mm and charge, event after event and by rising z within each.
-            z is the charge-weighted mean of the peak's hits, and the rest is its strongest hit's.
+            z is the charge-weighted mean of the peak's hits, and x, y and charge are those of its
+            strongest hit. Charges are not summed.
         lengths: (events,) the number of peaks in each event.
         of_hits: (hits,) for each row of `Events.points`, the row of its peak in `points`.
         strongest: (peaks,) for each peak, the row of its strongest hit in `Events.points`.
@@ -26,9 +27,10 @@ class Peaks(NamedTuple):
 
 
 def peaks_of(events: Events, gap: float) -> Peaks:
-    """Merge the hits that follow each other on one pad, as a trace's samples do, into peaks.
+    """Merge each run of hits on one pad that lie close together in z into one peak.
 
-    The result does not depend on the order of an event's hits.
+    Such runs arise where every sample of a trace was made a hit. Hits are on one pad if their x and
+    y round to the same 0.05 mm. The result does not depend on the order of an event's hits.
 
     Args:
         events: The hits to merge.

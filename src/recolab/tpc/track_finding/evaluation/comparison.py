@@ -18,7 +18,7 @@ from recolab.tpc.track_finding.source import TpcTrackSource
 
 TUNING_EVENTS = 40  # the first ones, on which each baseline is tuned
 WORST = 6  # events that are drawn
-Z_SCALES = (0.3, 0.5, 1.0)  # among which each baseline is tuned
+Z_SCALES = (0.3, 0.5, 1.0)  # the factors on z that are tried for each baseline
 # Each baseline, and the lengths among which it is tuned, in the detector's cells.
 BASELINES = {
     "dbscan": (baselines.dbscan, (0.9, 1.2, 1.6, 2.2)),
@@ -30,12 +30,13 @@ BASELINES = {
 class TrackComparison:
     """An evaluator that scores a track finder beside DBSCAN and, if asked, TriplClust.
 
-    It takes only events that the finder was not trained on, and tunes each baseline on the first
-    40 of them.
+    It takes only events that the finder was not trained on, and tunes each baseline on the first 40
+    of them. Those 40 are scored too.
 
     Attributes:
         max_events: The most events that are scored.
-        triplclust: Whether TriplClust is scored too. It needs the extra of that name.
+        triplclust: Whether TriplClust is scored too. It needs recolab's optional extra
+            `triplclust`.
     """
 
     max_events: int = 2000
@@ -48,9 +49,10 @@ class TrackComparison:
         """Score the finder on the events of `source`, whose true tracks must be known.
 
         Returns:
-            A table, pictures of the worst events, and the metrics `tracks/<method>/<score>` for
-            the scores of `scores.summary`. A simulation adds `tracks/network/vertex_z`, the median
-            error in mm of the vertex's z in events with two tracks or more.
+            A table, pictures of the worst events, and the metrics `tracks/<method>/<score>` for the
+            scores of `scores.summary`. The method is `network`, `dbscan` or `triplclust`. A
+            simulation adds `tracks/network/vertex_z`, the median absolute error in mm of the
+            vertex's z in events with two or more true tracks.
 
         Raises:
             InputError: If the finder was trained on all of the events.
@@ -116,18 +118,23 @@ def score_tracks(
 
     Args:
         finder: A trained track finder.
-        data: Events with each hit's true track. Those that the finder was trained on are left out.
+        data: A source, or a DataModule that has one, with each hit's true track. Events that the
+            finder was trained on are left out.
         max_events: The most events that are scored.
-        triplclust: Whether TriplClust is scored beside DBSCAN. It needs the extra of that name.
+        triplclust: Whether TriplClust is scored too. It needs recolab's optional extra
+            `triplclust`.
 
     Returns:
         The metrics, table and pictures that `TrackComparison` describes.
+
+    Raises:
+        InputError: If the finder was trained on all of the events.
     """
     return TrackComparison(max_events, triplclust)(finder, source_of(data))
 
 
 def _tuned_labels(baseline: str, events: Events, truth: np.ndarray, cell: float) -> np.ndarray:
-    """Cluster all events with the settings that give the best mean index on the first few."""
+    """Cluster all events with the settings that give the first few the best mean Rand index."""
     cluster, lengths = BASELINES[baseline]
     few = events[:TUNING_EVENTS]
 

@@ -21,7 +21,7 @@ COLOURS = np.array([*np.delete(colormaps["tab10"](range(10))[:, :3], 7, axis=0),
 
 
 def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = None) -> Figure:
-    """Draw each event on the pad plane and from the side, with its hits coloured by track.
+    """Draw each event in the x-y and z-y projections, with its hits coloured by track.
 
     Noise is grey, and a cross marks the vertex.
 
@@ -75,13 +75,14 @@ def _ranks_by_size(labels: np.ndarray) -> np.ndarray:
 
 
 def overview(events: pd.DataFrame, tracks: pd.DataFrame, has_beam: bool) -> Figure:
-    """Plot the tracks per event, the vertices' z, and a plane for particle identification.
+    """Plot histograms of the tracks per event, the vertices' z, and particle identification.
 
     Args:
         events: A table like `FoundTracks.events`.
         tracks: A table like `FoundTracks.tracks`.
-        has_beam: Whether the plane is of rigidity against charge per length, as suits the AT-TPC.
-            Otherwise it is of length against charge.
+        has_beam: If true, the identification plot is of radius / sin(polar), which is proportional
+            to magnetic rigidity, against charge per length, as suits the AT-TPC. Otherwise it is of
+            length against charge.
     """
     figure = new_figure(11, 3.2)
     counts, vertices, plane = figure.subplots(1, 3)

@@ -1,4 +1,4 @@
-"""A linear probe of each hit: do frozen features tell a track's hits from noise?"""
+"""A linear probe of each hit: do frozen features separate the hits of tracks from noise?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,14 +26,16 @@ NEIGHBOURS = [2, 3, 5, 9]  # counting the hit itself
 
 @dataclass(frozen=True)
 class HitProbe:
-    """An evaluator that asks how well a linear fit tells track from noise by a finder's features.
+    """An evaluator of how well a linear classifier on a finder's features picks out noise hits.
 
-    A logistic regression learns from the hits of a few labelled events, and is scored on those of
-    the others. So is one on the features of an untrained finder, and one on simple features.
+    A logistic regression is fitted to the hits of a few labelled events, and scored on the hits of
+    the other events. The finder itself is not changed. This is done for three kinds of features:
+    the finder's `embed_hits` (`trained`), those of an untrained finder (`random`), and each hit's
+    charge, distance from the z axis and distances to its neighbours (`summary`).
 
     Attributes:
-        label_budgets: The numbers of labelled events to learn from. Five folds of all events are
-            always scored too, and a budget that is no smaller than a fold's is left out.
+        label_budgets: The numbers of labelled events to learn from. A five-fold cross-validation is
+            always scored too, and a budget of about four fifths of the events or more is left out.
         repeats: How often the labelled events of each budget are drawn.
         max_events: The most events that are used, of those that the finder was not trained on.
         seed: Fixes the draws, and the untrained finder's weights.
@@ -52,11 +54,12 @@ class HitProbe:
         """Probe the finder on the events of `source`, whose true tracks must be known.
 
         Returns:
-            A table and a plot of the percentage of wrong hits. Its metrics are
-            `hit_probe/<features>/error` for the folds, and `.../error_<budget>_labels`.
+            A table and a plot of the percentage of misclassified hits. The metrics are
+            `hit_probe/<features>/error` for the cross-validation, and
+            `hit_probe/<features>/error_<budget>_labels` for each budget.
 
         Raises:
-            InputError: If the finder was trained on all but four or fewer of the events.
+            InputError: If fewer than five events are left that the finder was not trained on.
         """
         _, events, truth = source.unseen(finder.seen, self.max_events)
         if len(events) < FOLDS:
@@ -94,11 +97,12 @@ def probe_hits(
     max_events: int = HitProbe.max_events,
     seed: int = HitProbe.seed,
 ) -> Results:
-    """Measure how well a linear fit on a finder's features tells the hits of tracks from noise.
+    """Measure how well a linear classifier on a finder's features picks out noise hits.
 
     Args:
         finder: A trained track finder.
-        data: Events with each hit's true track. Those that the finder was trained on are left out.
+        data: A source, or a DataModule that has one, with each hit's true track. Events that the
+            finder was trained on are left out.
         label_budgets: The numbers of labelled events to learn from.
         repeats: How often the labelled events of each budget are drawn.
         max_events: The most events that are used.
@@ -106,6 +110,9 @@ def probe_hits(
 
     Returns:
         The metrics, table and plot that `HitProbe` describes.
+
+    Raises:
+        InputError: If fewer than five events are left.
     """
     return HitProbe(label_budgets, repeats, max_events, seed)(finder, source_of(data))
 

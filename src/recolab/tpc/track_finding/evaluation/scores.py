@@ -6,13 +6,14 @@ import numpy as np
 
 from recolab.tpc.data.events import Events
 
-TRACK_HITS = 8  # that a track needs to count
+TRACK_HITS = 8  # the fewest hits of a track that is counted
 
 
 class EventScores(NamedTuple):
     """The scores of one method, each with the shape (events,).
 
-    Only tracks of at least `TRACK_HITS` hits are counted.
+    `true`, `found` and `matched` count only tracks of at least `TRACK_HITS` hits. `ari` uses all
+    hits.
 
     Attributes:
         ari: The adjusted Rand index of the hits' labels, with noise as one class. 1 is perfect.
@@ -32,7 +33,7 @@ def score(events: Events, truth: np.ndarray, found: np.ndarray) -> EventScores:
     """Compare the found tracks with the true ones, event by event.
 
     Args:
-        events: The events, which tell where each one's hits start.
+        events: The events. Only the number of hits in each is used.
         truth: (hits,) each hit's true track, counted from 0 in its event, or -1 for noise.
         found: (hits,) each hit's found track, numbered likewise.
     """
@@ -55,12 +56,13 @@ def score(events: Events, truth: np.ndarray, found: np.ndarray) -> EventScores:
 
 
 def summary(scores: EventScores) -> dict[str, float]:
-    """Sum up the scores of all events.
+    """Reduce the scores of all events to four numbers.
 
     Returns:
-        `ari`, the mean index; `efficiency`, the share of true tracks that are matched; `purity`,
-        the share of found tracks that are matched; and `counted`, the share of events with the
-        right number of tracks. A share of no tracks is NaN.
+        `ari`, the mean adjusted Rand index; `efficiency`, the share of true tracks that are
+        matched; `purity`, the share of found tracks that are matched; and `counted`, the share of
+        events with the right number of tracks. `efficiency` is NaN if there is no true track, and
+        `purity` if none was found.
     """
     ari, true, found, matched = scores
     return {

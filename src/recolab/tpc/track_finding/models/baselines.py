@@ -10,7 +10,7 @@ from recolab.tpc.data.events import Events
 
 
 def dbscan(events: Events, z_scale: float, eps: float) -> np.ndarray:
-    """Cluster the hits of each event with DBSCAN, at three samples for a core point.
+    """Cluster the hits of each event with DBSCAN, with `min_samples=3`.
 
     Args:
         events: The hits, in mm.
@@ -24,9 +24,10 @@ def dbscan(events: Events, z_scale: float, eps: float) -> np.ndarray:
 
 
 def triplclust(events: Events, z_scale: float, dnn: float) -> np.ndarray:
-    """Cluster the hits of each event with TriplClust, and split the clusters.
+    """Cluster the hits of each event with TriplClust, followed by its `split_clusters` step.
 
-    Its other settings are as tuned for the AT-TPC. It needs the extra `triplclust`.
+    The other settings are fixed at values tuned for the AT-TPC. It needs recolab's optional extra
+    `triplclust`.
 
     Args:
         events: The hits, in mm.

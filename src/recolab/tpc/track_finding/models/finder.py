@@ -1,4 +1,4 @@
-"""The track finder: a network judges hits and pairs of them, and geometry does the rest."""
+"""The track finder: networks classify hits and pairs of hits, and linking and fits do the rest."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -31,8 +31,8 @@ BATCH_EVENTS, BATCH_HITS = 512, 8000  # the most that the network reads at once
 JUDGED_AT_ONCE = 16_384  # pairs; more would not fit the processor's cache
 MOST_PEAKS = 20_000  # in an event; the time for one grows with their square
 TOO_MANY = f"has more than {MOST_PEAKS:,} peaks, the limit for finding tracks"
-SURE = 4.0  # log-odds beyond which a pair's verdict counts for no more
-CAUTION = 0.4  # log-odds taken from each verdict: two tracks can look like one at the vertex
+SURE = 4.0  # a pair's log-odds are squashed as tanh(log-odds / SURE), so no pair dominates
+CAUTION = 0.4  # subtracted from each pair's log-odds: two tracks can look like one at the vertex
 TRACK_ODDS = 2.0  # the mean log-odds against noise that the peaks of a track must reach
 # Clumps of noise beside heavy tracks look like small tracks. So a track's summed log-odds must have
 # EVIDENCE to spare in an event with CROWD peaks on tracks, and in proportion in a smaller event.
@@ -44,15 +44,16 @@ class TrackFinder(Model):
     """Finds which hits are noise, which track each other hit is on, and each event's vertex.
 
     `recolab.load("tpc_tracks")` gives a trained finder, and `find` applies it. Hits are first
-    merged into peaks. A sparse U-Net tells each peak from noise, a small network judges pairs of
-    peaks, the pairs are linked into tracks, and a helix is fitted to each track.
+    merged into peaks. A sparse U-Net classifies each peak as track or noise, a small network
+    estimates whether two peaks share a track, the pairs are linked into tracks, and a helix is
+    fitted to each track.
 
     Args:
         widths: The channels at each scale of the U-Net, from the finest.
-        hidden: The units in each hidden layer of the head that answers for a peak.
+        hidden: The units in each hidden layer of the head, which makes the predictions for a peak.
         pair_hidden: The units in each hidden layer of the network that judges a pair.
-        voxel: The side of the finest voxels, in the detector's cells.
-        min_hits: A track of fewer peaks is called noise.
+        voxel: The side of the finest voxels, in units of `Detector.cell`.
+        min_hits: The fewest peaks that a track must have. The hits of a smaller group are noise.
         detector: The detector that is assumed for events that name none.
         seen: The `Events.fingerprints` of the training events, which evaluators leave out.
         engine: What computes the sparse convolutions: "builtin" or "minkowski".
@@ -80,6 +81,7 @@ class TrackFinder(Model):
 
     @override
     def config_names(self, model: str) -> tuple[str, str, str]:
+        """Name the configs that open this finder; a detector of the user's own gets `attpc`'s."""
         name = self.detector.name
         return "tpc", "tpc_tracks", name if name in known_detectors() else "attpc"
 
@@ -97,10 +99,11 @@ class TrackFinder(Model):
         An event's result depends neither on the other events nor on the order of its hits.
 
         Args:
-            events: Hits as `recolab.tpc.read` returns them, in mm.
+            events: Hits as `recolab.tpc.read` returns them, in mm. No calibration is applied.
 
         Returns:
-            Each hit's track, and tables of the events and of the tracks.
+            Each hit's track, and tables of the events and of the tracks. Events that
+            `within_limits` leaves out are in none of them.
 
         Raises:
             InputError: If `events` is not an `Events`, or `within_limits` refuses one of them.
@@ -117,11 +120,14 @@ class TrackFinder(Model):
         return FoundTracks.from_fits(events, labels, vertices, fits, detector.cell)
 
     def within_limits(self, events: Events) -> Events:
-        """Return the events that have no hit beyond the voxel grid, and at most 20,000 peaks.
+        """Check that each event has no hit beyond the voxel grid, and at most 20,000 peaks.
+
+        Returns:
+            The events that pass, in their order.
 
         Raises:
-            InputError: For any other event. If the events were read with `skip_bad_events`, such
-                an event is listed in their `read_log` and left out instead.
+            InputError: If an event fails. If the events were read with `skip_bad_events`, it is
+                instead listed in their `read_log` and left out.
         """
         detector = events.detector or self.detector
         reach = MAX_COORDINATE * self.reader.voxel * detector.cell * min(detector.aspect, 1)
@@ -160,7 +166,7 @@ class TrackFinder(Model):
         return labels[peaks.of_hits], vertices, fits
 
     def embed_hits(self, events: Events) -> np.ndarray:
-        """Compute the features from which the network's head answers for each hit.
+        """Compute each hit's features: those that the U-Net passes to the network's head.
 
         Returns:
             An array of shape (hits, features), row for row with `events.points`. The hits of one
@@ -184,7 +190,7 @@ class TrackFinder(Model):
             parts: For each detector, the `points` and `lengths` of its `Peaks`, and the detector.
 
         Returns:
-            For each part, the network's answers for its peaks.
+            For each part, the network's predictions, with a row for each peak.
         """
         outputs = through(self.reader.head, self._features(parts)).float()
         pieces = outputs.split([len(points) for points, *_ in parts])
@@ -216,13 +222,15 @@ class TrackFinder(Model):
     def to_onnx(self, detector: Detector) -> "onnx.ModelProto":
         """Build the ONNX graph of both networks, for events of `detector`.
 
-        The caller merges hits into peaks, chooses the pairs, links them and fits the tracks.
+        No file is written. The graph holds only the networks: its user must merge hits into peaks
+        (`peaks_of`), choose the pairs (`choose_pairs`), link them and fit the tracks.
 
         Returns:
-            A graph with the inputs `points` (hits, 4), `lengths` (events,) and `pairs` (2, pairs),
-            which holds rows of `points`, the one at lower z first. Its outputs are the
-            probabilities `on_track` (hits, 1) and `same_track` (pairs, 1), and the `centre`, `axis`
-            and `flight` that `Hits` describes.
+            A graph with three inputs: `points` (hits, 4), the peaks' x, y, z in mm and charge;
+            `lengths` (events,), the number of peaks in each event; and `pairs` (2, pairs), row
+            numbers in `points`, with the peak at lower z first. Its outputs are the probabilities
+            `on_track` (hits, 1) and `same_track` (pairs, 1), and the `centre`, `axis` and `flight`
+            that `Hits` describes.
         """
         graph = Graph()
         points = graph.input("points", FLOAT, ["hits", 4])
@@ -264,7 +272,7 @@ def _select_tracks(
 
 
 def _directions(hits: Hits, rows: np.ndarray) -> np.ndarray:
-    """Return (rows, 3) directions of flight, each as long as the network is sure of its sign."""
+    """Return (rows, 3) directions of flight, whose lengths are the confidence in their signs."""
     axis, flight = (x.numpy(force=True)[rows].T.astype(float) for x in (hits.axis, hits.flight))
     along = np.eye(3)[:, axis[:3].argmax(axis=0)]
     for _ in range(4):  # power iteration finds the direction whose outer product the axis is

@@ -16,7 +16,7 @@ from recolab.tpc.track_finding.data.found_tracks import FIT_COLUMNS
 
 FITTED_LENGTH, FITTED_TURN = 35.0, 1.5  # cells and radians; further on, slowing bends the path
 SCATTERING = 0.004  # the path's straying from its helix after one cell; it grows as the power 1.5
-SPIRAL = 4.0  # radians that a track must turn for its shape to tell its start
+SPIRAL = 4.0  # radians that a track must turn for its shape to show which end is its start
 AT_VERTEX = 4.0  # standard deviations within which a track must pass
 UNSEEN = 15.0  # cells; a longer way from the vertex to the first hit suggests a wrong fit
 REVERSAL = 6.0  # by which the vertex's cost must fall for a track to be taken the other way round
@@ -26,7 +26,7 @@ _FIT_WIDTH = len(FIT_COLUMNS)
 
 
 class Helix(NamedTuple):
-    """The path that is fitted to the start of one track.
+    """The helix that is fitted to the start of one track, with lengths in cells.
 
     After a length s, the path is at `across` + `heading` (exp(i `turning` s) - 1) / (i `turning`)
     across z, and at `z` + `rise` s along z. The fitted hits are centred on s = 0.
@@ -39,7 +39,7 @@ class Helix(NamedTuple):
         turning: The angle by which the heading turns in one cell, in radians.
         first: s at the track's first hit.
         last: s at the track's last hit.
-        error: The standard error of the place at s = 0.
+        error: The standard error of the fitted position at s = 0.
         spread: The standard deviation in s of the fitted hits.
         vertex_weight: How much the track counts in the fit of the vertex, up to 1.
     """
@@ -76,12 +76,13 @@ def fit_events(
         weights: (hits,) each hit's weight in the fit.
         track_starts: (tracks + 1,) the first hit of each track, and the number of hits.
         event_starts: (events + 1,) the first track of each event, and the number of tracks.
-        beam_width: The usual distance of a vertex from the z axis; 0 if there is no beam.
+        beam_width: The usual distance of a vertex from the z axis, towards which the vertex fit is
+            pulled; 0 if there is no beam.
 
     Returns:
         The vertices, (events, 3), which are NaN for an event with no track; and the fits, (tracks,
-        FIT_COLUMNS). A track's direction is that at the vertex. If the track misses the vertex, it
-        is that at the first hit, and `from_vertex` is NaN.
+        len(FIT_COLUMNS)). A track's direction is that at the vertex. If the track misses the
+        vertex, it is that at the first hit, and `from_vertex` is NaN.
     """
     vertices = np.empty((len(event_starts) - 1, 3))
     rows = np.empty((len(track_starts) - 1, _FIT_WIDTH))
@@ -191,7 +192,7 @@ def _shift_to_zero(values: np.ndarray, sign: float) -> float:
 
 @register_jitable
 def _reach_for_hits(way: np.ndarray, reach: float, hits: int) -> float:
-    """Return `reach`, lengthened if need be until so many `hits` lie within it."""
+    """Return `reach`, lengthened if need be until it holds `hits` hits, or all that there are."""
     while True:
         held, beyond = 0, np.inf
         for s in way:

@@ -1,4 +1,7 @@
-"""The learned parts of the track finder: a U-Net that reads hits, and a judge of pairs of them."""
+"""The track finder's networks: a U-Net for hits, and a classifier of pairs of hits.
+
+A "hit" here is one of the merged hits that `peaks_of` gives.
+"""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -33,11 +36,11 @@ HIT_FEATURES = 10  # that `HitReader.prepare` computes
 ANSWERS = 13  # columns of the head for `on_track`, `centre`, `axis` and `flight`
 PAIR_GEOMETRY = 21  # numbers that describe how well one helix passes through a pair
 TRAITS = 12  # numbers that a hit hands to the judge of pairs
-COMPARED = 8  # traits that are alike along a track; the others tell how sure the hit is
+COMPARED = 8  # traits that are alike along a track; the others carry the hit's confidence
 
 
 class Hits(NamedTuple):
-    """What the network says of each hit, as PyTorch tensors or as values of an ONNX graph.
+    """The network's predictions for each hit, as PyTorch tensors or values of an ONNX graph.
 
     Attributes:
         on_track: (hits, 1) the log-odds that the hit is on a track, and is not noise.
@@ -45,7 +48,8 @@ class Hits(NamedTuple):
         axis: (hits, 6) the path's direction d as the products xx, yy, zz, xy, xz and yz of d dᵀ.
             These have no sign, since a piece of track shows its line far more plainly than which
             way the particle flew.
-        flight: (hits, 3) the direction d with its sign. The shorter it is, the less sure.
+        flight: (hits, 3) the direction d with its sign. Its length, up to about 1, is the
+            confidence in that sign.
         traits: (hits, TRAITS) learned numbers, which only `PairJudge` reads.
     """
 
@@ -62,7 +66,8 @@ class Hits(NamedTuple):
         Args:
             out: (hits, ANSWERS + TRAITS) the head's output.
             points: (hits, 4) the hits that were read, in mm.
-            detector: The detector, whose cell is the unit of the head's shift to the path.
+            detector: The detector. The head predicts the shift from hit to path in units of its
+                cell.
         """
         return cls(
             columns(out, 0, 1) * 3.0,
@@ -118,10 +123,10 @@ class Step(nn.Module):
 
 
 class HitReader(nn.Module):
-    """A sparse U-Net that computes features for each hit, with a `head` that answers from them.
+    """A sparse U-Net that computes features for each hit, and a `head` that predicts from them.
 
-    A hit's features are those of its voxel, joined with its own inputs, such as where in the voxel
-    it lies. `TrackFinder` describes the arguments.
+    A hit's features are those of its voxel, followed by the hit's inputs from `prepare`, such as
+    where in the voxel it lies. `TrackFinder` describes the arguments.
 
     Attributes:
         features: The number of features that `forward` gives for each hit.
@@ -217,7 +222,7 @@ class PairJudge(nn.Module):
         """Compute the log-odds, of shape (pairs, 1), that the hits of each pair share a track.
 
         Args:
-            hits: What the network says of each hit.
+            hits: The network's predictions for each hit.
             first: (pairs,) the row in `hits` of each pair's hit at lower z.
             second: (pairs,) the row of the other hit.
             detector: The detector, whose cell is the unit of length.
@@ -229,7 +234,7 @@ class PairJudge(nn.Module):
         length = root(dx * dx + dy * dy + dz * dz + 0.1)
         chord = [d / length for d in (dx, dy, dz)]
 
-        # What each end tells by itself. The factors bring every feature to a size of about 1.
+        # The features of each end alone. The factors bring every feature to a size of about 1.
         headings, geometry = [], []
         for px, py, _, fx, fy, fz, *axis in ends:
             u, v, w = times_axis(axis, *chord)

@@ -1,4 +1,4 @@
-"""Which pairs of hits are judged, and how their verdicts become tracks."""
+"""Choosing the pairs of hits that `PairJudge` scores, and linking scored pairs into tracks."""
 
 import numpy as np
 
@@ -19,18 +19,20 @@ def choose_pairs(
 ) -> np.ndarray:
     """Choose the pairs of hits that the network judges.
 
-    Each hit is paired with its two nearest, and with one hit in each of seven shells of distance,
-    up to 22 cells. Near pairs hold a track together. Far ones bridge its gaps, and keep tracks that
-    touch apart.
+    Each hit is paired with its two nearest neighbours, and with one hit in each of seven shells of
+    distance, as far as there are such hits within 22 cells. The choice is deterministic. Near pairs
+    hold a track together. Far ones bridge its gaps, and keep tracks that touch apart.
 
     Args:
         places: (hits, 3) in cells, event after event and by rising z within each.
         starts: (events + 1,) the first row of each event, and the number of rows.
-        salt: Changes which hit of a shell is taken, and which hits choose if not all do.
-        every: Only one hit in so many chooses partners.
+        salt: A seed, which changes the hit that is taken from each shell, and the hits that `every`
+            selects.
+        every: With n, only every nth hit chooses partners. Any hit can be chosen as a partner.
 
     Returns:
-        (2, pairs) rows of `places`, the lower first, event after event. No pair comes twice.
+        (2, pairs) row numbers in `places`, the smaller first, event after event. No pair comes
+        twice.
     """
     pairs, count = np.empty((2, len(places) * (NEAREST + SHELLS)), np.int64), 0
     for event in range(len(starts) - 1):
@@ -75,7 +77,7 @@ def choose_pairs(
 def nearest_track(
     places: np.ndarray, starts: np.ndarray, tracks: np.ndarray, reach: float
 ) -> np.ndarray:
-    """Give each noise hit the track of its event's nearest hit that is on one.
+    """Assign each noise hit to the nearest track of its event, by the distance to a track's hit.
 
     Args:
         places: (hits, 3) event after event.
@@ -105,8 +107,9 @@ def nearest_track(
 def link(pairs: np.ndarray, verdicts: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Join hits into groups, by average linkage over the judged pairs.
 
-    Two groups join while the mean verdict between them is positive, the surest first. One wrong
-    verdict therefore joins no two tracks, as it would in a search for connected hits.
+    Two groups join while the mean verdict between them is positive, the highest mean first. One
+    wrong verdict can thus be outvoted, whereas in a search for connected components it would merge
+    two tracks.
 
     Args:
         pairs: (2, pairs) as `choose_pairs` gives them.
@@ -114,7 +117,8 @@ def link(pairs: np.ndarray, verdicts: np.ndarray, starts: np.ndarray) -> np.ndar
         starts: (events + 1,) the first row of each event, and the number of rows.
 
     Returns:
-        (hits,) each hit's group, named by the group's lowest row.
+        (hits,) each hit's group, numbered by the group's lowest row. A hit that joins nothing is a
+        group of one.
     """
     parent = np.arange(starts[-1])
     # For each group: its highest mean verdict with another group, and the pair that has it.

@@ -23,7 +23,8 @@ from recolab.tpc.track_finding.data.peaks import peaks_of
 from recolab.tpc.track_finding.source import TpcTrackSource
 from recolab.tpc.training.datamodule import BaseTpcData
 
-# In training, this share of events get a factor from each range, as other groups' units give them.
+# In training, this share of the events have their charge, and likewise their z, scaled by a factor
+# from these ranges. That imitates the different units of other experimental groups.
 ODD_SHARE = 0.25
 ODD_GAINS = (0.03, 100.0)
 ODD_Z_SCALES = (0.6, 1.9)
@@ -34,11 +35,13 @@ TO_PATH, DIRECTION = slice(1, 4), slice(4, 7)
 class Batch(NamedTuple):
     """Events of one detector, with the hits of each event in the order of rising z.
 
+    The hits here are the merged ones that `peaks_of` gives, and the arrays stay on the CPU.
+
     Attributes:
         points: (hits, 4): x, y, z in mm and charge, event after event.
         lengths: (events,): the number of hits of each event.
-        truth: (hits, len(HIT_TRUTH)): each hit's true track, and its path. The path is NaN where
-            it is not known.
+        truth: (hits, len(HIT_TRUTH)): each hit's true track (-1 for noise), the vector in mm from
+            the hit to the particle's path, and the path's direction. Unknown vectors are NaN.
         detector: Where the events come from.
     """
 
@@ -53,21 +56,23 @@ class TrackFindingData(BaseTpcData):
 
     With files, it trains on hit tables that have a column `track`. Without files, it trains on the
     simulations of `mixture`, and the source's own simulation is left for testing. A batch is a list
-    with one `Batch` for each detector among its events. Training batches are turned, mirrored and
-    scaled at random.
+    with one `Batch` for each detector among its events. Training events are at random rotated about
+    z, mirrored, flipped, stretched and shifted in z, and scaled in charge.
 
     Args:
         source: A `TpcTrackSource`, or the `path` of one: anything that `read` takes, or None.
         mixture: The simulations to train on, by name. Each has a `share` of `mixture_events`, and
             may have a `detector` and changes to that detector's `simulation`. The "default" is the
-            mixture of the shipped finder. With None, training uses the source's simulation.
+            mixture of the shipped finder. With None, training uses the source's simulation. With
+            files, it is not used.
         mixture_events: The number of events that the mixture has in all.
         batch_size: The number of events in a step.
-        validation_share: The share of the events that chooses the best epoch.
-        test_share: The share of the source's events that is kept out of training and validation.
-            A mixture does not need it.
-        sampler: Makes the sampler of the training. All examples have the same label.
-        seed: Of the split, and of the default sampler.
+        validation_share: The share of the events that is held out to choose the best epoch.
+        test_share: The share of the source's events that is kept out of training and validation. It
+            is not used with a mixture.
+        sampler: A function that makes the training's sampler from the events' labels, which are all
+            0 here.
+        seed: Fixes the split, and the order of the default sampler.
         **source_settings: The other arguments of `TpcSource`, as for `TpcData`.
     """
 
@@ -101,10 +106,10 @@ class TrackFindingData(BaseTpcData):
             check_number(f"data.mixture.{name}.share", entry.get("share"), 0, 1)
 
     def model_arguments(self) -> dict[str, Any]:
-        """Return what a finder must know of these data, as in `TrackFinder(**model_arguments())`.
+        """Return the arguments that these data fix, for `TrackFinder(**data.model_arguments())`.
 
-        These are its `detector`, and the fingerprints of the source's events that training and
-        validation use, which later evaluations leave out.
+        These are `detector`, and `seen`: the fingerprints of the training and validation events,
+        which later evaluations leave out. With a mixture, `seen` is empty.
         """
         seen = np.empty(0, np.int64)
         if not self.mixture:
@@ -122,6 +127,7 @@ class TrackFindingData(BaseTpcData):
 
     @override
     def prepare_data(self) -> None:
+        """Simulate the mixture, or else the source's simulation, into the cache on disk."""
         if not self.mixture:
             self.source.fill_cache()
         for _, simulator in self._mixture_simulators():
@@ -129,15 +135,18 @@ class TrackFindingData(BaseTpcData):
 
     @override
     def setup(self, stage: str) -> None:
+        """Load the events, merge their hits into peaks and split them, whatever the `stage`."""
         _ = self._split  # computed once, at the first use
 
     @override
     def train_dataloader(self) -> DataLoader[Any]:
+        """Return the training batches, in the sampler's order and randomly augmented."""
         rows, _ = self._split
         return self._loader(rows, training=True)
 
     @override
     def val_dataloader(self) -> DataLoader[Any]:
+        """Return the validation batches, in a fixed order and with no augmentation."""
         _, rows = self._split
         return self._loader(rows, training=False)
 
@@ -145,7 +154,8 @@ class TrackFindingData(BaseTpcData):
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
-        return batch  # pairs of hits are chosen on the CPU
+        """Leave the batch on the CPU, where the pairs of hits are chosen."""
+        return batch
 
     def _mixture_simulators(self) -> list[tuple[Detector, Simulator]]:
         simulators = []
@@ -244,9 +254,8 @@ class _Pool:
         if not self.detector.beam_width:  # square pads keep their grid
             quarter_turns = quarter_turns.round()
         turns = np.exp(0.5j * np.pi * quarter_turns)
-        mirrors, flips = rng.choice(
-            [-1, 1], (2, count)
-        )  # no sign of the field or of z is preferred
+        # No sign of the field or of z is preferred.
+        mirrors, flips = rng.choice([-1, 1], (2, count))
         stretches = flips * odd_factors(*ODD_Z_SCALES)
         shifts = rng.uniform(0, 100 * self.detector.cell, count)
         gains = rng.lognormal(0, 0.3, count) * odd_factors(*ODD_GAINS)

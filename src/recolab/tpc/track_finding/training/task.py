@@ -13,7 +13,7 @@ from recolab.tpc.track_finding.models.layers import Hits
 from recolab.tpc.track_finding.models.linking import choose_pairs, nearest_track
 from recolab.tpc.track_finding.training.datamodule import Batch
 
-HALO = 3.0  # cells; noise this near a track should join the track, unless it is seen to be noise
+HALO = 3.0  # cells; in the loss of pairs, noise this near a track counts as part of the track
 
 
 class TrackFinding(Task):
@@ -21,7 +21,8 @@ class TrackFinding(Task):
 
     Each hit's true track teaches which hits are noise, and which pairs share a track. A simulation
     also teaches the place and the direction of the particle's path beside each hit. The loss is the
-    sum of the parts that are logged as `noise`, `links`, `centre`, `axis` and `flight`.
+    sum of the parts that are logged as `noise`, `links`, `centre`, `axis` and `flight`, each under
+    `train/` and `val/` and with its weight already applied.
 
     Args:
         model: The finder to train.
@@ -37,10 +38,12 @@ class TrackFinding(Task):
 
     @override
     def training_step(self, batches: list[Batch], index: int) -> torch.Tensor:
+        """Log and return the loss, with pairs of hits that are drawn anew at each step."""
         return self._step("train", batches, int(torch.randint(1 << 20, ())))
 
     @override
     def validation_step(self, batches: list[Batch], index: int) -> torch.Tensor:
+        """Log and return the loss, with a fixed seed for the choice of pairs of hits."""
         return self._step("val", batches, 0)
 
     def _step(self, stage: str, batches: list[Batch], salt: int) -> torch.Tensor:
@@ -64,7 +67,7 @@ class TrackFinding(Task):
         odds = hits.on_track[:, 0].float()
         noise = _cross_entropy(odds, self._tensor(tracks >= 0), self._tensor(weights))
 
-        # Pairs are chosen among the hits of tracks, and the noise that the network takes for such.
+        # Pairs are chosen among the hits of tracks, and noise that the network mistakes for them.
         kept = np.flatnonzero((tracks >= 0) | (odds > 0).numpy(force=True))
         places = batch.points[kept, :3] / np.float32(batch.detector.cell)
         starts = events[kept].searchsorted(np.arange(len(batch.lengths) + 1))
