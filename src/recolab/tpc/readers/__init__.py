@@ -2,7 +2,7 @@
 
 `read` and `stream` are for scripts. Both use a `Reader`, which picks the module for each file's
 format. That module yields a `cloud.Cloud` for each event, and `checks` turns those into `Events`.
-`labels`, `gates` and `track_column` read what is known about the events.
+`labels`, `gates` and `track_column` read the events' classes and the hits' true tracks.
 """
 
 from recolab.tpc.readers.arrays import Arrays

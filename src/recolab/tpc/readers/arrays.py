@@ -1,4 +1,8 @@
-"""Arrays, in files or in memory: padded, one an event, or the paper's pickled rows."""
+"""Readers of NumPy arrays, in files or in memory.
+
+An array is padded, with the shape (events, hits, columns), or holds a single event, or is a pickled
+array of objects with a row of hits, label and event number for each event.
+"""
 
 import tokenize
 from collections.abc import Callable, Iterator
@@ -20,7 +24,13 @@ IN_MEMORY = "<arrays>"
 
 
 class Row(NamedTuple):
-    """One event of the paper's pickled arrays: its hits, its label and its number."""
+    """One event of a pickled array of objects, as the file stores it.
+
+    Attributes:
+        points: The event's hits, (hits, columns), not yet checked.
+        label: The event's label.
+        number: The event's number.
+    """
 
     points: Any
     label: Any
@@ -34,16 +44,22 @@ class Arrays:
     The first three columns of an array are x, y and z in mm.
 
     Attributes:
-        charge_column: The column of the charge, counted from 0. It is needed with more than four.
-        lengths: Each event's number of hits, as an array or a .npy file. With None, a padded file's
-            are taken from `<its name>_lens.npy` if that exists, or else the padding is recognised.
+        charge_column: The column of the charge, counted from 0. It must be given if the arrays have
+            more than four columns.
+        lengths: Each event's number of hits, as an array or a .npy file. With None, the lengths for
+            `run.npy` are read from `run_lens.npy` if that exists. Otherwise the padding is
+            recognised by its values, as `padded` describes.
     """
 
     charge_column: int | None = None
     lengths: str | Path | ArrayLike | None = None
 
     def read(self, path: Path) -> Iterator[Cloud | BadEvent]:
-        """Read a .npy file: a padded array, the paper's pickled rows, or one event such as 12.npy.
+        """Read a .npy file: a padded array, pickled `Row`s, or one event in a file like 12.npy.
+
+        Returns:
+            An iterator over the events in the file's order. They are numbered by their place in a
+            padded array, by the number in a pickled row, or by the file's name.
 
         Raises:
             InputError: If the file is none of these.
@@ -88,12 +104,12 @@ class Arrays:
     ) -> Iterator[Cloud | BadEvent]:
         """Read the events of a padded array a block at a time, and number them by their rows.
 
-        With no lengths, a hit is padding if its first four values are all NaN or masked, or are all
-        one filler of 0 or less.
+        With no lengths, a hit is padding if its first four values are all NaN or masked, or all
+        equal one number that is 0 or less. Such rows are dropped wherever they stand.
 
         Args:
             shape: The array's (events, hits, columns).
-            rows_of: Gives a slice of the array's events.
+            rows_of: A function that returns `array[rows]` for a slice of the events.
             path: The array's file or name, for messages and to find its lengths.
 
         Raises:
@@ -181,12 +197,12 @@ def _is_padding(rows: np.ndarray) -> np.ndarray:
 
 
 def is_event_file(path: Path) -> bool:
-    """Tell whether a file is named as one event's array is: by its number, as 12.npy."""
+    """Return whether a file is named by an event's number, like 12.npy. It is not opened."""
     return path.suffix.lower() == ".npy" and path.stem.isdecimal()
 
 
 def pickled_rows(path: Path) -> list[Row] | None:
-    """Read a .npy file of the paper's pickled rows, without running any code that it names.
+    """Read a .npy file with a pickled `Row` for each event, without running any code in it.
 
     Returns:
         The rows, or None if the file is a plain array.

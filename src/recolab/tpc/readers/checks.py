@@ -1,4 +1,4 @@
-"""The checks that all input passes, and the account of what they leave out."""
+"""The checks that all input passes, and the log of what they leave out."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,9 @@ CHUNK_HITS = 500_000
 
 @dataclass(repr=False)
 class HitLog(ReadLog):
-    """A `ReadLog` that also accounts for vetoed events and for the marker hits of unmapped pads.
+    """A `ReadLog` that also records vetoed events and counts dropped marker hits.
+
+    A marker hit has x = -9999, which ATTPCROOT writes for a pad that is not in its pad map.
 
     Attributes:
         drop_vetoed: Whether the vetoed events are left out.
@@ -45,10 +47,12 @@ class HitLog(ReadLog):
 
     @override
     def left_out(self) -> list[Skipped]:
+        """List the skipped events and files and, with `drop_vetoed`, the vetoed events."""
         return [*self.skipped, *(self.vetoed if self.drop_vetoed else ())]
 
     @override
     def findings(self) -> list[Finding]:
+        """Return the findings of `ReadLog`, then the counts of marker hits and vetoed events."""
         vetoed = pd.DataFrame(list(self.vetoed), columns=list(Skipped._fields))[["file", "event"]]
         fate = ", and are left out" if self.drop_vetoed else ""
         markers = f"{self.marker_hits:,} marker hits of unmapped pads were dropped."
@@ -69,17 +73,23 @@ def checked(
 ) -> Iterator[Events]:
     """Check the events of one file, and gather the usable ones into chunks.
 
-    Marker hits are dropped. An event is bad if it is malformed, or has a value that is not finite
-    or a hit far outside the detector. If the file fails midway, the earlier events are kept.
+    Masked hits and marker hits (see `HitLog`) are dropped, and so are vetoed events if the log says
+    so. Events with no hits are kept. An event is bad if it is malformed, or has a value that is not
+    finite or a hit beyond 1.5 radii of the pad plane or 10 m in z. The whole file is bad if its
+    first hits suggest another detector or unit. If the file fails midway, the earlier events have
+    already been yielded.
 
     Args:
         found: The file's events, as `Reader.clouds` yields them.
         name: The file's name.
         detector: The detector, whose size bounds the hits.
-        log: Gets each bad event and a bad file, and lists or refuses them.
+        log: Records what is left out. Its `skip_bad_events` decides whether bad input is skipped.
 
     Yields:
-        Chunks of up to 4,096 events, none of them empty.
+        Chunks of 1 to 4,096 events, in the file's order.
+
+    Raises:
+        InputError: If an event or the file is bad, and the log does not skip bad input.
     """
     kept, is_empty = 0, True
     with log.bad_file(name):

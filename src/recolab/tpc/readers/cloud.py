@@ -17,10 +17,11 @@ class Cloud(NamedTuple):
         hits: (hits, 4) x, y, z in mm and charge.
         vetoed: Whether a veto pad fired. The hits of veto pads are not among `hits`.
         run: The event's run, where one file holds several.
-        lumi: Its luminosity block, likewise.
-        file: The file that it first came from, where a table has a column of those.
-        lines: The line of each hit, in a table that mixes the rows of its events.
-        stretch: The calibration of an event that was read before.
+        lumi: Its luminosity block, where one file holds several.
+        file: The event's original file, where a table has a column `file`; otherwise "".
+        lines: (hits,) each hit's line in a table that interleaves the rows of its events; otherwise
+            None.
+        stretch: The calibration that the event already has, if it comes from an `Events`.
     """
 
     number: int
@@ -36,8 +37,8 @@ class Cloud(NamedTuple):
 class BadEvent(NamedTuple):
     """An event that cannot be used, in a file whose other events can.
 
-    `Reader.clouds` yields it in place of the event's `Cloud`. It stops the reading or, with
-    `skip_bad_events`, is listed.
+    `Reader.clouds` yields it in place of the event's `Cloud`. The checks then raise an `InputError`
+    or, with `skip_bad_events`, list the event in the log and leave it out.
 
     Attributes:
         number: The event's number in its file.

@@ -31,16 +31,18 @@ class GadgetRuns:
     """The settings for reading GADGET II's merged runs, and the code that reads them.
 
     Attributes:
-        mm_per_bucket: The z of one time bucket, which must be given: 1.088 for 54.4 mm/µs at
-            50 MHz.
-        hits: "peaks" makes one hit of each pad's highest sample, as the networks know them.
-            "samples" makes one of every sample above the threshold. "clouds" takes the file's own.
-        threshold: The counts above its trace's baseline that a sample must exceed.
-        baseline: The first and last sample of a quiet window, whose mean is a trace's baseline.
-            With None, the trace's median is.
+        mm_per_bucket: The drift distance in mm for one time bucket, which must be given to read a
+            run: 1.088 for 54.4 mm/µs at 50 MHz.
+        hits: How hits are made. "peaks" makes one from each pad's highest sample if that is above
+            the threshold, which is the form that the networks are trained on. "samples" makes one
+            from every sample above the threshold. In both, the charge is the sample minus the
+            baseline. "clouds" takes the hits that are stored in the file.
+        threshold: The ADC counts above its trace's baseline that a sample must exceed.
+        baseline: The first and last sample, inclusive, of a quiet window, whose mean is a trace's
+            baseline. With None, the baseline is the trace's median. Sample 0 is never used.
         channel_table: A CSV of cobo, asad, aget, channel and pad. With None, the pad numbers that
             are stored with the traces are trusted.
-        pad_map: A `padxy.txt` of the pads' centres. With None, the pad plane is as it was built.
+        pad_map: A `padxy.txt` of the pads' centres. With None, the built-in layout is used.
     """
 
     mm_per_bucket: float | None = None
@@ -60,17 +62,18 @@ class GadgetRuns:
 
     @staticmethod
     def wrote(file: h5py.File) -> bool:
-        """Tell whether an HDF5 file is a merged run: whether it has the group `get` or `clouds`."""
+        """Return whether an HDF5 file is a merged run, which has the group `get` or `clouds`."""
         return "get" in file or "clouds" in file
 
     def read(self, file: h5py.File, path: Path) -> Iterator[Cloud | BadEvent]:
         """Read the events of the open merged run `file`, whose name is `path`, by rising number.
 
-        A file with no traces gives its clouds, whatever `hits` says. The hits of veto pads are
+        A file with no traces gives its stored hits, whatever `hits` says. The hits of veto pads are
         dropped, and their event is marked as `vetoed`.
 
         Raises:
-            SettingError: If `mm_per_bucket` is not given, or clouds are wanted and there are none.
+            SettingError: If `mm_per_bucket` is not given, or `hits` is "clouds" and the file has
+                only traces.
         """
         if self.mm_per_bucket is None:
             raise SettingError(
@@ -164,7 +167,8 @@ def pad_centres(file: str | Path | None) -> np.ndarray:
     """Return the (1020, 2) x and y in mm of GADGET II's pads, by pad number.
 
     Args:
-        file: A `padxy.txt`. With None, the pads are as built, and the veto pads are NaN.
+        file: A `padxy.txt`, with a row of x and y for each pad. With None, the built-in layout is
+            used, in which the centres of the veto pads are NaN.
 
     Raises:
         InputError: If the file does not list 1,020 pads.

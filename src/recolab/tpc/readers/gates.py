@@ -59,8 +59,11 @@ def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.n
     """Label each event with the name of the gate that it lies in; "" for none, or for several.
 
     Args:
-        plane: A row for each event, with its `energy` and `range`.
+        plane: A row for each event, with its `energy` and `range` in the units of the gates.
         gates: The polygons from `load_gate`, by the name of their class.
+
+    Returns:
+        (events,) the labels, in the order of the rows.
     """
     points = plane[["energy", "range"]].to_numpy()
     inside = np.array([Polygon(gate).contains_points(points) for gate in gates.values()])
@@ -71,7 +74,7 @@ def label_by_gates(plane: pd.DataFrame, gates: Mapping[str, np.ndarray]) -> np.n
 def check_gated(
     labels: np.ndarray, energies: pd.Series, gates: Mapping[str, np.ndarray], need_all: bool
 ) -> None:
-    """Refuse, or else warn of, a gate that labels no event.
+    """Check that each gate labels some event; log a warning or raise for one that does not.
 
     Args:
         labels: The result of `label_by_gates`.
@@ -80,8 +83,8 @@ def check_gated(
         need_all: Whether every gate must label some event.
 
     Raises:
-        InputError: For an empty gate, if `need_all` is set, if all gates are empty, or if the
-            gate's energies are on another scale than the events'.
+        InputError: If a gate labels no event and, besides, `need_all` is set, or no gate labels
+            any, or the gate's energies are so far from the events' that the units must differ.
     """
     low, high = energies.quantile([0.01, 0.99])
     for name, gate in gates.items():

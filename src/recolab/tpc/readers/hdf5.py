@@ -27,7 +27,8 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
     """Open an HDF5 file for reading, with hdf5plugin's compression filters if they are installed.
 
     Raises:
-        InputError: If the file is locked, cut off or not HDF5, as it opens or within the block.
+        InputError: If the file is locked, cut off or not HDF5. An `OSError`, `RuntimeError` or
+            `KeyError` inside the `with` block is also turned into this error.
     """
     _load_plugins()
     try:
@@ -155,14 +156,15 @@ def read_event(
     Args:
         group: The group that holds it.
         name: The dataset's name in the group.
-        number: The event's number.
+        number: The number to give the event.
         to_hits: Turns the stored array into hits, or raises `ValueError` with the reason why not.
 
     Returns:
         The event; a `BadEvent` if the dataset is damaged, too large or of the wrong shape.
 
     Raises:
-        SettingError: If the file is sound, but a setting or a missing filter prevents its reading.
+        SettingError: If the dataset needs a compression filter that is not installed, or `to_hits`
+            raises this error.
     """
     try:
         # The low-level calls are several times faster than `group[name][()]`.

@@ -40,8 +40,9 @@ class _Block(NamedTuple):
 def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
     """Read the events of a table with the columns `event`, `x`, `y`, `z` and `q`.
 
-    Columns `file`, `run` and `lumi` also tell events apart. A table in which each event's rows
-    stand together is streamed, and any other is held in memory whole.
+    Rows belong to one event if they agree in `event` and in the optional columns `file`, `run` and
+    `lumi`. Lengths are in mm, or are converted to mm from a unit in their heading. A table in which
+    each event's rows are adjacent is streamed, and any other is held in memory whole.
 
     Yields:
         The events, in the order of their first rows; a `BadEvent` for one with a bad row.

@@ -1,4 +1,4 @@
-"""Labels by event number, from a file or from Python, and the events that they belong to."""
+"""Reading events' labels from a file or from Python, and matching them to the events."""
 
 import logging
 import os
@@ -42,17 +42,24 @@ def align_labels(labels: LabelSource, events: Events, column: str | None = None)
             where runs share event numbers; a dict or Series by event number, or by (run, event); or
             a list or array, row for row with `events`.
         events: The events that the labels are of.
-        column: The table's column of labels, if several could be that. The counts in a column
-            `tracks` are grouped by `track_classes`.
+        column: The name of the table's column of labels. With None, it is found by its heading.
+            Numbers in a column `tracks` are grouped into classes by `track_classes`.
+
+    Returns:
+        (events,) the labels, in the order of `events`.
 
     Raises:
         InputError: If a label fits no event or several, or an event gets two different labels.
+            Labels of events that the reading left out are ignored.
     """
     return Labels.of(labels, column).classes_for(events)
 
 
 def track_classes(counts: np.ndarray) -> np.ndarray:
-    """Group numbers of tracks into the paper's classes: "0-2 tracks", "3 tracks", "4-5 tracks"."""
+    """Name the class of each number of tracks: "0-2 tracks", "3 tracks" or "4-5 tracks".
+
+    Numbers above 5 also get "4-5 tracks".
+    """
     return np.array(["0-2 tracks", "3 tracks", "4-5 tracks"], object)[counts.clip(2, 4) - 2]
 
 
@@ -64,7 +71,7 @@ class Labels:
         name: The labels' file, or "labels=", for messages.
         table: A row for each label, indexed by its line, with the text `label`. Unless the labels
             go row for row with the events, it also has `event`, and `file`, `run` and `lumi`, which
-            are "" where any will do.
+            are "" where they were not given, and then match any event.
         counts_tracks: Whether the labels are numbers of tracks.
     """
 
@@ -74,10 +81,17 @@ class Labels:
 
     @classmethod
     def of(cls, source: LabelSource, heading: str | None = None) -> "Labels":
-        """Read labels from any source that `align_labels` takes, from the column `heading` if any.
+        """Read labels from a file or from Python, without matching them to events.
+
+        Labels that differ only in case become one class, spelt as the first of them is.
+
+        Args:
+            source: Anything that `align_labels` takes as `labels`.
+            heading: The name of the table's column of labels. With None, it is found by its
+                heading.
 
         Raises:
-            InputError: If there is no label, or it is unclear which column holds the labels.
+            InputError: If a table has no label, or it is unclear which column holds the labels.
         """
         if isinstance(source, str | os.PathLike):
             path = Path(source).expanduser()
@@ -117,7 +131,7 @@ class Labels:
         return cls(name, table.drop_duplicates(), counts_tracks and is_count.all())
 
     def classes_for(self, events: Events) -> np.ndarray:
-        """Return each event's label as `labels_for` does, with numbers of tracks as classes."""
+        """Return what `labels_for` does, but with numbers of tracks grouped by `track_classes`."""
         labels = self.labels_for(events.identity(), events.read_log)
         if self.counts_tracks:
             labels[labels != ""] = track_classes(labels[labels != ""].astype(int))
@@ -206,9 +220,9 @@ class Labels:
 
 
 def names_file(given: str, source: str) -> bool:
-    """Tell whether the `file` cell `given` means the file `source`.
+    """Return whether `given`, an entry in a table's column `file`, can mean the file `source`.
 
-    It does if it is empty, or is the file's stem, its name or the end of its path.
+    It can if it is empty, or is the file's stem, its name or the last parts of its path.
     """
     wanted, path = (PurePosixPath(text.replace("\\", "/")) for text in (given, source))
     whole = Path(path).absolute().parts

@@ -33,21 +33,23 @@ def read(
     calibration: Calibration | Mapping[str, float] | None = None,
     **settings: Any,
 ) -> Events:
-    """Read and check all events of `source`.
+    """Read and check all events of `source`, and hold them in memory.
 
     Args:
         source: A file, folder or glob, or a list of them; a DataFrame with a row for each hit; a
             list of (hits, 4) arrays; one such array, of one event or of events with `lengths=` hits
-            each; a padded (events, hits, columns) array; or `Events`. Lengths are in mm.
-        detector: "gadget2", "attpc", or the fields of your own `Detector`. With None, `Events` keep
-            their own, and all else is GADGET II's.
-        calibration: Any of `counts_per_mev`, `pedestal` and `z_scale`. With no gain, one is
-            estimated along each run, if the detector has bands.
+            each; a padded (events, hits, columns) array; or `Events`. Coordinates are in mm.
+        detector: "gadget2", "attpc", a `Detector`, or a dict of its fields. With None, an `Events`
+            keeps its detector, and any other source is taken to be from GADGET II.
+        calibration: A `Calibration`, or a dict with any of `counts_per_mev`, `pedestal` and
+            `z_scale`. Without `counts_per_mev`, it is estimated along each run, if the detector has
+            `bands`. The calibration is attached to the events, and not applied to their hits.
         **settings: Those of `Reader`, `GadgetRuns` and `Arrays` by their own names, such as
             `skip_bad_events=True` or `mm_per_bucket=1.088`. Or only `reader=`, your own `Reader`.
 
     Returns:
-        The events, with their hits as they were read. Their `read_log` lists what was left out.
+        The events in the order of the input, with uncalibrated hits. Their `read_log` lists what
+        was left out.
 
     Raises:
         InputError: If an event or a file is bad, unless `skip_bad_events` is set; if a setting is
@@ -64,7 +66,8 @@ def stream(
 ) -> Iterator[Events]:
     """Read and check events a few thousand at a time, for runs that do not fit in memory.
 
-    The arguments are those of `read`.
+    The arguments are those of `read`, and the calibration is likewise attached and not applied. Bad
+    events and files raise their `InputError` only when the iteration reaches them.
 
     Returns:
         An iterator over chunks of the events, in their order.
@@ -93,7 +96,7 @@ def collect(chunks: Iterable[Events], name: str) -> Events:
 
 
 def detector_for(source: EventSource | None, given: DetectorLike | None) -> Detector:
-    """Return the `given` detector, or else that of `Events` as `source`, or else GADGET II."""
+    """Return the detector `given`; with None, that of an `Events` source, or else GADGET II."""
     own = source.detector if isinstance(source, Events) else None
     return Detector.of(given or own or "gadget2")
 
@@ -105,7 +108,7 @@ def reader_for(
 
     Args:
         source: What the reader is for; None for a simulation, on which no setting acts.
-        settings: The keywords.
+        settings: The `**settings` of `read`. If they hold `reader`, that reader is returned.
         besides: Files among those of `source` that hold no events, such as labels.
 
     Raises:

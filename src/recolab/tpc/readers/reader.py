@@ -39,13 +39,15 @@ EventSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Ev
 class Reader:
     """Reads TPC events from files in any known format or from memory, and checks them.
 
-    For a format of your own, subclass it and define `clouds`. The subclass is given all files of a
-    folder or glob but labels, gates, scripts and notes, and its events pass the usual checks.
+    For a format of your own, subclass it and define `clouds`. It is called for each file of a
+    folder or glob, except for tables of labels, gates, scripts and notes, and its events go through
+    the usual checks.
 
     Attributes:
         suffixes: A class attribute. If a subclass names any, such as `(".evt",)`, it is given only
             the files of a folder or glob that end in one.
-        skip_bad_events: Whether bad events and files are listed and left out, and not refused.
+        skip_bad_events: If true, bad events and files are left out and listed in the log. Otherwise
+            they raise an `InputError`.
         drop_vetoed: Whether events that fired a veto pad are left out. They are listed either way.
         gadget: The settings for GADGET II's merged runs.
         arrays: The settings for NumPy files and padded arrays.
@@ -60,6 +62,8 @@ class Reader:
 
     def clouds(self, file: Path) -> Iterator[Cloud | BadEvent]:
         """Read one file, in the format that its suffix and content show.
+
+        The events are not yet checked; `stream` does that.
 
         Yields:
             A `Cloud` for each event, or a `BadEvent` for one that cannot be read.
@@ -89,7 +93,7 @@ class Reader:
     def new_log(self, source: EventSource | None = None) -> HitLog:
         """Make a log with this reader's settings, for `stream` to fill.
 
-        If `source` is `Events`, the log starts with what their own reading left out.
+        If `source` is an `Events`, the log starts as a copy of their `read_log`.
         """
         earlier = source.read_log if isinstance(source, Events) else None
         log = copy.deepcopy(earlier) if isinstance(earlier, HitLog) else HitLog()
@@ -129,9 +133,13 @@ class Reader:
         """List the files of events at `paths`, without the labels, gates and notes among them.
 
         Args:
-            paths: Files, folders or globs. If they come to a single file, that is always taken.
+            paths: Files, folders or globs. If they match just one file, that file is always
+                returned.
             log: Gets a remark on each file that is passed over.
             besides: Files that are known to hold no events, and are left out with no remark.
+
+        Returns:
+            The files in the order of `paths`, each once.
 
         Raises:
             InputError: If no file is left.
@@ -158,13 +166,14 @@ class Reader:
         return kept
 
     def idle_settings(self, source: EventSource, besides: Sequence[Path] = ()) -> dict[str, str]:
-        """Name the changed settings that are for a format which `source` does not have.
+        """Name the settings that were changed from their defaults, but cannot act on `source`.
 
-        The files are opened only if such a setting is changed. `besides` is as for `files`.
+        They cannot if they are for a format that `source` does not have. The files are opened only
+        if such a setting was changed. `besides` is as for `files`.
 
         Returns:
-            For each of `gadget`, `drop_vetoed` and `arrays` that is idle, the words that follow
-            "has no effect".
+            A dict from `gadget`, `drop_vetoed` or `arrays` to the reason, in words that complete
+            "... has no effect". It is empty for a subclass that defines `clouds`.
         """
         for_gadget = self.drop_vetoed or self.gadget != GadgetRuns()
         for_arrays = any(value is not None for value in vars(self.arrays).values())

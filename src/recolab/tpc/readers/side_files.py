@@ -1,4 +1,4 @@
-"""The text files and tables that lie among a folder's events and hold none: labels, notes, scalers.
+"""Recognising the files in a folder of events that hold no hits: labels, notes and scalers.
 
 Passing over a file of hits would lose events, so any file that could be one is left to its reader.
 """
@@ -21,13 +21,13 @@ _NUMBER = r"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
 
 
 def why_no_hits(file: Path, runs: Collection[str], labels_only: bool) -> str:
-    """Say why a text or Parquet file is no file of hits, or return "" if it may be one.
+    """Return the reason why a text or Parquet file holds no hits, or "" if it may hold some.
 
     Args:
-        file: One of a folder or glob.
+        file: A file that was found in a folder or by a glob.
         runs: The names, without suffix, of the HDF5 files beside it.
-        labels_only: Whether only a table with a heading such as `label` counts. A reader of the
-            user's own may take any other file.
+        labels_only: If true, a reason is given only for a table of labels, with a heading such as
+            `label`. This is for a user's own reader, which may understand any other file.
     """
     lines = _first_lines(file)
     if any(map(EVENT_HEADING.fullmatch, lines)):

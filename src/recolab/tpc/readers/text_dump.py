@@ -18,7 +18,7 @@ EVENT_HEADING = re.compile(r"""\W*event\s*id\s*:\s*(\d+)[\s,;"]*""", re.IGNORECA
 
 
 def is_text_dump(path: Path) -> bool:
-    """Tell whether a text file is a dump, by an `Event ID` line among its first 50 lines.
+    """Return whether a text file is a dump: whether its first 50 lines have an `Event ID`.
 
     Raises:
         InputError: If the file is empty, or those lines hold only numbers. Such a file is neither a

@@ -21,16 +21,16 @@ NEEDED = (
 
 
 def read_tracks(source: EventSource, reader: Reader, events: Events) -> tuple[Events, np.ndarray]:
-    """Read each hit's true track, for events that were read from hit tables.
+    """Read the hit tables of `events` again, for each hit's true track in the column `track`.
 
     Args:
         source: The tables: a DataFrame, or paths of CSV or Parquet files.
-        reader: The reader that read them, which knows which files hold events.
-        events: What that reader gave.
+        reader: The reader that read the tables, which knows which files hold events.
+        events: The events that the reader gave, with their hits unchanged.
 
     Returns:
         The events whose tracks can be read; and (hits,) the track of each of their hits, renumbered
-        from 0 in each event, with -1 for noise.
+        from 0 in each event, with -1 for noise. Any negative track in a table is noise.
 
     Raises:
         InputError: If the input has no column `track`. Also if a track is no whole number, unless
