@@ -1,7 +1,8 @@
 """Hits that no particle made.
 
-Each function returns an array of shape (hits, 3): the pad's number, z in mm as read, and the
-amplitude in counts with the pedestal. Each takes the event's random numbers as `rng`.
+Each function returns an array of shape (hits, 3): the pad's number, z in mm as the electronics
+report it, and the amplitude in counts including the pedestal. Amplitudes are not yet clipped at
+saturation, and dead pads can fire. `rng` is the event's random generator.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ def hot_hits(
     saturation: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Make `count` hits near `saturation`, on random pads.
+    """Make `count` hits of 0.8 to 1.1 times `saturation`, on random pads.
 
     About half fire with the trigger, near `trigger_z`, and the others anywhere in `z_range`.
     """
@@ -34,10 +35,10 @@ def hot_hits(
 def band(
     pads: PadPlane, count: int, times: np.ndarray, least: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Make `count` faint hits, on pads that crowd towards the axis.
+    """Make `count` faint hits on random pads, mostly near the axis.
 
-    Each lies near one of the z values in `times`. Its amplitude is a little above `least`, which is
-    the threshold plus the pedestal.
+    Each lies near one of `times`, which are z values in mm. Its amplitude is a little above
+    `least`, which is the threshold plus the pedestal.
     """
     width = pads.radius * rng.uniform(0.15, 0.8)
     chances = np.exp(-0.5 * (pads.radii / width) ** 2)
@@ -63,7 +64,8 @@ def spark(
 def ghosts(pads: PadPlane, hits: np.ndarray, least: float, rng: np.random.Generator) -> np.ndarray:
     """Make clumps, streaks and ragged copies beside the strongest hits, on pads that did not fire.
 
-    In real AT-TPC events such hits come with a heavy ion's track, and mostly lie further out.
+    In real AT-TPC events such hits come with a heavy ion's track, and mostly lie further from the
+    axis. At most one hit is made on each pad.
 
     Args:
         pads: The pad plane.

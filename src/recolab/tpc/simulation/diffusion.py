@@ -27,18 +27,22 @@ def collect_peaks(
         steps: (steps, 5) x, y, z, energy in MeV and the track's number, by rising z.
         widths: (steps,) the standard deviation of the scatter in x and in y.
         track_count: The number of tracks.
-        packets: The number of parts of a step's energy, each of which lands by itself.
-        halo_share: The probability that a packet is of the halo.
+        packets: The number of equal packets into which a step's energy is split. Each diffuses
+            independently in x and y, and keeps its z. One that misses the pad plane is lost.
+        halo_share: The probability that a packet belongs to the halo: charge that lands far from
+            its track.
         halo_width: The standard deviation of the scatter of such a packet.
-        peak_gap: A packet that is further in z than this from its pad's last starts a new peak.
+        peak_gap: A packet starts a new peak if it is further in z than this from the previous
+            packet on its pad.
         raster: The `PadPlane.raster`.
         raster_step: The side of a cell of that raster.
         pad_count: The number of pads.
         rng: The event's random numbers.
 
     Returns:
-        Each peak's pad, the mean of its z and the standard deviation of its z, all (peaks,); and
-        its energy from each track and, last, from the halo: (peaks, track_count + 1).
+        Four arrays. Three are (peaks,): each peak's pad, and the energy-weighted mean and standard
+        deviation of its z. The fourth is (peaks, track_count + 1): the peak's energy in MeV from
+        each track and, in the last column, from the halo.
     """
     most = len(steps) * packets
     pads = np.empty(most, np.int64)

@@ -40,7 +40,8 @@ class Stopping:
         energies: The kinetic energies in MeV, ascending from zero.
         ranges: The mean range at each, in mm.
         straggling: The standard deviation of that range, in mm.
-        scattering: The variance that the projected angle gains in a mm, in rad².
+        scattering: The variance of the projected angle that multiple scattering adds, in rad² per
+            mm of path.
     """
 
     energies: np.ndarray
@@ -49,11 +50,14 @@ class Stopping:
     scattering: np.ndarray
 
     def range(self, energy: float) -> float:
-        """Return the mean range in mm of the nucleus with this kinetic `energy` in MeV."""
+        """Return the mean range in mm of the nucleus with this kinetic `energy` in MeV.
+
+        An energy beyond the table, which ends near 100 MeV/u, gets the table's last range.
+        """
         return float(np.interp(energy, self.energies, self.ranges))
 
     def energy(self, residual_range: np.ndarray | float) -> np.ndarray:
-        """Return the kinetic energy in MeV with which the nucleus goes `residual_range` mm more."""
+        """Return the kinetic energy in MeV at which the mean range is `residual_range` mm."""
         return np.asarray(np.interp(residual_range, self.ranges, self.energies))
 
 
@@ -62,7 +66,8 @@ class Gas:
     """The gas that fills a chamber.
 
     Attributes:
-        atoms: For each element, its atomic number and its relative count of atoms.
+        atoms: A pair for each element: its atomic number and its relative count of atoms, such as
+            `[[6, 1], [1, 4]]` for methane.
         density: The density in mg/cm³.
     """
 

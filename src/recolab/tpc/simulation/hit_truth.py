@@ -1,4 +1,8 @@
-"""What is true of each simulated hit, in the frame in which it was read."""
+"""The truth of each simulated hit.
+
+Positions are "as read": in the frame of the hits, whose z the readout has scaled, shifted and
+perhaps flipped (`Reading.z_map`).
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,11 +25,14 @@ def hit_truth(tracks: Sequence[Track], reading: Reading) -> np.ndarray:
 
     Args:
         tracks: The event's tracks, without the beam, whose hits therefore count as noise.
-        reading: What the readout made of `tracks` and, after them, of the beam.
+        reading: The result of `Readout.read` for `tracks`, followed by the beam's track if there is
+            one.
 
     Returns:
-        A float32 array of shape (hits, HIT_TRUTH). For noise, and for a track of only one step,
-        all but the first column are NaN.
+        A float32 array of shape (hits, 7), row for row with `reading.hits`. Its columns are
+        `HIT_TRUTH`: the hit's index in `tracks`, or -1 for noise; the vector in mm from the hit to
+        the nearest point of that track; and the unit direction of flight there. For noise, and for
+        a track of only one step, the vectors are NaN.
     """
     truth = np.full((len(reading.hits), len(HIT_TRUTH)), np.nan, np.float32)
     truth[:, 0] = np.where(reading.owners < len(tracks), reading.owners, -1)
@@ -51,10 +58,13 @@ def vertex_of(tracks: Sequence[Track], reading: Reading) -> dict[str, float]:
 
 
 def beam_track(tracks: Sequence[Track], chamber: Chamber, rng: np.random.Generator) -> list[Track]:
-    """Trace a 160 MeV ¹⁶O beam nucleus up to the start of `tracks`, or through the whole chamber.
+    """Trace a 160 MeV ¹⁶O beam nucleus from z = 0 to the start of the first of `tracks`.
+
+    With no tracks, it crosses the whole chamber.
 
     Returns:
-        A list of that one track. Its deposits are scaled by 0.03 to 1, as pads of low gain see it.
+        A list of that one track. Its deposits are scaled by a random factor of 0.03 to 1, to
+        imitate the low gain of the pads under the beam.
     """
     starts = [track.positions[0] for track in tracks if len(track.positions)]
     x, y, depth = starts[0] if starts else (*rng.normal(0, 5, 2), chamber.length)

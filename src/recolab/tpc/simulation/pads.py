@@ -40,14 +40,14 @@ class PadPlane:
 
     @property
     def raster(self) -> np.ndarray:
-        """The pad under each cell of a fine square grid about the axis; -1 off the plane.
+        """A table of the pad's number for each cell of a fine square grid; -1 off the plane.
 
-        The first index runs along x, and the second along y.
+        The grid is centred on the axis. The first index runs along x, and the second along y.
         """
         return _raster(self)
 
     def pad_at(self, places: np.ndarray) -> np.ndarray:
-        """Return the number of the pad at each place x + iy, in mm; -1 off the plane."""
+        """Return the pad's number at each complex position x + iy, in mm; -1 off the plane."""
         cells = np.floor(np.array([places.real, places.imag]) / self.raster_step).astype(int)
         i, j = (cells + len(self.raster) // 2).clip(0, len(self.raster) - 1)
         return self.raster[i, j]
@@ -65,7 +65,7 @@ def _raster(plane: PadPlane) -> np.ndarray:
 
 @dataclass(frozen=True)
 class SquarePads(PadPlane):
-    """A square grid of pads, as in GADGET II. The axis passes through a corner of four."""
+    """A square grid of pads, as in GADGET II. The z axis passes through the corner of four pads."""
 
     @cached_property
     def centres(self) -> np.ndarray:

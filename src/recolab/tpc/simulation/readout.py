@@ -16,15 +16,17 @@ from recolab.tpc.simulation.transport import Track
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """One event as the electronics give it, with what only a simulation knows of it.
+    """One event's hits, with the truth that the readout knows about them.
 
     Attributes:
         hits: (hits, 4) x, y, z in mm and amplitude in counts, in the order of their pads.
-        pads_fired: (tracks,) the number of hits in which each track has the most charge.
+        pads_fired: (tracks,) for each track, the number of hits to which it gave the most charge. A
+            pad with two hits counts twice, and hits that a spark then replaced may be counted.
         calibration: The `counts_per_mev`, `pedestal` and `z_scale` that the event drew.
         sparked: Whether a discharge flooded a patch of pads.
-        owners: (hits,) the track that gave each hit the most charge; -1 for halo and noise.
-        z_map: A slope and an intercept, which turn true z into z as read.
+        owners: (hits,) the index of the track that gave each hit the most charge; -1 for halo and
+            noise.
+        z_map: The slope and the intercept in mm of the line that maps true z to the z of `hits`.
     """
 
     hits: np.ndarray
@@ -46,37 +48,43 @@ class _Signals(NamedTuple):
 
 @dataclass(frozen=True)
 class Readout:
-    """A pad plane with its electronics, which turns tracks into hits and adds a real run's flaws.
+    """A pad plane with its electronics, which turn tracks into hits and add noise and faults.
 
     Lengths are in mm, and amplitudes in ADC counts. A `Span` is one value, or `[low, high]`, from
-    which each event draws its own, as if each came from another run.
+    which each event draws a value uniformly, as if each came from another run. "As read" means in
+    the frame of the resulting hits, after `z_scale` and `z_offset`.
 
     Attributes:
         pads: The pad plane.
         packets: The number of parts into which each step's charge is split to diffuse.
-        spread: The standard deviation across z of the charge at no drift.
-        diffusion: What is added to that in quadrature, for each square root of a mm of drift.
+        spread: The standard deviation in x and in y of charge that has not drifted.
+        diffusion: The transverse diffusion, in mm per √mm of drift. It adds to `spread` in
+            quadrature.
         peak_gap: Charge on one pad that is further apart in z than this makes two hits.
-        gain: Counts for each MeV.
+        gain: The counts for each MeV that is left in the gas.
         gain_scatter: The relative scatter of the gain, from hit to hit.
         threshold: The amplitude above the pedestal that a hit needs.
         pedestal: The counts that are added to each hit.
         pedestal_scatter: The standard deviation of the pedestal, from hit to hit.
-        saturation: The highest amplitude.
+        saturation: The highest amplitude, pedestal included. Higher ones are clipped to it.
         z_scale: z as read, over true z.
-        z_noise: The error in z of a hit at threshold. It falls with the root of the amplitude.
+        z_noise: The standard deviation of the error in z of a hit at threshold. It falls as one
+            over the square root of the amplitude.
         noisy_share: The share of events that have noise hits.
         noise_hits: The number of noise hits in such an event.
         noise_amplitude: Their mean amplitude above the threshold.
         noise_z: The lowest and highest z, as read, of noise.
-        resolution: The relative scatter of an event's whole charge, at 1 MeV.
-        z_offset: What is added to z as read.
-        triggered: Whether the trigger centres each event's charge in z, at `z_offset`.
-        flipped_share: The share of events in which z runs against the beam, unless `triggered`.
-        blind_radius: The radius of the beam's pads, which are not read.
+        resolution: The relative scatter of an event's whole charge, at 1 MeV. It falls as one over
+            the square root of the energy.
+        z_offset: The shift that is added to z, after `z_scale`.
+        triggered: Whether each event is shifted so that its charge-weighted mean z is `z_offset`,
+            as when the event itself triggers the readout.
+        flipped_share: The share of events whose z is reversed, to be measured from the pad plane.
+            With `triggered`, tracks are never reversed.
+        blind_radius: Pads nearer to the axis than this, which lie under the beam, see no tracks.
         dead_share: The share of the pads that are dead.
         halo_share: The share of the charge that lands far from its track.
-        halo_width: The standard deviation across z of that charge.
+        halo_width: The standard deviation in x and in y of that charge.
         hot_share: The share of events that have stray hits near saturation.
         hot_hits: The number of those hits in such an event.
         spark_share: The share of events in which a discharge floods a patch of pads.
@@ -172,14 +180,15 @@ class Readout:
         amplitudes = hits[:, AMPLITUDE].clip(1, saturation)
         points = np.column_stack([self.pads.centres[pads], hits[:, Z], amplitudes])
         calibration = {"counts_per_mev": gain, "pedestal": pedestal, "z_scale": z_scale}
-        # In pad order, as electronics give them: nothing tells a track's hits from noise.
+        # In pad order, as electronics give them: the order must not reveal which hits are noise.
         order = np.argsort(pads, kind="stable")
         return Reading(points[order], pads_fired, calibration, sparked, owners[order], z_map)
 
     def with_false_trigger(self, rng: np.random.Generator) -> "Readout":
-        """Return a readout for an event that no track triggered.
+        """Return a copy of this readout for one event that has no track, and so must have noise.
 
-        It is sure to give a spark (40% of the time), or else 1 to 60 noise hits, faint or strong.
+        With a probability of 40% the copy always gives a spark. Otherwise it always gives 1 to 60
+        noise hits, whose mean amplitude is drawn here.
         """
         if rng.random() < 0.4:
             return replace(self, spark_share=1)

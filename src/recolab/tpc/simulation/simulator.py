@@ -25,10 +25,10 @@ from recolab.tpc.simulation.transport import Chamber, Track
 
 log = logging.getLogger(__name__)
 
-VISIBLE_PADS = 8  # that a particle must fire to count as a track
+VISIBLE_PADS = 8  # the fewest hits that a particle needs to count as a track
 JUNK = NOISE, PILE_UP, SPARK = "noise", "pile-up", "spark"  # processes that are of no class
 BLOCK = 250  # events that a worker makes at a time
-BLOCKS_PER_WORKER = 8  # fewer do not repay its start
+BLOCKS_PER_WORKER = 8  # with fewer, starting a worker costs more time than it saves
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +36,16 @@ class Sample:
     """Simulated events with their truth.
 
     Attributes:
-        events: The events' hits, as a reader would give them.
-        truth: A row for each event. It has the event's `process`; its number of visible `tracks`,
-            which have at least 8 hits; its numbers of `particles`, `protons` and `alphas`, seen or
-            not; their summed `energy` (MeV) and `length` (mm) in the gas; the second largest of
-            each, as `second_energy` and `second_length`; and the `counts_per_mev`, `pedestal` and
-            `z_scale` that it drew. With `per_hit`, it also has `vertex_x`, `vertex_y` and
-            `vertex_z`, in mm as read.
-        hits: (hits, HIT_TRUTH) each hit's track and path, row for row with `events.points`. It has
-            no rows unless the simulator has `per_hit`.
+        events: The events' hits, uncalibrated and with no detector attached. Some events may have
+            no hits.
+        truth: A row for each event. It has the event's `process`, which is the source's name for it
+            or one of `JUNK`; its number of visible `tracks`, which have at least 8 hits; its
+            numbers of `particles`, `protons` and `alphas`, seen or not; their summed `energy` (MeV)
+            and `length` (mm) in the gas; the second largest of each, as `second_energy` and
+            `second_length`; and the `counts_per_mev`, `pedestal` and `z_scale` that it drew. With
+            `per_hit`, it also has `vertex_x`, `vertex_y` and `vertex_z`, in mm as read.
+        hits: (hits, 7) each hit's truth as `hit_truth` gives it, row for row with `events.points`.
+            It has no rows unless the simulator has `per_hit`.
     """
 
     events: Events
@@ -69,7 +70,8 @@ class Simulator:
         seed: Fixes the events. Event i depends on the seed and on i, and not on the other events.
         pileup_share: The share of events that also hold the tracks of a second one.
         false_share: The share of events with no track, which noise or a spark has triggered.
-        beam_share: The share of events in which the beam shows on its way to the vertex.
+        beam_share: The share of events in which the beam leaves charge on its way to the vertex.
+            Its hits count as noise.
         per_hit: Whether each hit's truth and each event's vertex are kept. It changes no event.
     """
 
@@ -84,7 +86,7 @@ class Simulator:
     per_hit: bool = False
 
     def run(self) -> Sample:
-        """Simulate the sample afresh, on several cores if it is large."""
+        """Simulate the sample, on several cores if it is large. The cache is not used."""
         indices = range(self.events)
         blocks = [indices[first : first + BLOCK] for first in indices[::BLOCK]]
         workers = max(min(usable_cores(), len(blocks) // BLOCKS_PER_WORKER), 1)
@@ -103,10 +105,11 @@ class Simulator:
 
         Args:
             changes: New values, by the setting's name. Under `readout` is a dict of changes to the
-                readout. Under `further_branches` are branches to add to a source of `Decays`.
+                readout. Under `further_branches` are branches to add to a source of `Decays`; any
+                other source ignores them.
 
         Raises:
-            InputError: If a name is of no setting.
+            InputError: If a name is not that of a setting.
         """
         settings = dict(changes)
         further = settings.pop("further_branches", None)
@@ -167,7 +170,7 @@ class Simulator:
 
 
 def _describe(tracks: Sequence[Track], pads_fired: np.ndarray) -> dict[str, float]:
-    """Return the columns of `Sample.truth` that tell of the event's particles."""
+    """Return the columns of `Sample.truth` that describe the event's particles."""
     charges = [track.nucleus.charge for track in tracks]
     energies = sorted([0.0, 0.0, *(float(track.deposits.sum()) for track in tracks)])
     lengths = sorted([0.0, 0.0, *(track.length for track in tracks)])

@@ -22,7 +22,8 @@ class Source(Protocol):
 class Decays:
     """Decays at rest: isotropic tracks from one point, all of which stop inside the chamber.
 
-    GADGET II's veto pads reject all other events.
+    A decay with a track that leaves the chamber is drawn again, as GADGET II's veto pads would
+    reject it. The particles' directions are independent, so momentum is not conserved.
 
     Attributes:
         branches: The ways to decay. Each has a `label`, a relative `share`, and `particles`: pairs
@@ -56,7 +57,7 @@ class Decays:
 BREAKUPS = {
     "16O*": (("alpha", "12C"), 7.162),
     "16O*p": (("proton", "15N"), 12.127),
-    "16O**": (("alpha", "12C*"), 14.437),  # of all four alphas
+    "16O**": (("alpha", "12C*"), 14.437),  # the energy for the whole chain, to four alphas
     "12C*": (("alpha", "8Be"), 0.0),
     "8Be": (("alpha", "alpha"), 0.0),
 }
@@ -82,13 +83,14 @@ class Reactions:
     """Reactions of a ¹⁶O beam with the helium of the gas, at a random depth in the chamber.
 
     Attributes:
-        shares: The relative share of each channel. In `beam` nothing reacts, and `elastic` is
-            scattering. In `alpha_carbon`, `proton` and `four_alpha` the ¹⁶O is excited and breaks
-            up, into alpha + ¹²C, proton + ¹⁵N, or four alphas. `any` stands for other experiments:
-            one to five nuclei with no kinematics to obey, of which the slow ones spiral.
-        beam_energy: The beam's energy as it enters, in MeV.
+        shares: The relative share of each channel. In `beam` nothing reacts and there is no track,
+            and `elastic` is elastic scattering. In `alpha_carbon`, `proton` and `four_alpha` the
+            ¹⁶O is excited and breaks up, into alpha + ¹²C, proton + ¹⁵N, or four alphas. `any`
+            stands for other experiments: one to five protons, alphas or ¹²C with independent random
+            energies and directions.
+        beam_energy: The beam nucleus's kinetic energy as it enters the chamber, in MeV.
         beam_width: The standard deviation of a vertex's x and y, in mm.
-        angle: The angle of scattering in the centre of mass, in degrees.
+        angle: The polar angle of the scattered ¹⁶O in the centre-of-mass frame, in degrees.
     """
 
     shares: Mapping[str, float]

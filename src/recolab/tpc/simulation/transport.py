@@ -12,7 +12,7 @@ LONGEST_PATH = 4000.0  # mm; few spirals stay inside for longer
 
 @dataclass(frozen=True, eq=False)
 class Particle:
-    """A nucleus as it sets out. Every one here is slow enough for Newton's mechanics.
+    """A nucleus at the start of its path. Its kinematics are non-relativistic.
 
     Attributes:
         nucleus: Its kind.
@@ -58,7 +58,7 @@ class Chamber:
         radius: Its radius in mm.
         length: Its length in mm.
         field: The magnetic field along z, in T.
-        step: About the length of the steps in which a path is traced, in mm.
+        step: The approximate length of the steps in which a path is traced, in mm.
     """
 
     gas: Gas
