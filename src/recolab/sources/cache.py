@@ -14,11 +14,13 @@ from recolab.locks import take_lock
 def cached_folder(name: str, recipe: Mapping[str, Any], fill: Callable[[Path], None]) -> Path:
     """Return the cache's folder for a recipe, and have `fill` write it first if it is not there.
 
-    Parallel jobs wait for the first to finish, and an interrupted `fill` leaves no entry.
+    The cache is in `$RECOLAB_CACHE`, or else in the user's cache folder. Parallel jobs wait for the
+    first to finish, and an interrupted `fill` leaves no entry.
 
     Args:
         name: The start of the folder's name, such as the field.
-        recipe: Everything that shapes the content, as plain data. Another recipe is another folder.
+        recipe: Everything that determines the content, as data that JSON can hold. Its hash ends
+            the folder's name, and it is saved there as `recipe.json`.
         fill: Writes the content into the empty folder that it is given.
     """
     description = json.dumps(recipe, sort_keys=True, indent=1)

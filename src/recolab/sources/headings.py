@@ -12,20 +12,21 @@ IN_MM = {"mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "µm": 1e-3, "μm": 1e-3}
 
 
 class MissingColumnError(InputError):
-    """No row of the file names all the required columns."""
+    """A table lacks a required column, or has no header row."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column that is wanted from a table. Case, spaces and underscores in headings do not count.
+    """A column to read from a table. Headings match whatever their case, spaces and underscores.
 
     Attributes:
-        name: Its usual heading, and its name in what is read.
+        name: The column's usual heading, and its name in the resulting DataFrame.
         numeric: Whether its cells are read as numbers, and not as text.
         required: Whether a table without it is refused.
         aliases: Other headings that it may have.
-        units: The factor on its values for each unit that a heading may name, as in `x (cm)`. If
-            it has any, a heading with another unit is refused.
+        units: For each unit that a heading may name, as in `x (cm)`, the factor by which the values
+            are then multiplied. Units are in lower case. If any are given, a heading with another
+            unit is refused. With no unit in the heading, values stay as they are.
         is_id: Whether it holds whole numbers that must keep every digit, even above 2^53.
     """
 
@@ -42,7 +43,8 @@ class Found(NamedTuple):
 
     Attributes:
         name: The `Column.name`.
-        factor: The factor on its values for the heading's unit; None if that unit is unknown.
+        factor: The factor that converts its values from the heading's unit: 1 if the heading names
+            no unit, and None if it names an unknown one.
     """
 
     name: str
@@ -50,13 +52,14 @@ class Found(NamedTuple):
 
 
 def locate(headings: Sequence[str], columns: Sequence[Column], path: object) -> dict[int, Found]:
-    """Find those of the wanted `columns` that are among the `headings`.
+    """Find the wanted `columns` among the `headings`, and pass over any that are missing.
 
     Returns:
-        The matches, by their position in `headings`.
+        A dict from a position in `headings` to its match, in the order of `columns`.
 
     Raises:
-        InputError: If two headings give the same name. The message names the table as `path`.
+        InputError: If two headings match one name of a column. `path` names the table in the
+            message.
     """
     found = {}
     for column in columns:

@@ -1,4 +1,4 @@
-"""What tells one event from another in a table: its number, and its run or file if given."""
+"""The columns that identify an event in a table: `event`, and any `file`, `run` and `lumi`."""
 
 from collections.abc import Iterable
 
@@ -16,10 +16,11 @@ IDENTITY = (FILE, RUN, BLOCK, EVENT)
 
 
 def identity_headings(headings: Iterable[str]) -> dict[str, str]:
-    """Find which of a table's `headings` name its events, however they are spelt.
+    """Find which of a table's `headings` identify its events, however they are spelt.
 
     Returns:
-        The table's own heading for each of `file`, `run`, `lumi` and `event` that it has.
+        A dict from `file`, `run`, `lumi` and `event` to the heading as the table spells it. Columns
+        that the table lacks are left out.
     """
     spelt = {plain_heading(heading): heading for heading in headings}
     found = {}
@@ -35,8 +36,8 @@ def group_rows(keys: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """Group a table's rows into events, by the values of all columns of `keys`.
 
     Returns:
-        Each row's event, counted from 0 in the order in which events first appear; and a table with
-        each event's keys.
+        (rows,) each row's event, counted from 0 in the order in which events first appear; and a
+        table with a row of keys for each event, in that order.
     """
     events = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     _, first_rows = np.unique(events, return_index=True)

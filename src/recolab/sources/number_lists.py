@@ -24,14 +24,16 @@ _ANY_UNIT = (
 
 
 def read_number_list(path: Path, columns: Sequence[Column]) -> pd.DataFrame:
-    """Read a text table that needs no header if it has just `columns`, in their order.
+    """Read a short text table of numbers, with or without a header.
 
     Args:
         path: The file. Titles may stand above its rows, and `#` starts a comment.
-        columns: In their usual order. A header may give them another order, and units.
+        columns: The wanted columns, in the order that a file with no header must have. A header may
+            give another order, units and further columns.
 
     Returns:
-        The columns in their own units, indexed by line number. No cell is missing.
+        A table of `columns`, converted from any units in the header and indexed by line number. No
+        cell is missing. It is empty if the file has no row of numbers.
 
     Raises:
         InputError: If a row is not a number for each column, or if a line above the rows seems to
@@ -54,9 +56,10 @@ def read_number_list(path: Path, columns: Sequence[Column]) -> pd.DataFrame:
 
 
 def plain_headings(headings: Sequence[str], columns: Sequence[Column]) -> list[str]:
-    """Rewrite headings in people's own words, so "Energy deposit, keV" becomes "energy (kev)".
+    """Rewrite free-form headings in a standard form: "Energy deposit, keV" becomes "energy (kev)".
 
-    A heading names a column by a word, or else by a unit that only this column has.
+    A heading matches a column if it contains the column's name or an alias, or else a unit that
+    only this column has.
 
     Returns:
         For each heading, its column's name with any unit, in the form that `headings.locate` reads;
@@ -71,7 +74,7 @@ def plain_headings(headings: Sequence[str], columns: Sequence[Column]) -> list[s
 
 
 def _is_row(line: str, width: int) -> bool:
-    """Tell whether a line is a row, even a damaged one, and no title or comment."""
+    """Return whether a line is a row, even a damaged one, and not a title or a comment."""
     cells = re.findall(r'[^\s,;|"]+', COMMENT.sub("", line))
     is_number = [bool(re.fullmatch(_NUMBER, cell)) for cell in cells]
     has_digits = [

@@ -1,4 +1,4 @@
-"""From what the user gave as a path to the files that it means."""
+"""Finding the files that a user's path, folder or glob refers to."""
 
 import glob
 import re
@@ -12,10 +12,11 @@ from recolab.sources.reading import ReadLog
 def find_files(
     path: str | Path, suffixes: Collection[str], read_log: ReadLog | None = None
 ) -> list[Path]:
-    """List the files that a path means, with `run_2` before `run_10`.
+    """List the files at a path in natural order, with `run_2` before `run_10`.
 
     Args:
-        path: A folder, a glob, or one file, which is taken whatever its suffix.
+        path: A folder, a glob, or one file, which is taken whatever its suffix. Subfolders are
+            searched only by a glob that says so, as with `**`.
         suffixes: The endings, in lower case, of the files to take from a folder or glob.
         read_log: Gets a remark on each entry that is passed over, such as a hidden file.
 

@@ -1,4 +1,4 @@
-"""What reading leaves out, and the one rule for going on past bad input."""
+"""The log of bad input, which decides whether a bad event or file is skipped or refused."""
 
 import logging
 from collections.abc import Iterator
@@ -33,7 +33,10 @@ class Skipped(NamedTuple):
     event: int | None = None
 
     def describe(self, problem: str) -> str:
-        """Make a sentence of an event's `problem`. That of a file is a sentence already."""
+        """Return the sentence that reports `problem`, such as "a.csv, event 7 has no hits.".
+
+        For a whole file, `problem` must be a sentence already, and is returned unchanged.
+        """
         if self.event is None:
             return problem
         return f"{event_name(self.file, self.event, self.run, self.lumi)} {problem}."
@@ -41,7 +44,7 @@ class Skipped(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that the report tells the user about the input.
+    """One fact about the input for a run's report, such as the number of skipped events.
 
     Attributes:
         name: The name of its metric, `data/<name>`, and of its table, `tables/<name>.csv`.
@@ -58,12 +61,13 @@ class Finding:
 
 @dataclass
 class ReadLog:
-    """The account of bad input: a reader reports each bad event or file, to be listed or refused.
+    """A log to which readers report bad events and files, and remarks on files.
 
-    Input may be read several times, and is listed once.
+    A fault is listed only once, even if the input is read several times.
 
     Attributes:
-        skip_bad_events: Whether bad input is listed. Otherwise, to report any raises `InputError`.
+        skip_bad_events: If true, bad input is listed in `skipped`, and reading goes on without it.
+            Otherwise reporting it raises an `InputError`.
         skipped: The problem of each event or file that was left out.
         remarks: Pairs of a file and a remark on it, as the keys of a dict, which keeps their order.
     """
@@ -86,8 +90,8 @@ class ReadLog:
     def bad_file(self, file: str | Path) -> Iterator[None]:
         """Report an `InputError` from within this `with` block as a fault of `file`.
 
-        With `skip_bad_events`, the file is listed and the program goes on after the block. A
-        `SettingError` is never skipped.
+        With `skip_bad_events`, the file is listed and the program goes on after the block. Without
+        it, an `InputError` is raised. A `SettingError` is never skipped.
         """
         try:
             yield
@@ -110,7 +114,7 @@ class ReadLog:
             self.remark(file, "has no line end after its last line, which may be cut short")
 
     def left_out(self) -> list[Skipped]:
-        """List the events and files that are in the input, and not in what was read."""
+        """List the events and files that were left out, in the order in which they came."""
         return list(self.skipped)
 
     def skipped_table(self) -> pd.DataFrame:
@@ -123,7 +127,11 @@ class ReadLog:
         return skipped.drop(columns=[tag for tag in ("run", "lumi") if not skipped[tag].any()])
 
     def findings(self) -> list[Finding]:
-        """Sum up the skipped input and the remarks, for a report."""
+        """Return two findings for a report: `skipped_events` and `file_remarks`.
+
+        Both are returned even if their count is 0. The first counts skipped files as well as
+        events.
+        """
         skipped = self.skipped_table()
         files = int(skipped["event"].isna().sum())
         counts = {"event": len(skipped) - files, "file": files}
@@ -145,7 +153,10 @@ class ReadLog:
         ]
 
     def nothing_usable(self, path: object) -> InputError:
-        """Make the error for a reading of `path` that gave no event, with the first problem."""
+        """Return, without raising it, the error that says that `path` gave no usable event.
+
+        The message includes the first problem in the log, if there is one.
+        """
         if not self.skipped:
             return InputError(f"{path} has no events.")
         first, problem = next(iter(self.skipped.items()))
@@ -165,7 +176,10 @@ class ReadLog:
 
 
 class SettingError(InputError):
-    """The settings do not suit a sound file. It is never skipped, as that would lose events."""
+    """An error in the settings or the installation, which prevents a sound file from being read.
+
+    `skip_bad_events` never skips it, since that would lose good events.
+    """
 
 
 class _UnskippedError(InputError):

@@ -49,7 +49,7 @@ class Header(NamedTuple):
     """How the rows of a text table are laid out.
 
     Attributes:
-        line: The number of lines above the first row.
+        line: The number of lines above the first row of data, including the header's line.
         separator: What stands between cells. A space means any run of spaces and tabs.
         headings: The heading of each column.
         has_comments: Whether `#` starts a comment.
@@ -100,6 +100,8 @@ def joined(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Concatenate the pieces of a table, and keep every digit of large integers.
 
     `pd.concat` alone would round them if another piece has floats in their column.
+
+    The pieces keep their index.
     """
     pieces = list(chunks)
     large = {}  # the columns that must be joined as Python's integers
@@ -125,13 +127,16 @@ def read_chunks(
     Args:
         table: A DataFrame, or the path of a Parquet file or of a text table.
         columns: The wanted columns.
-        keep_bad_rows: Whether bad rows are kept. A piece that has any then says what is wrong with
-            each in the column `PROBLEM`.
+        keep_bad_rows: If true, a bad row does not raise an error, and a cell that is no number
+            becomes NaN. A piece with bad rows gets the further column `PROBLEM`, which says what is
+            wrong with each and is NaN for good rows.
         header: The layout of a text table. With None, its header is searched for.
 
     Yields:
-        At least one piece, with the columns under their `Column.name`, and indexed by line (or row)
-        from 1. An empty cell is "" in text. In numbers it is NaN, and so is a word such as NA.
+        At least one DataFrame, in the table's order: up to 200,000 rows of a file, or all of a
+        DataFrame. It has the wanted columns that were found, under their `Column.name`. The index
+        is the line number in a text file, and otherwise the row's number from 1. An empty cell is
+        "" in a text column. In a numeric column it is NaN, and so is a word such as NA.
 
     Raises:
         InputError: If the file is unreadable or a required column is missing; or, without

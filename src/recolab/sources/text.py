@@ -35,7 +35,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def ends_mid_line(path: Path) -> bool:
-    """Tell whether a text file's last line has no line end, as when a copy was cut short."""
+    """Return whether a text file's last line has no line end, as when a copy was cut short."""
     with open_text(path) as file:
         if not file.buffer.seek(0, os.SEEK_END):
             return False
@@ -46,7 +46,8 @@ def ends_mid_line(path: Path) -> bool:
 def plain_words(cells: pd.Series) -> pd.Series:
     """Turn cells such as labels or run names into text that compares equal however it was saved.
 
-    Surrounding spaces go, a missing value becomes "", and both 3.0 and 3.0e+00 become "3".
+    Surrounding spaces are removed, a missing value or a word such as NA becomes "", and both 3.0
+    and 3.0e+00 become "3". Case is kept.
     """
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     words = pd.Series(distinct, dtype=object).fillna("").astype(str)
@@ -66,8 +67,9 @@ def try_numbers(cells: pd.DataFrame, path: object) -> tuple[pd.DataFrame, pd.Ser
         path: The table's name, for messages.
 
     Returns:
-        The numbers, with NaN for a missing value or any other word; and, for each line with such
-        another word, what is wrong.
+        A DataFrame like `cells`, with NaN for each cell that is missing or no number; and a Series
+        of messages, indexed by line, for the lines with a cell that is neither a number nor a
+        missing value such as NA.
 
     Raises:
         InputError: If a comma could mark either decimals or thousands.
@@ -89,15 +91,15 @@ def try_numbers(cells: pd.DataFrame, path: object) -> tuple[pd.DataFrame, pd.Ser
 
 
 def with_every_digit(numbers: pd.Series, cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Restore the ids that are too large to be exact as floats, as Python's integers.
+    """Restore the ids of 2^53 or more, which floats round, as exact Python integers.
 
     Args:
         numbers: A column as `try_numbers` converted it.
         cells: The same column as it was read.
 
     Returns:
-        The exact ids, with NaN for a large one that was saved as a float; and, for each line with
-        such an id, what is wrong.
+        The exact ids, with NaN for a large one that was already saved as a float; and a Series of
+        messages, indexed by line, for those lost ids.
     """
     if numbers.dtype.kind != "f" or not (is_large := numbers.abs() >= EXACT_FLOATS).any():
         return numbers, pd.Series(dtype=object)
