@@ -3,9 +3,9 @@
 A site is a voxel that holds at least one point, and a sparse tensor has a row of features for each
 site. `voxelize` makes one from points.
 
-A network is written once, from these layers. The tensor that it is given decides what happens:
-a `TorchTensor` computes here, a `MinkowskiTensor` computes in MinkowskiEngine, and an `OnnxTensor`
-writes the network into an ONNX graph.
+A network is written once, from these layers. The tensor that it is given decides what happens: a
+`TorchTensor` computes in PyTorch with the built-in engine, a `MinkowskiTensor` computes in
+MinkowskiEngine, and an `OnnxTensor` writes the network into an ONNX graph.
 """
 
 from recolab.sparse.builtin.engine import TorchTensor, stack, voxelize

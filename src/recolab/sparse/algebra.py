@@ -1,10 +1,12 @@
 """The few operations with which a formula is written once, for PyTorch and for ONNX.
 
 Each function computes on PyTorch tensors and, given the `Value`s of an ONNX graph, adds the same
-computation to that graph. Those that do not concern events, voxels or layers take NumPy arrays too.
-Arithmetic, `<`, `>`, `&`, `|` and `~` need no function, since all three kinds have them.
+computation to that graph. Most take NumPy arrays too; the exceptions are `to_float64`,
+`to_type_of`, `each_column`, `positive`, and the functions from `through` on, for layers, events and
+voxels. Arithmetic, `<`, `>`, `&`, `|` and `~` need no function, since all three kinds have them.
 
-ONNX converts no types. Beside a float64 matrix, write a number as in `x * np.float64(2)`.
+ONNX converts no types. So a number that is combined with a float64 matrix must be float64 too, as
+in `x * np.float64(2)`.
 """
 
 from collections.abc import Sequence
@@ -27,12 +29,16 @@ Count = Any  # a whole number, or in a graph a value of the shape (1,)
 
 
 def constant(content: np.ndarray, like: Matrix) -> Matrix:
-    """Make an array fit for arithmetic with `like`. For a graph, it must have that type already."""
+    """Prepare the NumPy array `content` for arithmetic with `like`.
+
+    If `like` is a tensor, the result is a tensor of its type and on its device. Otherwise `content`
+    is returned unchanged, so for a graph it must have the type of `like` already.
+    """
     return like.new_tensor(content) if isinstance(like, torch.Tensor) else content
 
 
 def ones_column(like: Matrix) -> Matrix:
-    """Make a column of ones, with as many rows as `like`."""
+    """Make a (rows, 1) column of ones, with the rows of `like`. In a graph it is float32."""
     if isinstance(like, Value):
         return like.graph.full([like.length(), [1]], 1.0)
     return _library(like).ones_like(like[:, :1])
@@ -61,7 +67,7 @@ def as_column(x: Vector) -> Matrix:
 
 
 def columns(x: Matrix, first: int, end: int) -> Matrix:
-    """Take the columns from `first` to before `end`."""
+    """Return `x[:, first:end]`."""
     return x.columns(np.arange(first, end)) if isinstance(x, Value) else x[:, first:end]
 
 
@@ -76,7 +82,7 @@ def each_column(x: Matrix, count: int) -> Sequence[Matrix]:
 
 
 def rows(x: Matrix, which: Vector) -> Matrix:
-    """Take the rows whose numbers are in `which`."""
+    """Return `x[which]`, for a vector `which` of row numbers."""
     return x.index_select(0, which) if isinstance(x, torch.Tensor) else x[which]
 
 
@@ -86,7 +92,7 @@ def sqrt(x: Matrix) -> Matrix:
 
 
 def root(x: Matrix) -> Matrix:
-    """Take the square root of `x + 1e-4`, which has a gradient at 0 and can be divided by."""
+    """Compute `sqrt(x + 1e-4)`, which at 0 has a finite gradient and is safe to divide by."""
     return sqrt(x + 1e-4)
 
 
@@ -111,27 +117,27 @@ def positive(x: Matrix) -> Matrix:
 
 
 def squash(x: Matrix) -> Matrix:
-    """Compress large values: the result is about `x` near zero, and grows as its root beyond."""
+    """Compute about `x / sqrt(|x| + 1)`, which keeps small values and compresses large ones."""
     return x / root(_apply("Abs", "abs", x) + 1.0)
 
 
 def minimum(x: Matrix, other: Matrix) -> Matrix:
-    """Take the smaller of two elements, throughout."""
+    """Take the element-wise minimum of `x` and `other`."""
     return _apply("Min", "minimum", x, other)
 
 
 def equal(x: Matrix, other: Any) -> Matrix:
-    """Compare element by element."""
+    """Return a boolean matrix that is true where `x` equals `other`."""
     return x.equals(other) if isinstance(x, Value) else x == other
 
 
 def where(condition: Matrix, if_true: Any, if_false: Any) -> Matrix:
-    """Choose each element from one of two matrices or numbers."""
+    """Take each element from `if_true` where `condition` holds, and from `if_false` elsewhere."""
     return _apply("Where", "where", condition, if_true, if_false)
 
 
 def matmul(x: Matrix, weights: np.ndarray) -> Matrix:
-    """Multiply `x` from the right by a fixed matrix."""
+    """Return `x @ weights`. For a graph, `weights` must have the type of `x` already."""
     return _apply("MatMul", "matmul", x, constant(weights, like=x))
 
 
@@ -171,9 +177,10 @@ def through(layers: nn.Sequential, x: Matrix) -> Matrix:
 
 
 def event_of_each_hit(points: Matrix, lengths: Vector) -> Vector:
-    """Give each row of `points` the number of its event, from the events' numbers of rows.
+    """Return (rows,) the event of each row of `points`, counted from 0.
 
-    A graph fails at run time if `lengths` has a negative entry or does not add up to the rows.
+    `lengths` is (events,), the number of rows of each event. A graph fails at run time if `lengths`
+    has a negative entry or does not add up to the rows.
     """
     if not isinstance(points, Value):
         return torch.repeat_interleave(lengths, output_size=len(points))
@@ -188,14 +195,20 @@ def event_of_each_hit(points: Matrix, lengths: Vector) -> Vector:
 
 
 def sum_by_event(x: Matrix, events: Vector, count: Count) -> Matrix:
-    """Sum the rows of each of `count` events. `events` has each row's event."""
+    """Sum the rows of `x` within each event, into a (count, columns) matrix.
+
+    `events` is (rows,), each row's event from 0 to `count` - 1. An event with no rows gets zeros.
+    """
     if isinstance(x, Value):
         return onnx_engine.reduce_groups(x, events, count, "sum")
     return x.new_zeros(count, x.shape[1]).index_add_(0, events, x)
 
 
 def event_mean(x: Matrix, events: Vector, count: Count) -> Matrix:
-    """Give each row the mean of its event's rows. `events` has each row's event, of `count`."""
+    """Replace each row of `x` by the mean of its event's rows; the result has the shape of `x`.
+
+    `events` and `count` are as for `sum_by_event`.
+    """
     if isinstance(x, Value):
         return onnx_engine.reduce_groups(x, events, count, "mean")[events]
     sizes = events.bincount(minlength=count)
@@ -203,7 +216,10 @@ def event_mean(x: Matrix, events: Vector, count: Count) -> Matrix:
 
 
 def event_max(column: Matrix, events: Vector, count: Count) -> Matrix:
-    """Give each row of a single column the largest value among its event's rows."""
+    """Replace each value of a (rows, 1) `column` by the largest value in its event.
+
+    `events` and `count` are as for `sum_by_event`.
+    """
     if isinstance(column, Value):
         return onnx_engine.reduce_groups(column, events, count, "max")[events]
     lowest = column.new_full((count,), -torch.inf)
@@ -211,14 +227,15 @@ def event_max(column: Matrix, events: Vector, count: Count) -> Matrix:
 
 
 def on_grid(places: Matrix, per_mm: np.ndarray) -> tuple[Matrix, Matrix]:
-    """Express places in mm as places in voxels.
+    """Convert positions from mm to units of a voxel, without rounding them.
 
     Args:
         places: (rows, 3): x, y and z in mm.
         per_mm: (3,) float64: the number of voxels in a mm along each axis.
 
     Returns:
-        The places in voxels, as float64, and where in its voxel each lies, from -1 to 1.
+        Two (rows, 3) matrices: the positions in voxels, as float64; and each position within its
+        voxel, from -1 at the lower face to 1 at the upper one.
     """
     precise = to_float64(places)
     positions = precise * constant(per_mm, like=precise)

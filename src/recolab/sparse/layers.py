@@ -16,11 +16,12 @@ from recolab.sparse.tensor import Reduction, SparseTensor, Window
 class Convolution(nn.Module):
     """A sparse 3D convolution with a cubic kernel and no bias.
 
-    With a stride of 1 the result is on the input's own sites. `SparseTensor` gives the geometry.
+    With a stride of 1 the result is on the same sites as the input. `SparseTensor` describes the
+    sites for other strides.
 
     Args:
-        in_channels: The features of each input site.
-        out_channels: The features of each output site.
+        in_channels: The number of features of each input site.
+        out_channels: The number of features of each output site.
         size: The side of the kernel, in voxels.
         stride: The factor by which the output's voxels are larger.
     """
@@ -36,7 +37,7 @@ class Convolution(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw new weights, by He's rule for the fan-out."""
+        """Draw new weights by He (Kaiming) initialisation, and drop any 8-bit weights."""
         nn.init.normal_(self.kernel, std=math.sqrt(2 / (self.size**3 * self.kernel.shape[-1])))
         self.rounded = None
 
@@ -46,12 +47,12 @@ class Convolution(nn.Module):
         self.rounded = None
 
     def forward(self, x: SparseTensor, read_by: Window | None = None) -> SparseTensor:
-        """Convolve `x`.
+        """Convolve `x`. In training mode, this also discards any 8-bit weights.
 
         Args:
             x: The input, with `in_channels` features.
-            read_by: The window of the only layer that will read the result, if that is known. Rows
-                that no such window reaches may then be left zero, which saves time.
+            read_by: The kernel size and stride of the only layer that will read the result, if that
+                is known. Rows that this layer never reads may then be left zero, which saves time.
         """
         if self.training:
             self.rounded = None
@@ -85,10 +86,11 @@ class Convolution(nn.Module):
 
 
 def round_to_int8(network: nn.Module) -> int:
-    """Make a network's inference use 8-bit weights, in the convolutions that gain by it.
+    """Give 8-bit weights, for faster inference, to each `Convolution` whose shape suits them.
 
-    The network is changed in place, and keeps its float weights. A layer goes back to those when it
-    is run in training mode or is given new weights.
+    The network is changed in place, and keeps its float weights. The 8-bit weights are used on a
+    CPU with AVX2 while gradients are off, and in an ONNX export. A layer discards them when it is
+    run in training mode or loads a state dict.
 
     Returns:
         The number of convolutions that now have rounded weights.
@@ -100,11 +102,13 @@ def round_to_int8(network: nn.Module) -> int:
 
 
 class TransposedConvolution(nn.Module):
-    """The way back up to the finer sites, from a `Convolution` of the same size and stride.
+    """A transposed sparse convolution with no bias, which upsamples onto given finer sites.
+
+    It reverses the change of sites that a `Convolution` of the same size and stride makes.
 
     Args:
-        in_channels: The features of each coarser site.
-        out_channels: The features of each finer site.
+        in_channels: The number of features of each coarser site.
+        out_channels: The number of features of each finer site.
         size: The side of the kernel, in the finer voxels.
         stride: The factor by which the input's voxels are larger.
     """
@@ -117,7 +121,7 @@ class TransposedConvolution(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw new weights, by He's rule for the fan-out."""
+        """Draw new weights by He (Kaiming) initialisation."""
         nn.init.normal_(self.kernel, std=math.sqrt(2 / (self.size**3 * self.kernel.shape[-1])))
 
     def forward(self, x: SparseTensor, onto: SparseTensor) -> SparseTensor:
@@ -146,7 +150,11 @@ class Pool(nn.Module):
 
 
 class GlobalPool(nn.Module):
-    """Takes the "max", "mean" or "sum" over all sites of each event, which leaves it one row."""
+    """Takes the "max", "mean" or "sum" over all sites of each event.
+
+    The result is a sparse tensor whose `features` are (events, channels), in the events' order. An
+    event with no sites gets zeros.
+    """
 
     def __init__(self, reduction: Reduction) -> None:
         super().__init__()
@@ -158,7 +166,10 @@ class GlobalPool(nn.Module):
 
 
 class Pointwise(nn.Module):
-    """A layer that treats each site alone. A subclass defines `compute` and `write_onnx`."""
+    """A layer that changes the features of each site, whatever the sites' positions.
+
+    A subclass defines `compute` and `write_onnx`. The latter writes what evaluation mode computes.
+    """
 
     @override
     def forward(self, x: SparseTensor) -> SparseTensor:
@@ -174,7 +185,10 @@ class Pointwise(nn.Module):
 
 
 class BatchNorm(Pointwise):
-    """Batch normalisation of each of the `channels`, over all sites of the batch."""
+    """Batch normalisation of each of the `channels`, over all sites of the batch.
+
+    A batch with a single site is normalised with the running statistics, even in training.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -253,7 +267,7 @@ class GELU(Pointwise):
 class Asinh(Pointwise):
     """The inverse hyperbolic sine, which is linear near zero and logarithmic beyond.
 
-    It tames sums that span orders of magnitude.
+    It compresses sums that span orders of magnitude.
     """
 
     @override

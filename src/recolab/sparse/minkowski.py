@@ -26,7 +26,7 @@ _POOLS = {
 
 
 def to_minkowski(x: TorchTensor) -> SparseTensor:
-    """Convert freshly voxelized input, so that the layers compute on it in MinkowskiEngine.
+    """Convert the result of `voxelize`, so that the layers compute on it in MinkowskiEngine.
 
     A tensor with no sites is returned as it is.
     """

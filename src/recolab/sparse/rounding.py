@@ -1,8 +1,8 @@
 """Convolutions in 8 bits, for inference.
 
 Weights are rounded by output channel, to -127..127. Features are rounded site by site, between
-their lowest and highest value, to 0..127: no event then depends on its batch, and no processor's
-byte products saturate.
+their lowest and highest value, to 0..127: an event's result then does not depend on the rest of its
+batch, and the CPU's byte instructions cannot overflow.
 """
 
 from dataclasses import dataclass, field
@@ -23,7 +23,8 @@ class RoundedKernel:
         whole: (offsets, in, out) int8.
         scales: (out,) the step of each output channel.
         totals: (offsets, out) the sums of `whole` over the input channels.
-        layouts: Where an engine keeps the weights once it has rearranged them for its loops.
+        layouts: A cache in which an engine keeps the weights once it has rearranged them for its
+            loops.
     """
 
     whole: np.ndarray
@@ -35,7 +36,8 @@ class RoundedKernel:
     def of(cls, kernel: torch.Tensor) -> "RoundedKernel | None":
         """Round a `Convolution.kernel`, or return None if its shape would gain nothing.
 
-        It needs at least 32 input channels in a multiple of 4, and outputs in a multiple of 16.
+        The number of input channels must be at least 32 and a multiple of 4, and the number of
+        output channels a multiple of 16.
         """
         weights = kernel.numpy(force=True).reshape(-1, *kernel.shape[-2:])
         _, depth, width = weights.shape

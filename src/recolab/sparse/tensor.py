@@ -1,4 +1,7 @@
-"""What the layers and the engines ask of one another, and the geometry that all engines share."""
+"""The interface between the layers and the engines, and the geometry that all engines share.
+
+An engine is a subclass of `SparseTensor`: built-in, MinkowskiEngine or ONNX.
+"""
 
 import itertools
 from abc import ABC, abstractmethod
@@ -74,8 +77,9 @@ class Norm(SiteLayer, Protocol):
 class SparseTensor(ABC):
     """Features on the occupied voxels, or sites, of a batch of events. Each engine subclasses it.
 
-    A stride S turns the sites c into unique(floor(c / S)), so a kernel never makes new sites. An
-    output site o reads the inputs at o * S + offset, for each of the `kernel_offsets`.
+    A stride S turns the sites' coordinates c into unique(floor(c / S)), whatever the kernel's size:
+    a convolution never spreads to empty voxels. An output site o reads the inputs at o * S +
+    offset, for each of the `kernel_offsets`.
 
     Attributes:
         features: (sites, channels) as a PyTorch tensor, or as a value of an ONNX graph.
@@ -98,8 +102,8 @@ class SparseTensor(ABC):
             kernel: (size³, in, out) the weights, in the order of `kernel_offsets`.
             size: The side of the kernel, in voxels.
             stride: The factor by which the output's voxels are larger.
-            read_by: A promise that only such a window reads the result. Rows that it does not reach
-                may be left zero.
+            read_by: The kernel size and stride of the only layer that will read the result. Rows
+                that this layer never reads may be left zero.
             rounded: The weights in 8 bits, which an engine may use in place of `kernel`.
         """
 
@@ -107,12 +111,13 @@ class SparseTensor(ABC):
     def convolve_transposed(self, kernel: torch.Tensor, size: int, stride: int, onto: Self) -> Self:
         """Convolve back to the finer sites of `onto`, along the pairs that `convolve` would use.
 
-        This tensor must be on the sites that `stride` makes of those of `onto`.
+        This tensor must be on the sites that a convolution of `onto` with this `stride` has. The
+        arguments are as for `convolve`, and the features of `onto` are not used.
         """
 
     @abstractmethod
     def at_points(self) -> Any:
-        """Return the (points, channels) features of the voxel of each point given to `voxelize`.
+        """Return, for each point that `voxelize` got, its voxel's features: (points, channels).
 
         Raises:
             ValueError: If this tensor is not on the sites that `voxelize` made.
@@ -120,11 +125,14 @@ class SparseTensor(ABC):
 
     @abstractmethod
     def pool(self, reduction: Reduction, size: int, stride: int) -> Self:
-        """Reduce each channel over the occupied sites of each window. An empty one gives zeros."""
+        """Take the "max", "mean" or "sum" of each channel over the occupied sites of each window.
+
+        The windows and the output's sites are those of `convolve`. An empty window gives zeros.
+        """
 
     @abstractmethod
     def pool_events(self, reduction: Reduction) -> Self:
-        """Reduce each event's sites to one row, in the events' order. No sites give zeros."""
+        """Reduce each event's sites to one row, in the events' order. An empty event gets zeros."""
 
     @abstractmethod
     def apply(self, layer: SiteLayer) -> Self:

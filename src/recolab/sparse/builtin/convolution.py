@@ -64,9 +64,10 @@ def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs) -> torc
 
 
 def suits_triton(kernel: torch.Tensor, sites: int) -> bool:
-    """Tell whether `gpu_products` can and should apply `kernel`, for so many output `sites`.
+    """Return whether to apply `kernel` with `gpu_products`, given the number of output `sites`.
 
-    Those products also multiply the zeros of absent neighbours, which large work does not repay.
+    That needs a CUDA kernel that is not float64, Triton, and an Ampere or later GPU. Those products
+    also multiply the zeros of absent neighbours, so they are slower for very large work.
     """
     if not kernel.is_cuda or kernel.dtype == torch.float64:
         return False
@@ -81,7 +82,7 @@ def _has_triton(device: torch.device) -> bool:
 
 
 def products_for(matrix: torch.Tensor, width: int, pairs: Pairs) -> Products:
-    """Choose the fastest `Products` that can multiply `matrix` into `width` columns."""
+    """Choose the fastest `Products` for the input `matrix` and a result of `width` columns."""
     if isinstance(pairs, Neighbours):
         from recolab.sparse.builtin import gpu_products
 

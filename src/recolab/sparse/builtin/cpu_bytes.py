@@ -23,7 +23,7 @@ BAND = 512  # output rows that stay in the cache while all offsets pass; bytes m
 
 
 def handles(features: torch.Tensor) -> bool:
-    """Tell whether `features` can be multiplied in 8 bits: float32, with AVX2 and no gradients."""
+    """Return whether 8 bits can be used: for float32 on a CPU with AVX2, with gradients off."""
     is_plain = features.is_cpu and features.dtype == torch.float32
     return MULTIPLIES_BYTES and is_plain and not torch.is_grad_enabled()
 

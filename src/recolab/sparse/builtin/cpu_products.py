@@ -1,8 +1,9 @@
 """A convolution's products in float32, fused and blocked for the CPU's caches.
 
-Each thread owns a part of the result, and sums in a fixed order: threads never change a bit.
-`cpu_tile` multiplies tiles of `ROWS` rows by `PANEL` columns. A panel is that many columns of the
-right-hand matrix, copied so that they lie together in memory. `depth` is the length of the sums.
+Each thread owns a part of the result, and sums in a fixed order: the result is the same, bit for
+bit, with any number of threads. `cpu_tile` multiplies tiles of `ROWS` rows by `PANEL` columns. A
+panel is that many columns of the right-hand matrix, copied so that they lie together in memory.
+`depth` is the length of the sums.
 """
 
 import threading
@@ -40,7 +41,7 @@ _spare: defaultdict[tuple[int, ...], list[np.ndarray]] = defaultdict(list)
 
 
 def handles(matrix: torch.Tensor, width: int) -> bool:
-    """Tell whether these loops can multiply `matrix` into a result with `width` columns."""
+    """Return whether these loops apply: `matrix` is float32 on the CPU, and 16 divides `width`."""
     return matrix.is_cpu and matrix.dtype == torch.float32 and width % LANES == 0
 
 
@@ -94,12 +95,15 @@ def rows_of(pairs: KernelMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def share(
     alone: Callable[..., None], together: Callable[..., None], work: int, arrays: tuple[Any, ...]
 ) -> None:
-    """Run a compiled product, on up to PyTorch's number of threads if the work repays them.
+    """Run a compiled product on one thread or, if it is large, on up to PyTorch's number of them.
+
+    Until the process has done `SHORT_JOB` multiplications in all, one thread is used, since
+    compiling the parallel loops would cost more time than they save.
 
     Args:
         alone: The loop for one part of the result, called as `alone(part, parts, *arrays)`.
         together: The loop over all parts on Numba's threads: `together(parts, *arrays)`.
-        work: About the number of multiplications.
+        work: The approximate number of multiplications.
         arrays: The loop's arguments, with the result first.
     """
     global _work_done
@@ -298,7 +302,7 @@ def _empty_panels(columns: int, depth: int) -> np.ndarray:
 
 @compiled
 def aligned(size: int) -> np.ndarray:
-    """Return `size` uninitialised float32 that start on a cache line."""
+    """Return an uninitialised float32 vector of length `size` that starts on a cache line."""
     memory = np.empty(size + LANES, np.float32)
     skipped = -np.intp(memory.ctypes.data // 4) % LANES
     return memory[skipped : skipped + size]

@@ -160,6 +160,9 @@ def voxelize(
         merge: What a voxel with several points gets: the features of the "first", as in
             MinkowskiEngine, or their "mean" or "sum".
 
+    Returns:
+        A tensor with a row for each occupied voxel, sorted by event and then by z, y and x.
+
     Raises:
         CoordinateRangeError: If a voxel is beyond ±`MAX_COORDINATE`, or a position is not finite.
         ValueError: If there are more than 32,768 events, or `merge` is none of the three.
@@ -186,9 +189,10 @@ def voxelize(
 
 
 def stack(batches: Sequence[TorchTensor]) -> TorchTensor:
-    """Join batches into one that has the events of all, in their order.
+    """Join batches into one that has the events of all, renumbered in the batches' order.
 
-    The result no longer knows the points, so it has no `at_points`.
+    The result no longer knows the points, so its `at_points` raises a `ValueError`. The batches
+    must have at most 32,768 events in all, which is not checked.
     """
     keys, count = [], 0
     for batch in batches:

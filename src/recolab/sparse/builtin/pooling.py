@@ -55,7 +55,7 @@ def winners_by_scattering(features: torch.Tensor, pairs: KernelMap) -> torch.Ten
     Of equal values the earliest pair wins and takes the whole gradient, as in MinkowskiEngine.
 
     Returns:
-        (outputs, channels) rows of `features`; -1 for an output with no input.
+        (outputs, channels) row numbers in `features`; -1 for an output with no input.
     """
     values = features[pairs.inputs]
     outputs = pairs.outputs[:, None].expand_as(values)

@@ -74,7 +74,9 @@ class KernelMap:
 
 @dataclass(frozen=True)
 class Neighbours:
-    """A kernel map as a full table, which suits a GPU: making it never waits for a count.
+    """A kernel map as a dense table, which suits a GPU.
+
+    Its shape is known beforehand, so making it never makes the CPU wait for the GPU.
 
     Attributes:
         table: (offsets, outputs) the input row that each offset brings to each output, or -1.
@@ -161,7 +163,7 @@ class Sites:
         return self._coarser[stride]
 
     def kernel_map(self, size: int, stride: int) -> KernelMap:
-        """Return the pairs by which a kernel of side `size` leads to `self.strided(stride)`."""
+        """Return the rows that a kernel of side `size` connects, from here to `strided(stride)`."""
         if (size, stride) not in self._maps:
             self._maps[size, stride] = (
                 _merged(self.keys, self._origins(stride), size)

@@ -102,11 +102,11 @@ class Value:
         return self.graph.op("Equal", self, other)
 
     def take(self, places: "Value") -> "Value":
-        """Pick the elements of a vector at a vector of `places`. This is faster than indexing."""
+        """Return `self[places]`, for two vectors. This runs faster than indexing does."""
         return self.graph.op("GatherElements", self, places)
 
     def places(self) -> "Value":
-        """Find the positions at which a boolean vector is true."""
+        """Return the int64 indices at which this boolean vector is true, in rising order."""
         return self.graph.op("NonZero", self)[0]
 
     def columns(self, which: Any) -> "Value":
@@ -193,7 +193,11 @@ class Graph:
         return [Value(self, name) for name in outputs]
 
     def full(self, shape: Sequence[Any], fill: float | int) -> Value:
-        """Make a tensor that holds `fill` everywhere. Each size in `shape` has the shape (1,)."""
+        """Make a tensor of this `shape` that holds `fill` everywhere, with the type of `fill`.
+
+        Each size in `shape` is a list of one number or a `Value` of the shape (1,), as in
+        `graph.full([x.length(), [3]], 0.0)`.
+        """
         size = self.op("Concat", *shape, axis=0)
         return self.op("ConstantOfShape", size, value=onnx.numpy_helper.from_array(_array([fill])))
 
@@ -202,10 +206,11 @@ class Graph:
         return self.op("Range", 0, self.op("Squeeze", length), 1)
 
     def checked(self, value: Value, conditions: Value, complaint: str) -> Value:
-        """Pass an int64 `value` on, but make the runtime fail unless all `conditions` hold.
+        """Return an int64 `value` that makes the runtime fail unless all `conditions` hold.
 
-        ONNX has no assertion. An index past the end is an error, though, whose message has the
-        node's name, and that name is the `complaint`.
+        The result equals `value`. The check runs only if an output depends on that result. ONNX has
+        no assertion, so the check is an index that goes out of bounds. The runtime's error names
+        that node, and `complaint` is its name.
         """
         failed = self.op("NonZero", self.op("Not", conditions))
         failures = self.op("Shape", failed)[1]
@@ -233,11 +238,11 @@ class Graph:
     def repeat(
         self, step: Callable[[Value], tuple[Value, Value]], start: Value, dtype: int
     ) -> Value:
-        """Add a loop that revises a tensor at least once, and return the tensor's last state.
+        """Add a loop that updates a tensor at least once, and return the tensor's last state.
 
         Args:
-            step: Writes the loop's body. From the state so far it gives one boolean, which says
-                whether to go round again, and the next state.
+            step: A function that writes the loop's body. It takes the current state, and returns a
+                single boolean, which is true to go round again, and the next state.
             start: The first state.
             dtype: The type of the state.
         """
@@ -252,7 +257,7 @@ class Graph:
         outputs: Mapping[str, Output | tuple[Value, Shape]],
         counts: Mapping[str, Value] = {},
     ) -> "onnx.ModelProto":
-        """Make the model that computes these outputs. What none of them needs is left out.
+        """Return the ONNX model that computes `outputs`, without the nodes that they do not need.
 
         Args:
             outputs: By name, an `Output`, or a float32 value with its shape.

@@ -1,7 +1,8 @@
 """From PyTorch to ONNX: a function runs once, and each PyTorch call in it adds its operators.
 
-Every training ends with an export, and PyTorch's own exporter takes 20 s for the seed graph. It
-also chooses its operators without regard to the old ONNX Runtimes of many ACTS installations.
+Every training ends with an export, and PyTorch's own exporter takes 20 s for the tracking field's
+seed model. It also chooses its operators without regard to the old ONNX Runtimes of many ACTS
+installations.
 """
 
 from collections.abc import Callable
@@ -21,12 +22,14 @@ _INDEPENDENT_OF_VALUES = ("device", "new_tensor")  # these give the same for any
 def record(function: Callable[..., Any], *arguments: tuple[Value, Tensor]) -> Any:
     """Add to a graph what a PyTorch function computes, by running the function once.
 
-    The graph takes inputs of any size. Tensors that do not depend on the arguments, such as
-    weights, become constants. The function may ask whether a size is zero, and the graph then
-    holds the branch that the examples took. No other branch may depend on the arguments.
+    The graph's inputs can have other lengths than the examples, along any axis whose size the
+    function does not fix. Tensors that do not depend on the arguments, such as weights, become
+    constants. The function may ask whether a size is zero, and the graph then holds the branch that
+    the examples took. No other branch may depend on the arguments.
 
     Args:
-        function: A network or any other function of tensors. It is left as it was.
+        function: A network or any other function of tensors. It runs once, with gradients off and
+            in its current mode, so put a network into evaluation mode first.
         arguments: For each of the function's arguments, the value that stands for it in the graph,
             and an example tensor of the same type and number of axes.
 

@@ -37,7 +37,8 @@ class KeyTable:
         """Look up the `wanted` keys.
 
         Returns:
-            The positions in `wanted` of those that the table has, and the row of each in `keys`.
+            Two vectors of equal length: the indices in `wanted` of the keys that were found, in
+            rising order, and the index of each of them in `keys`.
         """
         graph = self.graph
         slots = graph.op("Mod", wanted, self.size)
@@ -54,7 +55,7 @@ class KeyTable:
         """Return the row of each wanted key among the displaced ones, or else its `otherwise`."""
         graph = self.graph
         both = graph.op("Concat", self.keys.take(self.displaced), wanted, axis=0)
-        # Unique tells where in a list each key first stands.
+        # Unique gives the first position of each key in the list.
         _, first, inverse = graph.op_with_outputs(3, "Unique", both)
         places = first.take(graph.op("Slice", inverse, self.displaced.length(), both.length()))
         return graph.op("Concat", self.displaced, otherwise, axis=0).take(places)
@@ -143,7 +144,7 @@ class OnnxSites:
         return self._coarser[stride]
 
     def kernel_map(self, size: int, stride: int) -> OnnxKernelMap:
-        """Return the pairs by which a kernel of side `size` leads to `self.strided(stride)`.
+        """Return the rows that a kernel of side `size` connects, from here to `strided(stride)`.
 
         Raises:
             ValueError: If `size + stride` is above 64.
