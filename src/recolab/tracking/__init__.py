@@ -1,4 +1,9 @@
-"""Seed filters and track solvers for ACTS, which thin its seeds and its track candidates.
+"""Seed filters and track solvers, which cut down the seeds and the track candidates of ACTS.
+
+A seed filter runs before ACTS's track finder, the combinatorial Kalman filter (CKF), and drops the
+seeds that it does not need. A track solver (ambiguity solver) runs after the CKF, and keeps one
+track for each particle. Both score their candidates, seeds or tracks, with a network that is called
+the ranker, and then select by those scores.
 
 `recolab.load("seeds")` and `recolab.load("tracks")` give the shipped models, whose `predict` takes
 ACTS's CSV files. To train one, give a Lightning `Trainer` a task, such as `UsefulSeedTask`, and a

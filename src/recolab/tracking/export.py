@@ -19,7 +19,10 @@ OPSET = 17  # the newest that ONNX Runtime 1.12, the oldest that ACTS builds aga
 
 
 def export_ranker(model: Selector, source: object = None) -> list[OnnxExport]:
-    """Describe `model.onnx`, the ranker of a solver or filter with the interface that ACTS needs.
+    """Build the ONNX graph of a solver's or filter's ranker, with the interface that ACTS needs.
+
+    The graph maps `x`, float32 (batch, 8) for tracks or (batch, 14) for seeds, to the scores `y`,
+    (batch, 1). No file is written here.
 
     Args:
         model: A track solver or a seed filter.
@@ -39,15 +42,18 @@ def export_ranker(model: Selector, source: object = None) -> list[OnnxExport]:
 
 
 def export_all_stages(model: BestFirstSolver, source: object = None) -> list[OnnxExport]:
-    """Describe the four ONNX files of our track solver.
+    """Build the four ONNX graphs of a `BestFirstSolver`, for `write_exports` to check and write.
 
     Args:
         model: The solver, with the settings that `solver.onnx` is to have.
         source: Not used, as in `export_ranker`.
 
     Returns:
-        The file of `export_ranker`; `reranker.onnx` and `cleaner.onnx`, for which ACTS's C++ has no
-        step; and `solver.onnx`, which does the whole selection.
+        In this order: the graph of `export_ranker`; `reranker.onnx` and `cleaner.onnx`, for which
+        ACTS's C++ has no step; and `solver.onnx`, which does the whole selection.
+
+    Raises:
+        InputError: If the model was itself loaded from an ONNX file.
     """
     (ranker,) = export_ranker(model)
     reranker = _export_network(model.reranker, WIDE_INPUTS, ["reranker.onnx"])

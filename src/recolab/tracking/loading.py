@@ -14,8 +14,8 @@ def load_solver(source: str | Path | None = None, **settings: Any) -> TrackSolve
 
     Args:
         source: Whatever `recolab.load` takes: a run folder, a checkpoint or a shipped model's name.
-            The default is the shipped `tracks`. A ranker's ONNX file gets our selection round it,
-            or ACTS's with `importer=ActsSolver.from_onnx`.
+            The default is the shipped `tracks`. An ONNX file holds only a ranker, which becomes
+            that of a `BestFirstSolver`, or of an `ActsSolver` with `importer=ActsSolver.from_onnx`.
         settings: The keywords of `recolab.load`, such as `min_measurements=6`.
 
     Raises:
@@ -33,8 +33,8 @@ def load_filter(source: str | Path | None = None, **settings: Any) -> SeedFilter
 
     Args:
         source: Whatever `recolab.load` takes: a run folder, a checkpoint or a shipped model's name.
-            The default is the shipped `seeds`. A ranker's ONNX file gets our selection round it,
-            or ACTS's with `importer=ActsFilter.from_onnx`.
+            The default is the shipped `seeds`. An ONNX file holds only a ranker, which becomes that
+            of a `BestFirstFilter`, or of an `ActsFilter` with `importer=ActsFilter.from_onnx`.
         settings: The keywords of `recolab.load`, such as `min_pt=1.0`.
 
     Raises:

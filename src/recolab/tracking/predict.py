@@ -17,10 +17,12 @@ def write_kept_rows(model: Selector, source: EventSource[Any], folder: Path) -> 
     """Copy each event's CSV file into `folder`, without the rows that the model drops.
 
     A copy is named `event…-tracks_ambiML.csv` or `event…-seed_filtered.csv`. Events from several
-    folders go into subfolders of the same names, since ACTS numbers each run's events from 0.
+    folders keep their paths below the folder that those have in common, since ACTS numbers each
+    run's events from 0.
 
     Returns:
-        A section of the report, with the numbers of candidates that were read, kept and unjudged.
+        A section of the report, with the numbers of candidates that were read, that were kept, and
+        that were kept because they are unlike the training data ("unjudged").
 
     Raises:
         InputError: If a file cannot be used and the source does not skip bad events, or none can.

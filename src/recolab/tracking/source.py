@@ -29,9 +29,10 @@ class EventSource(ABC, Generic[Event]):
     Args:
         path: A folder, a glob or one file. With None, ACTS simulates the events, which are cached.
         simulation: The arguments of `Simulation`, for a source without a `path`.
-        track_stems: The names of the CKF's files, which are `event…-<stem>.csv`.
+        track_stems: The stems that the CKF's track files may have, in `event…-<stem>.csv`.
         skip_bad_events: Whether to list unreadable files in `read_log` and go on, rather than stop.
-        reader: The settings under `data.reader`, by which the commands give `skip_bad_events`.
+        reader: The arguments of `ReadLog`, which the commands give as `data.reader`. A
+            `skip_bad_events` in it overrides the one above.
 
     Attributes:
         read_log: The files that were skipped so far, and why.
@@ -53,18 +54,21 @@ class EventSource(ABC, Generic[Event]):
     @property
     @abstractmethod
     def stems(self) -> Sequence[str]:
-        """The names of the files that hold the candidates, which are `event…-<stem>.csv`."""
+        """The stems that the files of candidates may have, in `event…-<stem>.csv`."""
 
     @abstractmethod
     def read(self, file: Path) -> tuple[Any, pd.DataFrame]:
-        """Read one event's candidates, and their rows of the file. No truth is needed."""
+        """Read one event's `Tracks` or `Seeds`, and the file's rows in the same order.
+
+        The file needs no truth columns.
+        """
 
     @abstractmethod
     def read_labelled(self, file: Path) -> Event:
         """Read one event's candidates with their truth."""
 
     def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        """Name the settings under `data` that would not act in this `command`, each with why."""
+        """Map each setting under `data` that has no effect in this `command` to the reason."""
         if command == "export":
             names = ("path", "simulation", "reader", "track_stems")
             return dict.fromkeys(names, "in `export`, which reads no events")
@@ -73,7 +77,10 @@ class EventSource(ABC, Generic[Event]):
         return {"simulation": "with data.path, whose events are read and not simulated"}
 
     def locate(self) -> str | Path:
-        """Say where the files are: at `path`, or else in the cache, which is filled if need be."""
+        """Return `path`, or else the cache folder of the simulated events.
+
+        If the cache lacks these events, ACTS simulates them first.
+        """
         if self.path is not None:
             return self.path
         recipe = {**self.simulation.recipe(), "recolab": version("recolab")}
@@ -81,16 +88,27 @@ class EventSource(ABC, Generic[Event]):
 
     @cached_property
     def files(self) -> list[Path]:
-        """The file with the candidates of each event."""
+        """Each event's file of candidates. Without a `path`, the first use may simulate them."""
         return files.find_events(self.locate(), self.stems)
 
     def labelled_files(self) -> list[Path]:
-        """Return `files`, after checking that any further file that their labels need is there."""
+        """Return `files`, after checking that any further file that their labels need is there.
+
+        A `SeedSource` needs a track file beside each seed file and, in a folder, the reverse too.
+        With `skip_bad_events`, a file without its partner is noted in `read_log`, but is not taken
+        off this list.
+
+        Raises:
+            InputError: If a partner file is missing, and bad events are not skipped.
+        """
         return self.files
 
     @cached_property
     def fingerprints(self) -> dict[Path, str]:
-        """For each readable one of `labelled_files`, the mark by which a model knows its event."""
+        """A short hash of each readable file of `labelled_files`.
+
+        A model stores these hashes in `seen_events`, to recognise the events that it has seen.
+        """
         found = {}
         for file in self.labelled_files():
             with self.read_log.bad_file(file):
@@ -98,7 +116,9 @@ class EventSource(ABC, Generic[Event]):
         return found
 
     def files_to_measure(self, trained_on: Collection[str]) -> list[Path]:
-        """List the files of the events that a model was not trained on; or all, if there are none.
+        """List the files to evaluate a model on, which are those that it was not trained on.
+
+        Its validation events are included. If it was trained on every event, all are listed.
 
         Args:
             trained_on: The fingerprints of the model's training events.
@@ -108,7 +128,7 @@ class EventSource(ABC, Generic[Event]):
         return new or self.labelled_files()
 
     def labelled_events(self, event_files: Sequence[Path]) -> Iterator[tuple[Path, Event]]:
-        """Yield each of these files with its labelled event, but for those that are skipped."""
+        """Read the files in order, and yield each with its event. Bad files may be skipped."""
         return files.read_each(event_files, self.read_labelled, self.read_log)
 
 

@@ -27,7 +27,7 @@ def add_seed_filter(
     min_pt: float | None = None,
     **estimation: Any,
 ) -> str:
-    """Add a seed filter to a Sequencer, between `addSeeding` and `addCKFTracks`.
+    """Add a seed filter to a Sequencer. Call this between `addSeeding` and `addCKFTracks`.
 
     Python cannot write track parameters, so ACTS estimates those of the kept seeds again.
 
@@ -38,7 +38,7 @@ def add_seed_filter(
         model: The filter. The default is the shipped one.
         prefix: The start of the names under which the kept seeds and their estimates are stored.
         min_pt: The CKF's pT cut in GeV, which replaces the model's. Without either, the filter
-            serves the slowest particles of its training, and saves less time.
+            keeps seeds for tracks down to the lowest pT of its training, and saves less time.
         estimation: For ACTS's `TrackParamsEstimationAlgorithm`: give the `initialSigmas` and the
             like that `addSeeding` got.
 
@@ -97,6 +97,7 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
 
     @override
     def execute(self, context: Any) -> Any:
+        """Run the filter on one event, and put the kept seeds on the whiteboard in their order."""
         store = context.eventStore
         points = self._points(store)
         indices, vertex_z, quality = _seed_columns(self._seeds(store))
@@ -141,6 +142,7 @@ class TrackSolverAlgorithm(examples.IAlgorithm):
 
     @override
     def execute(self, context: Any) -> Any:
+        """Run the solver on one event, and put the kept tracks on the whiteboard in their order."""
         container = self._tracks(context.eventStore)
         kept = examples.TrackContainer()
         kept.ensureDynamicColumns(container)
@@ -153,7 +155,7 @@ class TrackSolverAlgorithm(examples.IAlgorithm):
 
 
 def track_arrays(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Copy from ACTS's track container what its CSV file would hold, which models learn from.
+    """Copy the tracks of an ACTS container into arrays, as they would stand in its CSV file.
 
     Returns:
         The three arguments of `Tracks.from_arrays`: the features, the hit ids and the lengths.

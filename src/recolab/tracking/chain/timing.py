@@ -42,7 +42,7 @@ class Laps:
         self._sequencer.addAlgorithm(end)
 
     def seconds(self) -> dict[str, np.ndarray]:
-        """Return the CPU seconds of each event for each name, once the Sequencer has run."""
+        """Return the CPU seconds of each named block, (events,), once the Sequencer has run."""
         return {
             name: np.subtract(end.readings, start.readings)
             for name, (start, end) in self._clocks.items()

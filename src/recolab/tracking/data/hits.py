@@ -30,7 +30,9 @@ class HitLists:
 
     @classmethod
     def pack(cls, ids: np.ndarray, lengths: np.ndarray) -> Self:
-        """Renumber any integer hit ids from 0, and drop a hit that one track lists again.
+        """Pack the hits of an event's tracks, and renumber them from 0 as they first appear.
+
+        A hit that one track lists twice is kept once.
 
         Args:
             ids: The hits of one track after another.
@@ -107,7 +109,7 @@ def _hashes(ids: np.ndarray, starts: np.ndarray, hit_count: int) -> np.ndarray:
 
 @cached_njit()
 def _first_equal(hashes: np.ndarray) -> np.ndarray:
-    """Find the first position with each hash, by open addressing in a half-empty table."""
+    """Find the first index with each hash, by open addressing in a half-empty table."""
     firsts = np.empty(len(hashes), np.int64)
     table = np.full(2 * len(hashes), -1, np.int32)
     for candidate, value in enumerate(hashes):

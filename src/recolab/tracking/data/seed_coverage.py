@@ -1,6 +1,9 @@
 """What seeds a filter was trained on, and which seeds of an event are out of that domain.
 
 The checks are on tensors and have no branch on their values, so that the ONNX graph holds them too.
+
+The "wanted pT" is the lowest pT of the tracks that the CKF is to find, and so whose seeds must
+survive. A "slow" seed or track is one of low pT.
 """
 
 from collections.abc import Iterable
@@ -32,12 +35,13 @@ class SeedCoverage:
     Attributes:
         fields: The lowest and the highest magnetic field among the events, in tesla.
         lowest_pt: The lowest pT of the tracks that gave the labels, in GeV.
-        writer_cut: Whether ACTS's writer cut the track files, so that seeds below `lowest_pt`
-            had no labels and were not trained on.
+        writer_cut: Whether ACTS's writer cut the track files, so that seeds below `lowest_pt` had
+            no labels and were not trained on.
         cells: The numbers of the cells, 2 mm in r by 10 mm in |z|, that held a space point.
-        ranges: Two rows, the least and the greatest, of |eta|, |vertexZ| and quality.
-        highest_pt: The highest among the events' lowest track pT, in GeV.
-        seeder_pt: The pT at which the seeds' estimates ended, in GeV.
+        ranges: (2, 3), the least and then the greatest value of |eta|, |vertexZ| (mm) and quality.
+        highest_pt: The highest among the events' lowest track pT, in GeV. It is not the highest pT
+            of a track.
+        seeder_pt: The seed finder's pT cut in GeV, as `seeder_cut` infers it; the events' lowest.
     """
 
     fields: list[float]
@@ -74,16 +78,18 @@ class SeedCoverage:
         )
 
     def wanted_pt(self, rows: Tensor, own_chain: bool = False) -> Tensor:
-        """Work out the lowest track pT to serve, where neither the user nor a track file says it.
+        """Estimate the wanted pT, for when neither the user nor a track file gives it.
 
-        That is the training's lowest. An event may lack slow particles by chance, so its seeds can
-        only lower the threshold: a slow seed does so for itself, and 1% of slow seeds for all.
+        It is `lowest_pt`, unless the event has slower seeds. Then a seed's wanted pT is its own pT
+        or the event's `seeder_cut`, whichever is lower. It never exceeds `lowest_pt`, since an
+        event may lack slow particles by chance.
 
         Args:
             rows: One event's seeds, (seeds, 14), and at least one.
-            own_chain: Whether to assume the training's chain until a seed is slower than those
-                of its seeder. Otherwise any seed below the training's tracks counts as slow,
-                since the same seeds serve a CKF that cuts at 1 GeV and one that does not.
+            own_chain: Whether to assume the cuts of the training's reconstruction chain, so that
+                only seeds below `seeder_pt` count as slower. Otherwise, or with `writer_cut`, all
+                seeds below `lowest_pt` do, since the same seeds can feed a CKF that cuts at 1 GeV
+                and one that does not.
 
         Returns:
             The threshold for each seed in GeV, (seeds,).
@@ -152,7 +158,7 @@ class SeedCoverage:
 
 
 def is_covered(wanted: float, lowest_pt: float) -> bool:
-    """Tell whether the pT `wanted` is at least `lowest_pt`, within the tolerance of 3%."""
+    """Return whether the pT `wanted` is at least 97% of `lowest_pt`."""
     return wanted >= lowest_pt * (1 - TOLERANCE)
 
 
@@ -160,7 +166,8 @@ def have_labels(event: LabelledSeeds, min_pt: float | None) -> np.ndarray:
     """Find the seeds whose labels can be trusted, as a boolean mask.
 
     A seed without a track in the file counts as useless. That is wrong for a slow seed if ACTS's
-    writer may have left its track out, so there only the seeds well above the writer's cut count.
+    writer may have left its track out, so in such an event only the seeds with at least 1.3 times
+    the lowest track pT are trusted.
 
     Args:
         event: The event's seeds with their truth.

@@ -23,7 +23,7 @@ class Seeds:
     Attributes:
         features: float32 (seeds, 14), with the columns pT (GeV), eta, phi; x, y and z (mm) of the
             bottom, the middle and the top space point; vertexZ (mm) and quality.
-        edge: The pT at which the tracks end that the CKF made of these seeds, if that is known.
+        edge: The lowest pT of the tracks that the CKF made of these seeds, if that is known.
     """
 
     features: np.ndarray
@@ -59,17 +59,18 @@ class Seeds:
 class LabelledSeeds:
     """One event's seeds with their truth, for training and evaluation.
 
-    A particle is findable if the CKF made a good track of it. `labels`, `particles` and `pure` come
-    from the seeds' own truth. `leads` comes from the tracks that grew from the seeds.
+    A particle is findable if the CKF made a good track of it. `particles` and `pure` come from the
+    seed file. The other truth also needs the tracks that grew from the seeds.
 
     Attributes:
         features: float32 (seeds, 14), as in `Seeds`.
-        edge: The pT at which the event's tracks end.
+        edge: The lowest pT of the event's tracks.
         labels: (seeds,), each seed's `Label`, as ACTS's matching script gives it.
         particles: (seeds,), the particle with the most hits on each seed, numbered from 0.
         pure: (seeds,), whether all of a seed's hits are that particle's.
-        leads: (pairs, 2), each a seed and a findable particle to one of whose real tracks the seed
-            led. The particle is a position in the three `findable_` arrays.
+        leads: (pairs, 2), a seed's index and a findable particle's index, for each seed that grew
+            into a real track of that particle. The second indexes the three `findable_` arrays, and
+            is not the number in `particles`.
         lead_pt: (pairs,), the highest pT among each pair's tracks, in GeV.
         findable_eta: The eta of each findable particle's good track.
         findable_pt: The pT of that track, in GeV.
@@ -94,7 +95,7 @@ class LabelledSeeds:
 
     @property
     def candidates(self) -> Seeds:
-        """The same as `seeds`, under the name that labelled tracks share."""
+        """The same as `seeds`. `LabelledTracks` has this property too, for code that takes both."""
         return self.seeds
 
     def best_by_particle(self, values: np.ndarray) -> np.ndarray:
@@ -102,6 +103,9 @@ class LabelledSeeds:
 
         Args:
             values: (seeds,), such as scores.
+
+        Returns:
+            (findable particles,), with -inf for a particle to which no seed leads.
         """
         best = np.full(len(self.findable_pt), -np.inf)
         seeds, particles = self.leads.T

@@ -52,7 +52,8 @@ class TrackCoverage:
             selected: The features of the tracks that the solver selected, (tracks, 8).
 
         Returns:
-            Words that name the first such trait; or "" if there is none, or under ten tracks.
+            A phrase for a warning, which names the first such trait. It is "" if there is none, or
+            if there are fewer than ten tracks.
         """
         if len(selected) < FEW_TRACKS:
             return ""
@@ -69,7 +70,7 @@ class TrackCoverage:
 
     @property
     def shortest(self) -> float:
-        """The fewest measurements with which the cleaner may judge a track.
+        """The fewest measurements that a track needs before it may be removed as a fake.
 
         That is the training's fewest, or ACTS's usual cut of 7 if that is lower.
         """
@@ -82,7 +83,10 @@ def count_short(tracks: Tracks, min_measurements: int) -> int:
 
 
 def check_event(tracks: Tracks, min_measurements: int) -> None:
-    """Apply `check_lengths` to one event, if it has ten tracks or more."""
+    """Raise a `SettingError` if `min_measurements` would drop most of this event's tracks.
+
+    The rule is that of `check_lengths`. An event with fewer than ten tracks always passes.
+    """
     if len(tracks) >= FEW_TRACKS:
         check_lengths(count_short(tracks, min_measurements), len(tracks), min_measurements)
 

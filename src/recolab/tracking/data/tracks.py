@@ -20,7 +20,7 @@ class Label(IntEnum):
     """ACTS's truth label of a track or a seed.
 
     A particle's best candidate is good, and its other real ones are duplicates. A fake candidate
-    has too few hits of any one particle.
+    has too few hits of any one particle. "Real" means good or duplicate.
     """
 
     FAKE = 0
@@ -29,7 +29,7 @@ class Label(IntEnum):
 
 
 class PtEdge(NamedTuple):
-    """The pT at which the tracks of one file end, and whether the file may lack slower ones.
+    """The lowest pT of the tracks in one file, and whether the file may lack tracks below it.
 
     Attributes:
         lowest: The lowest track pT in GeV; infinite for a file without a track.
@@ -83,7 +83,7 @@ class LabelledTracks:
     Attributes:
         tracks: The candidates.
         pt: (tracks,), each track's pT in GeV.
-        edge: The pT at which the file's tracks end.
+        edge: The lowest pT of the file's tracks.
         labels: (tracks,), each track's `Label`.
         particles: (tracks,), the particle with the most hits on each track, numbered from 0.
         names: (particles,), each particle's `particleId` in the file.
@@ -105,16 +105,17 @@ class LabelledTracks:
 
     @cached_property
     def best(self) -> np.ndarray:
-        """Whether each track is real and has exactly the hits of a good track.
+        """A boolean mask, (tracks,), of the real tracks with exactly the hits of a good track.
 
-        Which of such copies ACTS labels good depends on rounding alone.
+        It includes the good tracks. Which of several such copies ACTS labels good depends on
+        rounding alone.
         """
         content = self.tracks.hits.content_ids()
         return np.isin(content, content[self.labels == Label.GOOD]) & (self.labels != Label.FAKE)
 
     @cached_property
     def findable(self) -> np.ndarray:
-        """The position of the good track of each particle that has one."""
+        """The index of one good track for each particle that has one, in order of `particles`."""
         good = np.flatnonzero(self.labels == Label.GOOD)
         return good[np.unique(self.particles[good], return_index=True)[1]]
 
@@ -125,5 +126,5 @@ class LabelledTracks:
 
     @property
     def candidates(self) -> Tracks:
-        """The same as `tracks`, under the name that labelled seeds share."""
+        """The same as `tracks`. `LabelledSeeds` has this property too, for code that takes both."""
         return self.tracks

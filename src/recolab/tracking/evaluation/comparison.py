@@ -31,8 +31,8 @@ class Baseline(NamedTuple):
 
     Attributes:
         title: Its name in tables and legends.
-        select: From a labelled event to the positions of the kept candidates. It may time its
-            steps on the stopwatch.
+        select: From a labelled event to the indices of the kept candidates. It may time its steps
+            on the stopwatch.
     """
 
     title: str
@@ -72,7 +72,10 @@ class Comparison:
         self._simulated: Particles | None = None  # of this event, while every event has had some
 
     def measure(self, source: EventSource[Any]) -> Iterator[tuple[Path, Any]]:
-        """Run every method on each event that the model was not trained on; or on all, if none is.
+        """Run the model and each baseline on the events that the model was not trained on.
+
+        If it was trained on every event, all are used. The results gather in `tallies` and `scores`
+        as the caller iterates.
 
         Yields:
             Each file with its labelled event, just after that was measured, so that the caller can
@@ -101,7 +104,7 @@ class Comparison:
             )
 
     def add(self, method: str, event: Any, kept: np.ndarray) -> None:
-        """Count for one of the `tallies` the positions that it `kept` of the current event."""
+        """Add the current event to the rates of `method`, given the indices that it `kept`."""
         rates = self.tallies[method].rates
         found = self._count(rates, event, kept)
         if (simulated := self._simulated) is not None:
@@ -120,7 +123,7 @@ class Comparison:
         Args:
             title: The section's title.
             definitions: The caption that explains the rates.
-            headlines: The figures for the top of the report.
+            headlines: The numbers for the top of the report.
             exhibits: Further tables and plots, which go between the rates and the times.
             metrics: Further metrics.
         """
@@ -185,5 +188,8 @@ class Comparison:
 
 
 def recipe_title(recipe: str | Path | None) -> str:
-    """Name the row of ACTS's recipe after its network's file; None stands for the shipped one."""
+    """Return the title of the baseline "ACTS's recipe", which is ACTS's own ML method.
+
+    The title names the network's file, or says "retrained" for None, the shipped network.
+    """
     return f"ACTS's recipe ({'retrained' if recipe is None else Path(recipe).name})"

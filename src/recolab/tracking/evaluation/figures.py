@@ -58,7 +58,7 @@ def binned_plot(prefix: str, tallies: Tallies, small_rates: Sequence[str] = ()) 
 
 
 class ScoreHistogram:
-    """Counts a ranker's scores over many events, apart for good, duplicate and fake candidates."""
+    """Histograms of a ranker's scores over many events, one each for good, duplicate and fake."""
 
     def __init__(self) -> None:
         self.counts = np.zeros((len(Label), len(_SCORE_EDGES) - 1))

@@ -47,7 +47,9 @@ class ChainEvaluator:
         self._settings()  # a wrong setting should show before a training, not after it
 
     def __call__(self, model: SeedFilter, source: object = None) -> Results:
-        """Measure the efficiency and the CPU time of both branches. The `source` is not used.
+        """Measure the CKF's efficiency and CPU time, with the filter and without it.
+
+        `source` is not used, since the events are simulated anew on each call.
 
         Returns:
             The tables `chain`, `chain_differences` and `chain_time`, a figure, and metrics such as
@@ -94,10 +96,11 @@ def time_track_finding(
     """Simulate events, and time the CKF on all seeds, the filter, and the CKF on the kept seeds.
 
     Args:
-        model: The filter. Unless it has a `min_pt`, it is told the simulation's.
+        model: The filter. If it has no `min_pt`, the simulation's is used; the model is not
+            changed.
         simulation: The events and the track finding.
-        folder: Takes each event's `particles_selected`, `unfiltered` and `model` CSV files, the
-            last two with the tracks of the two branches.
+        folder: Gets three CSV files for each event: `particles_selected`, and the tracks found
+            without the filter (`unfiltered`) and with it (`model`).
 
     Returns:
         For "finding_alone", "filter" and "finding_filtered", the CPU seconds of each event.

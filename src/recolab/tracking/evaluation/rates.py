@@ -30,7 +30,7 @@ class Rate:
         """Count one event's particles or candidates.
 
         Args:
-            passed: Whether each one passed.
+            passed: A boolean mask of those that passed.
             eta: The pseudorapidity of each.
             pt: The pT of each, in GeV. Values beyond `BIN_EDGES` go into the outermost bins.
         """
@@ -61,14 +61,17 @@ Rates: TypeAlias = defaultdict[str, Rate]  # of one method, by name
 def count_tracks(rates: Rates, event: LabelledTracks, kept: np.ndarray) -> np.ndarray:
     """Add one event to the four rates of a track solver.
 
-    Of the particles with a good track, `found` keep any real track, and `best` keep one with the
-    good track's hits. `duplicates` and `fakes` are shares of the kept tracks. A particle is binned
-    by its good track's eta and pT.
+    `found` and `best` are shares of the particles that have a good track: those that keep any real
+    track, and those that keep one with the good track's hits. Such a particle is binned by its good
+    track's eta and pT.
+
+    `duplicates` and `fakes` are shares of the kept tracks. Here a duplicate is each kept real track
+    of a particle beyond the first, whatever its label.
 
     Args:
         rates: The solver's rates so far, which are updated.
         event: The event's tracks with their truth.
-        kept: The positions of the tracks that the solver kept.
+        kept: The indices of the tracks that the solver kept.
 
     Returns:
         The `particleId` of each kept track that is real.
@@ -97,7 +100,7 @@ def count_seeds(rates: Rates, event: LabelledSeeds, kept: np.ndarray) -> np.ndar
     Args:
         rates: The filter's rates so far, which are updated.
         event: The event's seeds with their truth.
-        kept: The positions of the seeds that the filter kept.
+        kept: The indices of the seeds that the filter kept.
 
     Returns:
         The `particleId` of each surviving particle.

@@ -39,7 +39,12 @@ class Curve:
         self._totals = np.zeros((2, 1))
 
     def add_event(self, event: LabelledSeeds, passing_cuts: np.ndarray) -> None:
-        """Count one event, given for each seed the highest cut at which the method keeps it."""
+        """Count one event, given for each seed the highest cut at which the method keeps it.
+
+        Args:
+            event: The event's seeds with their truth.
+            passing_cuts: (seeds,), as `SeedFilter.passing_cuts` gives them.
+        """
         for row, values in enumerate((passing_cuts, event.best_by_particle(passing_cuts))):
             self._passing[row] += len(values) - np.searchsorted(np.sort(values), CUTS)
             self._totals[row] += len(values)
@@ -49,9 +54,9 @@ class Curve:
         return self._passing / np.maximum(self._totals, 1)
 
     def kept_at(self, efficiency: float) -> float:
-        """Find the least share of the seeds with which this share of the particles survives.
+        """Return the smallest fraction of seeds kept at which `efficiency` of particles survive.
 
-        It is NaN if no cut lets as many survive.
+        `efficiency` is a fraction too. The result is NaN if no cut reaches it.
         """
         kept, surviving = self.shares()
         enough = kept[surviving >= efficiency]
@@ -61,6 +66,9 @@ class Curve:
 @dataclass(frozen=True)
 class SeedEvaluator:
     """Compares a seed filter with ACTS's recipe and with a plain cut on the seeds' pT.
+
+    ACTS's recipe is its own ML method, as in `ActsFilter`. Further rows show the model's ranker in
+    ACTS's selection, no filter at all, and a perfect choice of one seed for each particle.
 
     Attributes:
         recipe: The network for the row "ACTS's recipe": an ONNX file, a checkpoint or a training's
@@ -143,7 +151,7 @@ class _AsInActs:
         self.latest_cuts = np.zeros(0)
 
     def select(self, event: LabelledSeeds, watch: Stopwatch) -> np.ndarray:
-        """Return the positions of the kept seeds."""
+        """Return the indices of the kept seeds."""
         with watch("rank"):
             scores = self._filter.scores(event.seeds)
         with watch("select"):

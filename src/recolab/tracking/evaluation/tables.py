@@ -35,7 +35,7 @@ Tallies = Mapping[str, Tally]  # by the method's name in metrics; `MODEL` comes 
 def rate_tables(
     prefix: str, tallies: Tallies, definitions: str
 ) -> tuple[list[Table], dict[str, float]]:
-    """Set out each method's rates, and the model's paired difference from each other method.
+    """Tabulate each method's rates, and the model's paired difference from each other method.
 
     Args:
         prefix: The start of the tables' and the metrics' names.
@@ -78,7 +78,7 @@ def rate_headline(title: str, tallies: Tallies, rate: str, baselines: Sequence[s
 
 
 def time_table(prefix: str, tallies: Tallies, events: int) -> tuple[Table, dict[str, float]]:
-    """Set out the CPU time of each timed method's steps, in milliseconds an event.
+    """Tabulate the CPU time of each timed method's steps, in milliseconds per event.
 
     Returns:
         The table, and each method's total as the metric `<prefix>/<method>/milliseconds`.

@@ -38,7 +38,11 @@ _DEFINITIONS = (
 class TrackEvaluator:
     """Compares a track solver with ACTS's recipe, the greedy solver and the hand rule.
 
-    ACTS's own greedy and score-based solvers get a row too, if every event has their output file.
+    ACTS's recipe is its own ML method, as in `ActsSolver`. The hand rule needs no network: it ranks
+    by most measurements, then fewest outliers, then least chi2.
+
+    The results of ACTS's C++ greedy and score-based solvers get a row each too, if every event has
+    that solver's output file.
 
     Attributes:
         recipe: The network for the row "ACTS's recipe": an ONNX file, a checkpoint or a training's

@@ -38,7 +38,7 @@ class RowNetwork(nn.Module):
 
     A row is bounded, turned into features by `derive`, standardised, and passed through `layers`,
     which give a logit. The score is the sigmoid of that logit, after a shift that `calibrate` sets.
-    Columns beyond `width` are ignored, unless a subclass wants them.
+    Columns beyond `width` are ignored, unless a subclass reads them.
 
     Args:
         width: The number of input columns.
@@ -67,11 +67,14 @@ class RowNetwork(nn.Module):
         return rows
 
     def standardised(self, rows: Tensor) -> Tensor:
-        """Compute the features of rows, less their mean and over their spread in training."""
+        """Compute the features of `derive`, minus their training mean, over their spread."""
         return (self.derive(rows) - self.mean) / self.spread
 
     def bounded_logits(self, rows: Tensor) -> Tensor:
-        """Compute the logits (batch, 1) of rows that are cut to `width` and `bounded`."""
+        """Compute the logits (batch, 1) of rows that the caller has already prepared.
+
+        The rows must have `width` columns and have passed through `bounded`; `logits` does both.
+        """
         return self.layers(self.standardised(rows))
 
     def logits(self, rows: Tensor) -> Tensor:
@@ -84,10 +87,14 @@ class RowNetwork(nn.Module):
 
     @override
     def forward(self, rows: Tensor) -> Tensor:
+        """Compute the calibrated scores (batch, 1) of raw rows."""
         return self.scores_of(self.logits(rows))
 
     def scores_for_acts(self, rows: Tensor) -> Tensor:
-        """Compute the scores (batch, 1) for ACTS's selection, which may need its own cut."""
+        """Compute the scores (batch, 1) that the exported graph of a seed filter gives to ACTS.
+
+        They are those of `forward`, unless a subclass shifts them to suit ACTS's clustering.
+        """
         return self(rows)
 
     def scores_of(self, logits: Tensor) -> Tensor:
@@ -105,7 +112,7 @@ class RowNetwork(nn.Module):
         return self.logits(self.tensor(rows))[:, 0].cpu().numpy()
 
     def write_onnx(self, rows: Value) -> Value:
-        """Write `forward` into the ONNX graph of `rows`, and return the scores there."""
+        """Add the steps of `forward` to the ONNX graph that `rows` is in, and return the scores."""
         return record(self, (rows, self.mean.new_ones(2, self.width)))
 
     def tensor(self, rows: np.ndarray) -> Tensor:
@@ -113,7 +120,11 @@ class RowNetwork(nn.Module):
         return torch.tensor(rows, dtype=torch.float32, device=self.mean.device)
 
     def fit_scaling(self, rows: np.ndarray) -> None:
-        """Set the mean and the spread that standardise the features, from a sample of raw rows."""
+        """Set the mean and the spread that standardise the features, from a sample of raw rows.
+
+        Each feature is first clipped to its 1st and 99th percentiles. One with a standard deviation
+        of 0.02 or less is centred, but not scaled.
+        """
         features = self.derive(bounded(self.tensor(rows[:, : self.width])))
         # A few straight seeds with a huge pT would otherwise squeeze all others into one value.
         low, high = features.quantile(features.new_tensor([0.01, 0.99]), dim=0)
@@ -123,7 +134,10 @@ class RowNetwork(nn.Module):
         self.spread.copy_(torch.where(spread > LEAST_SPREAD, spread, 1.0))
 
     def calibrate(self, logit: float, score: float) -> None:
-        """Shift all scores, so that from now on a row with this `logit` gets this `score`."""
+        """Set `shift`, so that from now on a row with this `logit` gets this `score`.
+
+        The shift is added inside the sigmoid, so the order of the scores stays the same.
+        """
         self.shift.fill_(math.log(score / (1 - score)) - logit / self.temperature)
 
 

@@ -51,9 +51,11 @@ class Verdict:
     """What a model decided on one event's candidates.
 
     Attributes:
-        kept: The positions of the kept candidates, ascending.
-        unjudged: By cause, the positions of those kept candidates that were out of the training's
-            domain, and so were kept without a network's word.
+        kept: The indices of the kept candidates, ascending.
+        unjudged: By cause, the indices of the kept candidates that were unlike the training data,
+            so that a network was not allowed to drop them. For seeds the causes are "field",
+            "detector" and "low_pt". For tracks they are "detector", where the hand rule ranked the
+            whole event, and "length", where only the removal of fakes was left out.
         scores: The ranker's scores of all candidates, if the selection happened to compute them.
     """
 
@@ -74,8 +76,8 @@ class Selector(Model, ABC, Generic[Candidates]):
 
     Args:
         ranker: The network, which has the interface that ACTS's C++ can run.
-        seen_events: The fingerprints of the "training" and the "validation" events, by which an
-            evaluation tells those events from new ones.
+        seen_events: The fingerprints (hashes of the files) of the "training" and the "validation"
+            events, by which an evaluation distinguishes them from new events.
         trained_on: The fields of the model's `coverage`. Training fills in this and `seen_events`.
 
     Attributes:
@@ -107,7 +109,10 @@ class Selector(Model, ABC, Generic[Candidates]):
     def remember_training(
         self, seen_events: SeenEvents | None, trained_on: Mapping[str, Any] | None
     ) -> None:
-        """Replace these two arguments of the constructor, here and in later checkpoints."""
+        """Set `seen_events` and `coverage` from these two arguments of the constructor.
+
+        Any earlier values are replaced, not extended. Later checkpoints store the new ones.
+        """
         self.arguments |= {"seen_events": seen_events, "trained_on": trained_on}
         self.seen_events = seen_events or {"training": [], "validation": []}
         self.coverage: Any = None if trained_on is None else self.COVERAGE(**trained_on)
@@ -118,7 +123,7 @@ class Selector(Model, ABC, Generic[Candidates]):
         return field, model, field
 
     def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        """Name the settings under `model` that would not act in this `command`, each with why."""
+        """Map each setting under `model` that has no effect in this `command` to the reason."""
         idle: dict[str, str] = {}
         if command == "export":
             idle |= dict.fromkeys(self.SELECTION_SETTINGS, "on an ONNX file")
@@ -131,7 +136,7 @@ class Selector(Model, ABC, Generic[Candidates]):
     def read(
         self, source: files.Rows, track_stems: Sequence[str]
     ) -> tuple[Candidates, pd.DataFrame]:
-        """Read one event's candidates, and the table's rows that they came from, in one order.
+        """Read one event's `Tracks` or `Seeds`, and the table's rows in the same order.
 
         Args:
             source: The event's CSV file, or a DataFrame with that file's columns.
@@ -140,22 +145,27 @@ class Selector(Model, ABC, Generic[Candidates]):
 
     @abstractmethod
     def select_unchecked(self, candidates: Candidates, stopwatch: Stopwatch) -> np.ndarray:
-        """Select by the networks' word alone, even out of the training's domain, as in ACTS's C++.
+        """Select as ACTS's C++ would, with no check that the event is like the training data.
 
         Returns:
-            The positions of the kept candidates, ascending.
+            The indices of the kept candidates, ascending.
         """
 
     @abstractmethod
     def judge(self, candidates: Candidates, stopwatch: Stopwatch) -> Verdict:
         """Select among one event's candidates, and time the steps on the `stopwatch`.
 
-        Candidates that are out of the training's domain are not left to the networks. They are
-        listed in the verdict, and a warning is logged once for each cause.
+        This is `select` with a fuller result. Candidates that are unlike the training data are
+        treated cautiously, as `SeedFilter` and `TrackSolver` describe, and are listed in
+        `Verdict.unjudged`. A model logs a warning only once for each cause.
         """
 
     def scores(self, candidates: Any) -> np.ndarray:
-        """Compute the ranker's score for each of one event's candidates, from 1e-6 to 1."""
+        """Compute the ranker's score for each of one event's candidates. Higher is better.
+
+        recolab's own rankers give scores from 1e-6 to 1. A `BestFirstSolver` selects by its
+        reranker's scores, not by these.
+        """
         return self.ranker.score(candidates.features)
 
     def scores_behind(self, verdict: Verdict, candidates: Any) -> np.ndarray:
@@ -168,10 +178,11 @@ class Selector(Model, ABC, Generic[Candidates]):
         Args:
             candidates: The event's `Tracks` or `Seeds`, its CSV file, or a DataFrame with that
                 file's columns. A seed filter also takes an array (seeds, 14).
-            stopwatch: Takes the CPU time of each step.
+            stopwatch: If given, the CPU time of each step is added to it.
 
         Returns:
-            The positions of the kept candidates, ascending. In a file, they count by rising id.
+            The indices of the kept candidates, ascending. For a file, they index its rows after
+            sorting by `track_id` or `seed_id`.
         """
         if isinstance(candidates, str | Path | pd.DataFrame):
             candidates, _ = self.read(candidates, files.TRACK_STEMS)
@@ -187,9 +198,13 @@ class Selector(Model, ABC, Generic[Candidates]):
 
         Returns:
             A row for each candidate, with the ranker's `score`, whether it is `kept`, and
-            `unjudged`: why it was kept without a network's word, or "". Rows from files also have
-            `file`, `event` and the candidate's id. A DataFrame comes back row for row, with its
-            index and the columns that name its events.
+            `unjudged`: its cause in `Verdict.unjudged`, or "". Rows from files also have `file`,
+            `event` and the candidate's id. For a DataFrame, the rows have its order, its index and
+            any `file`, `run`, `lumi` and `event` columns, but not its features.
+
+        Raises:
+            InputError: If no file is found, the input is damaged or lacks a column, or an event has
+                an id twice.
         """
         if isinstance(source, pd.DataFrame):
             return self._predict_frame(source)
@@ -202,7 +217,7 @@ class Selector(Model, ABC, Generic[Candidates]):
         read_log: ReadLog,
         track_stems: Sequence[str] = files.TRACK_STEMS,
     ) -> Iterator[tuple[Path, Candidates, pd.DataFrame, Verdict]]:
-        """Read and judge one event after another, but for the files that `read_log` skips.
+        """Read and `judge` each file in order, leaving out the bad files that `read_log` skips.
 
         Yields:
             The file, the candidates and rows that `read` gives for it, and the verdict.
@@ -257,7 +272,7 @@ class Selector(Model, ABC, Generic[Candidates]):
         return cls.with_ranker(ranker, **stored | given)
 
     def onnx_metadata(self) -> dict[str, str]:
-        """Write as JSON the arguments that `from_onnx` reads from an exported file."""
+        """Return the arguments to store in an exported file for `from_onnx`, each as JSON text."""
         return {name: json.dumps(self.arguments[name]) for name in self.ONNX_METADATA}
 
     @property

@@ -42,7 +42,7 @@ _SIGNATURES = {
 
 
 def find_events(path: str | Path, stems: Sequence[str]) -> list[Path]:
-    """List one file for each event.
+    """List one file for each event, in natural order: `event2` comes before `event10`.
 
     Args:
         path: A folder or a glob, in which the files `…-<stem>.csv` count; or one file of any name.
@@ -103,7 +103,10 @@ def event_number(file: Path) -> int | None:
 
 
 def partner(file: Path, stems: Sequence[str]) -> Path | None:
-    """Find beside `file` the same event's file with the first of `stems` that exists, or None."""
+    """Return the same event's file of another kind, in the same folder, or None.
+
+    `stems` are tried in order, and the first whose file exists wins.
+    """
     siblings = (file.with_name(f"{event_name(file)}-{stem}{file.suffix}") for stem in stems)
     return next((sibling for sibling in siblings if sibling.is_file()), None)
 
@@ -153,7 +156,7 @@ def read_rows(source: Rows, key: str, columns: Sequence[Column]) -> pd.DataFrame
 
 
 def as_features(rows: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
-    """Turn the named columns into a float32 array (rows, names), with infinities made finite."""
+    """Turn the named columns into a float32 array (rows, names), clipped to within ±1e9."""
     values = rows[list(names)].to_numpy(np.float64).clip(-LARGEST_VALUE, LARGEST_VALUE)
     return np.ascontiguousarray(values, np.float32)
 
@@ -191,7 +194,7 @@ def parse_labels(rows: pd.DataFrame) -> np.ndarray:
 
 
 def without_lines(file: Path, lines: np.ndarray) -> bytes:
-    """Return a file's content, byte for byte, but for the `lines` with these numbers, from 1.
+    """Return a file's bytes without the given `lines`, which count from 1 with the header.
 
     Raises:
         InputError: If a quoted cell runs over two lines, so that rows and lines do not match.

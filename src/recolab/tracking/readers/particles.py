@@ -14,7 +14,7 @@ from recolab.tracking.readers import files
 SELECTED = "particles_selected"
 PARTICLE_STEMS = (SELECTED, "particles_simulated", "particles_final", "particles")
 
-# An id's five parts. They have a column each from v44, and before that so many bits of one number.
+# An id's five parts. They have a column each from v44, and before that these bits of one number.
 _ID_BITS = {"pv": 12, "sv": 12, "part": 16, "gen": 8, "subpart": 16}
 _MOMENTUM = ("px", "py", "pz")
 
@@ -33,7 +33,10 @@ class Particles(NamedTuple):
     pt: np.ndarray
 
     def among(self, names: Iterable[str]) -> np.ndarray:
-        """Tell for each particle whether it is among `names`, a track file's `particleId`s."""
+        """Return a boolean mask of the particles whose id is in `names`.
+
+        `names` are ids as text, as in the `particleId` column of a track file.
+        """
         found = {tuple(map(int, re.findall(r"\d+", name))) for name in names}
         return np.array([particle in found for particle in self.ids], bool)
 

@@ -30,9 +30,9 @@ def read_seeds(source: files.Rows | np.ndarray) -> Seeds:
     """Read one event's seeds. No truth is needed.
 
     Args:
-        source: The event's file from ACTS's CsvSeedWriter, whose seeds then count by rising
-            `seed_id`; a DataFrame with that file's columns; or an array (seeds, 14). A track file
-            beside the seed file tells down to which pT tracks are wanted.
+        source: The event's file from ACTS's CsvSeedWriter, whose seeds are then sorted by
+            `seed_id`; a DataFrame with that file's columns; or an array (seeds, 14). If the event's
+            track file lies beside the seed file, its lowest pT is read into `Seeds.edge`.
 
     Raises:
         InputError: If the input is damaged or lacks a column, or if a failed estimate has shifted
@@ -123,7 +123,10 @@ def match_labels(written: np.ndarray, particles: np.ndarray, good: np.ndarray) -
     Args:
         written: Each seed's `Label` in the seed file.
         particles: Each seed's particle.
-        good: The positions of the seeds that good tracks grew from.
+        good: The indices of the seeds that good tracks grew from.
+
+    Returns:
+        Each seed's new `Label`, (seeds,). `written` is not changed.
     """
     labels = np.minimum(written, np.int8(Label.DUPLICATE))
     labels[good] = Label.GOOD
@@ -156,7 +159,7 @@ def _features(rows: pd.DataFrame, file: Path) -> np.ndarray:
 
 
 def _origins(rows: pd.DataFrame, event: LabelledTracks, file: Path, track_file: Path) -> np.ndarray:
-    """Find the position of each track's seed, and check by the hits that the ids are right."""
+    """Find the index of each track's seed, and check by the hits that the ids are right."""
     hits, lengths = files.parse_hits(rows, _HITS)
     origins = pd.Index(rows["seed_id"]).get_indexer(pd.Index(event.seed_ids))
     on_seeds = pd.MultiIndex.from_arrays([np.repeat(np.arange(len(rows)), lengths), hits])

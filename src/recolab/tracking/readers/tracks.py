@@ -28,7 +28,7 @@ def read_tracks(source: files.Rows) -> Tracks:
     """Read one event's track candidates. No truth is needed.
 
     Args:
-        source: The event's file from ACTS's CsvTrackWriter, whose tracks then count by rising
+        source: The event's file from ACTS's CsvTrackWriter, whose tracks are then sorted by
             `track_id`; or a DataFrame with that file's columns.
 
     Raises:
@@ -45,7 +45,11 @@ def read_track_rows(source: files.Rows) -> tuple[Tracks, pd.DataFrame]:
 
 
 def read_labelled_tracks(file: Path) -> LabelledTracks:
-    """Read one event's track file with its truth, by rising `track_id`."""
+    """Read one event's track file with its truth. The tracks are sorted by `track_id`.
+
+    Raises:
+        InputError: If the file is damaged or lacks a column.
+    """
     rows = files.read_rows(file, "track_id", _COLUMNS + _LABELLING_COLUMNS)
     hits, lengths = files.parse_hits(rows, _HITS)
     particles, names = pd.factorize(rows[files.PARTICLE.name].to_numpy(object))
@@ -63,7 +67,7 @@ def read_labelled_tracks(file: Path) -> LabelledTracks:
 
 
 def read_edge(file: Path) -> PtEdge:
-    """Read from a track file only the pT at which its tracks end."""
+    """Read a track file's lowest pT, and whether ACTS's writer may have cut the file there."""
     return _edge(files.read_rows(file, "track_id", _EDGE_COLUMNS), file)
 
 
@@ -73,7 +77,7 @@ def locate_survivors(file: Path, event: LabelledTracks) -> np.ndarray:
     A solver renumbers and relabels its tracks, so they are recognised by seed, chi2 and hits.
 
     Returns:
-        For each track of `file`, its position in `event`.
+        For each track of `file`, its index in `event`.
 
     Raises:
         InputError: If the file is damaged, or has a track that `event` lacks.

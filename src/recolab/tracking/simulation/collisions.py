@@ -23,10 +23,10 @@ def write_collisions(file: Path, process: str, count: int, seed: int) -> None:
     |eta| < 4, and made within 30 mm of the beam.
 
     Args:
-        file: The file to write.
+        file: The file to write, which replaces any that exists.
         process: Pythia's setting that turns the process on, such as `TOP_PAIRS`.
         count: The number of collisions.
-        seed: Of Pythia's random numbers.
+        seed: The seed of Pythia's random numbers.
     """
     pythia = start_pythia(["Beams:eCM = 14000", process], seed)
     with file.open("w", encoding="ascii") as text:

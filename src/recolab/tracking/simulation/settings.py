@@ -38,14 +38,14 @@ class Simulation:
 
     Attributes:
         events: The number of events.
-        pileup: The further collisions in each event.
-        seed: Of the collisions and of the detector's response.
+        pileup: The number of minimum-bias collisions that are added to each event.
+        seed: The random seed of the collisions and of the detector's response.
         resolution: "coarse" has pixels of 50 by 100 µm resolution, and "odd" has the
             OpenDataDetector's 15 µm.
         track_finding: "all" has the cuts of ACTS's ODD example and follows every seed. "odd" also
             skips duplicate seeds. "loose" lets tracks branch and stray, which gives fakes.
         field: In tesla, uniform and along the beam.
-        min_pt: The CKF's pT cut in GeV. Seeding starts there, or at 0.5 GeV if that is lower.
+        min_pt: The CKF's pT cut in GeV. The seed finder's cut is the lower of this and 0.5 GeV.
         min_measurements: The fewest hits with which the CKF keeps a track.
         geometry: A file from ACTS's `TrackingGeometryJsonConverter`, or None for its
             GenericDetector.
@@ -93,7 +93,7 @@ class Simulation:
         return None if self.geometry is None else Path(str(self.geometry)).expanduser()
 
     def recipe(self) -> dict[str, Any]:
-        """List all that the events depend on, as the cache's key. A geometry counts by content."""
+        """Return the settings as the cache's key, with a hash of the geometry file for its path."""
         file = self.geometry_file
         digest = None if file is None else hashlib.sha256(file.read_bytes()).hexdigest()
         return vars(self) | {"geometry": digest, "strip_radii": list(self.strip_radii)}
@@ -101,9 +101,14 @@ class Simulation:
     def chain(self, workspace: Path) -> "Chain":
         """Set up ACTS's Sequencer up to the seeds, for the caller to add track finding to and run.
 
+        Pythia generates the collisions during this call.
+
         Args:
             workspace: A folder for the generated collisions and ACTS's settings, which must last
                 until the Sequencer has run.
+
+        Raises:
+            InputError: If the `acts` extra is missing, or the geometry cannot be used.
         """
         require_extra("acts", "acts", "pythia8mc")
         from recolab.tracking.simulation.detector import Detector

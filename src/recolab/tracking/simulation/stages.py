@@ -48,8 +48,8 @@ class Chain:
             Sequencer has run.
         detector: The geometry, the field and the readout.
         events: The number of events.
-        pileup: The further collisions in each event.
-        seed: Of the collisions and of the detector's response.
+        pileup: The number of minimum-bias collisions that are added to each event.
+        seed: The random seed of the collisions and of the detector's response.
         min_pt: The lowest pT of a wanted track, in GeV.
         min_measurements: The fewest hits of a wanted track.
 
@@ -124,8 +124,8 @@ class Chain:
     def add_score_based_solver(self, cuts: str) -> None:
         """Add ACTS's score-based solver, from `ckf_tracks` to `scored_tracks`.
 
-        It is set to find the most particles with the fewest tracks. It counts the tracks on each
-        hit, so its best limit depends on the `cuts` that `add_track_finding` got.
+        It is set to find the most particles with the fewest tracks. Pass the `cuts` that
+        `add_track_finding` got: they decide how many tracks may share a hit.
         """
         file = self._workspace / "score_based.json"
         weights = {f"{name}ScoreWeight": 0 for name in ("hits", "holes", "outliers", "other")}
@@ -180,10 +180,10 @@ class Chain:
         )
 
     def write_particles(self, folder: Path) -> None:
-        """Add a writer of the findable particles, to `folder/event…-particles_selected.csv`.
+        """Add a writer of the selected particles, to `folder/event…-particles_selected.csv`.
 
-        These are charged, above `min_pt` and within |eta| < 3, and have two hits more than a track
-        needs.
+        These are charged, above `min_pt` and within |eta| < 3, and have at least `min_measurements`
+        + 2 measurements.
         """
         self.sequencer.addWriter(
             examples.CsvParticleWriter(

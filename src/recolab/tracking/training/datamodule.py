@@ -32,7 +32,7 @@ COVERAGE_EVENTS = 30  # spread over the files, to describe what a model was trai
 
 
 class Split(NamedTuple):
-    """The files of the events that train, and of those that choose the epoch and the cuts."""
+    """The files of the training events, and of the validation events."""
 
     training: list[Path]
     validation: list[Path]
@@ -43,8 +43,8 @@ class EventData(LightningDataModule):
 
     For `fit` and `validate`, a batch is a `Batch` of rows. These wait in a temporary file, so
     memory does not grow with the number of events. For `test` and `predict`, a batch is one whole
-    event. `test` takes the events that the model was not trained on, and `predict` takes all and
-    needs no truth.
+    event. `test` takes the events that the model was not trained on, which include the validation
+    events: there is no third split. `predict` takes all and needs no truth.
 
     Args:
         path: ACTS's CSV files, as a folder, a glob or one file; or a source. With None, ACTS
@@ -52,12 +52,13 @@ class EventData(LightningDataModule):
         simulation: The arguments of `Simulation`, if there is no `path`.
         examples: Turns a labelled event into the rows that the loss needs. The default is the
             `examples` method of the task that is being trained.
-        sampler: Makes the order of training from `ExampleFile.classes`. The default shuffles. With
-            `EpochSampler`, the particles with a good candidate and those without count equally.
-        batch_size: The particles in a batch, each with all its candidates.
+        sampler: Makes the order of training from `ExampleFile.classes`. The default shuffles. A
+            balanced `EpochSampler` draws the two classes of particle equally often; see
+            `Examples.balanced_by`.
+        batch_size: The number of particles in a batch, each with all its candidates.
         validation_fraction: The share of the events that choose the epoch and the cuts.
-        split_seed: Of the random split into training and validation events.
-        track_stems: The names of the CKF's files, which are `event…-<stem>.csv`.
+        split_seed: The seed of the random split into training and validation events.
+        track_stems: The stems that the CKF's track files may have, in `event…-<stem>.csv`.
         skip_bad_events: Whether to list unreadable files in `source.read_log` and go on.
 
     Attributes:
@@ -109,7 +110,11 @@ class EventData(LightningDataModule):
 
     @cached_property
     def split(self) -> Split:
-        """The events' files, split at random. Each part has at least one event."""
+        """The events' files, split at random. Each part has at least one event.
+
+        Raises:
+            InputError: If there are fewer than two events.
+        """
         events = self.source.labelled_files()
         if self.source.read_log.skip_bad_events:  # else one part could have bad files alone
             events = [file for file, _ in self.source.labelled_events(events)]
@@ -135,10 +140,12 @@ class EventData(LightningDataModule):
 
     @override
     def prepare_data(self) -> None:
+        """Simulate the events into the cache, if there is no `path` and they are not there yet."""
         self.source.locate()
 
     @override
     def setup(self, stage: str) -> None:
+        """For `fit` and `validate`, read the events and make their examples."""
         if stage not in ("fit", "validate"):
             return  # the other loaders read each event when it is due
         training, validation = self.split
@@ -150,6 +157,7 @@ class EventData(LightningDataModule):
 
     @override
     def train_dataloader(self) -> DataLoader[Any]:
+        """Return batches in the sampler's order. A balanced sampler also balances each wedge."""
         examples = self.training
         sampler = self.make_sampler(examples.classes)
         collate: Callable[[list[int]], Batch] = examples.batch
@@ -164,6 +172,7 @@ class EventData(LightningDataModule):
 
     @override
     def test_dataloader(self) -> DataLoader[Any]:
+        """Return a loader of (file, labelled event), and warn if the model has seen any of them."""
         source = self.source
         seen = self._task.model.seen_events if self.trainer else {"training": []}
         chosen = source.files_to_measure(seen["training"])
@@ -179,12 +188,14 @@ class EventData(LightningDataModule):
 
     @override
     def predict_dataloader(self) -> DataLoader[Any]:
+        """Return a loader of (file, (candidates, the file's rows)) for every event."""
         return _event_loader(self.source.files, self.source.read, self.source.read_log)
 
     @override
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
+        """Move a `Batch` to the device, and leave a whole event as it is."""
         if not isinstance(batch, Batch):
             return batch  # a whole event is in NumPy's arrays, and the model moves what it needs
         return super().transfer_batch_to_device(batch, device, dataloader_idx)

@@ -47,10 +47,10 @@ class Examples:
         rows: (rows, width), as in a `Batch`.
         labels: (rows,), each a `Label` or `UNLABELLED`.
         starts: (particles,), the first row of each particle.
-        neighbours: Whether the particles stand in order of phi and a batch must take an unbroken
-            run of them, which is a wedge of the event.
-        balanced_by: A balanced sampler draws the particles that have a row with this label as
-            often as those that have none. Wedges are balanced by `balance_wedge` instead.
+        neighbours: Whether the particles are sorted by phi and a batch must take consecutive ones.
+            Such a slice of the event in phi is called a wedge.
+        balanced_by: A balanced sampler draws the particles that have a row with this label as often
+            as those that have none. Wedges are balanced by `balance_wedge` instead.
     """
 
     rows: np.ndarray
@@ -148,7 +148,7 @@ class ExampleFile:
 
 
 def balance_wedge(batch: Batch, rng: np.random.Generator) -> Batch:
-    """Let as many particles with a good seed as without count in the loss of a wedge.
+    """Return a wedge in which as many particles with a good seed as without count in the loss.
 
     A wedge cannot be drawn particle by particle, since each seed needs its competitors beside it.
     So all rows stay, and a random surplus of the commoner class becomes `UNLABELLED`. A wedge with
@@ -193,7 +193,7 @@ def matched_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples
     """Make the examples of `seeds_acts`: the seeds of the particles that have a good seed.
 
     These are the rows of ACTS's own `seed_cleaned` files. Since all the particles have a good seed,
-    a balanced sampler tells those with a fake seed from those without.
+    a balanced sampler draws those with a fake seed as often as those without.
 
     Args:
         event: The event's seeds with their truth.
@@ -206,7 +206,10 @@ def matched_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples
 
 
 def useful_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
-    """Make the examples of `seeds`: every seed, labelled good if it leads to a real track.
+    """Make the examples of `seeds`: every seed, labelled by whether it leads to a particle.
+
+    A seed is good if it grew into a real track of a particle that has a good track. Any other is
+    labelled fake, and one whose label cannot be trusted is `UNLABELLED`.
 
     A good seed belongs to the particle that it leads to, and any other to the particle with the
     most hits on it. The particles stand in order of phi, so that a batch is a wedge of the event

@@ -9,7 +9,7 @@ from torch.nn.functional import softplus
 from recolab.tracking.data.tracks import Label
 from recolab.tracking.training.examples import UNLABELLED, Batch
 
-# A demand is a mask of the seeds that would serve their particle, and the cost of a particle that
+# A demand is a mask of the seeds that lead to their particle, and the cost of a particle that
 # has such seeds and loses them all. A wasted seed costs 1.
 Demands = Sequence[tuple[Tensor, float]]
 
@@ -52,22 +52,25 @@ def choice_loss(logits: Tensor, batch: Batch) -> Tensor:
         batch: The rows' labels and particles.
 
     Returns:
-        The mean over the particles. One without a good candidate adds nothing.
+        The sum over the particles, divided by their number. A particle without a good candidate
+        adds nothing to the sum, but is counted.
     """
     surprise = _log_sum_exp(logits, batch.particles, len(batch.sizes))[batch.particles] - logits
     return surprise[batch.labels == Label.GOOD].sum() / len(batch.sizes)
 
 
 def useful_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
-    """Compute the cross entropy of whether each seed serves a particle, as a mean over the seeds.
+    """Compute a weighted binary cross entropy of whether each seed is useful.
 
-    A particle's serving seeds share one weight, because a particle with few is the one at risk.
-    Any other seed is waste, unless it is `UNLABELLED`.
+    A seed is useful if a mask in `demands` holds it. A particle's useful seeds share that demand's
+    weight, because a particle with few is the one at risk. Any other seed should score low and has
+    the weight 1, unless it is `UNLABELLED`. The result is the mean over all the seeds.
 
     Args:
         logits: (seeds,).
         batch: The seeds' labels and particles.
-        demands: Pairs of a mask of the seeds that serve their particle, and that particle's weight.
+        demands: Pairs of a boolean mask, (seeds,), and the weight of each particle that has seeds
+            in that mask.
     """
     weights = torch.zeros_like(logits)
     for good, weight in demands:
@@ -80,8 +83,9 @@ def useful_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
 def cover_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
     """Compute a loss that asks for one seed of each particle, as a mean over the seeds.
 
-    A particle costs its weight times the cross entropy of the summed odds of its serving seeds. All
-    but the best-scored of these count as waste. The arguments are those of `useful_loss`.
+    A particle costs its weight times log(1 + 1/S), where S is the sum of exp(logit) over its useful
+    seeds. Every labelled seed but a particle's best useful one also costs log(1 + exp(logit)). The
+    arguments are those of `useful_loss`.
     """
     missed, wasted = logits.new_zeros(()), batch.labels != UNLABELLED
     for good, weight in demands:

@@ -54,15 +54,19 @@ class _Cut(NamedTuple):
 
 
 class SeedTask(RankingTask):
-    """What both seed tasks do after each epoch: shift the scores so that 0.1 is the right cut.
+    """The base of both seed tasks, which chooses the filter's cut after each validation.
 
-    The shares that pass the cut are logged as `val/surviving` and `val/kept`.
+    It finds the highest cut that reaches `efficiency`, and then shifts the network's scores so that
+    this cut lies at 0.1, ACTS's default. `model.min_score` is not changed.
+
+    The fractions of the particles and of the seeds that pass the cut are logged as `val/surviving`
+    and `val/kept`.
 
     Args:
         model: The filter to train.
         efficiency: The share of the particles that the cut is to let survive.
-        confidence: How sure it must be that new events reach `efficiency`, so that few validation
-            events give a looser cut. With None, the validation events just reach it.
+        confidence: The confidence level at which new events must reach `efficiency`, so that few
+            validation events give a looser cut. With None, the validation events just reach it.
         settings: The other arguments of `Task`, such as `optimizer` and `scheduler`.
     """
 
@@ -89,6 +93,7 @@ class SeedTask(RankingTask):
 
     @override
     def calibrate(self, events: list[LabelledSeeds]) -> None:
+        """Choose the cut, shift the scores to put it at 0.1, and log what passes."""
         model, network, scored = self.model, self.model.network, []
         for event in events:
             logits = network.raw_logits(model.network_input(event.seeds))
@@ -104,6 +109,7 @@ class SeedTask(RankingTask):
 
     @override
     def on_fit_end(self) -> None:
+        """Warn if the last cut missed `efficiency`, or rested on too few particles."""
         for message in self._shortfalls.values():
             log.warning(message)
 
@@ -140,7 +146,7 @@ class ActsSeedTask(SeedTask):
         duplicate_margin: By how much a particle's good seed should outscore each duplicate.
         fake_margin: By how much it should outscore each fake.
         efficiency: The share of the particles that the cut is to let survive.
-        confidence: How sure it must be that new events reach `efficiency`. With None, the
+        confidence: The confidence level at which new events must reach `efficiency`. With None, the
             validation events just reach it.
         settings: The other arguments of `Task`, such as `optimizer` and `scheduler`.
     """
@@ -173,8 +179,8 @@ class UsefulSeedTask(SeedTask):
     """Trains a `BestFirstFilter` to keep one seed that leads to each particle, on a `SeedData`.
 
     The network's stages learn in turn which seeds are real, which lead to a wanted track, and which
-    one of those each particle needs. A real seed need not be wanted, but it shows whose its space
-    points are, and so exposes fakes.
+    one of those each particle needs. A real seed need not be wanted, but it shows which particle
+    its space points belong to, and so exposes the fakes that use them.
 
     Args:
         model: The filter to train.
@@ -197,6 +203,7 @@ class UsefulSeedTask(SeedTask):
 
     @override
     def prepare(self, sample: Batch) -> None:
+        """Fit the input scaling, take any warm start, and set the range of the wanted pT."""
         super().prepare(sample)
         network = self.model.network
         if not isinstance(network, ContextRanker):
@@ -215,6 +222,10 @@ class UsefulSeedTask(SeedTask):
 
     @override
     def training_step(self, batch: Batch) -> Tensor:
+        """Take a step, in half of the batches with a wanted pT that is raised at random.
+
+        It is raised to at most 1 GeV, and never beyond the highest of the training events.
+        """
         # A CKF's pT cut only drops tracks, so an event also stands for those of higher cuts.
         wanted = batch.rows[:, WANTED_PT]
         own_cut, highest_cut = float(wanted[0]), min(self.model.coverage.highest_pt, FAST_PT)
@@ -259,7 +270,8 @@ def allowed_losses(particles: int, efficiency: float, confidence: float | None) 
             stay within it at most 1 - `confidence` of the time.
 
     Returns:
-        The number, or -1 if the particles are so few that even losing none would not be proof.
+        The number of particles, or -1 if they are so few that even losing none would not reach the
+        `confidence`.
     """
     if confidence is None:
         return particles - int(np.ceil(efficiency * particles - 1e-9))

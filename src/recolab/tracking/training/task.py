@@ -42,7 +42,7 @@ class RankingTask(Task):
         raise NotImplementedError
 
     def count(self, rates: Rates, event: Any, kept: np.ndarray) -> None:
-        """Add a labelled event, of which the model `kept` these positions, to the test's rates."""
+        """Add to `rates` one labelled event, of whose candidates the model `kept` these indices."""
         raise NotImplementedError
 
     def prepare(self, sample: Batch) -> None:
@@ -61,12 +61,14 @@ class RankingTask(Task):
 
     @override
     def setup(self, stage: str) -> None:
+        """Before a fit, record the events in the model, and call `prepare` on a training sample."""
         if stage == "fit":
             self.model.remember_training(**self.data.model_arguments())
             self.prepare(self.data.training.sample(SCALING_ROWS))
 
     @override
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Also restore the model's record of its training events, unless a fit is resuming."""
         super().on_load_checkpoint(checkpoint)
         # With `ckpt_path=`, Lightning restores the weights alone. Their record belongs with them.
         stored = checkpoint.get("recolab", {}).get("arguments", {})
@@ -86,6 +88,7 @@ class RankingTask(Task):
 
     @override
     def on_validation_epoch_end(self) -> None:
+        """Choose the model's cuts anew with `calibrate`."""
         self.calibrate(self.data.calibration)
 
     @override
@@ -94,16 +97,19 @@ class RankingTask(Task):
 
     @override
     def test_step(self, batch: tuple[Path, Any]) -> None:
+        """Run the whole selection on one event, and add the outcome to the test's rates."""
         _, event = batch
         self.count(self._test_rates, event, self.model.select(event.candidates))
 
     @override
     def on_test_epoch_end(self) -> None:
+        """Log each rate over all test events as `test/<rate>`."""
         values = {f"test/{name}": rate.estimate.value for name, rate in self._test_rates.items()}
         self.log_dict(values, sync_dist=True)
 
     @override
     def predict_step(self, batch: tuple[Path, tuple[Any, pd.DataFrame]]) -> pd.DataFrame:
+        """Return the table that `model.predict` gives for one event's file."""
         file, (candidates, rows) = batch
         verdict = self.model.judge(candidates, Stopwatch())
         return self.model.tabulate(file, candidates, rows, verdict)

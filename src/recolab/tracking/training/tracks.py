@@ -52,6 +52,7 @@ class TrackTask(RankingTask):
 
     @override
     def on_predict_epoch_end(self) -> None:
+        """Raise a `SettingError` if `min_measurements` dropped most tracks of all the events."""
         # Events that are too small for `check_event` may together lose most of their tracks.
         check_lengths(self._short, self._total, self.model.min_measurements)
 
@@ -77,6 +78,7 @@ class ActsTrackTask(TrackTask):
 
     @override
     def prepare(self, sample: Batch) -> None:
+        """Fit the input scaling, and refuse a `min_measurements` that would drop most tracks."""
         super().prepare(sample)
         for event in self.data.calibration:  # now, and not when the trained solver first selects
             check_event(event.tracks, self.model.min_measurements)
@@ -97,8 +99,8 @@ class BestFirstTrackTask(TrackTask):
 
     Args:
         model: The solver to train.
-        cleaning_loss: The share of the selected real tracks that the cleaner's cut may remove from
-            the validation events.
+        cleaning_loss: The largest fraction of the selected real tracks that the cleaner's cut may
+            remove from the validation events. It is not a loss function.
         settings: The other arguments of `Task`, such as `optimizer` and `scheduler`.
     """
 
@@ -121,6 +123,7 @@ class BestFirstTrackTask(TrackTask):
 
     @override
     def prepare(self, sample: Batch) -> None:
+        """Fit the input scaling, and then the cleaner."""
         super().prepare(sample)
         self.model.cleaner.fit(sample.rows.numpy(), sample.labels.numpy() != Label.FAKE)
 
@@ -132,6 +135,7 @@ class BestFirstTrackTask(TrackTask):
 
     @override
     def calibrate(self, events: list[LabelledTracks]) -> None:
+        """Choose the cleaner's cut with `cleaning_cut`, and shift its scores to put that at 0.5."""
         logits, labels = [], []
         for event in events:
             kept = self.model.select_uncleaned(event.tracks, Stopwatch())
@@ -144,6 +148,7 @@ class BestFirstTrackTask(TrackTask):
 
     @override
     def on_fit_end(self) -> None:
+        """Log a note if the validation events had too few fakes to choose the cleaner's cut."""
         if self._fakes is not None and self._fakes < FEWEST_FAKES:
             log.info(
                 "The cleaner will remove nothing: choosing its cut takes %d fakes that the "
@@ -164,7 +169,8 @@ def cleaning_cut(logits: np.ndarray, fake: np.ndarray, loss: float) -> float:
         loss: The largest share of the real tracks that the cut may remove.
 
     Returns:
-        The cut. It lies below any track if there are under ten fakes, or if no cut gains anything.
+        The cut. It is -1e6, which removes nothing, if there are under ten fakes, or if no cut gains
+        anything.
     """
     if fake.sum() < FEWEST_FAKES:
         return _KEEP_ALL

@@ -30,13 +30,13 @@ _ALIKE = (0.02, 0.002, 0.2)
 
 
 class Groups(NamedTuple):
-    """The five groups of each seed. The seeds in a group share a point, or a pair of points.
+    """The five groups of each seed. A group is the seeds that share a point, or a pair of points.
 
     Attributes:
         ids: (5, seeds), the groups of the bottom, middle and top point and of the two pairs.
-        first: (5, seeds), where each of these groups begins if all memberships are sorted by group.
+        first: (5, seeds), where each of these groups begins in the flattened `ids`, once sorted.
         sizes: (5, seeds), the number of members of each of these groups.
-        total: A number above every id.
+        total: The number of groups, which is above every id.
     """
 
     ids: Tensor
@@ -102,7 +102,10 @@ def _standing(logits: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
 
 
 class Round(nn.Module):
-    """One round in which each seed hears what its competitors are like, and how far they are ahead.
+    """One round of message passing between seeds that share space points.
+
+    Each seed gets a summary of the other seeds in each of its five groups, and the difference in
+    score and in direction from the strongest of them.
 
     Args:
         width: The size of each seed's state.
@@ -124,7 +127,8 @@ class Round(nn.Module):
         Args:
             state: (width, seeds).
             logits: (1, seeds), the scores so far.
-            paths: (3, seeds), each seed's 1/pT, eta and z0, over their usual differences.
+            paths: (3, seeds), each seed's 1/pT, eta and z0, each divided by its typical difference
+                between the seeds of one particle.
             groups: The seeds' groups.
 
         Returns:
@@ -158,11 +162,12 @@ class ContextRanker(SeedRanker):
     """Scores one event's seeds together. A high score means that a particle needs this very seed.
 
     Its rows are (seeds, 15): the 14 features, and the lowest wanted track pT in GeV. Each seed is
-    first scored alone, and then compared with its competitors in each round. Seeds that are
-    hopeless after the first round keep that score, and sit the other rounds out.
+    first scored alone, and then compared with its competitors in each round. A seed whose logit is
+    below `HOPELESS` after the first round keeps that logit, and takes no part in the later rounds.
 
     Args:
-        hidden: The widths of the layers that score a seed alone. The rounds take the last.
+        hidden: The widths of the layers that score a seed alone. The last is also the width of the
+            rounds.
         rounds: The number of rounds, at least 1.
 
     Attributes:

@@ -37,7 +37,8 @@ class SeedFilter(Selector[Seeds]):
     Args:
         ranker: The network that scores the seeds.
         min_score: Seeds that score less are dropped.
-        min_pt: The CKF's pT cut in GeV. See `wanted_pt` for what holds without it.
+        min_pt: The CKF's pT cut in GeV, so that seeds of tracks below it are not needed. With None,
+            `wanted_pt` estimates it for each event.
         seen_events: See `Selector`.
         trained_on: See `Selector`.
     """
@@ -66,15 +67,15 @@ class SeedFilter(Selector[Seeds]):
 
     @abstractmethod
     def thin(self, features: np.ndarray, scores: np.ndarray, cut: float) -> np.ndarray:
-        """Keep one of each set of seeds that point the same way, if it scores at least `cut`.
+        """Select seeds by given scores: the best of each set that points the same way.
 
         Args:
             features: (seeds, 14).
             scores: (seeds,), where higher is better.
-            cut: The lowest score that is kept.
+            cut: The lowest score that is kept. A seed below it is dropped even if it is the best.
 
         Returns:
-            The positions of the kept seeds, ascending.
+            The indices of the kept seeds, ascending.
         """
 
     @override
@@ -89,10 +90,12 @@ class SeedFilter(Selector[Seeds]):
         return read_seed_rows(source, track_stems)
 
     def wanted_pt(self, seeds: Seeds) -> float | np.ndarray:
-        """Work out the lowest track pT that the filter must serve in this event, in GeV.
+        """Work out the lowest pT, in GeV, of the tracks whose seeds must survive in this event.
 
-        That is `min_pt`, or else the pT of the slowest track that the CKF made of these very seeds.
-        With neither, it is the training's lowest pT, or less where the seeds are slower.
+        That is `min_pt` if it is set. Otherwise it is the lowest pT in the event's track file,
+        unless ACTS's writer may have cut that file or those of the training. Failing that,
+        `SeedCoverage.wanted_pt` estimates it. It is 0 if there is no `min_pt` and either no
+        `coverage` or no seed.
 
         Returns:
             One number for the whole event, or one for each seed.
@@ -124,10 +127,10 @@ class SeedFilter(Selector[Seeds]):
         return self._verdict(seeds, out_of_domain, causes, stopwatch)
 
     def find_out_of_domain(self, seeds: Seeds) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Find the seeds that are unlike the training, and warn once for each cause.
+        """Find the seeds that are unlike the training. A model warns only once of each cause.
 
         Returns:
-            A boolean mask of these seeds; and their positions by cause ("field", "detector" or
+            A boolean mask of these seeds; and their indices by cause ("field", "detector" or
             "low_pt"), where a seed with several causes is listed under the first.
         """
         mask, causes = np.zeros(len(seeds), bool), dict[str, np.ndarray]()
@@ -161,7 +164,8 @@ class SeedFilter(Selector[Seeds]):
             unjudged: A boolean mask of the seeds that are kept in any case.
 
         Returns:
-            The seed's own score; or `ALWAYS` if it is unjudged; or -inf if a neighbour beats it.
+            (seeds,). For a seed that `thin` would keep with no cut, its own score; for an unjudged
+            seed, `ALWAYS`; and for one that a better seed nearby displaces, -inf.
         """
         judged = np.flatnonzero(~unjudged)
         standing = judged[self.thin(features[judged], scores[judged], -np.inf)]
@@ -171,6 +175,10 @@ class SeedFilter(Selector[Seeds]):
 
     @override
     def ranker_for_acts(self) -> Ranker:
+        """Return the ranker in a `SeedGraph`, which also checks for out-of-domain seeds.
+
+        A ranker from an ONNX file, or one with no `coverage`, is returned as it is.
+        """
         if self.coverage is None or isinstance(self.ranker, OnnxNetwork):
             return self.ranker
         # ACTS compares nothing with the training, so that check goes into the graph.
@@ -195,7 +203,10 @@ def _tensor(seeds: Seeds) -> torch.Tensor:
 
 
 class ActsFilter(SeedFilter):
-    """ACTS's seed filter: DBSCAN in phi, eta, z0 and pT, then each cluster's best, if it passes.
+    """ACTS's seed filter, which clusters the seeds and keeps the best of each cluster.
+
+    The clusters are those of DBSCAN in phi, eta, z0 and pT. A cluster whose best seed scores below
+    `min_score` keeps none.
 
     Args:
         hidden: The widths of the ranker's hidden layers.
@@ -229,16 +240,18 @@ class ActsFilter(SeedFilter):
 
 
 class BestFirstFilter(SeedFilter):
-    """Our seed filter: best score first, it keeps each seed that passes and has no kept one nearby.
+    """recolab's seed filter, which goes through the seeds from the best score down.
+
+    It keeps each seed that scores at least `min_score` and has no kept seed within `reach`.
 
     Args:
-        hidden: The widths of the ranker's hidden layers. The rounds take the last.
+        hidden: The widths of the ranker's hidden layers. The last is also the width of the rounds.
         reach: The distances in phi, eta, z0 (mm) and log pT within which only one seed is kept.
             None takes `NARROW_REACH`, or `WIDE_REACH` with under two rounds.
         min_score: Seeds that score less are dropped.
         seen_events: The fingerprints of the training and validation events. Training fills this in.
         min_pt: The CKF's pT cut in GeV. None reads it off the track file beside the seeds, or else
-            serves the slowest particles of the training.
+            keeps seeds for tracks down to the lowest pT of the training.
         trained_on: The fields of a `SeedCoverage`. Training fills this in.
         rounds: How often the network compares the seeds that share space points. With 0, it scores
             each seed alone.

@@ -36,12 +36,13 @@ class SeedRanker(RowNetwork):
 
 
 class Paths(NamedTuple):
-    """Where the seeds of one event point.
+    """The estimated trajectories of one event's seeds.
 
     Attributes:
         field: The magnetic field in tesla, one number for all the seeds.
-        curvatures: (3, seeds), signed, as 1/pT in 1/GeV at 2 T. They are those of the circles
-            through the beam line and the bottom and top points, the inner two, and the outer two.
+        curvatures: (3, seeds), signed, as 1/pT in 1/GeV at 2 T. They are those of three circles
+            through the beam line and two of the seed's points: bottom and top, bottom and middle,
+            and middle and top.
         eta: (seeds,).
         z0: (seeds,), where each seed's path meets the beam line, in mm.
     """

@@ -15,12 +15,13 @@ class SeedGraph(RowNetwork):
     """Scores one whole event's seeds for ACTS's C++, from (seeds, 14) to (seeds, 1).
 
     Seeds that are out of the training's domain get a score above ACTS's cut, so that the cut does
-    not drop them.
+    not drop them. ACTS's clustering still may.
 
     Args:
         network: The filter's ranker.
         coverage: What the ranker was trained on.
-        min_pt: The CKF's pT cut in GeV. With None, the graph assumes the training's chain.
+        min_pt: The CKF's pT cut in GeV. With None, the graph assumes the cut of the training,
+            unless the event has seeds of lower pT than the training had.
     """
 
     near_cells: Tensor

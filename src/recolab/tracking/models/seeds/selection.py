@@ -42,10 +42,11 @@ def suppress_neighbours(
     Args:
         features: (seeds, 14).
         scores: (seeds,), where higher is better.
-        reach: The half-axes of the ellipsoid that is nearby: in phi, eta, z0 (mm) and log pT.
+        reach: The half-axes of the ellipsoid within which a seed counts as nearby: in phi (which
+            wraps round), eta, z0 (mm) and the natural log of pT.
 
     Returns:
-        The positions of the kept seeds, ascending.
+        The indices of the kept seeds, ascending.
     """
     order = np.argsort(-scores, kind="stable")
     rows = features[order].astype(np.float64)

@@ -1,8 +1,8 @@
-"""What a track's competitors, which share its hits, say about it: the reranker's further inputs.
+"""The reranker's further inputs, which compare a track with those that share its hits.
 
-The hand rule picks provisional leaders, and every other track joins the family of the leader that
-took most of its hits. A family is nearly always one particle, and each of its tracks is a vote for
-the hits that it uses.
+The tracks that the hand rule (see `selection`) accepts are provisional leaders, and every other
+track joins the family of the leader that took most of its hits. A family is nearly always one
+particle, and each of its tracks is a vote for the hits that it uses.
 """
 
 import numpy as np
@@ -20,8 +20,8 @@ COMPETITOR_INPUTS = (
     "foreign",  # hits that any track of another family uses
     "support",  # sum over hits of the log of the share of the family that uses the hit
     "first_support",  # the same for the innermost hit alone
-    "log_copies",  # tracks with exactly these hits
-    "log_family",  # tracks in the family
+    "log_copies",  # the log of the number of tracks with exactly these hits
+    "log_family",  # the log of the number of tracks in the family
 )
 _CONTESTED, _FOREIGN, _SUPPORT, _FIRST_SUPPORT, _LOG_COPIES, _LOG_FAMILY = range(6)
 WIDE_INPUTS = (*INPUTS, *COMPETITOR_INPUTS)
@@ -37,9 +37,10 @@ def describe_competitors(tracks: Tracks, min_measurements: int) -> tuple[np.ndar
         min_measurements: Shorter tracks are left out.
 
     Returns:
-        The positions of the tracks that have a row, best first by the hand rule; and their rows,
+        The indices of the tracks that have a row, best first by the hand rule; and their rows,
         float32 (those tracks, 14). A row has the track's 8 features, and then `contested`,
-        `foreign`, `support`, `first_support`, `log_copies` and `log_family`.
+        `foreign`, `support`, `first_support`, `log_copies` and `log_family`, which the comments on
+        `COMPETITOR_INPUTS` define.
     """
     hits, demerit = tracks.hits, hand_demerit(tracks.features)
     copies = _count_copies(hits.content_ids(), demerit, long_enough(tracks, min_measurements))
@@ -69,7 +70,7 @@ def _count_copies(contents: np.ndarray, demerit: np.ndarray, eligible: np.ndarra
 def _join_families(
     ids: np.ndarray, starts: np.ndarray, hit_count: int, distinct: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find each track's leader, as a position in `distinct`, and how many leaders use each hit."""
+    """Find each track's leader, as an index in `distinct`, and how many leaders use each hit."""
     families = np.arange(len(distinct))
     first_leader = np.full(hit_count, -1, np.int32)
     leader_counts = np.zeros(hit_count, np.int32)

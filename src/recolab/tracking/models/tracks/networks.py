@@ -27,8 +27,12 @@ _CLEANER_COUNTS = (MEASUREMENTS, OUTLIERS, HOLES, NDF)
 def fit_features(rows: Tensor) -> Tensor:
     """Compute the 9 features of a track's fit that the ranker sees, from rows (tracks, 8).
 
-    They are the five counts, chi2, log(1 + chi2), ndf for each measurement, and |eta|. Phi is left
-    out, since a network could learn from it only the accidents of the training events.
+    They are, in this order, nStates, nMeasurements, nOutliers, nHoles, ndf, chi2, log(1 + chi2),
+    ndf for each measurement, and |eta|. Phi is left out, since a network could learn from it only
+    the accidents of the training events.
+
+    Returns:
+        (tracks, 9).
     """
     counts = [rows[:, column] for column in (STATES, MEASUREMENTS, OUTLIERS, HOLES, NDF)]
     chi2 = _chi2(rows)
@@ -41,9 +45,10 @@ def _chi2(rows: Tensor) -> Tensor:
 
 
 class TrackRanker(RowNetwork):
-    """Scores each track alone: a softened hand rule, plus a learnt correction.
+    """Scores each track alone, by a fixed formula plus a learnt correction.
 
-    Weight decay pulls the correction towards nothing. This is the network of `model.onnx`.
+    The fixed part of the logit is 5 (nMeasurements - nOutliers) - 0.4 chi2. Weight decay pulls the
+    correction towards zero. This is the network of `model.onnx`.
 
     Args:
         hidden: The widths of the correction's hidden layers.
@@ -69,7 +74,7 @@ class TrackRanker(RowNetwork):
 class Reranker(RowNetwork):
     """Scores the rows of `describe_competitors`: the ranker's logit, plus a linear correction.
 
-    Hidden layers in the correction measured worse.
+    The correction has no hidden layers, since they gave worse results.
 
     Args:
         ranker: The network that scores a track alone. It is shared, not copied.
@@ -96,7 +101,7 @@ class Cleaner(RowNetwork):
     """Scores whether a track is real rather than fake, by a logistic regression.
 
     Its inputs are the numbers of measurements, outliers and holes, ndf and chi2. Fakes are few, so
-    further inputs and hidden layers measured no better.
+    further inputs and hidden layers gave no better results.
     """
 
     layers: nn.Linear
@@ -107,6 +112,8 @@ class Cleaner(RowNetwork):
 
     def fit(self, rows: np.ndarray, real: np.ndarray) -> None:
         """Fit the regression to convergence, which gradient descent would not reach in time.
+
+        It uses the present input scaling, so call `fit_scaling` first.
 
         Args:
             rows: (tracks, 8 or more).

@@ -20,18 +20,20 @@ DEMERIT_PER_MEASUREMENT, DEMERIT_PER_OUTLIER = -1e7, 1e4
 
 
 def long_enough(tracks: Tracks, min_measurements: int) -> np.ndarray:
-    """Find the positions of the tracks that have at least `min_measurements` measurements."""
+    """Find the indices of the tracks that have at least `min_measurements` measurements."""
     return np.flatnonzero(tracks.features[:, MEASUREMENTS] >= min_measurements)
 
 
 def cluster_by_hits(tracks: Tracks, min_measurements: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cluster the tracks that are long enough as ACTS's ML solver does, longest first.
+    """Cluster tracks by shared hits as ACTS's ML solver does, starting with the longest.
+
+    Tracks with fewer than `min_measurements` measurements are left out.
 
     A track joins the cluster that owns the outermost of its hits that any cluster owns. If none
     does, the track founds a cluster, which then owns the track's hits.
 
     Returns:
-        The tracks' positions in the order in which ACTS visits them, and the cluster of each.
+        The tracks' indices in the order in which ACTS visits them, and the cluster of each.
     """
     eligible = long_enough(tracks, min_measurements)
     order = eligible[np.argsort(tracks.features[eligible, MEASUREMENTS], kind="stable")][::-1]
@@ -47,11 +49,11 @@ def solve_greedily(tracks: Tracks, eligible: np.ndarray, max_shared_hits: int) -
 
     Args:
         tracks: The event's tracks.
-        eligible: The positions of the tracks that take part.
+        eligible: The indices of the tracks that take part.
         max_shared_hits: The solver stops when every track shares fewer hits than this.
 
     Returns:
-        The positions of the remaining tracks, ascending.
+        The indices of the remaining tracks, ascending.
     """
     hits = tracks.hits
     chi2 = tracks.features[:, REDUCED_CHI2].astype(np.float64)
@@ -128,7 +130,10 @@ def _remove_worst(
 
 
 def best_of_each(clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Find the position of each cluster's top score, ascending. On a tie, the first wins."""
+    """Return the index of the highest score in each cluster, in ascending order of index.
+
+    `clusters` and `scores` have one entry for each candidate. On a tie, the first wins.
+    """
     by_score = np.argsort(-scores, kind="stable")
     return np.sort(by_score[np.unique(clusters[by_score], return_index=True)[1]])
 
@@ -149,7 +154,7 @@ def hand_demerit(features: np.ndarray) -> np.ndarray:
 
 
 def hand_order(tracks: Tracks, min_measurements: int) -> np.ndarray:
-    """List the positions of the tracks that are long enough, best first by the hand rule."""
+    """List the indices of the tracks that are long enough, best first by the hand rule."""
     eligible = long_enough(tracks, min_measurements)
     return eligible[np.argsort(hand_demerit(tracks.features)[eligible], kind="stable")]
 
@@ -160,23 +165,23 @@ def solve_by_hand_rule(tracks: Tracks, min_measurements: int) -> np.ndarray:
     This is the baseline that needs no network.
 
     Returns:
-        The positions of the accepted tracks, ascending.
+        The indices of the accepted tracks, ascending.
     """
     allowance = np.full(len(tracks), HAND_RULE_SHARED_HITS)
     return accept_in_order(tracks.hits, hand_order(tracks, min_measurements), allowance)
 
 
 def accept_in_order(hits: HitLists, order: np.ndarray, allowance: np.ndarray) -> np.ndarray:
-    """Go through the tracks in `order`, and accept each whose hits are still free enough.
+    """Go through the tracks in `order`, and accept each that shares few hits with accepted ones.
 
     Args:
         hits: The hits of all the event's tracks.
-        order: The positions of the tracks that take part, best first.
+        order: The indices of the tracks that take part, best first.
         allowance: For each of the event's tracks, how many of its hits the tracks that were
             accepted before it may have taken.
 
     Returns:
-        The positions of the accepted tracks, ascending.
+        The indices of the accepted tracks, ascending.
     """
     return np.flatnonzero(_accept(hits.ids, hits.starts, hits.hit_count, order, allowance))
 

@@ -41,8 +41,8 @@ CLEANER_CUT = 0.5  # the score below which the cleaner removes a track
 class TrackSolver(Selector[Tracks]):
     """Keeps one of the CKF's tracks for each particle. Both solvers extend this class.
 
-    In an event that is out of the training's domain, the hand rule ranks in place of the network,
-    and no track is removed as a fake.
+    In an event that is out of the training's domain, the hand rule (most measurements, then fewest
+    outliers, then least chi2) ranks in place of the network, and no track is removed as a fake.
 
     Attributes:
         min_measurements: Tracks with fewer measurements are dropped.
@@ -61,7 +61,7 @@ class TrackSolver(Selector[Tracks]):
         """Run the solver's selection on any `scores`, one for each track, with no network.
 
         Returns:
-            The positions of the kept tracks, ascending.
+            The indices of the kept tracks, ascending.
         """
 
     @override
@@ -69,13 +69,16 @@ class TrackSolver(Selector[Tracks]):
         return read_track_rows(source)
 
     def select_uncleaned(self, tracks: Tracks, stopwatch: Stopwatch) -> np.ndarray:
-        """Rank and select, but remove no fakes. Return the kept tracks' positions, ascending."""
+        """Rank and select, but remove no fakes. Return the kept tracks' indices, ascending."""
         with stopwatch("rank"):
             scores = self.ranker.score(tracks.features)
         return self.select_by(tracks, scores, stopwatch)
 
     def remove_fakes(self, tracks: Tracks, kept: np.ndarray, stopwatch: Stopwatch) -> np.ndarray:
-        """Return the positions in `kept` that the cleaner passes; all, if the solver has none."""
+        """Return the entries of `kept`, which index `tracks`, that the cleaner takes for real.
+
+        A solver with no cleaner, or with `clean=False`, returns them all.
+        """
         return kept
 
     @override
@@ -85,6 +88,14 @@ class TrackSolver(Selector[Tracks]):
 
     @override
     def judge(self, candidates: Tracks, stopwatch: Stopwatch) -> Verdict:
+        """Select among one event's tracks with `solve`, after checking them, and log warnings.
+
+        A model logs each kind of warning only once.
+
+        Raises:
+            InputError: If `candidates` is not a `Tracks`, or `min_measurements` would drop most of
+                them.
+        """
         if not isinstance(candidates, Tracks):
             raise InputError("A solver needs the hits too: give it `Tracks.from_arrays(...)`.")
         check_event(candidates, self.min_measurements)
@@ -101,7 +112,7 @@ class TrackSolver(Selector[Tracks]):
         return verdict
 
     def solve(self, tracks: Tracks, stopwatch: Stopwatch) -> tuple[Verdict, str]:
-        """Select as `judge` does, but neither refuse nor warn. This is what `solver.onnx` does.
+        """Select as `judge` does, but raise no error and log no warning, as in `solver.onnx`.
 
         Returns:
             The verdict, and a warning that explains its unjudged tracks, or "" if it has none.
@@ -132,6 +143,7 @@ class TrackSolver(Selector[Tracks]):
         read_log: ReadLog,
         track_stems: Sequence[str] = files.TRACK_STEMS,
     ) -> Iterator[tuple[Path, Tracks, pd.DataFrame, Verdict]]:
+        """Judge each file, and raise at the end if `min_measurements` dropped most tracks."""
         short = total = 0
         for file, tracks, rows, verdict in super().judge_files(event_files, read_log, track_stems):
             short += count_short(tracks, self.min_measurements)
@@ -178,7 +190,10 @@ class ActsSolver(TrackSolver):
 
 
 class BestFirstSolver(TrackSolver):
-    """Our solver: it ranks tracks among their competitors, accepts best first, and removes fakes.
+    """recolab's ambiguity solver, which accepts tracks from the best score down.
+
+    It scores each track in view of those that share its hits, accepts a track if enough of its hits
+    are still free, and at last removes fakes.
 
     Args:
         hidden: The widths of the ranker's hidden layers.
@@ -189,8 +204,9 @@ class BestFirstSolver(TrackSolver):
         trained_on: The fields of a `TrackCoverage`. Training fills this in.
 
     Attributes:
-        reranker: The network that corrects the ranker's score by what a track's competitors say.
-        cleaner: The network that tells real tracks from fakes.
+        reranker: The network that corrects the ranker's score, from the inputs of
+            `describe_competitors`.
+        cleaner: The logistic regression that separates real tracks from fakes.
     """
 
     def __init__(
