@@ -1,1 +1,1 @@
-"""What any run needs: checkpoints, sampling, results, the report, W&B and the ONNX check."""
+"""What all fields share: checkpoints, training, results, reports, loggers and the ONNX check."""

@@ -27,7 +27,7 @@ class Checkpoint:
     """The content of one of recolab's checkpoint files.
 
     Attributes:
-        card: What rebuilds the model.
+        card: The names of the model's configs, and its constructor's arguments.
         weights: The model's state dict.
     """
 
@@ -50,22 +50,28 @@ def save(model: torch.nn.Module, path: str | Path, replace: bool = False) -> Non
 
 
 def content_of(model: torch.nn.Module) -> dict[str, Any]:
-    """Return what `save` writes: the model's weights on the CPU, and its `description`."""
+    """Return the dict that `save` writes: `state_dict`, on the CPU, and the `description`.
+
+    Each weight's name starts with `model.`, as in a checkpoint that Lightning saves of a `Task`.
+    """
     weights = {_WEIGHT_PREFIX + name: w.cpu() for name, w in model.state_dict().items()}
     return {"state_dict": weights, **description(model)}
 
 
 def description(model: torch.nn.Module) -> dict[str, Any]:
-    """Return the entry with the format and the model's card, which marks a checkpoint as ours."""
+    """Return a checkpoint's entry `{"recolab": ...}`, with the format version and model card."""
     return {"recolab": {"format": FORMAT_VERSION, **vars(model.card)}}
 
 
 def read_checkpoint(file: Path) -> Checkpoint | None:
     """Read a checkpoint of any released format.
 
+    Arguments that have been renamed or added since the file was written are brought up to date. No
+    model is built.
+
     Returns:
         Its content, or None if the file is another program's, such as an ONNX model or a bare state
-            dict.
+        dict.
 
     Raises:
         InputError: The file is damaged, or comes from a newer recolab.
@@ -102,7 +108,11 @@ def read_checkpoint(file: Path) -> Checkpoint | None:
 
 
 def write_plain(content: Mapping[str, Any], path: Path, replace: bool) -> None:
-    """Save a mapping with `torch.save`, so that the file appears whole or not at all."""
+    """Save a mapping with `torch.save`, so that the file appears whole or not at all.
+
+    Raises:
+        InputError: The file exists, and `replace` is false.
+    """
     with atomic_path(path, replace) as draft, draft.open("wb") as file:
         torch.save(content, file)
 
@@ -110,7 +120,11 @@ def write_plain(content: Mapping[str, Any], path: Path, replace: bool) -> None:
 def load_plain(file: Path, mapped: bool = True) -> Mapping[str, Any]:
     """Read a mapping that PyTorch saved, onto the CPU, without running any code from the file.
 
-    With `mapped`, tensors stay in the file until they are used.
+    With `mapped`, the file is memory-mapped, so that tensors are read only when they are used.
+
+    Raises:
+        InputError: The file is damaged, is no PyTorch checkpoint, or holds objects other than
+            tensors and plain data.
     """
     try:
         zipfile.ZipFile(file).close()  # PyTorch would take any other file for a pickle
@@ -128,7 +142,11 @@ def load_plain(file: Path, mapped: bool = True) -> Mapping[str, Any]:
 
 
 def load_weights(model: torch.nn.Module, weights: Mapping[str, torch.Tensor], file: Path) -> None:
-    """Put the weights into the model, or raise an `InputError` that names `file` and the misfit."""
+    """Load a state dict into the model, in place. `file` only names its origin in an error.
+
+    Raises:
+        InputError: A weight is missing, is unexpected, or has another shape.
+    """
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:

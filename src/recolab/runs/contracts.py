@@ -1,4 +1,8 @@
-"""What the parts that an experiment names must offer. `make lint` holds every shipped one to it."""
+"""The interfaces of the objects that an experiment's config names. `make lint` checks ours.
+
+A setting is "idle" if it has no effect in the command at hand. A command stops with an `InputError`
+if the user gives an idle setting on the command line.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +25,7 @@ class Source(Protocol):
 
     @property
     def path(self) -> object:
-        """Where the user's events are. With None, they are simulated."""
+        """The path or glob of the user's files, or None if the events are simulated."""
 
 
 class DataModule(Protocol):
@@ -33,15 +37,21 @@ class DataModule(Protocol):
 
 @runtime_checkable
 class MaySkip(Protocol):
-    """An evaluator that applies only to some events. To type its settings for others is refused."""
+    """An evaluator that applies only to some data. Otherwise the commands skip it.
+
+    The settings of a skipped evaluator are idle.
+    """
 
     def skip_reason(self, source: Any, /) -> str:
-        """Why it does not apply, in words that follow "has no effect"; or "" if it does."""
+        """Return "" if the evaluator applies to this source, and otherwise the reason.
+
+        The reason completes the sentence "<setting> has no effect ...".
+        """
 
 
 @runtime_checkable
 class LogsReading(Protocol):
-    """A source that accounts for the input that it leaves out. Every report then shows that."""
+    """A source that logs the input that it skips or changes. Each report shows that log."""
 
     @property
     def read_log(self) -> "ReadLog":
@@ -50,14 +60,14 @@ class LogsReading(Protocol):
 
 @runtime_checkable
 class HasIdleSettings(Protocol):
-    """A part with settings that act only in some commands. To type one elsewhere is refused."""
+    """An object with settings that are idle in some commands, or for some data."""
 
     def idle_settings(self, command: str, data: Any) -> Mapping[str, str]:
-        """Name the settings that would not act in this command, on this data.
+        """List the settings that have no effect in this command. `data` is usually the source.
 
         Returns:
-            For each such setting, or for "" if it is all of them, words that follow "has no
-                effect".
+            For each such setting, a reason that completes "<setting> has no effect ...". The key ""
+            stands for all of the object's settings.
         """
 
 
@@ -79,14 +89,14 @@ class Exporter(Protocol[AnyModel, AnySource]):
     """Turns a model into ONNX graphs, for `recolab export` and the end of a training."""
 
     def __call__(self, model: AnyModel, source: AnySource, /) -> "Sequence[OnnxExport]":
-        """Return the graphs with their test cases. `runs` verifies and writes them."""
+        """Return the graphs with their test cases, for `write_exports` to check and write."""
 
 
 class Simulator(Protocol[AnySource]):
     """Writes simulated events in the field's own format, for `recolab simulate`."""
 
     def __call__(self, source: AnySource, folder: Path, /) -> "Results":
-        """Write the source's events into `folder`, and say what was written."""
+        """Write the source's events into `folder`, and return a report's section on them."""
 
 
 class Importer(Protocol[Imported]):
@@ -97,13 +107,18 @@ class Importer(Protocol[Imported]):
 
 
 class Adapter(Protocol[AnyModel]):
-    """Lets a training start from a trained model, whose classes may be others."""
+    """Lets a training start from a trained model, even on data with other class labels."""
 
     def __call__(
         self, trained: AnyModel, of_data: dict[str, Any], /
     ) -> tuple[dict[str, Any], dict[str, "torch.Tensor"]]:
-        """Fit the `trained` model to new data, of which `of_data` are the `model_arguments()`.
+        """Work out how a new model starts from the `trained` one. No training happens here.
+
+        Args:
+            trained: The model to start from.
+            of_data: The `model_arguments()` of the new DataModule.
 
         Returns:
             The constructor arguments that change, and the weights that the new model starts with.
+            Weights that are left out keep their random start.
         """

@@ -8,10 +8,11 @@ from recolab.errors import InputError
 def choose_device(wanted: str | torch.device = "auto") -> torch.device:
     """Turn "auto", "cpu", "gpu", "cuda" or "cuda:N" into a device that exists here.
 
-    "auto" is a CUDA GPU if there is one. It is never Apple's, since voxels are found in float64.
+    "auto" is a CUDA GPU if there is one. Otherwise it is the CPU. Apple's MPS is never used, since
+    it lacks the float64 that recolab needs.
 
     Raises:
-        InputError: The name is another one, or there is no such GPU.
+        InputError: The name is none of these, or there is no such GPU.
     """
     name = str(wanted).replace("gpu", "cuda")
     if name == "auto":

@@ -36,9 +36,12 @@ def load(
     Args:
         source: The name of a shipped model, such as "tpc_encoder"; a run folder; or a checkpoint.
         device: "auto" takes a CUDA GPU if there is one. Or "cpu", "cuda" or "cuda:1".
-        precision: With "int8", sparse convolutions are rounded, and are faster on a CPU.
-        model_class: Your own network's class. A checkpoint never names code.
-        importer: Opens a file that another program wrote.
+        precision: "float32", or "int8" to quantise the sparse convolutions, which is faster. "int8"
+            needs an x86 CPU with AVX2, and is refused for a model that has none to quantise.
+        model_class: The class to build, for a network of your own. A checkpoint stores no class and
+            no import path.
+        importer: Is called as `importer(file, settings)` if the file is not recolab's checkpoint,
+            such as an ONNX file.
         **settings: Replace the constructor's stored arguments, as `model.*` does in a command.
 
     Returns:
@@ -94,15 +97,19 @@ def _ready(model: torch.nn.Module, device: torch.device, precision: Precision) -
 
 
 def shipped_models() -> dict[str, Path]:
-    """Return the checkpoint file of each model that comes with recolab, by name."""
+    """Return the checkpoint file of each trained model that comes with recolab, by name."""
     return {file.stem: file for file in sorted(PACKAGE.glob("*/weights/*.ckpt"))}
 
 
 def find_checkpoint(source: str | Path) -> Path:
     """Return the checkpoint file that a shipped model's name, a run folder or a file stands for.
 
-    Of a run folder it is the best checkpoint or, if the run trained none, its probe. Only a string
-    can be a shipped model's name.
+    For a run folder it is `checkpoints/best.ckpt`, or else the `checkpoints/probe.ckpt` that an
+    evaluation may have saved. A `Path` is never taken for a shipped model's name.
+
+    Raises:
+        InputError: There is no such checkpoint, or the name is both a shipped model's and that of a
+            local file or run.
     """
     path, shipped = Path(source).expanduser(), shipped_models()
     if isinstance(source, str) and source in shipped:

@@ -1,4 +1,4 @@
-"""Networks that know what rebuilds them."""
+"""The base class of networks that can be saved, and rebuilt from a checkpoint alone."""
 
 import inspect
 import re
@@ -26,18 +26,22 @@ class Model(torch.nn.Module):
     arguments: dict[str, Any]
 
     def __new__(cls, *ordered: Any, **named: Any) -> Self:
-        """Note the arguments here, so that no subclass has to pass its own on."""
+        """Record the constructor's arguments here, so that no subclass has to pass them on."""
         model = super().__new__(cls)
         vars(model)["arguments"] = _with_defaults(cls, ordered, named)
         return model
 
     def config_names(self, model: str) -> tuple[str, str, str]:
-        """Name the field, experiment and data with which the commands open this `model` config."""
+        """Return the field, experiment and data config that go with the model config `model`.
+
+        A subclass supplies them for the `card` of a network that was built in Python, so that the
+        commands can open its checkpoint.
+        """
         raise NotImplementedError
 
     @property
     def card(self) -> ModelCard:
-        """What a checkpoint stores to rebuild this network."""
+        """The config names and the present `arguments`, which a checkpoint stores."""
         if (card := vars(self).get("card")) is None:
             name = _config_of(type(self))
             card = ModelCard(*self.config_names(name), name, {})
@@ -54,22 +58,29 @@ class Model(torch.nn.Module):
 
     @contextmanager
     def inferring(self) -> Iterator[Self]:
-        """`with network.inferring() as view:` gives the same weights in evaluation mode.
+        """Yield a copy of the network in evaluation mode, which shares the network's weights.
 
-        No gradients are kept in the block. The network itself stays in its mode, so other threads
-        may use it, or train it, meanwhile.
+        Call the copy, as in `with network.inferring() as view: view(x)`. The block runs in
+        PyTorch's inference mode. The network itself stays in its mode, so other threads may use it,
+        or train it, meanwhile.
         """
         with torch.inference_mode():
             yield evaluation_view(self)
 
     def rebuilt(self, **changed: Any) -> Self:
-        """Make an untrained network of the same class, with the `changed` constructor arguments."""
+        """Make an untrained network of the same class, on the same device.
+
+        It has this network's constructor arguments, except for those in `changed`.
+        """
         card = self.card
         return replace(card, arguments=card.arguments | changed).build(type(self)).to(self.device)
 
 
 def evaluation_view(module: Module) -> Module:
-    """Copy each layer into evaluation mode. The copies share their weights and statistics."""
+    """Return a copy of `module` in evaluation mode, which shares its weights and buffers.
+
+    `module` itself stays in its mode.
+    """
     view = object.__new__(type(module))
     # Not `copy.copy`, which a layer with a parametrization refuses.
     children = {

@@ -49,7 +49,7 @@ class OnnxExport:
 
 
 def is_rounded(model: torch.nn.Module) -> bool:
-    """Tell whether the model was loaded with `precision="int8"`."""
+    """Return whether the model is quantised, as by loading it with `precision="int8"`."""
     return any(getattr(layer, "rounded", None) for layer in model.modules())
 
 
@@ -58,14 +58,15 @@ def write_exports(exports: Sequence[OnnxExport], folder: Path, rounded: bool = F
 
     Args:
         exports: The models with their cases.
-        folder: Takes the files. A file that is there already is never replaced.
-        rounded: Whether the models compute in int8, which allows a larger difference.
+        folder: Where the files go.
+        rounded: Whether the models compute in int8, which raises the tolerance from 1e-4 to 0.1.
 
     Returns:
         A section of the report, with each file's size and its largest difference from PyTorch.
 
     Raises:
         ExportMismatchError: If a difference exceeds the tolerance. That model is not written.
+        InputError: If a file exists already. It is not replaced.
     """
     tolerance = ROUNDED_TOLERANCE if rounded else TOLERANCE
     rows = []
@@ -99,11 +100,12 @@ def largest_difference(content: bytes, cases: Sequence[Case], rounded: bool = Fa
     Args:
         content: The serialised model.
         cases: The inputs, and the expected outputs.
-        rounded: Whether to pass over the outputs that are whole numbers, which int8 may flip.
+        rounded: Whether to ignore the integer and boolean outputs, which int8 may flip.
 
     Returns:
-        The largest absolute difference, divided by the largest size in its row where that exceeds
-        1. It is NaN if any output is NaN, and infinite if a shape is wrong.
+        The largest absolute difference. Where a row of an expected output (its last axis) has
+        absolute values above 1, the row's differences are first divided by the largest. The result
+        is NaN if a compared output is NaN, and infinite if a shape is wrong.
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2  # one thread would hide a race in a scatter

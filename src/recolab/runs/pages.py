@@ -17,7 +17,10 @@ def render(template: str, **values: Any) -> str:
 
 
 def format_cell(value: object) -> str:
-    """Write a table's cell for people: a float to four digits, and a missing value as nothing."""
+    """Format a table's cell: a float to four significant digits, and a missing value as "".
+
+    A float of 10,000 or more in size is written as a whole number.
+    """
     if pd.isna(value):
         return ""
     if isinstance(value, float | np.floating):

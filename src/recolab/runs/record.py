@@ -1,4 +1,4 @@
-"""The descriptions of a checkpoint and of a run folder, and the rules for taking such a folder.
+"""The records in a checkpoint and in a run folder, and the rules for writing to such a folder.
 
 Nothing heavy is imported: the record is written first, so that an early kill can be resumed too.
 """
@@ -20,7 +20,7 @@ from recolab.errors import InputError
 from recolab.locks import take_lock
 
 FORMAT_VERSION = 2  # of run folders and of checkpoints
-# By model, the values of newer arguments that give what a file without them holds.
+# By model, arguments that older files lack, with the values that rebuild those files' networks.
 EARLIER_ARGUMENTS: dict[str, dict[str, Any]] = {
     "seeds": {"rounds": 0},
     "jets_affinity": {"outputs": 3, "quiet_flow": 0.0},
@@ -44,11 +44,12 @@ class ModelCard:
     """What a checkpoint stores to rebuild its model: names of configs, and plain arguments.
 
     Attributes:
-        field: Experiments of one field can open each other's checkpoints.
+        field: The field of physics, such as "tpc". Experiments of one field can open each other's
+            checkpoints.
         experiment: The experiment that trained the model.
         data: The option of the group `data` that it was trained on.
         model: The option of the group `model`, whose file names the class.
-        arguments: Those of the constructor, as tensors and plain data.
+        arguments: The constructor's arguments, as tensors and plain data.
     """
 
     field: str
@@ -58,7 +59,13 @@ class ModelCard:
     arguments: dict[str, Any]
 
     def build(self, model_class: Callable[..., Any]) -> Any:
-        """Call `model_class` with the arguments. They may be a file's, so Hydra never sees them."""
+        """Return `model_class(**arguments)`, with new weights. A network also gets this card.
+
+        The arguments may come from a file, so they never pass through Hydra, which could run code.
+
+        Raises:
+            InputError: The constructor does not take these arguments.
+        """
         try:
             model = model_class(**self.arguments)
         except TypeError as error:
@@ -75,7 +82,7 @@ class RunRecord:
     Attributes:
         command: The command, such as `train`.
         choices: The config options that, with `config.yaml`, rebuild the run's config.
-        overrides: The command line as it was typed. It is shown, and never applied.
+        overrides: The settings on the command line. They are a record, and are never applied again.
         directory: Where the run began, and so where its relative paths start.
         id: The run's id in W&B.
         status: "unfinished", "finished" or "failed".
@@ -121,7 +128,14 @@ class RunRecord:
 
     @contextmanager
     def publishing(self, folder: Path) -> Iterator[Path]:
-        """Yield a folder for all of the run's results. On success they move into `folder`."""
+        """Yield a hidden folder to write results into, which move into `folder` on success.
+
+        The files are added to `published`, and the record is saved. If the block raises, they are
+        deleted.
+
+        Raises:
+            InputError: A file would replace one that this run did not write.
+        """
         with draft_in(folder) as draft:
             yield draft
             names = publishable(draft, own=self.published)
@@ -150,10 +164,12 @@ def _from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def check_config_name(name: object, file: Path) -> str:
-    """Return a config's name that was read from `file`, or raise `InputError` if it is no plain
-    name.
+    """Return a config's name that was read from `file`, after checking that it is only a name.
 
     Such a name goes to Hydra, which must never see a path or an interpolation from a file.
+
+    Raises:
+        InputError: It has more than letters, digits, `_` and `-`, in parts that `/` joins.
     """
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+(/[\w-]+)*", name)):
         raise InputError(f"{file} is damaged: '{name}' is not the name of a config.")
@@ -162,10 +178,26 @@ def check_config_name(name: object, file: Path) -> str:
 
 @contextmanager
 def claim(folder: Path, record: RunRecord, settings: str, resume: bool) -> Iterator[RunRecord]:
-    """Hold `folder` for one run, and record how that ends. `settings` is its config as YAML.
+    """Lock `folder` for one run, and write its `run.json` and `config.yaml`.
 
-    An unfinished run in the folder goes on if `resume` says so, or if its settings are the same,
-    as when a cluster starts a job again.
+    The end of the `with` block records the run as finished or, after an exception, as failed. An
+    interrupted run stays "unfinished".
+
+    An unfinished run in the folder goes on if `resume` says so, or if its settings are the same, as
+    when a cluster starts a job again.
+
+    Args:
+        folder: The run folder, which is made if need be.
+        record: The record of a new run.
+        settings: The run's config as YAML.
+        resume: Whether to go on with the folder's run even if its settings differ.
+
+    Yields:
+        The earlier run's record if that run goes on, and otherwise `record`.
+
+    Raises:
+        InputError: Another run holds the lock, or the folder has a finished run or results that
+            this run would replace.
     """
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -217,7 +249,13 @@ def _continued(folder: Path, settings: str, resume: bool) -> RunRecord | None:
 
 
 def find_runs(given: str) -> list[Path]:
-    """List the run folders in a sweep's folder, or in the folders that a glob matches."""
+    """List the run folders at any depth in a folder, or in the folders that a glob matches.
+
+    Runs of `recolab compare` are left out. A sweep's numbered jobs come in numerical order.
+
+    Raises:
+        InputError: There is no run.
+    """
     pattern = str(Path(given).expanduser())
     # Path.glob takes no absolute patterns.
     tops = [pattern] if Path(pattern).is_dir() else glob.glob(pattern)  # noqa: PTH207

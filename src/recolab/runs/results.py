@@ -26,8 +26,8 @@ class Table:
         name: The file's name, without its suffix.
         caption: A sentence or two that say what the table shows.
         frame: Its rows. The index is not saved.
-        headline: Whether the terminal shows it too.
-        in_report: False leaves a long table to its file.
+        headline: Whether the table is also printed in the terminal at the end of the run.
+        in_report: Whether the HTML report shows it. With False it is only saved as a file.
     """
 
     name: str
@@ -61,7 +61,9 @@ class Plot:
 
 @dataclass(frozen=True)
 class PointMap:
-    """A scatter plot of events and galleries of them, in which the report's reader gives labels.
+    """An interactive scatter plot in the report, on which the reader views and labels events.
+
+    Each dot is one event. A gallery is a titled set of the events, drawn side by side.
 
     Attributes:
         caption: A sentence or two above the map.
@@ -115,7 +117,8 @@ class Results:
             `test/accuracy`.
         exhibits: Its tables, figures and maps, in order.
         headlines: Its numbers for the top of the report.
-        models: Networks that were derived, each to be saved as `checkpoints/<name>.ckpt`.
+        models: Networks that the evaluation made, such as a fitted probe, each to be saved as
+            `checkpoints/<name>.ckpt`.
     """
 
     title: str
@@ -145,7 +148,7 @@ class Results:
 
 
 def metrics_of(sections: Sequence[Results]) -> dict[str, float]:
-    """Gather the metrics of all sections into one dict."""
+    """Gather the metrics of all sections into one dict. Of two with one name, the later wins."""
     return {name: float(value) for section in sections for name, value in section.metrics.items()}
 
 
@@ -155,5 +158,5 @@ def exhibits_of(sections: Sequence[Results], kind: type[Kind]) -> list[Kind]:
 
 
 def literal(text: object) -> str:
-    """Escape a user's text for a figure, so that Matplotlib does not take it for mathematics."""
+    """Escape each `$` in a text, so that Matplotlib does not take the text for mathematics."""
     return str(text).replace("$", r"\$")

@@ -1,4 +1,4 @@
-"""Writing a table of any length a part at a time, as `predict` does in every field."""
+"""Writing a table in parts, so that it need not fit in memory. `predict` does so."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ ROW_GROUP = 2**23  # bytes
 
 
 class TableWriter:
-    """Takes the parts of one table, in order. `writing_table` makes one.
+    """Collects the rows of one table, in order. `writing_table` makes one.
 
     A later input file may bring a column, such as `run`, that the earlier ones lack. So the parts
     wait in temporary files until all columns are known, and memory stays flat.
@@ -54,9 +54,15 @@ class TableWriter:
 def writing_table(path: Path, defaults: Mapping[str, float] = {}) -> Iterator[TableWriter]:
     """Write the rows that are appended within the `with` block to one file.
 
+    The file is written when the block ends, and replaces any that exists. It has every column that
+    any part has, with `file`, `run` and `lumi` first. A column whose type differs between the parts
+    becomes text.
+
     Args:
-        path: The file. It is Parquet if its name ends in `.parquet`, and else CSV.
-        defaults: By column, the value for the rows that lack it. Other such cells are empty.
+        path: The file, in a folder that exists. It is Parquet if its name ends in `.parquet`, and
+            else CSV.
+        defaults: By column, the value to fill in for parts that lack the column. Without a default,
+            those cells are empty.
 
     Yields:
         The writer to append rows to. If it gets none, or the block raises, no file is written.
@@ -74,7 +80,7 @@ def writing_table(path: Path, defaults: Mapping[str, float] = {}) -> Iterator[Ta
 
 
 def joined_tables(tables: Sequence[pa.Table], defaults: Mapping[str, float] = {}) -> pa.Table:
-    """Join `tables` in memory, into the table that `writing_table` would write of them."""
+    """Concatenate the rows of `tables` in memory, with columns as `writing_table` gives them."""
     schema = _shared_schema([table.schema for table in tables])
     return pa.concat_tables(_conformed(table, schema, defaults) for table in tables)
 

@@ -30,9 +30,10 @@ class Task(LightningModule):
         scheduler: Makes the schedule of the learning rate from the optimiser. The schedule steps
             once an epoch; a `ReduceLROnPlateau` steps after each validation, on the metric that
             `monitor` names. The default keeps the rate.
-        seed: With the epoch, it seeds dropout and augmentation.
-        pretrained: Whether the model is trained already. Its batch norms then keep their
-            statistics, which a few events would spoil.
+        seed: With the epoch and the process's rank, it seeds PyTorch's global generator at the
+            start of each epoch, and so dropout and augmentation.
+        pretrained: Whether the model is trained already. Its `BatchNorm1d` layers then keep their
+            running statistics, which a few events would spoil.
     """
 
     monitor = "val/loss"  # the metric that a `ReduceLROnPlateau` follows
@@ -62,7 +63,7 @@ class Task(LightningModule):
             self.make_optimizer = partial(_slowed, self.make_optimizer, factor)
 
     def log_epoch(self, values: Mapping[str, Any], batch_size: int) -> None:
-        """Log each value's mean over the epoch and over all processes.
+        """Log one batch's values, for Lightning to average over the epoch and all processes.
 
         Args:
             values: One batch's scalars, by metric name. A name that ends in `/loss` is also shown
@@ -77,6 +78,7 @@ class Task(LightningModule):
 
     @override
     def configure_optimizers(self) -> OptimizerLRScheduler:
+        """Make the optimiser over all parameters, and the schedule if there is one."""
         optimizer = self.make_optimizer(self.parameters())
         if self.make_scheduler is None:
             return optimizer
@@ -85,11 +87,13 @@ class Task(LightningModule):
 
     @override
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        """Step the schedule, unless it is a `ReduceLROnPlateau`, which steps after a validation."""
         if not isinstance(scheduler, ReduceLROnPlateau):
             scheduler.step()
 
     @override
     def on_validation_end(self) -> None:
+        """Step a `ReduceLROnPlateau` on the metric that `monitor` names."""
         # Lightning would step after the epoch's checkpoint, and also in epochs with no validation.
         scheduler = self.lr_schedulers()
         if isinstance(scheduler, ReduceLROnPlateau) and not self.trainer.sanity_checking:
@@ -97,10 +101,12 @@ class Task(LightningModule):
 
     @override
     def on_fit_start(self) -> None:
+        """Put the model into training mode."""
         self.train()  # a loaded model comes in evaluation mode
 
     @override
     def on_train_start(self) -> None:
+        """Freeze a pretrained model's batch norm statistics, and restore saved random states."""
         for module in self.model.modules():
             if self.pretrained and isinstance(module, torch.nn.BatchNorm1d):
                 module.eval()
@@ -112,16 +118,19 @@ class Task(LightningModule):
 
     @override
     def on_train_epoch_start(self) -> None:
+        """Seed PyTorch's global generator from `seed`, the epoch and the process's rank."""
         # Dropout and augmentation then depend on seed and epoch alone, like the sampler.
         entropy = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
 
     @override
     def on_train_end(self) -> None:
+        """Leave the model in evaluation mode."""
         self.eval()
 
     @override
     def on_before_backward(self, loss: Any) -> None:
+        """Raise an `InputError` if the loss is not finite."""
         if not torch.isfinite(loss):
             raise InputError(
                 f"The loss became {loss.item()} at step {self.global_step}. "
@@ -130,6 +139,7 @@ class Task(LightningModule):
 
     @override
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Add the model's card and, to a checkpoint that can resume, all the random states."""
         if hasattr(self.model, "card"):
             checkpoint |= description(self.model)
         if "optimizer_states" in checkpoint:
@@ -141,6 +151,7 @@ class Task(LightningModule):
 
     @override
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Keep the checkpoint's random states for `on_train_start` to restore."""
         self._random_states = checkpoint.get("random_states", [])
 
 

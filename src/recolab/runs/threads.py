@@ -13,10 +13,11 @@ Result = TypeVar("Result")
 
 
 def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield `work(item)` for each item in order, computed on PyTorch's threads without gradients.
+    """Yield `work(item)` for each item in order, computed in parallel in inference mode.
 
-    The caller's thread makes the next items while the others work. At most two items for each
-    thread are held.
+    The pool has `torch.get_num_threads()` threads, in each of which PyTorch uses one core. The
+    caller's thread draws the next items meanwhile, at most two for each thread. With one thread,
+    one item or CPU autocast, all the work runs in the caller's thread.
     """
     threads, autocasts = torch.get_num_threads(), torch.is_autocast_enabled("cpu")
     alone = torch.inference_mode()(work)

@@ -19,6 +19,8 @@ MOST_PANELS = 12  # metrics in a plot against a setting
 def compare(runs: str, patterns: Sequence[str]) -> Results:
     """Compare the runs of a sweep in tables and plots. Runs that differ only in seed are repeats.
 
+    The settings are read from each run's command line, not from its config.
+
     Args:
         runs: A sweep's folder, or a glob of run folders.
         patterns: The metrics to show, with wildcards, such as `test/*`.

@@ -55,7 +55,14 @@ class Dashboard:
         return workspaces.Workspace(entity, project, self.title, filled)
 
     def publish(self, folder: Path, entity: str | None, project: str, online: bool) -> Results:
-        """Write `dashboard.json` and, online, save the workspace to W&B."""
+        """Write `dashboard.json` into `folder` and, if `online`, save the workspace to W&B.
+
+        Returns:
+            A section of the report that says where the dashboard is.
+
+        Raises:
+            InputError: If `online` is set without an `entity`, or the `sweeps` extra is missing.
+        """
         if online and entity is None:
             raise InputError("Say whose project gets the dashboard, with logger.entity=.")
         workspace = self.workspace(entity or "", project)

@@ -7,10 +7,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value that knows what each event adds to its statistical error.
+    """A value with each event's contribution to its statistical error.
 
-    So two estimates from the same events can be subtracted or divided, and the result has the error
-    of the paired comparison.
+    Two estimates from the same events, in the same order, can be subtracted or divided. The result
+    has the error of the paired comparison.
 
     Attributes:
         value: The estimated number.
@@ -26,9 +26,12 @@ class Estimate:
     ) -> "Estimate":
         """Estimate the mean of the values that are not NaN, where an event may have several.
 
+        Each value counts once, so an event with more values weighs more. With no value, the result
+        is NaN.
+
         Args:
             values: (entries,).
-            event: (entries,), the number of the event that each value belongs to.
+            event: (entries,), the index, from 0, of the event that each value belongs to.
             events: The number of events.
             weights: (events,), which may be negative. None weighs all alike.
         """
@@ -42,14 +45,15 @@ class Estimate:
 
     @classmethod
     def over_events(cls, values: np.ndarray) -> "Estimate":
-        """Estimate the mean of one value for each event."""
+        """Estimate the mean of `values`, (events,), leaving out those that are NaN."""
         return cls.mean(values, np.arange(len(values)), len(values))
 
     @classmethod
     def ratio(cls, passed: np.ndarray, totals: np.ndarray) -> "Estimate":
         """Estimate a share: the sum of `passed` over the sum of `totals`.
 
-        Both have a count for each event. One event alone gives an error of NaN.
+        Both are (events,). The error comes from the spread between events, and is not binomial. One
+        event alone gives an error of NaN.
         """
         events, total = len(totals), totals.sum() or np.nan
         value = passed.sum() / total
@@ -72,7 +76,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Measurement:
-    """A value whose error is not traced to single events."""
+    """A value and its standard error. Unlike an `Estimate`, it allows no paired comparison."""
 
     value: float
     error: float
@@ -81,7 +85,10 @@ class Measurement:
 def median_and_width(
     values: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[Measurement, Measurement]:
-    """Measure the median and the interquartile range, with errors from the spread of ranks.
+    """Return the median and the interquartile range, each with its standard error.
+
+    The width is the 75% quantile minus the 25% quantile, with no scaling to a Gaussian's sigma. The
+    errors take the entries as independent.
 
     Args:
         values: (entries,), of which NaN is left out. Fewer than four give NaN.

@@ -24,7 +24,7 @@ _WANDB_HEADER_BYTES = 7  # all that a `.wandb` file holds before its first recor
 
 @dataclass(frozen=True)
 class Run:
-    """What a logger is told of a run.
+    """The description of a run that a logger gets.
 
     Attributes:
         folder: The run folder.
@@ -64,9 +64,12 @@ class RunLogger(Protocol):
 def open_logger(
     logger: "RunLogger | Callable[..., Logger] | None", run: Run
 ) -> Iterator[OpenLogger]:
-    """Open what the config's `logger` builds, for the length of a `with` block.
+    """Open the logger of a run for the length of a `with` block.
 
-    That is a `RunLogger`, a Lightning logger that lacks only its `save_dir`, or None.
+    Args:
+        logger: What the config's `logger` builds: a `RunLogger`; a callable that makes a Lightning
+            logger from `save_dir`, which will be the run folder; or None, to log nothing.
+        run: The run to log.
     """
     if logger is None:
         yield OpenLogger()
@@ -105,7 +108,14 @@ class Wandb:
 
     @contextmanager
     def open(self, run: Run) -> Iterator[OpenLogger]:
-        """Start the W&B run, or go on with the one of a resumed training."""
+        """Start the W&B run, or go on with the one of a resumed training.
+
+        W&B's staging and cache folders are moved into the run folder, by environment variables that
+        stay set afterwards.
+
+        Raises:
+            InputError: W&B does not start, or does not take one of the options.
+        """
         import wandb
 
         folder, online = run.folder, self.mode == "online"

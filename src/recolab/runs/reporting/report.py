@@ -28,7 +28,8 @@ def write_results(
 
     Args:
         sections: The report's sections, in order.
-        folder: Where to write. Files in it are replaced, so a command gives its draft folder.
+        folder: An existing folder to write into. Files in it are replaced, except that an existing
+            checkpoint raises an `InputError`.
         title: The report's heading.
         settings: The run's config as YAML, which the report shows too.
         notes: Warnings, which the report opens with.
@@ -66,7 +67,10 @@ def write_results(
 
 
 def reading_results(read_log: ReadLog) -> Results:
-    """Make the section on what reading left out. If that is nothing, it has only zero counts."""
+    """Make the report's section on the input that was skipped or is doubtful.
+
+    Its metrics `data/<name>` are always there. If all are 0, the report does not show the section.
+    """
     findings = read_log.findings()
     found = [finding for finding in findings if finding.count]
     return Results(
@@ -78,7 +82,11 @@ def reading_results(read_log: ReadLog) -> Results:
 
 
 def print_headlines(sections: Sequence[Results], console: Console) -> None:
-    """Print the headline tables, and the summaries of a short report or of skipped input."""
+    """Print each table that is marked `headline`.
+
+    The sections' summaries are printed too if there are at most two sections. That of
+    `reading_results` always is.
+    """
     for section in sections:
         tables = [table for table in exhibits_of([section], Table) if table.headline]
         if section.summary and (len(sections) <= 2 or "data/skipped_events" in section.metrics):

@@ -29,7 +29,7 @@ class Measure:
 
     @classmethod
     def of(cls, label: str) -> "Measure":
-        """Make a column that has `label` as its heading and, without spaces, as its name."""
+        """Make a column that has `label` as its heading, and `slug(label)` as its name."""
         return cls(slug(label), label)
 
 
@@ -43,7 +43,7 @@ class Scoreboard:
         prefix: The start of each metric's name, which is `<prefix>/<row>/<measure>`. A second
             metric, whose name ends in `_error`, holds the statistical error.
         keys: The headings of the columns that name a row, such as ("sample", "algorithm").
-        metrics: The dict that the metrics are added to.
+        metrics: The caller's dict, which `add` changes in place.
     """
 
     def __init__(self, prefix: str, keys: tuple[str, ...], metrics: dict[str, float]) -> None:
@@ -56,7 +56,7 @@ class Scoreboard:
         """Add scores to a row of the table, and to the metrics.
 
         Args:
-            row: The row's label for each key.
+            row: The row's label for each key. A row that exists already gets further cells.
             scores: By column, the value with its error. A value of NaN is left out.
             name: The row's part of the metrics' names, if that is not to be made from its labels.
         """
@@ -77,11 +77,13 @@ class Scoreboard:
 
 
 def with_error(value: float, error: float, form: str = "") -> str:
-    """Write "value ± error", with both rounded to the error's second digit.
+    """Return "value ± error", with both rounded to the error's second significant digit.
+
+    No digit before the decimal point is rounded away.
 
     Args:
         value: The number.
-        error: Its error, which is left out if it is NaN.
+        error: Its error. It is left out if it is NaN or, without a `form`, 1e-9 or less.
         form: A fixed format in place of that rounding, such as ".3f", or "+.3f" for a difference.
     """
     if form:
@@ -96,5 +98,5 @@ def with_error(value: float, error: float, form: str = "") -> str:
 
 
 def slug(label: str) -> str:
-    """Turn a label into a part of a metric's name, with no spaces, slashes or commas."""
+    """Turn a label into a part of a metric's name: spaces become `_`; `/` and `,` are removed."""
     return "_".join(label.replace("/", "").replace(",", "").split())

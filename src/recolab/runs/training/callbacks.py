@@ -19,10 +19,14 @@ from recolab.runs.training.plan import Monitor
 
 
 class History(Callback):
-    """Keeps a row of metrics for each epoch and each validation, also across a resumed training.
+    """Keeps the logged metrics of each epoch and validation, also across a resumed training.
 
-    It stops a training whose validation loss is not finite or whose `monitor` is not logged, and
-    remembers an early stop.
+    It raises an `InputError` if the validation loss is not finite or `monitor` is not logged. A
+    training that was stopped early does not go on when it is resumed.
+
+    Attributes:
+        rows: A dict for each step at which an epoch or a validation ended, with `epoch` (from 1),
+            `step`, `learning_rate` and the metrics.
     """
 
     def __init__(self, monitor: Monitor) -> None:
@@ -32,10 +36,12 @@ class History(Callback):
 
     @override
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """Silence Lightning's advice in this process too."""
         quiet_lightning()  # a spawned process starts afresh
 
     @override
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Raise an `InputError` unless all processes start from the same step."""
         if trainer.strategy.reduce_boolean_decision(
             trainer.strategy.broadcast(trainer.global_step) != trainer.global_step, all=False
         ):
@@ -46,14 +52,17 @@ class History(Callback):
 
     @override
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
+        """Note the learning rate of the first parameter group, for the next row."""
         self.rate = trainer.optimizers[0].param_groups[0]["lr"]
 
     @override
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        """At `max_steps`, ask the Trainer to stop, so that it validates once more."""
         trainer.should_stop |= trainer.global_step == trainer.max_steps  # which validates once more
 
     @override
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Record the validation's metrics, and check the loss and the monitored metric."""
         if trainer.sanity_checking:
             return
         metrics = self._record(trainer, validation=True)
@@ -69,12 +78,14 @@ class History(Callback):
 
     @override
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Record the epoch's training metrics."""
         self._record(trainer, validation=False)
 
     @override
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
+        """Store whether early stopping has ended the training."""
         checkpoint["stopped_early"] = bool(
             trainer.should_stop and getattr(trainer.early_stopping_callback, "stopped_epoch", 0)
         )
@@ -83,6 +94,7 @@ class History(Callback):
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
+        """Stop at once if early stopping had ended the training."""
         trainer.should_stop = checkpoint["stopped_early"]
 
     @override
@@ -107,8 +119,9 @@ class History(Callback):
 def checkpointing(folder: Path, monitor: Monitor, minutes: float) -> list[Callback]:
     """Make the callbacks that save a training's two checkpoints into `folder`.
 
-    `best.ckpt` is that of the best epoch by `monitor`. `last.ckpt` is saved after each epoch, and
-    every so many `minutes` within one.
+    `best.ckpt` has the weights at the best validation by `monitor`, without the optimiser's state.
+    `last.ckpt` has all that resuming needs. It is saved after each epoch, and at intervals of
+    `minutes` within one.
     """
     best = {"monitor": monitor.name, "mode": monitor.mode, "save_weights_only": True}
     return [
@@ -155,7 +168,10 @@ class _WithinEpochs(_Last):
 
 
 class CheckpointFiles(CheckpointIO):
-    """Saves atomically, since a kill can cut Lightning's own saves short, and opens old formats."""
+    """Lightning's plugin for checkpoint files, which writes each whole or not at all.
+
+    A kill can cut Lightning's own saves short. This plugin also opens recolab's older formats.
+    """
 
     @override
     def save_checkpoint(
@@ -182,7 +198,10 @@ def _from_format_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
 
 
 def quiet_lightning() -> None:
-    """Silence advice that does not apply: batches are cut from arrays in memory."""
+    """Silence Lightning's info messages, and the warnings that do not apply to recolab.
+
+    This holds for the rest of the process.
+    """
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     for text in (

@@ -54,10 +54,10 @@ def build_trainer(
 
     Args:
         make: The `Trainer` class with the settings under `trainer`.
-        launch: This process's place among the training's.
+        launch: This process's rank, and the numbers of nodes and devices.
         folder: The run folder.
         monitor: The metric that chooses the best epoch.
-        checkpoint_minutes: How often `last.ckpt` is saved within an epoch.
+        checkpoint_minutes: The minutes between saves of `last.ckpt` within an epoch.
         callbacks: The user's further callbacks.
         logger: Gets the learning curves. None logs nothing.
 
@@ -129,7 +129,12 @@ def _plugins(own: list[Any], launch: Launch) -> list[Any]:
 
 
 def fit(trainer: Trainer, task: Task, data: LightningDataModule) -> None:
-    """Train, going on from `checkpoints/last.ckpt` in the run folder if that exists."""
+    """Train, going on from `checkpoints/last.ckpt` in the run folder if that exists.
+
+    Raises:
+        InputError: The model's arguments differ from those in `last.ckpt`, or the trainer's
+            settings do not fit.
+    """
     last = Path(trainer.default_root_dir) / "checkpoints" / "last.ckpt"
     if last.exists():
         _check_same_model(last, description(task.model)["recolab"]["arguments"])
@@ -178,6 +183,9 @@ def learning_curves(folder: Path, monitor: Monitor) -> Results:
 
     They are read from the run folder's `last.ckpt`, since the training may have run in other
     processes.
+
+    Raises:
+        InputError: The training stopped before its first validation.
     """
     last, best_file = (folder / "checkpoints" / f"{name}.ckpt" for name in ("last", "best"))
     if not (last.exists() and best_file.exists()):

@@ -16,10 +16,16 @@ ADAMS_SIZE = 0.2  # the root mean square of its steps, over the learning rate
 
 
 class Muon(torch.optim.AdamW):
-    """AdamW for vectors. A matrix steps along its momentum with all singular values made alike."""
+    """The Muon optimiser for weights of two or more dimensions, with AdamW for all others.
+
+    A matrix steps along its Nesterov momentum, after that is orthogonalised and scaled to the size
+    of a typical Adam step. The arguments are AdamW's; only `lr` and `weight_decay` act on matrices,
+    whose momentum is fixed at 0.9.
+    """
 
     @override
     def step(self, closure: Any = None) -> Any:
+        """Update all weights. The gradients of the matrices are None afterwards."""
         loss = closure() if closure else None
         with torch.no_grad():
             for group in self.param_groups:

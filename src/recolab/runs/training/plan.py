@@ -18,15 +18,21 @@ _DIRECTIONS = {
 
 @dataclass(frozen=True)
 class Monitor:
-    """The validation metric that chooses the best epoch."""
+    """The validation metric that chooses the best epoch, and whether "min" or "max" is best."""
 
     name: str = "val/loss"
     mode: str = "min"
 
     @classmethod
     def of(cls, name: str, mode: str = "auto") -> "Monitor":
-        """Check the metric's name. The mode "auto" becomes "min" or "max" by the words in that
-        name.
+        """Make a monitor from the settings `monitor` and `monitor_mode`.
+
+        The mode "auto" goes by the metric's name: "min" for words such as "loss" or "error", and
+        "max" for words such as "accuracy" or "auc".
+
+        Raises:
+            InputError: The name does not start with "val", or the mode is unknown or cannot be told
+                from the name.
         """
         check_choice("monitor_mode", mode, ("auto", *_DIRECTIONS))
         if not str(name).startswith("val"):
@@ -39,13 +45,13 @@ class Monitor:
 
 @dataclass(frozen=True)
 class Launch:
-    """One process's place among those of a training.
+    """How a training's processes were started, and which of them this one is.
 
     Attributes:
         launcher: "torchrun" or "srun". With None, recolab starts this machine's processes itself.
         rank: This process's number, from 0.
         nodes: The number of machines.
-        devices: Those on each machine, as Lightning's `Trainer` takes them.
+        devices: The devices on each machine, as Lightning's `Trainer` takes them.
     """
 
     launcher: str | None
@@ -60,7 +66,11 @@ class Launch:
 
 
 def find_launch(nodes: int, devices: int | str | list[int]) -> Launch:
-    """Find this process's place, from the trainer's settings and the launcher's environment."""
+    """Work out the `Launch` from torchrun's or Slurm's environment variables, if any are set.
+
+    `nodes` and `devices` are the settings `trainer.num_nodes` and `trainer.devices`. Slurm's tasks
+    form one training only if these ask for as many processes, or leave the number open.
+    """
     given = os.environ
     if all(name in given for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")):
         world = int(given["WORLD_SIZE"])

@@ -20,7 +20,7 @@ class EpochSampler(DistributedSampler[int]):
 
     Args:
         labels: (examples,), each example's class. An epoch is as long as this.
-        seed: Of the order.
+        seed: With the epoch, it seeds the order.
         balanced: True draws with replacement, so that every class is equally likely. False
             shuffles.
     """
@@ -51,13 +51,15 @@ def batches(
     collate: Callable[[list[int]], Any],
     sampler: Sampler[int] | None = None,
 ) -> DataLoader[Any]:
-    """Make a loader over examples that are in memory, which can resume within an epoch.
+    """Make a `DataLoader` over the rows 0 to `count` - 1, which can resume within an epoch.
+
+    It uses no worker processes, and keeps a last batch that is smaller.
 
     Args:
         count: The number of examples.
-        batch_size: The examples in a batch.
-        collate: Cuts a batch from the arrays, given the row numbers of its examples.
-        sampler: The order of the rows. None takes them as they are.
+        batch_size: The number of examples in a batch.
+        collate: Makes a batch from the list of its row numbers.
+        sampler: The order of the rows. None takes them in ascending order.
     """
     rows: Any = range(count)
     return _ResumableLoader(rows, batch_size, sampler=sampler, collate_fn=collate)
