@@ -1,4 +1,4 @@
-"""Publishing files: they appear whole or not at all, and replace nothing unasked."""
+"""Writing files so that they appear whole or not at all, and replace nothing unless asked to."""
 
 import os
 import shutil
@@ -14,10 +14,16 @@ _DRAFT = ".partial-"
 
 @contextmanager
 def atomic_path(target: Path, replace: bool = False) -> Iterator[Path]:
-    """Yield a hidden sibling to write (a file or a folder); it becomes `target` on success.
+    """Yield a hidden path beside `target`, which is renamed to `target` if the block succeeds.
 
-    A sibling is on the same file system, which a rename needs to be atomic. It keeps the suffix,
+    The caller makes a file or a folder there. It is removed if the block raises. The parent folder
+    is made if need be.
+
+    The path is on the same file system, which a rename needs to be atomic. It keeps the suffix,
     from which several writers take the format.
+
+    Raises:
+        InputError: `target` exists at the end of the block, and `replace` is false.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = _draft_of(target)
@@ -31,14 +37,21 @@ def atomic_path(target: Path, replace: bool = False) -> Iterator[Path]:
 
 
 def write_text(target: Path, text: str, replace: bool = False) -> None:
-    """Write a UTF-8 file whole or not at all. An existing one is refused, unless `replace`."""
+    """Write a UTF-8 file whole or not at all.
+
+    Raises:
+        InputError: The file exists, and `replace` is false.
+    """
     with atomic_path(target, replace) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 @contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder to fill and `publish`. What is left in it is removed."""
+    """Yield a new, hidden folder inside `folder`, for files that `publish` then moves up.
+
+    The end of the block removes it, with all that was not published.
+    """
     draft = _draft_of(folder / "results")
     draft.mkdir(parents=True)
     try:
@@ -48,7 +61,7 @@ def draft_in(folder: Path) -> Iterator[Path]:
 
 
 def publishable(draft: Path, own: Collection[str] = ()) -> list[str]:
-    """List the draft's files, once it is sure that moving them up replaces no file of the user's.
+    """List the draft's files, after checking that none would replace a file of the user's.
 
     Args:
         draft: A folder from `draft_in`.
@@ -75,14 +88,20 @@ def publishable(draft: Path, own: Collection[str] = ()) -> list[str]:
 
 
 def publish(draft: Path, names: Collection[str]) -> None:
-    """Move the files that are `publishable` up into the draft's folder."""
+    """Move the named files from the draft into its parent folder, replacing any that exist.
+
+    This checks nothing, so take `names` from `publishable`.
+    """
     for name in names:
         (draft.parent / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(draft.parent / name)
 
 
 def remove_drafts(folder: Path, name: str = "*") -> None:
-    """Clear what killed writers left of `name`. No writer of it may be at work."""
+    """Delete the drafts in `folder` that killed processes left of the glob `name`.
+
+    Call this only when no other process is writing them.
+    """
     for draft in list(folder.glob(f"{_DRAFT}*-{name}")):
         _remove(draft)
 

@@ -26,11 +26,13 @@ def cache_root() -> Path:
 
 
 def compiled_folder(source: Path, target: str, chosen_root: str = "") -> Path | None:
-    """A writable folder for one module's machine code, which no other code or CPU shares.
+    """Make and return the cache folder for one module's compiled loops on this kind of CPU.
+
+    Only the 20 folders of this module that were used last are kept; older ones are deleted.
 
     Args:
-        source: The module's file. Its folder changes with it, and with each module of recolab
-            that it imports, since their functions and constants are compiled into its loops.
+        source: The module's file. Its folder changes with it, and with each module of recolab that
+            it imports, since their functions and constants are compiled into its loops.
         target: A description of the CPU and the compiler.
         chosen_root: A folder to try before recolab's own cache.
 
@@ -44,7 +46,7 @@ def compiled_folder(source: Path, target: str, chosen_root: str = "") -> Path | 
 
 
 def sources_behind(source: Path) -> set[Path]:
-    """This file, and those of recolab's modules that it imports, directly or through others."""
+    """Return `source` and the files of recolab that it imports, directly or through others."""
     found, waiting = {source}, [source]
     while waiting:
         new = _read(waiting.pop())[1] - found

@@ -16,7 +16,7 @@ CONFIG_FOLDER = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.par
 
 
 def options(group: str) -> list[str]:
-    """List the names that `<group>=` takes. Files that others only start from are left out."""
+    """List, sorted, recolab's options for `<group>=`. The shared `*_base` files are left out."""
     names = (file.stem for file in (CONFIG_FOLDER / group).glob("*.yaml"))
     return sorted(name for name in names if not name.endswith("_base"))
 
@@ -24,10 +24,15 @@ def options(group: str) -> list[str]:
 def lineage(group: str, name: str, folders: list[Path] | None = None) -> list[Path]:
     """List the YAML files that make up one option of a config group, the option's own last.
 
+    The others are the files of the same group that its `defaults` list names, and theirs in turn.
+
     Args:
         group: The group, such as `data`.
         name: The option, such as `gadget2`.
         folders: Where to look, in order. The default is recolab's `conf`.
+
+    Raises:
+        InputError: There is no such option.
     """
     found = (folder / group / f"{name}.yaml" for folder in folders or [CONFIG_FOLDER])
     file = next((file for file in found if file.is_file()), None)
@@ -39,7 +44,10 @@ def lineage(group: str, name: str, folders: list[Path] | None = None) -> list[Pa
 
 
 def read_config(group: str, name: str) -> dict[str, Any]:
-    """Return one option of a config group as plain data, with its interpolations unresolved."""
+    """Return one option of a config group as plain data, with its interpolations unresolved.
+
+    The files of its `lineage` are merged. The result is a copy, which the caller may change.
+    """
     return copy.deepcopy(_merged(group, name))
 
 
@@ -52,7 +60,10 @@ def _merged(group: str, name: str) -> dict[str, Any]:
 
 
 def build(node: dict[str, Any]) -> Any:
-    """Build the object that a part of one of recolab's own configs describes with `_target_`."""
+    """Build the object that a dict describes with `_target_`.
+
+    This runs the code that the dict names, so pass only recolab's own configs.
+    """
     from hydra.utils import instantiate
 
     return instantiate(node, _convert_="all")

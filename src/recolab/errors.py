@@ -1,4 +1,4 @@
-"""The one exception that the commands show without a traceback."""
+"""The exception for a mistake in the input, which the commands show without a traceback."""
 
 import re
 
@@ -11,6 +11,6 @@ class InputError(ValueError):
 
 
 def printable(text: str) -> str:
-    """Make text one paragraph and spell out any control characters from a damaged file."""
+    """Join a text's lines into one, and write its control characters as escape sequences."""
     joined = re.sub(r"\s*\n\s*", " ", text.strip())
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], joined)

@@ -17,7 +17,11 @@ _unpaused: list[Any] = []
 
 
 def prepare_for_forks() -> None:
-    """Make recolab safe to use in every later fork of this process."""
+    """Make recolab safe to use in every later fork of this process.
+
+    `import recolab` calls this. Before each fork, GNU OpenMP's threads are ended; they start again
+    when needed. The child notes in `lost_pools` the pools of Numba and joblib that it must not use.
+    """
     if hasattr(os, "register_at_fork"):  # Windows does not fork
         os.register_at_fork(before=_end_openmp_threads, after_in_child=_give_up_pools)
 

@@ -12,9 +12,11 @@ LEASE_SECONDS = 30.0
 
 
 def take_lock(file: Path, wait: bool = True) -> AbstractContextManager[object]:
-    """Take the lock `file`. The end of a `with` block on the result releases it.
+    """Take the lock `file` now, and return a context manager whose end releases it.
 
-    Unless `wait`, a lock that a living process holds raises `filelock.Timeout`.
+    If another process holds the lock, this waits for it or, with `wait=False`, raises
+    `filelock.Timeout`. On a file system without `flock`, that error takes 36 seconds, in which a
+    dead process's lock would lapse.
     """
     try:
         return FileLock(file, blocking=wait, fallback_to_soft=False).acquire()

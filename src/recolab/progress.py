@@ -13,7 +13,7 @@ BARS_WANTED = ContextVar("bars_wanted", default=True)
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
-    """Iterate over `items` with a progress bar on a terminal. Logs and pipes stay free of it."""
+    """Iterate over `items`, with a progress bar if stderr is a terminal and `BARS_WANTED`."""
     console = Console(stderr=True)
     shown = console.is_terminal and BARS_WANTED.get()
     return track(items, description, total, console=console, transient=True, disable=not shown)

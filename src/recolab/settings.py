@@ -14,15 +14,16 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 
 def check_number(name: str, value: object, least: float, most: float = math.inf) -> None:
-    """Raise an `InputError` that names the setting, unless `value` is finite and in range."""
+    """Raise an `InputError` unless `value` is a finite number from `least` to `most`, inclusive.
+
+    The message calls the setting `name`.
+    """
     if not (isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most):
         limits = f"of {least} or more" if most == math.inf else f"from {least} to {most}"
         raise InputError(f"{name} must be a number {limits}, not {value!r}.")
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:
-    """Raise an `InputError` that names the setting, unless `value` is a whole number, `least` or
-    more.
-    """
+    """Raise an `InputError` that names the setting, unless `value` is an integer >= `least`."""
     if not (isinstance(value, Integral) and int(value) >= least):
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")

@@ -1,4 +1,7 @@
-"""What each command does. None branches on the experiment: the config names every part."""
+"""What each command does. None branches on the experiment: the config names every part.
+
+Each command is a generator, which does its work as it yields the sections of the report.
+"""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -81,7 +84,11 @@ def announce(sections: list[Results], folder: Path) -> None:
 
 
 def train(parts: Parts, output: Output) -> Iterator[Results]:
-    """Fit the model, then evaluate and export its best checkpoint. Yield the report's sections."""
+    """Fit the model, then evaluate and export its best checkpoint. Yield the report's sections.
+
+    Raises:
+        InputError: The experiment has nothing to train.
+    """
     config = parts.config
     if config.task is None:
         teacher = config.get("trained_by")
@@ -107,7 +114,10 @@ def train(parts: Parts, output: Output) -> Iterator[Results]:
 
 
 def fit(parts: Parts, logger: "Logger | None") -> None:
-    """Build the trainer and the task, and fit. Every process of a training runs this part."""
+    """Build the trainer and the task, and fit. Every process of a training runs this part.
+
+    It goes on from the run folder's `checkpoints/last.ckpt` if that exists.
+    """
     from recolab.runs.training import fitting
 
     config = parts.config
@@ -133,7 +143,7 @@ def fit(parts: Parts, logger: "Logger | None") -> None:
 
 
 def evaluate(parts: Parts, output: Output) -> Iterator[Results]:
-    """Run each evaluator on the model, and yield its section of the report."""
+    """Run each evaluator that applies to the data, and yield its section of the report."""
     evaluators = parts.evaluators()
     if evaluators and not any(getattr(part, "reads_data", True) for part in evaluators.values()):
         parts.usage.check(
@@ -143,7 +153,7 @@ def evaluate(parts: Parts, output: Output) -> Iterator[Results]:
 
 
 def predict(parts: Parts, output: Output) -> Iterator[Results]:
-    """Apply the model to `data.path`. The predictor writes its files into the draft."""
+    """Apply the model to `data.path`. The predictor writes its files into `output.draft`."""
     if parts.config.data.path is None:
         raise InputError("predict needs data.path=, a file, a folder or a glob.")
     predictor: contracts.Predictor[Any, Any] = parts.build("predictor")

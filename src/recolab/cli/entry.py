@@ -24,7 +24,11 @@ HELP = {"-h", "--help"}
 
 
 def main(command: str | None = None) -> None:
-    """Run `command`, or the one that the first argument names, with the other arguments."""
+    """Run a command with the arguments in `sys.argv`.
+
+    With no `command`, the first argument names it. An error that the user can mend exits with a
+    one-paragraph message, and any other with a traceback.
+    """
     arguments = sys.argv[1:]
     if command is None:
         command, *arguments = arguments or ["--help"]

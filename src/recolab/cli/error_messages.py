@@ -17,7 +17,7 @@ _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.ER
 
 
 def message_for(error: BaseException) -> str | None:
-    """Return what to tell the user, or None for a fault of the program, which needs a traceback."""
+    """Return the message for an error that the user can mend, or None if it looks like a bug."""
     for cause in _chain(error):
         if isinstance(cause, InputError):
             return str(cause)

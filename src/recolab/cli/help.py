@@ -29,8 +29,7 @@ def overview() -> str:
 
 
 def command_help(command: str, overrides: list[str], folders: list[Path]) -> str:
-    """Return the text of `recolab COMMAND --help`: its config groups, and the settings that act in
-    it.
+    """Return the text of `recolab COMMAND --help`: the config groups and settings that it uses.
 
     Args:
         command: The command's name.

@@ -1,4 +1,4 @@
-"""One Hydra job: take the run folder, then do the work."""
+"""One Hydra job: lock the run folder, then do the work."""
 
 import difflib
 import logging
@@ -23,10 +23,11 @@ log = logging.getLogger(__name__)
 
 
 def run_job(config: DictConfig) -> float | None:
-    """Take the run folder, run the config's command in it, and print the outcome.
+    """Lock the run folder, run the config's command in it, and print the outcome.
 
     Returns:
-        The metric that `objective` names, for a sweeper to optimise; or None.
+        The value of the metric that `objective` names, for a sweeper to optimise, or None if there
+        is none. In a training of several processes, all but the first only fit, and return 0.
     """
     hydra = HydraConfig.get()
     # Here, since a sweep's job may run in a process of its own.

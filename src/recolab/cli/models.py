@@ -31,7 +31,8 @@ class Models:
     Attributes:
         config: The composed config of one job.
         choices: The option that was chosen in each config group.
-        typed: The dotted keys that the user typed. These replace a checkpoint's stored arguments.
+        typed: The dotted keys on the command line. Only these replace a checkpoint's stored
+            arguments.
     """
 
     config: DictConfig
@@ -39,8 +40,14 @@ class Models:
     typed: Collection[str]
 
     def for_inference(self) -> Any:
-        """Return the model of `checkpoint=`, or else the shipped one; or an algorithm, which has
-        none.
+        """Load the model of `checkpoint=`, or else the experiment's shipped model.
+
+        An experiment with nothing to train, such as a jet algorithm, gets its model built from the
+        config instead.
+
+        Raises:
+            InputError: A checkpoint is needed and there is none, or an algorithm is given a
+                checkpoint, a GPU or another precision.
         """
         config = self.config
         if config.task is None:
@@ -57,6 +64,8 @@ class Models:
 
     def load(self, source: str | Path) -> Any:
         """Open a checkpoint, a run folder or a shipped model, with the typed `model.*` settings.
+
+        All other arguments but `engine` are the checkpoint's, whatever the config says.
 
         Raises:
             InputError: The file holds another model than the one that the experiment names.
@@ -91,9 +100,14 @@ class Models:
     def for_training(self, data: DataModule, last: Path) -> tuple["torch.nn.Module", bool]:
         """Make the model that a training starts with.
 
+        It starts from `checkpoint=` if that is given, from the shipped model if
+        `start_from_shipped` says so, and otherwise from random weights. PyTorch's global generator
+        is seeded with `seed`.
+
         Args:
-            data: The DataModule, which tells the model its classes and the like.
-            last: The run's `last.ckpt`. If it exists, the training will go on from it.
+            data: The DataModule, whose `model_arguments()`, such as class names, go to the model.
+            last: The run's `last.ckpt`, which need not exist. Its weights are loaded later, by
+                Lightning.
 
         Returns:
             The model, and whether it starts from a checkpoint's weights.
@@ -168,7 +182,8 @@ def adopt_stored_data(config: DictConfig, choices: Mapping[str, str], typed: lis
     """Change `config.data` in place to the values that the checkpoint's model was trained with.
 
     This concerns the settings of the data that the model stores too, such as the detector. Those in
-    `typed` stay as the user gave them.
+    `typed` stay as the user gave them. Nothing changes if the checkpoint is another program's, or
+    was trained on another option of the group `data`.
     """
     stored = _stored_card(name_or_path(config.checkpoint))
     if stored is None or stored.data != choices["data"]:

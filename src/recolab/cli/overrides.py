@@ -22,10 +22,12 @@ _TEXTS = ("command", "checkpoint", "resume", "runs", "data.path")
 
 
 def with_stored_choices(overrides: list[str]) -> list[str]:
-    """Put the config options that `resume=`, `runs=` or `checkpoint=` imply before the overrides.
+    """Return the overrides, after the config options that a named run or checkpoint stores.
 
-    A run folder or a checkpoint names its experiment, data and model. Options that the user typed
-    win. For `resume=`, this also changes to the directory in which the run began.
+    The run folder in `resume=` and the file in `checkpoint=` name their experiment, data and model;
+    the first run in `runs=` names its experiment. Options that the user typed win. For `resume=`,
+    this also sets `hydra.run.dir`, and changes the working directory to the one in which the run
+    began.
     """
     given = {item.key_or_group: _values(item)[0] for item in _parse(overrides)}
     choices: Mapping[str, str | list[str]] = {}
@@ -61,8 +63,10 @@ def choices_of(overrides: list[str], chosen: Mapping[str, str | None]) -> dict[s
 
 
 def compose_config(overrides: list[str], folders: list[Path]) -> DictConfig:
-    """Compose the config, with Hydra's own part, without running it. A sweep gives its first
-    values.
+    """Compose the config, including its `hydra` node, without running a job.
+
+    A setting that is swept over a list takes its first value, and one that is swept over an
+    interval keeps its default. `folders` are recolab's folder of configs, then the user's.
     """
     search_path = ",".join(quoted(f"file://{folder}") for folder in folders[1:])
     single = [
@@ -79,7 +83,11 @@ def compose_config(overrides: list[str], folders: list[Path]) -> DictConfig:
 
 
 def check_spelling(overrides: list[str], folders: list[Path]) -> None:
-    """Refuse a misspelt setting, or a word for a number. Hydra would advise adding the setting."""
+    """Raise an `InputError` for an unknown setting, or for text where a number belongs.
+
+    The message suggests the nearest setting, where Hydra's would advise adding the misspelt one.
+    Nothing is checked in a sweep over the options of a config group.
+    """
     groups, settings = [], []
     for item in _parse(overrides):
         if item.key_or_group.startswith(("hydra.", "hydra/")) or item.is_delete():
@@ -110,7 +118,14 @@ def check_spelling(overrides: list[str], folders: list[Path]) -> None:
 
 
 def each_file(pattern: str) -> str:
-    """Resolve `${each_file:PATTERN}` to a sweep over a glob's matches or a folder's entries."""
+    """Resolve `${each_file:PATTERN}` to a sweep over a glob's matches or a folder's entries.
+
+    Returns:
+        Hydra's `choice(...)` of the absolute paths, sorted.
+
+    Raises:
+        InputError: Nothing matches.
+    """
     path = Path(pattern).expanduser()
     # Path.glob takes no absolute patterns.
     found = glob.glob(f"{glob.escape(str(path))}/*" if path.is_dir() else str(path))  # noqa: PTH207
@@ -120,8 +135,9 @@ def each_file(pattern: str) -> str:
 
 
 def name_or_path(source: object) -> str | Path:
-    """Return `checkpoint=` as a Path if the user has such a file or run, and else as a model's
-    name.
+    """Return `checkpoint=` as a Path if it is an existing file or run, and else as a string.
+
+    A local file or run thereby wins over a shipped model of the same name.
     """
     path = Path(str(source))
     return path if path.is_file() or (path / "checkpoints").is_dir() else str(source)

@@ -19,14 +19,17 @@ from recolab.runs.training.plan import Launch
 
 @dataclass(frozen=True)
 class Parts:
-    """Builds the parts that a config names, and refuses settings that were typed for them in vain.
+    """Builds the objects that a config names, such as the source and the evaluators.
+
+    Building one raises an `InputError` if the command line has a setting for it that would have no
+    effect.
 
     Attributes:
         config: The composed config of one job.
-        usage: Which of its settings were typed, and which act.
+        usage: Which settings were given on the command line, and which have an effect.
         choices: The option that was chosen in each config group.
         folder: The run folder.
-        launch: This process's place among those of a training.
+        launch: This process's rank, and the numbers of nodes and devices.
     """
 
     config: DictConfig
@@ -46,7 +49,7 @@ class Parts:
 
     @property
     def has_source(self) -> bool:
-        """Whether the command has asked for the source so far."""
+        """Whether `source` has been built yet."""
         return "source" in self.__dict__
 
     @cached_property
@@ -62,7 +65,7 @@ class Parts:
 
     @property
     def models(self) -> Models:
-        """The ways to load or make the model that the config names."""
+        """The `Models` that loads or makes the model of this config."""
         return Models(self.config, self.choices, self.usage.typed)
 
     def model(self) -> Any:
@@ -70,16 +73,20 @@ class Parts:
         return self.checked("model", self.models.for_inference(), self.source)
 
     def build(self, key: str, **options: Any) -> Any:
-        """Build the part under a dotted `key` of the config. `options` go to `instantiate`."""
+        """Build the object under a dotted `key` anew. `options` go to Hydra's `instantiate`."""
         return self.checked(key, self._instantiate(key, **options), self.source)
 
     def build_group(self, group: str) -> dict[str, Any]:
-        """Build each named entry of a group such as `evaluator`, but for those that are null."""
+        """Build the entries of a group such as `evaluator`, by name. Null entries are left out."""
         named = self.config.get(group) or {}
         return {name: self.build(f"{group}.{name}") for name in named if named[name] is not None}
 
     def evaluators(self) -> dict[str, contracts.Evaluator[Any, Any]]:
-        """Build the chosen evaluators. An experiment may also hold settings for others."""
+        """Build the chosen evaluators, by name.
+
+        An entry that holds only settings, with no `_target_`, is for an evaluator that was not
+        chosen, and is left out.
+        """
         built = self.build_group("evaluator")
         for name in [name for name, part in built.items() if isinstance(part, Mapping)]:
             self.usage.check(f"evaluator.{name}", {"": "here: that evaluator is not chosen"})
@@ -87,7 +94,12 @@ class Parts:
         return built
 
     def checked(self, key: str, part: Any, data: Any) -> Any:
-        """Return `part`, once no typed setting under `key` is idle in it for this `data`.
+        """Return `part` unchanged, after checking that its typed settings have an effect.
+
+        Args:
+            key: The part's dotted key in the config.
+            part: The built object, whose `skip_reason` or `idle_settings` is asked if it has one.
+            data: The source or the DataModule, which is passed to that method.
 
         Raises:
             InputError: A typed setting would have no effect.

@@ -129,13 +129,19 @@ def _is_other_code(old: dict[str, Any], new: dict[str, Any], key: str, typed: se
 
 
 def with_typed(stored: Any, configured: Any, key: str, typed: Collection[str]) -> Any:
-    """Return a stored value, with those of its parts that the user typed taken from the config.
+    """Return a checkpoint's stored value, updated with the settings from the command line.
+
+    Only the nested entries that `typed` names are taken from `configured`. Neither input is
+    changed.
 
     Args:
         stored: The value in the checkpoint: plain data, which may be nested.
         configured: The value at the same place in the composed config.
         key: The dotted key of that place.
         typed: The dotted keys that the user typed.
+
+    Raises:
+        InputError: A typed key names an item beyond the end of a stored list.
     """
     if key in typed:
         return configured
@@ -156,7 +162,7 @@ def with_typed(stored: Any, configured: Any, key: str, typed: Collection[str]) -
 
 
 def literal(value: Any) -> Any:
-    """Return data from a file unchanged, or raise `InputError` if it holds an interpolation."""
+    """Return plain data from a file, or raise an `InputError` if any text in it holds `${`."""
     if isinstance(value, dict):
         return {name: literal(item) for name, item in value.items()}
     if isinstance(value, list):

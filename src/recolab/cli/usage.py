@@ -1,4 +1,4 @@
-"""Which settings a command uses. One that is typed and would not act is refused."""
+"""Which settings a command uses. Any other on the command line is an error."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -43,16 +43,17 @@ COMMANDS = {
 
 @dataclass
 class Usage:
-    """Knows which settings act in one command, so that a typed one that would not can be refused.
+    """Knows which settings have an effect in one command, and refuses typed ones that do not.
 
-    A setting acts if the command reads it, or if one that acts refers to it with `${}`.
+    A setting has an effect ("acts") if the command reads it, or if one that acts refers to it with
+    `${}`.
 
     Attributes:
         command: The command's name.
         written: The config's values by dotted key, with interpolations as they are written.
-        typed: The dotted keys that the user typed.
-        idle: The keys that the parts have declared idle, each with words that follow "has no
-            effect".
+        typed: The dotted keys on the command line.
+        idle: The keys that the built objects have declared to have no effect, each with a reason
+            that completes "<setting> has no effect ...".
     """
 
     command: str
@@ -62,8 +63,9 @@ class Usage:
 
     @classmethod
     def of(cls, config: DictConfig, overrides: Iterable[str], hydra: Any = None) -> "Usage":
-        """Describe a composed config. `hydra` is Hydra's own, in which a sweep may refer to
-        settings.
+        """Make the `Usage` of a composed config and the command line's `overrides`.
+
+        `hydra` is Hydra's own config. A setting that it refers to, as a sweeper may, also acts.
         """
         written = dict(flatten(OmegaConf.to_container(config)))
         leaves = {key: v for key, v in written.items() if not (isinstance(v, Mapping) and v)}
@@ -74,8 +76,9 @@ class Usage:
         """Raise `InputError` for the first typed setting that would not act.
 
         Args:
-            part: The key of a part that has just been built, such as `data`.
-            idle: That part's idle settings, with the reasons. They count in later checks too.
+            part: The key of an object that has just been built, such as `data`.
+            idle: Its settings that have no effect, relative to `part`, each with the reason. They
+                are added to the attribute `idle`, and so count in later checks too.
         """
         self.idle |= {f"{part}.{key}".strip("."): why for key, why in (idle or {}).items()}
         acting = self.acting()
@@ -96,8 +99,9 @@ class Usage:
         return found
 
     def reads(self, key: str, command: str | None = None) -> bool:
-        """Tell whether this command reads the key and no part calls it idle; or whether `command`
-        reads it.
+        """Return whether this command reads the dotted key directly, and the key is not `idle`.
+
+        With a `command`, return whether that one reads the key; `idle` is then ignored.
         """
         read = f"{_EVERY} {COMMANDS[command or self.command].settings}".split()
         idle = () if command else self.idle
@@ -112,15 +116,16 @@ class Usage:
 
 
 def key_of(override: str) -> str:
-    """Return the dotted key that an override sets, also for a list's item and a group placed with
-    @.
+    """Return the dotted key that an override sets.
+
+    `+a.b=1` gives "a.b", `a[0]=1` gives "a.0", and `group@a.b=option` gives "a.b".
     """
     key = override.lstrip("+~").partition("=")[0].rpartition("@")[2]
     return re.sub(r"\[(\w+)\]", r".\1", key)
 
 
 def is_within(key: str, parent: str) -> bool:
-    """Tell whether a dotted key is `parent` itself or lies below it."""
+    """Return whether a dotted key is `parent` itself or lies below it."""
     return f"{key}.".startswith(f"{parent}.")
 
 
