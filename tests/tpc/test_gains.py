@@ -134,7 +134,7 @@ def test_protons_in_another_unit_stay_protons():
 
 def test_saturated_protons_do_not_pass_for_alphas_at_the_usual_gain():
     events = tpc.read(tracks("proton", 100, f"gain={4 * GAIN}"))
-    assert len(events.stretches[0].readings) == 2
+    assert len(events.stretches[0].estimates) == 2
     assert right_and_wrong(events, "proton")[1] <= 0.05  # a few look like alphas at either gain
 
 
