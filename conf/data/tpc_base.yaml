@@ -50,5 +50,5 @@ views:
   z_scale: 1.5 # the largest factor on z, up or down
   dropped_share: 0.1 # of the hits, at most, as by dead pads
   split_share: 0.2 # of the events, whose hits are doubled
-  noise_hits: 20 # added to an event, at most
+  noise_hits: 20 # an event gets half as many, on average
   hot_share: 0.2 # of events that get stray hits near saturation

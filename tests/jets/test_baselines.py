@@ -12,7 +12,8 @@ pytest.importorskip("fastjet")
 import fastjet
 
 from jets.toys import event, partition, spray
-from recolab.jets import Baseline, VariableR
+from recolab import InputError
+from recolab.jets import Baseline, Rivals, SpectralDefinition, VariableR
 from recolab.jets.data.grid import median_densities
 from recolab.jets.data.kinematics import mass, massless
 from recolab.jets.models.areas import subtracted_jets
@@ -97,3 +98,8 @@ def test_area_subtraction_is_fastjets(algorithm):
         # 26 GeV is subtracted. The two sets of ghosts differ, which moves an area by a few percent.
         assert np.hypot(*ours[:, :2].T) == pytest.approx([j.pt() for j in theirs[:3]], abs=1.5)
         assert mass(ours)[0] ** 2 == pytest.approx(theirs[0].m2(), rel=0.06)
+
+
+def test_no_baseline_may_take_the_models_name():
+    with pytest.raises(InputError, match="the report's name for the model"):
+        Rivals(definitions={"spectral": VariableR()}).with_model(SpectralDefinition())

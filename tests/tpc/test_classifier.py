@@ -132,3 +132,10 @@ def test_trainer_predict_gives_the_table_of_a_run_that_has_no_labels(fitted):
     assert [len(table) for table in tables] == [64, 64, 22]
     expected = task.model.predict(run.events)
     pd.testing.assert_frame_equal(pd.concat(tables, ignore_index=True), expected, atol=1e-5)
+
+
+def test_classes_in_another_order_than_the_datas_are_refused():
+    data = tpc.TpcData(simulation=300, rough_runs=None)
+    network = tpc.PointNet([8], **data.model_arguments() | {"classes": ["proton", "alpha"]})
+    with pytest.raises(InputError, match=r"The model has the classes \['proton', 'alpha'\]"):
+        samples.quiet_trainer(max_epochs=1).fit(tpc.Classifier(network), data)

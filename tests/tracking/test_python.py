@@ -116,3 +116,12 @@ def test_a_datamodule_takes_a_source_of_its_own_kind(tmp_path):
 def test_the_loaders_for_acts_take_the_names_that_load_takes():
     assert isinstance(tracking.load_filter("seeds_acts"), tracking.ActsFilter)
     assert tracking.load_solver("tracks_acts", min_measurements=5).min_measurements == 5
+
+
+def test_a_model_that_is_trained_further_remembers_its_earlier_events(tmp_path):
+    task = tracking.ActsTrackTask(tracking.ActsSolver())
+    for name, first_seed in (("earlier", 0), ("later", 10)):
+        events = write_events(tmp_path / name, 3, first_seed)
+        trainer = Trainer(max_epochs=1, enable_checkpointing=False, **QUIET)
+        trainer.fit(task, tracking.TrackData(events))
+    assert len(set(task.model.seen_events["training"])) == 4

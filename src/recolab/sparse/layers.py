@@ -1,13 +1,14 @@
 """Layers for sparse tensors. Their parameters have MinkowskiEngine's names and shapes."""
 
 import math
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from torch import nn
 from torch.nn import functional
 from typing_extensions import override
 
+from recolab.settings import check_choice
 from recolab.sparse.onnx.graph import Graph, Value
 from recolab.sparse.rounding import RoundedKernel
 from recolab.sparse.tensor import Reduction, SparseTensor, Window
@@ -140,6 +141,7 @@ class Pool(nn.Module):
 
     def __init__(self, reduction: Reduction, size: int, stride: int) -> None:
         super().__init__()
+        check_choice("reduction", reduction, get_args(Reduction))
         self.reduction = reduction
         self.size = size
         self.stride = stride
@@ -158,6 +160,7 @@ class GlobalPool(nn.Module):
 
     def __init__(self, reduction: Reduction) -> None:
         super().__init__()
+        check_choice("reduction", reduction, get_args(Reduction))
         self.reduction = reduction
 
     @override

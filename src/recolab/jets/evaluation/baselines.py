@@ -44,7 +44,13 @@ class Rivals:
         """
         name = "learnt" if isinstance(model, LearntDefinition) else "spectral"
         named: dict[str, Algorithm] = {"model" if isinstance(model, Standard) else name: model}
-        named |= {name: each for name, each in self.definitions.items() if each is not None}
+        for name, algorithm in self.definitions.items():
+            if algorithm is not None and name in named:
+                raise InputError(
+                    f"'{name}' is the report's name for the model. Rename the baseline."
+                )
+            if algorithm is not None:
+                named[name] = algorithm
         named |= anti_kt(self.radii) | anti_kt(self.drawn_radii)
         return named | _named("kT", self.other_radii) | _named("C/A", self.other_radii)
 

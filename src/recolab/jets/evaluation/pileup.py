@@ -98,9 +98,10 @@ class Pileup(Study):
                 else:
                     samples[label] = sample
         board = section.board("pileup", keys=("algorithm", "treatment"))
-        for label, algorithm in (section.drawn | self._narrow_baselines()).items():
+        narrow = self._narrow_baselines()
+        for label, algorithm in (section.drawn | narrow).items():
             for treatment, sample in samples.items():
-                if sample.by_area or label in section.drawn:
+                if label in section.drawn_for(sample) or (label in narrow and sample.by_area):
                     board.add((label, treatment), _scores(sample, truth, algorithm))
         if "bosons" in truth.truth:
             self._contest(section, samples)
@@ -115,7 +116,11 @@ class Pileup(Study):
         """Add the model's lead in bosons over each baseline, under each of `CONTESTS`."""
         board = section.board("pileup_leads", keys=("treatment", "rival"))
         baselines = self.rivals.drawn() | self._narrow_baselines()
-        held = {label: samples[label] for label in CONTESTS if label in samples}
+        held = {
+            label: samples[label]
+            for label in CONTESTS
+            if label in samples and section.name in section.drawn_for(samples[label])
+        }
         for treatment, sample in held.items():
             model = Tags(sample, sample.jets(section.model)).bosons
             for name, algorithm in baselines.items():

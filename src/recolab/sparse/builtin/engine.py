@@ -192,10 +192,12 @@ def stack(batches: Sequence[TorchTensor]) -> TorchTensor:
     """Join batches into one that has the events of all, renumbered in the batches' order.
 
     The result no longer knows the points, so its `at_points` raises a `ValueError`. The batches
-    must have at most 32,768 events in all, which is not checked.
+    must have at most 32,768 events in all.
     """
     keys, count = [], 0
     for batch in batches:
         keys.append(pack(batch.sites.events + count, batch.sites.coordinates))
         count += batch.sites.event_count
+    if count > MAX_EVENTS:
+        raise ValueError(f"The batches have {count} events, and the limit is {MAX_EVENTS}.")
     return TorchTensor(torch.cat([x.features for x in batches]), Sites(torch.cat(keys), count))

@@ -103,7 +103,13 @@ class Classifier(Task):
 
     @override
     def setup(self, stage: str) -> None:
-        """Before a pretrained network is fitted, fit its head and the probe that it has to beat."""
+        """Check the classes. For a pretrained network, fit its head and the probe it must beat."""
+        if stage in ("fit", "validate") and self.model.classes != self.data.labelled.classes:
+            raise InputError(
+                f"The model has the classes {self.model.classes}, and the data have "
+                f"{self.data.labelled.classes}. Build it with **data.model_arguments(), or with "
+                "adapted(model, data.model_arguments())."
+            )
         if stage != "fit" or not self.pretrained:
             return
         train = self._events_to_probe(self.data.split.train)

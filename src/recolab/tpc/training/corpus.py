@@ -109,6 +109,10 @@ class CorpusData(BaseTpcData):
         **source_settings: Any,
     ) -> None:
         source = TpcSource.of(source, source_settings)
+        if source.is_simulated and "views" in source_settings:
+            raise InputError(
+                "views= has no effect without files. Give it to each source of corpus."
+            )
         sampler = sampler or partial(EpochSampler, seed=seed, balanced=False)
         super().__init__(source, batch_size, validation_share, test_share, sampler, seed)
         if corpus is None and source.is_simulated:

@@ -9,6 +9,7 @@ from acts import examples
 from typing_extensions import override
 
 from recolab.errors import InputError
+from recolab.settings import check_number
 from recolab.tracking.data.tracks import Tracks
 from recolab.tracking.loading import load_filter, load_solver
 from recolab.tracking.models.seeds.filters import SeedFilter
@@ -88,6 +89,7 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
         super().__init__("RecolabSeedFilter", _LEVEL)
         self.model = load_filter() if model is None else copy(model)
         if min_pt is not None:
+            check_number("min_pt", min_pt, 0)
             self.model.min_pt = min_pt
         self.unjudged = 0
         self._seeds = _reader(self, acts.SeedContainer, input_seeds)

@@ -63,7 +63,13 @@ class RankingTask(Task):
     def setup(self, stage: str) -> None:
         """Before a fit, record the events in the model, and call `prepare` on a training sample."""
         if stage == "fit":
-            self.model.remember_training(**self.data.model_arguments())
+            of_data = self.data.model_arguments()
+            # A model that is trained further has still seen its earlier events.
+            seen = {
+                part: list(dict.fromkeys([*self.model.seen_events[part], *fingerprints]))
+                for part, fingerprints in of_data["seen_events"].items()
+            }
+            self.model.remember_training(seen, of_data["trained_on"])
             self.prepare(self.data.training.sample(SCALING_ROWS))
 
     @override
