@@ -21,8 +21,13 @@ OPSET = 17  # the newest that ONNX Runtime 1.12, the oldest that ACTS builds aga
 def export_ranker(model: Selector, source: object = None) -> list[OnnxExport]:
     """Build the ONNX graph of a solver's or filter's ranker, with the interface that ACTS needs.
 
-    The graph maps `x`, float32 (batch, 8) for tracks or (batch, 14) for seeds, to the scores `y`,
-    (batch, 1). No file is written here.
+    The ranker is the network that scores the candidates. The graph maps `x`, float32 (batch, 8) for
+    tracks or (batch, 14) for seeds, to the scores `y`, (batch, 1), which are at most 1 and higher
+    for better candidates. No file is written here.
+
+    A batch of seeds must be one whole event, since a seed's score can depend on the others. If the
+    filter has a `coverage`, the graph also lifts the scores of out-of-domain seeds above ACTS's
+    cut; see `SeedGraph`.
 
     Args:
         model: A track solver or a seed filter.
@@ -49,8 +54,15 @@ def export_all_stages(model: BestFirstSolver, source: object = None) -> list[Onn
         source: Not used, as in `export_ranker`.
 
     Returns:
-        In this order: the graph of `export_ranker`; `reranker.onnx` and `cleaner.onnx`, for which
-        ACTS's C++ has no step; and `solver.onnx`, which does the whole selection.
+        Four graphs, of which ACTS's C++ has a step only for the first:
+
+        1. The graph of `export_ranker`.
+        2. `reranker.onnx`, which scores tracks in view of their competitors, from `x` (batch, 14)
+           with the columns `WIDE_INPUTS` to `y` (batch, 1).
+        3. `cleaner.onnx`, from `x` (batch, 8) to `y` (batch, 1), which is below 0.5 for a fake.
+        4. `solver.onnx`, which does the whole selection for one event. It takes `x` (tracks, 8) and
+           `hits`, int64 (tracks, slots): each track's hit ids from the innermost on, padded with
+           -1. It gives `kept`, int64 (tracks,), which is 1 for a kept track and otherwise 0.
 
     Raises:
         InputError: If the model was itself loaded from an ONNX file.

@@ -1,4 +1,4 @@
-"""Trained models for a user's own Sequencer: `recolab.load`, with the defaults that suit ACTS."""
+"""Loading trained models for a user's own ACTS Sequencer, which is ACTS's event loop."""
 
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ def load_solver(source: str | Path | None = None, **settings: Any) -> TrackSolve
 
     Args:
         source: Whatever `recolab.load` takes: a run folder, a checkpoint or a shipped model's name.
-            The default is the shipped `tracks`. An ONNX file holds only a ranker, which becomes
-            that of a `BestFirstSolver`, or of an `ActsSolver` with `importer=ActsSolver.from_onnx`.
-        settings: The keywords of `recolab.load`, such as `min_measurements=6`.
+            The default is the shipped `tracks`. Or a ranker's ONNX file, such as `model.onnx` but
+            not `solver.onnx`. That ranker goes into a `BestFirstSolver`, or into an `ActsSolver`
+            with `importer=ActsSolver.from_onnx`.
+        **settings: The keywords of `recolab.load`, such as `min_measurements=6`.
 
     Raises:
         InputError: If `source` cannot be read, or holds another kind of model.
@@ -33,9 +34,9 @@ def load_filter(source: str | Path | None = None, **settings: Any) -> SeedFilter
 
     Args:
         source: Whatever `recolab.load` takes: a run folder, a checkpoint or a shipped model's name.
-            The default is the shipped `seeds`. An ONNX file holds only a ranker, which becomes that
-            of a `BestFirstFilter`, or of an `ActsFilter` with `importer=ActsFilter.from_onnx`.
-        settings: The keywords of `recolab.load`, such as `min_pt=1.0`.
+            The default is the shipped `seeds`. Or a ranker's ONNX file, whose ranker goes into a
+            `BestFirstFilter`, or into an `ActsFilter` with `importer=ActsFilter.from_onnx`.
+        **settings: The keywords of `recolab.load`, such as `min_pt=1.0`.
 
     Raises:
         InputError: If `source` cannot be read, or holds another kind of model.

@@ -26,6 +26,8 @@ Event = TypeVar("Event")  # with its truth
 class EventSource(ABC, Generic[Event]):
     """Finds and reads ACTS's CSV files, one event at a time. Nothing is read until it is asked for.
 
+    An event's candidates are what a model selects from: its tracks, or its seeds.
+
     Args:
         path: A folder, a glob or one file. With None, ACTS simulates the events, which are cached.
         simulation: The arguments of `Simulation`, for a source without a `path`.
@@ -68,7 +70,10 @@ class EventSource(ABC, Generic[Event]):
         """Read one event's candidates with their truth."""
 
     def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        """Map each setting under `data` that has no effect in this `command` to the reason."""
+        """Map each setting under `data` that has no effect in this `command` to the reason.
+
+        The command refuses these settings. `source` is not used.
+        """
         if command == "export":
             names = ("path", "simulation", "reader", "track_stems")
             return dict.fromkeys(names, "in `export`, which reads no events")
@@ -88,7 +93,10 @@ class EventSource(ABC, Generic[Event]):
 
     @cached_property
     def files(self) -> list[Path]:
-        """Each event's file of candidates. Without a `path`, the first use may simulate them."""
+        """Each event's file of candidates, in natural order: `event2` comes before `event10`.
+
+        Without a `path`, the first use may simulate the events.
+        """
         return files.find_events(self.locate(), self.stems)
 
     def labelled_files(self) -> list[Path]:
@@ -105,7 +113,7 @@ class EventSource(ABC, Generic[Event]):
 
     @cached_property
     def fingerprints(self) -> dict[Path, str]:
-        """A short hash of each readable file of `labelled_files`.
+        """A short hash of the first 64 KiB of each readable file of `labelled_files`.
 
         A model stores these hashes in `seen_events`, to recognise the events that it has seen.
         """
@@ -128,7 +136,11 @@ class EventSource(ABC, Generic[Event]):
         return new or self.labelled_files()
 
     def labelled_events(self, event_files: Sequence[Path]) -> Iterator[tuple[Path, Event]]:
-        """Read the files in order, and yield each with its event. Bad files may be skipped."""
+        """Read the files in order, and yield each with its labelled event.
+
+        Raises:
+            InputError: If a file is bad and `skip_bad_events` is not set, or if all files are bad.
+        """
         return files.read_each(event_files, self.read_labelled, self.read_log)
 
 

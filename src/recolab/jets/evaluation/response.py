@@ -39,6 +39,8 @@ IQR_OVER_SIGMA = 1.349  # of a normal distribution
 class Matches(NamedTuple):
     """The true jets, which are those of the events without pile-up, and their pT under pile-up.
 
+    Each array has a row for each true jet above 20 GeV.
+
     Attributes:
         event: The event of each true jet.
         true_pt: The true jet's pT in GeV.
@@ -59,12 +61,14 @@ class Matches(NamedTuple):
 class Response(Study):
     """Measures how pile-up shifts and smears jet pT after area subtraction, with and without `chs`.
 
-    The first `events` events of each sample are pooled. The true jets are the same algorithm's jets
-    without pile-up, also after area subtraction.
+    `chs` is charged-hadron subtraction, and is tried only if the events mark their charged pile-up.
+    The first `events` events of each sample (a simulated process, or all the user's files) are
+    pooled. The true jets are the same algorithm's jets without pile-up, also after area
+    subtraction.
 
     Attributes:
-        collisions: The mean numbers of collisions that are added in turn to simulated events. The
-            user's events bring their own pile-up.
+        collisions: The mean numbers of pile-up collisions to add to simulated events. Each is
+            measured separately. The user's events bring their own pile-up.
     """
 
     title = "Response under pile-up"
@@ -80,11 +84,17 @@ class Response(Study):
 
     @override
     def skip_reason(self, source: JetSource) -> str:
-        """Return a reason to skip without true particles, or if area subtraction is impossible."""
+        """Say why the study does not apply to `source`, or return "" if it does.
+
+        The study needs the hard collisions' true particles, and events that allow area subtraction.
+        """
         return area_obstacle(source) if source.knows_hard_collisions else NO_HARD_COLLISIONS
 
     def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
-        """Map `collisions` to the reason why it has no effect, if the events are the user's."""
+        """Name the settings that have no effect, with the reason, so that a command refuses them.
+
+        That is `collisions` if the events are the user's, whatever the `command`.
+        """
         if source.path is None:
             return {}
         return {"collisions": "on events that bring their own pile-up"}

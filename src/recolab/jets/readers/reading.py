@@ -43,17 +43,19 @@ def read(
 ) -> Events:
     """Read the events of files, or of a table in memory.
 
-    No kinematic cut is applied. Particles whose PDG id is in `invisible`, such as neutrinos, are
-    dropped.
+    No kinematic cut is applied. Particles whose PDG id is in the setting `invisible`, such as
+    neutrinos, are dropped.
 
     Args:
         source: A file, a folder or a glob, or a list of these; they are read in that order, and
-            each file once. Files are HepMC, LHE, ROOT, Parquet or JSON. Or a DataFrame, an awkward
-            array or a NumPy array of records, with a row for each event, or with a row for each
-            particle and a column `event`. Masked particles are left out, and the others keep their
-            `index`.
+            each file once. Files are HepMC, LHE, ROOT, Parquet or JSON, but a folder or a glob
+            passes over JSON files. Or a DataFrame, an awkward array or a NumPy array of records,
+            with a row for each event, or with a row for each particle and a column `event`. Masked
+            particles are left out, and the others keep their `index`, which is their position in
+            the event as it was given.
         max_events: How many events to read from the start, skipped ones included; by default all.
-        workers: The number of processes that parse large HepMC files.
+        workers: The number of processes that parse large HepMC files; by default one per usable
+            core.
         **settings: The attributes of `ReaderSettings`, such as `unit="MeV"`. With
             `skip_bad_events=True`, the result's `read_log` lists what is left out.
 
@@ -76,7 +78,10 @@ class Reader(ReaderSettings):
     def read(
         self, source: EventInput, log: ReadLog, max_events: int | None, workers: int | None
     ) -> Events:
-        """Read all events at once, with their truth. The arguments are those of `stream`."""
+        """Read all events at once, as `stream` does with `truth=True`, and join the chunks.
+
+        The four-momenta of the result have the `vector` package's `.pt`, `.mass` and so on.
+        """
         parts = list(self.stream(source, log, max_events, workers, truth=True))
         return Events.concatenate(parts).with_vectors()
 

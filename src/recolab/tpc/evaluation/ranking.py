@@ -22,7 +22,8 @@ def similarity(
     Args:
         features: (events, features), such as embeddings.
         like: The rows of the examples.
-        unlike: The rows of events that are not what is sought.
+        unlike: The rows of events that are not what is sought. Their mean counts half as much as
+            that of the examples.
         seed: Seeds the sample of 10,000 events from which a longer run's covariance is estimated.
 
     Returns:
@@ -70,13 +71,15 @@ def most_useful(
     """Choose events to label, so that every kind of event gets a typical member early.
 
     Each choice is the event that most lowers the sum of squared distances from all events to their
-    nearest labelled one. Time and memory grow as the square of the number of events.
+    nearest labelled one. The distances are between standardised features, and are capped at about
+    their 90th percentile, so that outliers are not favoured. Time and memory grow as the square of
+    the number of events.
 
     Args:
         features: (events, features), such as embeddings.
         count: How many events to choose, at most.
         known: The rows that have a label already. They are never chosen.
-        need: (events,): each event's weight in that sum.
+        need: (events,): each event's weight in that sum. With None, all weigh the same.
 
     Returns:
         The chosen rows, the most useful first.
@@ -100,7 +103,11 @@ def most_useful(
 
 
 def principal_components(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (rows, 2) first principal components, and their (2,) shares of the variance."""
+    """Project (events, features) onto its first two principal axes, without standardising.
+
+    Returns:
+        The projections, (events, 2), and each axis's share of the variance, (2,).
+    """
     centred = features.astype(float) - features.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred)
     return centred @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)

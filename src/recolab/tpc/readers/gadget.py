@@ -1,4 +1,8 @@
-"""GADGET II's merged runs: raw GET traces in the group `get`, and hits in the group `clouds`."""
+"""GADGET II's merged runs: raw GET traces in the group `get`, and hits in the group `clouds`.
+
+A merged run is an HDF5 file in which the data of the GET electronics are gathered into events. A
+trace is one pad's ADC samples, with a sample for each time bucket.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -70,6 +74,10 @@ class GadgetRuns:
 
         A file with no traces gives its stored hits, whatever `hits` says. The hits of veto pads are
         dropped, and their event is marked as `vetoed`.
+
+        Returns:
+            For each event a `Cloud`, whose hits are (hits, 4): x, y, z in mm and the charge. An
+            event that cannot be read gives a `BadEvent`.
 
         Raises:
             SettingError: If `mm_per_bucket` is not given, or `hits` is "clouds" and the file has

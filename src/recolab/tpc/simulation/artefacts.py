@@ -37,8 +37,9 @@ def band(
 ) -> np.ndarray:
     """Make `count` faint hits on random pads, mostly near the axis.
 
-    Each lies near one of `times`, which are z values in mm. Its amplitude is a little above
-    `least`, which is the threshold plus the pedestal.
+    These are the echoes of a track's strong hits on other pads, or a burst of noise at one time.
+    Each hit lies near one of `times`, which are z values in mm. Its amplitude is at least `least`,
+    which is the threshold plus the pedestal, and 1.5 times that on average.
     """
     width = pads.radius * rng.uniform(0.15, 0.8)
     chances = np.exp(-0.5 * (pads.radii / width) ** 2)

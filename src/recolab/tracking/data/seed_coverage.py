@@ -2,8 +2,9 @@
 
 The checks are on tensors and have no branch on their values, so that the ONNX graph holds them too.
 
-The "wanted pT" is the lowest pT of the tracks that the CKF is to find, and so whose seeds must
-survive. A "slow" seed or track is one of low pT.
+The "wanted pT" is the lowest pT of the tracks that ACTS's combinatorial Kalman filter (CKF) is to
+find, and so whose seeds must survive. A "slow" seed or track is one of low pT. "ACTS's writer" is
+its CsvTrackWriter, which by default leaves out the tracks below 1 GeV.
 """
 
 from collections.abc import Iterable
@@ -34,13 +35,14 @@ class SeedCoverage:
 
     Attributes:
         fields: The lowest and the highest magnetic field among the events, in tesla.
-        lowest_pt: The lowest pT of the tracks that gave the labels, in GeV.
-        writer_cut: Whether ACTS's writer cut the track files, so that seeds below `lowest_pt` had
-            no labels and were not trained on.
+        lowest_pt: The lowest pT of the tracks that gave the labels, in GeV. With `writer_cut`, only
+            the files that may have been cut count.
+        writer_cut: Whether ACTS's writer may have cut any of the track files, so that the labels of
+            slow seeds could not be trusted. `have_labels` says which seeds those are.
         cells: The numbers of the cells, 2 mm in r by 10 mm in |z|, that held a space point.
         ranges: (2, 3), the least and then the greatest value of |eta|, |vertexZ| (mm) and quality.
         highest_pt: The highest among the events' lowest track pT, in GeV. It is not the highest pT
-            of a track.
+            of a track, but the upper end of the wanted pT in the training events.
         seeder_pt: The seed finder's pT cut in GeV, as `seeder_cut` infers it; the events' lowest.
     """
 
@@ -89,7 +91,7 @@ class SeedCoverage:
             own_chain: Whether to assume the cuts of the training's reconstruction chain, so that
                 only seeds below `seeder_pt` count as slower. Otherwise, or with `writer_cut`, all
                 seeds below `lowest_pt` do, since the same seeds can feed a CKF that cuts at 1 GeV
-                and one that does not.
+                and one that does not. The exported ONNX graph passes True.
 
         Returns:
             The threshold for each seed in GeV, (seeds,).
@@ -101,6 +103,8 @@ class SeedCoverage:
 
     def out_of_domain(self, rows: Tensor, wanted: Tensor, near_cells: Tensor) -> dict[str, Tensor]:
         """Find the seeds of one event that are unlike the training, by cause.
+
+        A filter keeps these seeds, since it cannot judge them.
 
         Args:
             rows: The event's seeds, (seeds, 14), and at least one.
@@ -144,7 +148,10 @@ class SeedCoverage:
         return torch.from_numpy(table)
 
     def explain(self, cause: str, rows: Tensor) -> str:
-        """Say what a cause from `out_of_domain` means for these seeds, and what to do."""
+        """Say what a cause from `out_of_domain` means for an event's seeds `rows`, and what to do.
+
+        The words complete the warning "The filter keeps seeds that it cannot judge: ...".
+        """
         fields = " to ".join(dict.fromkeys(f"{field:.1f}" for field in self.fields))
         return {
             "field": f"their field is {magnetic_field(rows):.2f} T, and it was trained at {fields} "
@@ -158,7 +165,7 @@ class SeedCoverage:
 
 
 def is_covered(wanted: float, lowest_pt: float) -> bool:
-    """Return whether the pT `wanted` is at least 97% of `lowest_pt`."""
+    """Return whether the pT `wanted` passes a cut at `lowest_pt`, or misses it by at most 3%."""
     return wanted >= lowest_pt * (1 - TOLERANCE)
 
 

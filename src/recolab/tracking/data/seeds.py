@@ -1,4 +1,7 @@
-"""An event's seeds, and their truth."""
+"""An event's seeds, and their truth.
+
+A seed is three space points from which ACTS's combinatorial Kalman filter (CKF) starts a track.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,8 +25,10 @@ class Seeds:
 
     Attributes:
         features: float32 (seeds, 14), with the columns pT (GeV), eta, phi; x, y and z (mm) of the
-            bottom, the middle and the top space point; vertexZ (mm) and quality.
-        edge: The lowest pT of the tracks that the CKF made of these seeds, if that is known.
+            bottom, the middle and the top space point; and the seed finder's vertexZ (mm) and
+            quality.
+        edge: The lowest pT in the event's track file, and whether the file may lack tracks below
+            that. None if no track file was read.
     """
 
     features: np.ndarray
@@ -49,6 +54,9 @@ class Seeds:
     def with_threshold(self, wanted_pt: float | np.ndarray) -> np.ndarray:
         """Append the lowest wanted track pT to the features, which gives an array (seeds, 15).
 
+        These are the rows that a filter's ranker takes in Python. The exported ONNX graph takes
+        only the 14 features.
+
         Args:
             wanted_pt: In GeV, one number for all seeds or one for each.
         """
@@ -59,13 +67,15 @@ class Seeds:
 class LabelledSeeds:
     """One event's seeds with their truth, for training and evaluation.
 
-    A particle is findable if the CKF made a good track of it. `particles` and `pure` come from the
-    seed file. The other truth also needs the tracks that grew from the seeds.
+    A particle is findable if the CKF made a good track of it. A particle's best track is good, and
+    a "real" track is good or a duplicate; see `Label`. `particles` and `pure` come from the seed
+    file. The other truth also needs the tracks that grew from the seeds.
 
     Attributes:
         features: float32 (seeds, 14), as in `Seeds`.
-        edge: The lowest pT of the event's tracks.
-        labels: (seeds,), each seed's `Label`, as ACTS's matching script gives it.
+        edge: As in `Seeds`.
+        labels: (seeds,), each seed's `Label`, as ACTS's matching script gives it. A seed is good if
+            a good track grew from it. All seeds of a particle without a good seed are fakes.
         particles: (seeds,), the particle with the most hits on each seed, numbered from 0.
         pure: (seeds,), whether all of a seed's hits are that particle's.
         leads: (pairs, 2), a seed's index and a findable particle's index, for each seed that grew
