@@ -60,6 +60,10 @@ def test_traces_give_one_peak_a_pad_and_vetoes_are_listed(merged):
     assert align_labels({7: "p", 10: "a"}, kept).tolist() == ["", "p"]
 
 
+def test_an_event_whose_traces_all_stay_below_the_threshold_is_empty(merged):
+    assert readers.read(merged, mm_per_bucket=2, threshold=600).lengths.tolist() == [0, 0, 1]
+
+
 def test_every_sample_over_a_threshold_and_a_quiet_window(merged):
     _, hits = read(merged, mm_per_bucket=1, hits="samples", threshold=45, baseline=[0, 40])[0]
     assert hits[:, 2:].tolist() == [[99, 100], [100, 200], [101, 50]]

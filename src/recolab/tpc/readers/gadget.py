@@ -107,8 +107,10 @@ class GadgetRuns:
 
     def _event(self, group: h5py.Group, number: int, name: str, raw: bool) -> Cloud | BadEvent:
         event = read_event(group, name, number, self._from_traces if raw else self._from_cloud)
-        if isinstance(event, BadEvent) or not len(event.hits):
+        if isinstance(event, BadEvent):
             return event
+        if not len(event.hits):
+            return Cloud(number, np.empty((0, 4)))
         on_veto = np.isin(event.hits[:, 4], VETO_PADS)
         hits = event.hits[~on_veto, :4] * (1, 1, self.mm_per_bucket, 1)
         return Cloud(number, hits, vetoed=bool(on_veto.any()))
