@@ -1,11 +1,13 @@
 """What users stored with each format must open for ever. Add to `stored/`, and never change it."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from recolab.cli import main
 from recolab.runs.record import FORMAT_VERSION
 from runs.folders import checkpoint, record
 
@@ -47,6 +49,15 @@ def test_a_checkpoint_predicts_what_it_did_when_it_was_written(recolab, stored, 
     then = pd.read_csv(file)
     now = pd.read_csv(folder / file.name)[then.columns]
     pd.testing.assert_frame_equal(now, then, rtol=1e-4)
+
+
+def test_a_killed_run_goes_on_when_its_own_command_is_queued_again(stored, monkeypatch):
+    expected = RESUMED_LOSSES[checkpoint(stored / "run")["recolab"]["format"]]
+    _, *typed = record(stored / "run")["overrides"]
+    monkeypatch.setattr(sys, "argv", ["recolab", "train", *typed, "hydra.run.dir=run"])
+    main()
+    losses = pd.read_csv(stored / "run/tables/history.csv")["val/loss"]
+    assert losses.tolist() == pytest.approx(expected, rel=1e-2)
 
 
 def test_a_killed_run_resumes(recolab, stored):

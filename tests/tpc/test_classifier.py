@@ -139,3 +139,14 @@ def test_classes_in_another_order_than_the_datas_are_refused():
     network = tpc.PointNet([8], **data.model_arguments() | {"classes": ["proton", "alpha"]})
     with pytest.raises(InputError, match=r"The model has the classes \['proton', 'alpha'\]"):
         samples.quiet_trainer(max_epochs=1).fit(tpc.Classifier(network), data)
+
+
+def test_trainer_test_scores_no_event_that_the_network_has_learnt_from():
+    events = tpc.read(samples.tracks("proton")[:20] + samples.tracks("alpha")[:20])
+    labels = ["proton"] * 20 + ["alpha"] * 20
+    task = tpc.Classifier(tpc.fit_probe(load("tpc_encoder"), events, labels))
+    data = tpc.TpcData(path=events, labels=labels)
+    with pytest.raises(InputError, match="learnt from every test event"):
+        samples.quiet_trainer().test(task, data)
+    with pytest.raises(InputError, match="Give the Trainer a TpcData"):
+        samples.quiet_trainer().predict(task, dataloaders=data.predict_dataloader())

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recolab import InputError, save, tpc
-from tpc.samples import GAIN, PEDESTAL, probe, scaled, tracks
+from tpc.samples import GAIN, PEDESTAL, RUN_273, line, probe, scaled, tracks
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some events are unknown")
 
@@ -102,6 +102,12 @@ def test_small_runs_share_an_estimate_where_they_share_a_gain(size):
     clouds, classes = run_of(300)
     right, wrong = right_and_wrong(in_runs_of(size, scaled(clouds, 2)), classes)
     assert right > 0.8 and wrong <= 0.02
+
+
+def test_dumps_of_one_short_track_follow_the_gain_that_all_others_share():
+    blobs = list(line("alpha", 0.8, 10, *RUN_273).events)
+    events = in_runs_of(1, scaled(run_of(100)[0] + blobs, 0.5))
+    assert gains_of(events[100:]) == pytest.approx(0.5, rel=0.1)
 
 
 def test_small_runs_of_many_gains_get_no_common_one():

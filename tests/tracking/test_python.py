@@ -125,3 +125,12 @@ def test_a_model_that_is_trained_further_remembers_its_earlier_events(tmp_path):
         trainer = Trainer(max_epochs=1, enable_checkpointing=False, **QUIET)
         trainer.fit(task, tracking.TrackData(events))
     assert len(set(task.model.seen_events["training"])) == 4
+
+
+def test_masked_seeds_and_other_precisions_are_refused(tmp_path):
+    with pytest.raises(recolab.InputError, match="masked"):
+        tracking.read_seeds(np.ma.masked_array(np.ones((3, 14)), mask=np.eye(3, 14)))
+    task = tracking.BestFirstTrackTask(recolab.load("tracks"))
+    data = tracking.TrackData(write_events(tmp_path, 1))
+    with pytest.raises(recolab.InputError, match="float32"):
+        Trainer(precision="bf16-mixed", **QUIET).predict(task, data)

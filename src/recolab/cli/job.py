@@ -4,6 +4,7 @@ import difflib
 import logging
 import os
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
     folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
     usage = Usage.of(config, overrides, hydra)
     usage.check()
-    resume = config.resume is not None
+    resume = config.resume is not None or _is_queued_again_after_upgrade(folder, overrides)
     if resume:
         if RunRecord.read(folder).status == "finished":
             print(f"{folder} has finished already.")
@@ -73,7 +74,8 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
         fit(Parts(config, usage, hydra.runtime.choices, folder, launch), logger=None)
         return 0.0
 
-    record = RunRecord(config.command, choices_of(overrides, hydra.runtime.choices), overrides)
+    choices = choices_of(overrides, hydra.runtime.choices)
+    record = RunRecord(config.command, choices, overrides, release=version("recolab"))
     with claim(folder, record, OmegaConf.to_yaml(config, resolve=True), resume) as record:
         from recolab.cli.commands import announce, run
         from recolab.cli.parts import Parts
@@ -84,6 +86,18 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
     metrics = metrics_of(sections)
     is_searched = bool(sweep) and "BasicSweeper" not in hydra.sweeper._target_
     return _objective(config.objective, metrics, is_searched or "objective" in usage.typed)
+
+
+def _is_queued_again_after_upgrade(folder: Path, overrides: list[str]) -> bool:
+    """Whether another release left this very command's training unfinished in the folder.
+
+    The defaults may have changed since, so the run goes on with its stored settings.
+    """
+    if not (folder / "checkpoints" / "last.ckpt").exists() or not (folder / "run.json").exists():
+        return False
+    earlier = RunRecord.read(folder)
+    is_unfinished_job = earlier.status != "finished" and earlier.overrides == overrides
+    return is_unfinished_job and earlier.release != version("recolab")
 
 
 def _objective(name: str | None, metrics: dict[str, float], is_needed: bool) -> float | None:

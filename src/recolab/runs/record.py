@@ -90,6 +90,7 @@ class RunRecord:
         trained: Whether the last epoch is over.
         published: The files that the run has written, which it may replace when it goes on.
         format: The version of the run folder's format.
+        release: The version of recolab that began the run, or "" if that did not record it.
     """
 
     command: str
@@ -102,6 +103,7 @@ class RunRecord:
     trained: bool = False
     published: list[str] = field(default_factory=list)
     format: int = FORMAT_VERSION
+    release: str = ""
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -117,6 +117,12 @@ def _common_stretch(network: EventNetwork, chunks: Iterable[Events]) -> Stretch:
     if not counts:
         raise InputError("The export needs events to be checked on, and these are none.")
     common = stretches[max(counts, key=counts.__getitem__)]
+    if others := sum(counts.values()) - max(counts.values()):
+        log.warning(
+            "An ONNX file holds one calibration, and `predict` takes %d of these events at another "
+            "or at none. For those, the answers of the two may differ.",
+            others,
+        )
     known = [stretch for stretch in stretches.values() if stretch.best.in_mev]
     if network.charges and common.best.in_mev:
         charge = network.charges.in_units_of(common.best, network.detector.typical_charge)

@@ -23,6 +23,7 @@ SAME = 0.03  # the tolerance of `Calibration.is_near` within which a stretch goe
 SMALL_RUN = 200  # events; smaller runs with no estimate alone are fitted together
 SHARED_SCATTER = 0.1  # of the charge, beyond which those runs differ in gain
 AGREEING = 0.4  # the mean vote of a small run's long tracks for that fit; 0.4 is 70% in the bands
+UNANIMOUS = 0.7  # the mean vote of all their long tracks, above which they surely share a gain
 FEWEST_EVENTS, FEWEST_HITS = 2048, 250_000  # small files are gathered up to either
 MOST_EVENTS, MOST_HITS = 32_768, 2_000_000  # that wait for tracks to follow them
 
@@ -109,7 +110,11 @@ def _pooled(tracks: Events, own: np.ndarray, given: Calibration) -> np.ndarray:
         if is_shared and len(stretch.estimates) == 1:
             found = rows[tracks.lengths[rows] > 0]
             votes = BandFit(tracks[found], given).votes(stretch)
-            agrees = np.bincount(runs[found], votes - AGREEING * abs(votes), runs.max() + 1) > 0
+            support = np.bincount(runs[found], votes - AGREEING * abs(votes), runs.max() + 1)
+            # A run of a few events may have no long track. It follows where nearly all agree.
+            is_unanimous = votes.sum() > UNANIMOUS * abs(votes).sum()
+            follows = is_unanimous & (support == 0) & (np.bincount(runs) < FEWEST_TRACKS)
+            agrees = (support > 0) | follows
             stretches[rows[agrees[runs[rows]]]] = replace(stretch, is_pooled=True)
     return stretches
 

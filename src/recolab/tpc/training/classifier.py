@@ -104,10 +104,11 @@ class Classifier(Task):
     @override
     def setup(self, stage: str) -> None:
         """Check the classes. For a pretrained network, fit its head and the probe it must beat."""
-        if stage in ("fit", "validate") and self.model.classes != self.data.labelled.classes:
+        data = self.data  # in every stage, so that loaders without a TpcData are refused early
+        if stage in ("fit", "validate") and self.model.classes != data.labelled.classes:
             raise InputError(
                 f"The model has the classes {self.model.classes}, and the data have "
-                f"{self.data.labelled.classes}. Build it with **data.model_arguments(), or with "
+                f"{data.labelled.classes}. Build it with **data.model_arguments(), or with "
                 "adapted(model, data.model_arguments())."
             )
         if stage != "fit" or not self.pretrained:
@@ -145,12 +146,15 @@ class Classifier(Task):
 
     @override
     def test_step(self, batch: Labelled) -> None:
-        """Collect the network's answers; raise `InputError` for a class that it does not know."""
+        """Collect the network's answers on the events that it was not trained or validated on."""
         if others := sorted(set(batch.classes) - set(self.model.classes)):
             raise InputError(
                 f"The test events have the class '{others[0]}', and the network knows only "
                 f"{', '.join(self.model.classes)}."
             )
+        batch = batch[~self.model.has_seen(batch.events)]
+        if not len(batch):
+            return
         targets = pd.Index(self.model.classes).get_indexer(pd.Index(batch.labels))
         _, logits, reasons = infer(self.model, batch.events)
         answers = np.column_stack([targets, logits.argmax(axis=1), reasons])
@@ -159,6 +163,8 @@ class Classifier(Task):
     @override
     def on_test_epoch_end(self) -> None:
         """Log the `classification_scores` of the collected answers under `test/`."""
+        if not self.test_answers.update_called:
+            raise InputError("The network has learnt from every test event. Test it on new ones.")
         targets, likeliest, reasons = self.test_answers.compute().long().numpy(force=True).T
         self.test_answers.reset()
         names = np.array(self.model.classes, object)

@@ -81,7 +81,7 @@ class CorpusData(BaseTpcData):
     simulations of `corpus`. A batch is a list with one `Part` for each of `pools`.
 
     Args:
-        source: A `TpcSource`, or the `path` of one: anything that `read` takes, or None.
+        path: A `TpcSource`, or the `path` of one: anything that `read` takes, or None.
         corpus: The simulations to train on, by name; one that is None is left out. With None, they
             are those of `shipped_corpus`, and a number such as `simulation=2000` scales them to
             that many events in all. With files, `corpus` is not used.
@@ -98,7 +98,7 @@ class CorpusData(BaseTpcData):
 
     def __init__(
         self,
-        source: TpcSource | EventSource | None = None,
+        path: TpcSource | EventSource | None = None,
         *,
         corpus: Mapping[str, TpcSource | BaseTpcData | None] | None = None,
         batch_size: int = 192,
@@ -108,7 +108,7 @@ class CorpusData(BaseTpcData):
         seed: int = 0,
         **source_settings: Any,
     ) -> None:
-        source = TpcSource.of(source, source_settings)
+        source = TpcSource.of(path, source_settings)
         if source.is_simulated and "views" in source_settings:
             raise InputError(
                 "views= has no effect without files. Give it to each source of corpus."

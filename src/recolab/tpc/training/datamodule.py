@@ -98,7 +98,7 @@ class TpcData(BaseTpcData):
     prediction goes through all `Events` of the source, which need no labels for that.
 
     Args:
-        source: A `TpcSource`, or the `path` of one: anything that `read` takes, or None to
+        path: A `TpcSource`, or the `path` of one: anything that `read` takes, or None to
             simulate.
         batch_size: The number of events in a step.
         validation_share: The share of each class that is held out to choose the best epoch.
@@ -112,7 +112,7 @@ class TpcData(BaseTpcData):
 
     def __init__(
         self,
-        source: TpcSource | EventSource | None = None,
+        path: TpcSource | EventSource | None = None,
         *,
         batch_size: int = 64,
         validation_share: float = 0.1,
@@ -121,7 +121,7 @@ class TpcData(BaseTpcData):
         seed: int = 0,
         **source_settings: Any,
     ) -> None:
-        source = TpcSource.of(source, source_settings)
+        source = TpcSource.of(path, source_settings)
         sampler = sampler or partial(EpochSampler, seed=seed)
         super().__init__(source, batch_size, validation_share, test_share, sampler, seed)
 

@@ -46,6 +46,8 @@ class Seeds:
                 f"Seeds have the shape (seeds, {len(INPUTS)}), with the columns "
                 f"{', '.join(INPUTS)}; not {np.shape(features)}."
             )
+        if np.ma.is_masked(features):
+            raise InputError("Some of the seeds' features are masked. Leave those rows out.")
         return cls(np.ascontiguousarray(features, np.float32))
 
     def __len__(self) -> int:

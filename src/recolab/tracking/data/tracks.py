@@ -70,6 +70,8 @@ class Tracks:
         shape = (len(lengths), len(INPUTS))
         if np.shape(features) != shape:
             raise InputError(f"The features must have the shape {shape}, not {np.shape(features)}.")
+        if any(np.ma.is_masked(array) for array in (features, hit_ids, lengths)):
+            raise InputError("Some of the tracks' numbers are masked. Leave those tracks out.")
         return cls(np.ascontiguousarray(features, np.float32), HitLists.pack(hit_ids, lengths))
 
     def __len__(self) -> int:

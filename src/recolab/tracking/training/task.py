@@ -9,6 +9,7 @@ import pandas as pd
 from torch import Tensor
 from typing_extensions import override
 
+from recolab.errors import InputError
 from recolab.runs.task import Task
 from recolab.tracking.evaluation.rates import Rate, Rates
 from recolab.tracking.models.networks import RowNetwork
@@ -57,20 +58,29 @@ class RankingTask(Task):
     @property
     def data(self) -> EventData:
         """The DataModule that the Trainer was given."""
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data, EventData):
+            raise InputError("Give the Trainer a SeedData or a TrackData, and not its loaders.")
+        return data
 
     @override
     def setup(self, stage: str) -> None:
         """Before a fit, record the events in the model, and call `prepare` on a training sample."""
+        data = self.data  # in every stage, so that bare loaders are refused early
+        if self.trainer.precision != "32-true":
+            raise InputError(
+                f"A ranker computes in float32, as ACTS does, and not in {self.trainer.precision}. "
+                "Leave the trainer's precision out."
+            )
         if stage == "fit":
-            of_data = self.data.model_arguments()
+            of_data = data.model_arguments()
             # A model that is trained further has still seen its earlier events.
             seen = {
                 part: list(dict.fromkeys([*self.model.seen_events[part], *fingerprints]))
                 for part, fingerprints in of_data["seen_events"].items()
             }
             self.model.remember_training(seen, of_data["trained_on"])
-            self.prepare(self.data.training.sample(SCALING_ROWS))
+            self.prepare(data.training.sample(SCALING_ROWS))
 
     @override
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -60,7 +60,7 @@ class TrackFindingData(BaseTpcData):
     z, mirrored, flipped, stretched and shifted in z, and scaled in charge.
 
     Args:
-        source: A `TpcTrackSource`, or the `path` of one: anything that `read` takes, or None.
+        path: A `TpcTrackSource`, or the `path` of one: anything that `read` takes, or None.
         mixture: The simulations to train on, by name. Each has a `share` of `mixture_events`, and
             may have a `detector` and changes to that detector's `simulation`. The "default" is the
             mixture of the shipped finder. With None, training uses the source's simulation. With
@@ -80,7 +80,7 @@ class TrackFindingData(BaseTpcData):
 
     def __init__(
         self,
-        source: TpcTrackSource | EventSource | None = None,
+        path: TpcTrackSource | EventSource | None = None,
         *,
         mixture: Mapping[str, Mapping[str, Any]] | Default | None = DEFAULT,
         mixture_events: int = 24_000,
@@ -91,7 +91,7 @@ class TrackFindingData(BaseTpcData):
         seed: int = 0,
         **source_settings: Any,
     ) -> None:
-        source = TpcTrackSource.of(source, source_settings)
+        source = TpcTrackSource.of(path, source_settings)
         sampler = sampler or partial(EpochSampler, seed=seed)
         super().__init__(source, batch_size, validation_share, test_share, sampler, seed)
         check_count("data.mixture_events", mixture_events)
