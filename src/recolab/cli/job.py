@@ -28,7 +28,12 @@ def run_job(config: DictConfig) -> float | None:
 
     Returns:
         The value of the metric that `objective` names, for a sweeper to optimise, or None if there
-        is none. In a training of several processes, all but the first only fit, and return 0.
+        is none or if a resumed run had finished already. In a training of several processes, all
+        but the first only fit, and return 0.
+
+    Raises:
+        InputError: If a setting or an input is refused; or, once the results are saved, if
+            `objective` names no metric although the user typed it or a sweeper optimises it.
     """
     hydra = HydraConfig.get()
     # Here, since a sweep's job may run in a process of its own.

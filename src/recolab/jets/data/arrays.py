@@ -139,7 +139,7 @@ def first_faults(
         faults: What `momentum_faults` returns.
         counts: The number of particles in each event.
         kind: What to call a particle, such as "parton".
-        index: The number by which to name each particle.
+        index: (particles,), the number by which to name each particle.
 
     Returns:
         From an event's position to words that follow the event's name, such as
@@ -216,7 +216,10 @@ def as_records(momenta: np.ndarray, counts: np.ndarray, **columns: np.ndarray) -
 
 
 def with_vectors(records: ak.Array) -> ak.Array:
-    """Give records of four-momenta the properties of `vector`, such as `.pt` and `.mass`."""
+    """Give records of four-momenta the properties of `vector`, such as `.pt` and `.mass`.
+
+    The records must have the name "Momentum4D" already, as those from `plain_records` do.
+    """
     import vector  # only here: it imports SymPy, which would slow the start of `predict`
 
     return ak.Array(records, behavior=vector.backends.awkward.behavior)

@@ -43,8 +43,8 @@ class Classification:
 
     An `unknown` answer lowers the accuracy, but is counted apart from the `wrong` ones. The
     baseline is boosted trees on `summary_features`, fitted to the source's events that the
-    classifier has seen. With fewer than 100 such events or two classes, the baseline always answers
-    the commonest class of the scored events.
+    classifier has seen. If these are fewer than 100, or all of one class, the baseline always
+    answers the commonest class of the scored events.
     """
 
     def skip_reason(self, source: TpcSource) -> str:
@@ -54,9 +54,10 @@ class Classification:
     def __call__(self, network: EventNetwork, source: TpcSource) -> Results | None:
         """Return the report's section "Test", with a confusion matrix and a reliability curve.
 
-        Its metrics, under `test/`, are those of `classification_scores`, `calibration_error` and
-        `baseline_accuracy`. The result is None if the network does not know every labelled class,
-        as an encoder does not, or if it has seen every labelled event.
+        Its metrics, under `test/`, lie from 0 to 1: `accuracy`, `unknown`, `wrong`, `precision`,
+        `recall`, `f1` and `forced_accuracy`, which `classification_scores` defines, and also
+        `calibration_error` and `baseline_accuracy`. The result is None if the network lacks one of
+        the labelled classes (an encoder has none), or if it has seen every labelled event.
         """
         if not set(source.labelled.classes) <= set(network.classes):
             return None

@@ -52,6 +52,9 @@ class Window(NamedTuple):
         """Return an event's (hits, 3) positions about its middle, with the window's edges at ±1.
 
         A hit outside the window is moved onto its edge, and not dropped.
+
+        Args:
+            cloud: The event's hits, (hits, 4): x, y and z in mm, and charge.
         """
         return (_from_middle(cloud) / (self.across, self.across, self.along_z)).clip(-1, 1)
 
@@ -147,7 +150,8 @@ def labelling_map(
     A reader of the report uses it to look at events, label them, and download the labels.
 
     Args:
-        events: The events on the map.
+        events: The events on the map. All are drawn and memory grows as the square of their
+            number, so choose a few thousand at most.
         embeddings: (events, width).
         groups: For each event, the name by which its dot is coloured.
         galleries: By title, rows of `events` to show together. A gallery of the events that are
@@ -155,6 +159,7 @@ def labelling_map(
         labels: The user's labels so far, of these events or others, as `labels_table` gives them.
         classes: Class names to offer besides those in `labels`.
         need: (events,): each event's weight in choosing the most useful ones; see `most_useful`.
+            It may, for example, be higher where a classifier is less sure.
     """
     everything = pd.concat([events.identity(), labels], ignore_index=True).fillna("")
     paths = everything["file"].unique()
@@ -188,7 +193,7 @@ def labelling_map(
 
 
 def labels_table(events: Events, labels: np.ndarray | None) -> pd.DataFrame:
-    """Make a row for each labelled event, with the columns of `Events.identity` and `label`.
+    """Make a row for each labelled event: its `file`, any `run` and `lumi`, `event` and `label`.
 
     Args:
         events: The events.

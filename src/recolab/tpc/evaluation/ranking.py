@@ -1,4 +1,7 @@
-"""Finding events by their embeddings: like a few examples, like no others, or worth a label."""
+"""Finding events by their embeddings: like a few examples, like no others, or worth a label.
+
+Here "the run" means all the events whose `features` are given, such as one run of data taking.
+"""
 
 from collections.abc import Sequence
 

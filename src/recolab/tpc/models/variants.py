@@ -16,10 +16,14 @@ Network = TypeVar("Network", bound=VoxelNetwork)
 def with_detector(network: Network, detector: DetectorLike) -> Network:
     """Return a network that shares the weights of `network`, and preprocesses for `detector`.
 
-    `network` is not changed, and is itself returned if it has this detector already. If the
-    detector has another name or typical charge, the result's `charges` is None, so no calibration
-    is applied to hits. If it has another name, a classifier with an abstention answers "unknown"
-    for every event, since it learnt its classes on another detector.
+    If the detector has another name or typical charge, the result takes hits as they were read: its
+    `charges`, the conversion of hits to the calibration of the training, is None. If the detector
+    has another name, a classifier with an abstention answers "unknown" for every event, since it
+    learnt its classes on another detector.
+
+    Args:
+        network: It is not changed, and is itself returned if it has this detector already.
+        detector: A `Detector`, a name such as "attpc", or a dict of fields; see `Detector.of`.
     """
     detector, own = Detector.of(detector), network.detector
     if detector == own:
@@ -39,7 +43,7 @@ def with_detector(network: Network, detector: DetectorLike) -> Network:
 
 
 def with_detector_of(network: Network, events: Events) -> Network:
-    """Return `with_detector(network, events.detector)`, unless the events name no other detector.
+    """Return a network that preprocesses for the detector of `events`, as `with_detector` does.
 
     `network` itself is returned if the events have no detector, or have the shipped settings of the
     detector that the network names. A custom radius, cell or typical charge that the network was

@@ -35,7 +35,8 @@ class HitLists:
         A hit that one track lists twice is kept once.
 
         Args:
-            ids: The hits of one track after another.
+            ids: Any integer ids of the hits of one track after another. Give each track's innermost
+                hit first, since the order is kept.
             lengths: (tracks,), how many of the `ids` each track has.
 
         Raises:

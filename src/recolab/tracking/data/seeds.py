@@ -24,11 +24,12 @@ class Seeds:
     """One event's seeds without their truth, which is all that a filter may see.
 
     Attributes:
-        features: float32 (seeds, 14), with the columns pT (GeV), eta, phi; x, y and z (mm) of the
-            bottom, the middle and the top space point; and the seed finder's vertexZ (mm) and
+        features: float32 (seeds, 14), with the columns pT (GeV), eta, phi (rad); x, y and z (mm) of
+            the bottom, the middle and the top space point; and the seed finder's vertexZ (mm) and
             quality.
         edge: The lowest pT in the event's track file, and whether the file may lack tracks below
-            that. None if no track file was read.
+            that. A filter infers from it how low in pT the CKF looks for tracks. None if no track
+            file was read.
     """
 
     features: np.ndarray
@@ -39,7 +40,7 @@ class Seeds:
         """Make one event's seeds from an array (seeds, 14) with the columns of `features`.
 
         Raises:
-            InputError: If the array has another shape.
+            InputError: If the array has another shape, or has masked values.
         """
         if np.shape(features)[1:] != (len(INPUTS),):
             raise InputError(
@@ -56,8 +57,9 @@ class Seeds:
     def with_threshold(self, wanted_pt: float | np.ndarray) -> np.ndarray:
         """Append the lowest wanted track pT to the features, which gives an array (seeds, 15).
 
-        These are the rows that a filter's ranker takes in Python. The exported ONNX graph takes
-        only the 14 features.
+        The wanted pT is the lowest pT of the tracks that the CKF is to find, and so whose seeds
+        must survive. These are the rows that a filter's network takes in Python. The exported ONNX
+        graph takes only the 14 features.
 
         Args:
             wanted_pt: In GeV, one number for all seeds or one for each.
@@ -69,9 +71,10 @@ class Seeds:
 class LabelledSeeds:
     """One event's seeds with their truth, for training and evaluation.
 
-    A particle is findable if the CKF made a good track of it. A particle's best track is good, and
-    a "real" track is good or a duplicate; see `Label`. `particles` and `pure` come from the seed
-    file. The other truth also needs the tracks that grew from the seeds.
+    A track is "real" if enough of its hits are one particle's. ACTS labels the best of a particle's
+    real tracks "good", and the others duplicates; see `Label`. A particle is "findable" if the CKF
+    made a good track of it. `particles` and `pure` come from the seed file. The other truth also
+    needs the tracks that grew from the seeds.
 
     Attributes:
         features: float32 (seeds, 14), as in `Seeds`.
@@ -84,9 +87,9 @@ class LabelledSeeds:
             into a real track of that particle. The second indexes the three `findable_` arrays, and
             is not the number in `particles`.
         lead_pt: (pairs,), the highest pT among each pair's tracks, in GeV.
-        findable_eta: The eta of each findable particle's good track.
-        findable_pt: The pT of that track, in GeV.
-        findable_names: Each findable particle's `particleId` in the files.
+        findable_eta: (findable particles,), the eta of each one's good track.
+        findable_pt: (findable particles,), the pT of that track, in GeV.
+        findable_names: (findable particles,), each one's `particleId` in the files.
     """
 
     features: np.ndarray

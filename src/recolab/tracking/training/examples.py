@@ -1,4 +1,8 @@
-"""Training examples: rows of candidates, grouped by the particle that they compete for."""
+"""Training examples: rows of candidates, grouped by the particle that they compete for.
+
+A candidate is a track or a seed. Each `LightningModule` of this package makes its examples with one
+of `every_track`, `distinct_tracks`, `matched_seeds` and `useful_seeds`.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -78,7 +82,7 @@ class ExampleFile:
     """Many events' examples in a temporary file, so that memory does not grow with their number.
 
     A sampler draws units, and `len` counts them. A unit is one particle or, where the examples are
-    `neighbours`, one wedge of about `batch_size` particles.
+    `neighbours`, one wedge of at most `batch_size` particles.
 
     Args:
         events: The examples of one event after another.
@@ -127,7 +131,10 @@ class ExampleFile:
         return Batch(*(torch.from_numpy(array.copy()) for array in arrays))
 
     def sample(self, rows: int) -> Batch:
-        """Read evenly spaced units from the whole file, with about this many `rows` at most."""
+        """Read evenly spaced units from the whole file, with about this many `rows` at most.
+
+        Training sets the scaling of the network's inputs from this batch.
+        """
         step = 1 + self._starts[-1] // rows
         return self.batch(range(0, len(self), step))
 
@@ -166,15 +173,18 @@ def balance_wedge(batch: Batch, rng: np.random.Generator) -> Batch:
 
 
 def every_track(event: LabelledTracks) -> Examples:
-    """Make the examples of `tracks_acts`: the 8 features of every track, with ACTS's labels."""
+    """Make the examples of `ActsTrackTask`: every track's 8 `Tracks.features` and ACTS's label."""
     return Examples.group(event.particles, event.tracks.features, event.labels)
 
 
 def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
-    """Make the examples of `tracks`: one row of `WIDE_INPUTS` for each distinct list of hits.
+    """Make the examples of `BestFirstTrackTask`: one row for each distinct set of hits.
 
-    A row is good if it has the hits of a good track. Which of several copies ACTS calls good
-    depends on rounding, from which nothing can be learnt.
+    A row has 14 columns: the 8 `Tracks.features`, and 6 that `describe_competitors` computes from
+    the tracks that share hits with this one.
+
+    A row is good if its track is no fake and has the hits of a good track. Which of several copies
+    ACTS calls good depends on rounding, from which nothing can be learnt.
 
     Args:
         event: The event's tracks with their truth.
@@ -190,14 +200,17 @@ def distinct_tracks(event: LabelledTracks, min_measurements: int) -> Examples:
 
 
 def matched_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
-    """Make the examples of `seeds_acts`: the seeds of the particles that have a good seed.
+    """Make the examples of `ActsSeedTask`: the seeds of the particles that have a good seed.
 
-    These are the rows of ACTS's own `seed_cleaned` files. Since all the particles have a good seed,
-    a balanced sampler draws those with a fake seed as often as those without.
+    These are the rows of ACTS's own `seed_cleaned` files, with the 14 `Seeds.features`, less the
+    seeds whose labels cannot be trusted. Since all the particles have a good seed, a balanced
+    sampler draws those with a fake seed as often as those without.
 
     Args:
         event: The event's seeds with their truth.
-        min_pt: The CKF's pT cut in GeV, if it is known. See `have_labels`.
+        min_pt: The CKF's pT cut in GeV, if it is known. It only decides whether the labels of seeds
+            of low pT can be trusted, as their tracks may be missing from the file; see
+            `have_labels`.
     """
     chosen = np.isin(event.particles, event.particles[event.labels == Label.GOOD])
     chosen &= have_labels(event, min_pt)
@@ -206,7 +219,7 @@ def matched_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples
 
 
 def useful_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
-    """Make the examples of `seeds`: every seed, labelled by whether it leads to a particle.
+    """Make the examples of `UsefulSeedTask`: every seed, labelled by whether it finds a particle.
 
     A seed is good if it grew into a real track of a particle that has a good track. Any other is
     labelled fake, and one whose label cannot be trusted is `UNLABELLED`.
@@ -217,10 +230,12 @@ def useful_seeds(event: LabelledSeeds, min_pt: float | None = None) -> Examples:
 
     Args:
         event: The event's seeds with their truth.
-        min_pt: The CKF's pT cut in GeV, if it is known. See `have_labels`.
+        min_pt: As in `matched_seeds`.
 
     Returns:
-        Examples whose rows have the 14 features, and then `WANTED_PT`, `LEAD_PT` and `REAL`.
+        Examples whose rows have 17 columns: the 14 `Seeds.features`; `WANTED_PT`, the lowest pT in
+        the event's track file; `LEAD_PT`, the pT of the track that the seed led to, or 0; and
+        `REAL`, 1 if the seed is pure or good. Both pT are in GeV.
     """
     seeds, found = event.leads.T
     findable_count = len(event.findable_pt)

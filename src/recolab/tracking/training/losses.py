@@ -70,7 +70,8 @@ def useful_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
         logits: (seeds,).
         batch: The seeds' labels and particles.
         demands: Pairs of a boolean mask, (seeds,), and the weight of each particle that has seeds
-            in that mask.
+            in that mask. Where masks overlap the weights add up, so that a second demand can give
+            more weight to the particles of high pT, for example.
     """
     weights = torch.zeros_like(logits)
     for good, weight in demands:
@@ -83,9 +84,10 @@ def useful_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
 def cover_loss(logits: Tensor, batch: Batch, demands: Demands) -> Tensor:
     """Compute a loss that asks for one seed of each particle, as a mean over the seeds.
 
-    A particle costs its weight times log(1 + 1/S), where S is the sum of exp(logit) over its useful
-    seeds. Every labelled seed but a particle's best useful one also costs log(1 + exp(logit)). The
-    arguments are those of `useful_loss`.
+    For each demand, a particle with seeds in the mask costs the weight times log(1 + 1/S), where S
+    is the sum of exp(logit) over those seeds. Every labelled seed also costs log(1 + exp(logit)),
+    unless it has its particle's highest logit within one of the masks. The arguments are those of
+    `useful_loss`.
     """
     missed, wasted = logits.new_zeros(()), batch.labels != UNLABELLED
     for good, weight in demands:
