@@ -119,7 +119,7 @@ class Pileup(Study):
         held = {
             label: samples[label]
             for label in CONTESTS
-            if label in samples and section.name in section.drawn_for(samples[label])
+            if label in samples and section.model_name in section.drawn_for(samples[label])
         }
         for treatment, sample in held.items():
             model = Tags(sample, sample.jets(section.model)).bosons

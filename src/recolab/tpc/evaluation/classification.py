@@ -79,7 +79,7 @@ class Classification:
         exhibits: list[Table | Plot] = [
             Table(
                 "test",
-                "Unknown counts as wrong. Precision, recall and F1 are macro averages.",
+                "Unknown lowers the accuracy. Precision, recall and F1 are macro averages.",
                 pd.DataFrame([row]),
                 headline=True,
             ),
