@@ -49,6 +49,7 @@ def trained(recolab):
         ("train +trainer.logger=false", "Use logger= instead"),
         ("train +trainer.check_val_every_n_epoch=99", "No validation would run"),
         ("train +trainer.limit_val_batches=0", "No validation would run"),
+        ("train experiment=seeds start_from_shipped=never", "task.warm_start"),
         ("train trainer.precision=7", "settings do not fit: Precision"),
         ("train monitor=train/loss", "validation metric"),
         ("train monitor=val/mine", "monitor_mode=min or max"),
