@@ -18,7 +18,7 @@ demo: .venv/core
 install: .venv/extras
 
 test: install
-	$(PYTEST) --dist loadfile $(addprefix --ignore=,$(PROCESS_TESTS))
+	$(PYTEST) --dist loadfile --no-loadscope-reorder $(addprefix --ignore=,$(PROCESS_TESTS))
 
 test-processes: install
 	$(PYTEST) $(PROCESS_TESTS)

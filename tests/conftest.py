@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -5,10 +6,39 @@ from pathlib import Path
 
 import hypothesis
 import pytest
-import torch
 
+import reuse
 from recolab.cli import main
+from recolab.runs.results import Plot
 from runs.folders import without_wandb
+
+# The slowest files go first, so that no worker is left alone with one at the end. Neighbours are of
+# different fields, so that two workers do not compile the same loops at the same time.
+FIRST = (
+    "jets/test_soundness.py",
+    "tpc/test_encoder.py",
+    "tracking/test_commands.py",
+    "tpc/test_commands.py",
+    "jets/test_commands.py",
+    "tpc/test_tracks.py",
+    "tracking/test_in_acts.py",
+    "test_docs.py",
+    "runs/test_sweeps.py",
+    "runs/test_settings.py",
+    "runs/test_lightning.py",
+    "tpc/test_python.py",
+    "jets/test_training.py",
+    "tpc/test_gains.py",
+    "tpc/test_data.py",
+    "tracking/test_recipe.py",
+    "tracking/test_shipped.py",
+    "test_compiling.py",
+    "runs/test_users_process.py",
+    "sparse/test_products.py",
+    "tpc/test_real_runs.py",
+    "tpc/test_readers.py",
+    "test_stored.py",
+)
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
@@ -21,7 +51,25 @@ def pytest_configure(config):
     os.environ.setdefault("NUMBA_CACHE_DIR", str(config.rootpath / "build/numba"))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports make millions of objects that stay. No search for garbage need visit them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / name: place for place, name in enumerate(FIRST)}
+    items.sort(key=lambda item: places.get(item.path, len(FIRST)))
+
+
 def pytest_runtest_setup(item):
+    import torch  # not at the top, where the workers' start would wait for it
+
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
 
@@ -54,6 +102,19 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RECOLAB_CACHE", str(root / "cache"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def reused_work():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("recolab.cli.overrides.compose_config", reuse.defaults_for_spelling)
+        patch.setattr(Plot, "png", property(reuse.first_drawing))
+        yield
+
+
+@pytest.fixture
+def every_figure_drawn(monkeypatch):
+    monkeypatch.setattr(Plot, "png", reuse.OWN_DRAWING)
 
 
 @pytest.fixture(scope="session")
@@ -96,6 +157,8 @@ def recolab(tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "argv", ["recolab", command, f"hydra.run.dir={folder}", *arguments])
             patch.chdir(Path.cwd())  # resume= changes it
+            if reuse.SingleRun.serves(arguments):
+                patch.setattr("recolab.cli.entry.hydra", reuse.SingleRun)
             main()
         return folder
 

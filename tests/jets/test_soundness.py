@@ -49,10 +49,18 @@ def scores(results, prefix):
     return {k.removeprefix(prefix): v for k, v in results.metrics.items() if k.startswith(prefix)}
 
 
+@pytest.fixture(scope="module")
+def fakes(simulated):
+    """Each model's study. Both have the same events, so Variable-R need be in only one."""
+    rivals = {"spectral": VARIABLE_R, "learnt": ALONE}
+    return {
+        name: Fakes(rivals=rivals[name], events=150)(MODELS[name], simulated) for name in MODELS
+    }
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_pure_pile_up_gives_few_jets_no_bosons_and_no_inflated_particles(simulated, name):
-    results = Fakes(rivals=VARIABLE_R, events=150)(MODELS[name], simulated)
-    ours, theirs = scores(results, f"fakes/{name}/"), scores(results, "fakes/rival/")
+def test_pure_pile_up_gives_few_jets_no_bosons_and_no_inflated_particles(fakes, name):
+    ours, theirs = scores(fakes[name], f"fakes/{name}/"), scores(fakes["spectral"], "fakes/rival/")
     assert 0 < ours["fakes"] < 0.3 + 2 * ours["fakes_error"]
     assert ours["fakes"] < theirs["fakes"] + ours["fakes_error"]
     assert ours["in_window"] <= 1 / 300

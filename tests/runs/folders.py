@@ -3,9 +3,9 @@
 import json
 import subprocess
 import sys
+from functools import cache
 
 import pytest
-import torch
 import yaml
 
 
@@ -35,15 +35,23 @@ def missing_from_dashboard(recolab, folder, experiment):
 
 
 def checkpoint(folder, name="best"):
+    import torch  # conftest.py imports this file before the workers start
+
     return torch.load(folder / f"checkpoints/{name}.ckpt", weights_only=True)
 
 
 def wandb_records(folder):
     """All that the last offline run in `folder` would upload."""
     run = max((folder / "wandb").glob("offline-run-*"))
+    sizes = tuple(file.stat().st_size for file in run.glob("*.wandb"))
+    return [json.loads(line) for line in _inspected(run, sizes).splitlines()]
+
+
+@cache
+def _inspected(run, sizes):
+    """`sizes` is for the cache, so that a run that has grown is read again."""
     command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", run]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return [json.loads(line) for line in lines.splitlines()]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def wandb_run(folder):

@@ -11,7 +11,7 @@ import yaml
 
 from recolab.configs import CONFIG_FOLDER
 from runs.folders import metrics, record, wandb_run
-from tpc.samples import BRIEF
+from tpc.samples import BRIEF, TINY
 
 HERE = Path(__file__).parent
 pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
@@ -22,7 +22,7 @@ def sweep(recolab, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweeps") / "voxels"
     varied = "+sweep=voxel", "model.inputs.voxel=0,1,2", "seed=0,1", "logger=wandb"
     with pytest.raises(SystemExit, match="must be positive"):
-        recolab("train", *BRIEF, *varied, f"hydra.sweep.dir={folder}")
+        recolab("train", *BRIEF, "exporter=null", *varied, f"hydra.sweep.dir={folder}")
     return folder
 
 
@@ -48,7 +48,7 @@ def test_compare_gives_means_and_spreads_over_seeds(recolab, sweep):
 
 def test_optuna_is_given_the_objective(recolab, tmp_path):
     search = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "optimizer.lr=interval(1e-4,1e-2)"
-    recolab("train", "-m", *BRIEF, *search, f"hydra.sweep.dir={tmp_path}")
+    recolab("train", "-m", *TINY, *search, f"hydra.sweep.dir={tmp_path}")
     best = re.search(r"best_value: (.*)", (tmp_path / "optimization_results.yaml").read_text())
     assert float(best[1]) == min(metrics(tmp_path / job)["val/loss"] for job in "01")
 
@@ -97,6 +97,7 @@ def test_parallel_jobs_share_the_cores_and_the_cache(shell, tmp_path, launcher):
     environment["RECOLAB_CACHE"] = str(tmp_path / "cache")
     counting = "--config-dir", HERE, "simulator._target_=own_parts.threads_and_events"
     jobs = "data.simulation.events=30", "logger.project=a,b", f"hydra.sweep.dir={tmp_path}"
+    jobs += ("logger.mode=disabled",)
     shell("simulate", "-m", *launcher, *counting, *jobs, environment=environment)
     for job in "01":
         assert metrics(tmp_path / job).items() >= {"threads": 1, "events": 30}.items()

@@ -1,12 +1,16 @@
 """Configs, simulated events and small networks for the TPC tests."""
 
 import inspect
+import pickle
+import re
 from functools import cache
 
 import numpy as np
 import torch
 from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.utils import instantiate
+from omegaconf import OmegaConf
 from pytorch_lightning import Trainer
 
 from recolab import load, tpc
@@ -27,7 +31,8 @@ def only(*evaluators):
     return tuple(f"evaluator.{name}=null" for name in sorted(names - set(evaluators)))
 
 
-BRIEF = (*SMALL, *only(), "trainer.max_epochs=1")
+SCORES_ONLY = "evaluator=[tpc_classification]"  # quicker to compose than `only()`
+BRIEF = (*SMALL, SCORES_ONLY, "trainer.max_epochs=1")
 # The least that trains. Its first two settings serve any command that simulates.
 TINY = (
     "data.simulation.events=300",
@@ -40,9 +45,20 @@ GAIN, PEDESTAL = 27_500, 361
 RUN_273 = (f"gain={GAIN}", f"pedestal={PEDESTAL}", "threshold=135", "z_scale=1")
 
 
-def config(*overrides):
+@cache
+def _composed(*overrides):
+    """As a pickle, which is the quickest way to a copy."""
     with initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
-        return compose("config", ["command=train", *overrides])
+        return pickle.dumps(compose("config", ["command=train", *overrides]))
+
+
+def config(*overrides):
+    """Hydra composes each choice of options once, and plain values are set in a copy."""
+    values = [text for text in overrides if re.match(r"\w+\.[\w.]+=", text)]
+    composed = pickle.loads(_composed(*(text for text in overrides if text not in values)))
+    for item in OverridesParser.create().parse_overrides(values):
+        OmegaConf.update(composed, item.key_or_group, item.value())
+    return composed
 
 
 def data(*overrides):

@@ -22,7 +22,7 @@ from recolab.tpc.models.variants import with_detector
 from recolab.tpc.training.linear_probe import linear_head
 from runs.folders import checkpoint, metrics
 from tpc import samples
-from tpc.samples import QUICK_PROBES, only
+from tpc.samples import QUICK_PROBES, SCORES_ONLY, only
 
 SHIPPED = CONFIG_FOLDER.parent / "src/recolab/tpc/weights/tpc_encoder.ckpt"
 ENCODER = "experiment=tpc_encoder"
@@ -116,7 +116,7 @@ def test_a_saved_probe_classifies_and_exports(recolab, run, truth):
 def test_fine_tuning_on_a_few_labels(recolab, run, truth):
     files = f"data.path={run}/events.h5", f"data.labels={run}/few.csv"
     folder = recolab(
-        "train", "experiment=tpc_finetune", "trainer.max_epochs=4", *files, *only(), QUIET
+        "train", "experiment=tpc_finetune", "trainer.max_epochs=4", *files, SCORES_ONLY, QUIET
     )
     table, _ = predictions(recolab, folder, run)
     assert (table["prediction"] == truth)[truth != "pair"].mean() > 0.95
@@ -164,7 +164,7 @@ def test_training_from_simulation_learns_the_truth(recolab, model):
     sizes = {"gadget2": 300, "attpc": 10, "attpc_clean": 20}
     corpus = (f"data.corpus.{name}.simulation.events={size}" for name, size in sizes.items())
     brief = "data.simulation.events=600", "data.batch_size=32", "trainer.max_epochs=6", QUIET
-    folder = recolab("train", ENCODER, f"model={model}", *corpus, *brief, *only())
+    folder = recolab("train", ENCODER, f"model={model}", *corpus, *brief, SCORES_ONLY)
     losses = pd.read_csv(folder / "tables/history.csv")["train/counts"]
     assert losses.iloc[-1] < 0.7 * losses.iloc[0]
 

@@ -34,7 +34,8 @@ def trained(recolab, events):
         quicker = {"seeds": ["model.rounds=1"], "seeds_acts": ["evaluator.seeds=null"]}.get(
             name, []
         )
-        settings = f"experiment={name}", f"data.path={events}", "logger=wandb"
+        logger = "none" if name.endswith("_acts") else "wandb"  # for the test of the dashboard
+        settings = f"experiment={name}", f"data.path={events}", f"logger={logger}"
         return recolab("train", *settings, *BRIEF, *quicker)
 
     return {name: train(name) for name in EXPERIMENTS}
@@ -118,6 +119,7 @@ def test_the_further_stages_are_separate_files(trained, events):
     ("name", "stem", "output"),
     [("tracks", "tracks_ckf", "tracks_ambiML"), ("seeds", "seed", "seed_filtered")],
 )
+@pytest.mark.usefixtures("every_figure_drawn")
 def test_predict_copies_the_kept_rows_and_needs_no_truth(
     recolab, trained, tmp_path, name, stem, output
 ):

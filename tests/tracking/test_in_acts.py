@@ -25,6 +25,25 @@ EVENTS = Simulation(**SETTINGS)
 
 
 @pytest.fixture(scope="module")
+def collisions():
+    return {}
+
+
+@pytest.fixture
+def shared_collisions(collisions, monkeypatch):
+    """Pythia takes seconds to start, so chains that ask for the same collisions share them."""
+    from recolab.tracking.simulation.collisions import write_collisions
+
+    def write(file, *recipe):
+        if recipe not in collisions:
+            write_collisions(file, *recipe)
+            collisions[recipe] = file.read_bytes()
+        file.write_bytes(collisions[recipe])
+
+    monkeypatch.setattr("recolab.tracking.simulation.stages.write_collisions", write)
+
+
+@pytest.fixture(scope="module")
 def event(tmp_path_factory):
     """From a stem to the first event's file."""
     from recolab.tracking.chain.algorithms import TrackSolverAlgorithm, add_seed_filter
@@ -79,6 +98,7 @@ def test_simulate_writes_events_that_label_and_that_its_seed_fixes(recolab, even
 
 
 @pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.usefixtures("shared_collisions")
 def test_a_row_or_rate_needs_its_file_for_every_event(tmp_path, missing):
     EVENTS.write(tmp_path)
     for stem in ("particles_selected", "tracks_ambi_scorebased") if missing else ():
@@ -97,6 +117,7 @@ def test_the_chain_evaluator_counts_the_particles_that_the_ckf_finds(recolab):
 
 
 @pytest.mark.parametrize(("tesla", "min_pt"), [(2.0, 0.5), (3.0, 0.6)])
+@pytest.mark.usefixtures("shared_collisions")
 def test_the_shipped_filter_loses_no_particle_of_another_chain(tmp_path, tesla, min_pt):
     from recolab.tracking.chain.algorithms import add_seed_filter
 
@@ -112,10 +133,11 @@ def test_the_shipped_filter_loses_no_particle_of_another_chain(tmp_path, tesla, 
     assert after.particleId.nunique() >= 0.99 * before.particleId.nunique()
 
 
+@pytest.mark.usefixtures("shared_collisions")
 def test_a_geometry_file_gives_the_events_of_its_detector(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(request.config.rootpath / "examples/tracking_detector.py"))
-    simulation = Simulation(events=1, pileup=3, geometry="barrel.json", field=3, min_pt=0.6)
+    simulation = Simulation(events=1, pileup=5, seed=3, geometry="barrel.json", field=3, min_pt=0.6)
     simulation.write("csv")
     event = read_labelled_seeds(tmp_path / "csv/event000000000-seed.csv", ["tracks_ckf"])
     assert magnetic_field(torch.tensor(event.features)) == pytest.approx(3, rel=0.01)
