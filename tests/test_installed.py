@@ -40,7 +40,8 @@ def test_predict_imports_no_slow_library_that_it_can_do_without(field, recolab, 
     lines = shell("predict", *settings, environment=verbose).stderr.splitlines()
     imported = {line.split("|")[-1].strip().partition(".")[0] for line in lines}
     assert "hydra" in imported
-    assert not imported & {"pytorch_lightning", "torchmetrics", "sklearn", "onnx", "sympy"}
+    # SymPy may come: Numba loads every installed extension, and that of `vector` imports it.
+    assert not imported & {"pytorch_lightning", "torchmetrics", "sklearn", "onnx"}
 
 
 def test_telemetry_is_off_in_the_libraries_own_settings():
