@@ -36,6 +36,7 @@ importer: null # opens a checkpoint= that another program wrote
 adapter: null # lets a training start from a checkpoint
 shipped_checkpoint: null # the shipped model that serves when no checkpoint= is given
 start_from_shipped: never # whether training starts from it; or with_files, or always
+idle: {} # rules for when a setting has no effect; recolab.cli.idle describes them
 
 hydra:
   output_subdir: null # config.yaml is written once the folder is known to be free

@@ -25,3 +25,11 @@ predictor:
 
 exporter: {_target_: recolab.jets.export.export, _partial_: true} # for model=learnt
 simulator: {_target_: recolab.jets.simulate.write_samples, _partial_: true}
+
+idle:
+  soft: {settings: [model.soft_pt], without: [model.soft_radius]}
+  files:
+    settings: [evaluator.response.collisions, evaluator.pileup.collisions]
+    with: [data.path]
+    why: those events bring their own pile-up
+  pileup: {settings: [evaluator.pileup.collisions], with: [data.pileup]}

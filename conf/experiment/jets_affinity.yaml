@@ -23,3 +23,6 @@ trainer:
 evaluator:
   peaks: {_target_: recolab.jets.evaluation.affinity.AffinityPeaks}
 exporter: {_target_: recolab.jets.export.export, _partial_: true}
+
+idle:
+  pileup: {settings: [data.pileup, task.fidelity], without: [data.pileup_share]}

@@ -26,3 +26,15 @@ predictor: {_target_: recolab.tracking.predict.write_kept_rows, _partial_: true}
 exporter: {_target_: recolab.tracking.export.export_ranker, _partial_: true}
 simulator: {_target_: recolab.tracking.simulate.write_events, _partial_: true}
 importer: {_target_: recolab.tracking.models.seeds.filters.ActsFilter.from_onnx, _partial_: true}
+
+idle:
+  files: {settings: [data.simulation], with: [data.path], why: those events are read and not simulated}
+  simulated: {settings: [data.reader, data.track_stems], without: [data.path]}
+  export:
+    settings: [data.path, data.simulation, data.reader, data.track_stems]
+    in: export
+    why: it reads no events
+  selection:
+    settings: [model.reach, model.epsilon, model.min_score]
+    in: export
+    why: an ONNX file holds only the ranker

@@ -26,3 +26,6 @@ predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}
 adapter: {_target_: recolab.tpc.training.adapting.adapt, _partial_: true}
 simulator: {_target_: recolab.tpc.simulate.write_sample, _partial_: true}
+
+idle:
+  views: {settings: [data.views], why: only tpc_encoder and tpc_finetune train with it}

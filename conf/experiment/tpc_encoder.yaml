@@ -73,3 +73,35 @@ optimizer:
   weight_decay: 0.05
 trainer:
   max_epochs: 10
+
+idle:
+  views:
+    settings: [data.views]
+    without: [data.path]
+    why: each simulation has its data.corpus.<name>.views
+  corpus: {settings: [data.corpus], with: [data.path]}
+  test: {settings: [data.test_share], why: an encoder is tested by probes}
+  rough_runs: {settings: [data.rough_runs], why: data.corpus says what an encoder learns from}
+  range:
+    settings: [data.range_estimator]
+    in: train
+    with: [data.path]
+    without: [data.gates]
+    why: nothing measures a range
+  simulated_range:
+    settings: [data.range_estimator]
+    in: train
+    without: [data.gates, data.simulation_gates]
+    why: nothing measures a range
+  members:
+    settings:
+      - data.corpus.*.path
+      - data.corpus.*.reader
+      - data.corpus.*.label*
+      - data.corpus.*.gates
+      - data.corpus.*.calibration
+      - data.corpus.*.range_estimator
+      - data.corpus.*.simulation_*
+      - data.corpus.*.rough_runs
+      - data.corpus.*.sample_format
+    why: a corpus takes only each detector, simulation and views

@@ -146,3 +146,24 @@ predictor: {_target_: recolab.tpc.track_finding.predict.predict, _partial_: true
 exporter: {_target_: recolab.tpc.track_finding.export.export, _partial_: true}
 adapter: {_target_: recolab.tpc.training.adapting.adapt, _partial_: true}
 simulator: {_target_: recolab.tpc.track_finding.simulate.write_sample, _partial_: true}
+
+idle:
+  events:
+    settings:
+      - data.label*
+      - data.gates
+      - data.calibration
+      - data.range_estimator
+      - data.simulation_*
+      - data.rough_runs
+      - data.views
+      - data.sample_format
+    why: it is for whole events, and not for finding tracks
+  files: {settings: [data.mixture, data.mixture_events], with: [data.path]}
+  no_mixture: {settings: [data.mixture_events], without: [data.mixture]}
+  test:
+    settings: [data.test_share]
+    with: [data.mixture]
+    without: [data.path]
+    why: data.simulation is the test
+  export: {settings: [model.min_hits], in: export}

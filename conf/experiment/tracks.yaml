@@ -20,3 +20,6 @@ trainer:
 
 exporter: {_target_: recolab.tracking.export.export_all_stages}
 importer: {_target_: recolab.tracking.models.tracks.solvers.BestFirstSolver.from_onnx}
+
+idle:
+  selection: null # solver.onnx holds the whole selection

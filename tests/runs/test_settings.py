@@ -1,5 +1,6 @@
 """Every setting acts or is refused, and a refusal is one clear paragraph."""
 
+import fnmatch
 import json
 import re
 import shutil
@@ -8,10 +9,13 @@ import sys
 import numpy as np
 import pytest
 import torch
+from omegaconf import OmegaConf
 
 from recolab.cli import main
-from recolab.cli.usage import COMMANDS
-from recolab.configs import options
+from recolab.cli.idle import take_rules
+from recolab.cli.overrides import compose_config
+from recolab.cli.usage import COMMANDS, flatten
+from recolab.configs import CONFIG_FOLDER, options
 from recolab.runs.devices import choose_device
 from runs.folders import checkpoint, metrics
 from tpc.samples import NARROW, TINY
@@ -62,6 +66,35 @@ def test_a_setting_that_would_not_act_is_refused(recolab, hits, trained, argumen
     with pytest.raises(SystemExit, match=message) as refusal:
         recolab(command, *ENCODER, *[hits] * (command != "simulate"), *settings)
     assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("train experiment=tpc data.views.shift=1", "here: only tpc_encoder"),
+        ("train experiment=tpc_encoder data.views.shift=1", "without data.path"),
+        ("train experiment=tpc_encoder data.corpus.attpc.label_column=a", "here: a corpus"),
+        ("train experiment=tpc_tracks data.test_share=0.5", "with data.mixture and without"),
+        ("train experiment=tpc_tracks data.mixture=null data.mixture_events=5", "without data.mix"),
+        ("export experiment=tpc_tracks model.min_hits=2", "in `export`"),
+        ("train experiment=jets_affinity data.pileup_share=0 task.fidelity=1", "without data.pile"),
+    ],
+)
+def test_an_experiments_rules_refuse_a_setting(recolab, arguments, reason):
+    key = arguments.split()[-1].partition("=")[0]
+    with pytest.raises(SystemExit, match=f"{key} has no effect {reason}"):
+        recolab(*arguments.split())
+
+
+@pytest.mark.parametrize("experiment", options("experiment"))
+def test_every_rule_names_settings_that_exist(experiment):
+    config = compose_config(["command=train", f"experiment={experiment}"], [CONFIG_FOLDER])
+    keys = [key for key, _ in flatten(OmegaConf.to_container(config))]
+    # A related experiment's model or evaluators may be the ones that have it.
+    shared = r"model\.(reach|epsilon|soft_pt|soft_radius)|evaluator\..*"
+    for rule in take_rules(config):
+        for name in [*rule["settings"], *rule.get("with", []), *rule.get("without", [])]:
+            assert fnmatch.filter(keys, name) or re.fullmatch(shared, name), name
 
 
 def test_a_setting_that_another_refers_to_acts(recolab, tmp_path):

@@ -173,7 +173,7 @@ def test_an_exported_file_works_as_a_checkpoint(trained, events):
         ("simulate experiment=seeds data.simulation.geometry={events}", "must be a file"),
         ("simulate experiment=seeds data.simulation.field=0", "field must be a number from"),
         ("export experiment=tracks data.path={events}", "reads no events"),
-        ("export experiment=seeds model.min_score=0.2", "min_score has no effect on an ONNX"),
+        ("export experiment=seeds model.min_score=0.2", "min_score has no effect in `export`"),
         ("evaluate checkpoint={seeds} task.efficiency=0.9", "a setting of train"),
         ("evaluate checkpoint={seeds} model.hidden=[3] data.path={events}", "do not fit"),
         ("export experiment=seeds checkpoint={seeds}/model.onnx model.hidden=[3]", "no effect"),

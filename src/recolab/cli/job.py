@@ -13,6 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from recolab.cli.error_messages import message_for
+from recolab.cli.idle import idle_by_rules, take_rules
 from recolab.cli.overrides import choices_of
 from recolab.cli.stored import resumed_config
 from recolab.cli.usage import Usage
@@ -48,6 +49,7 @@ def run_job(config: DictConfig) -> float | None:
 
 def _job(config: DictConfig, hydra: Any) -> float | None:
     folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
+    rules = take_rules(config)
     usage = Usage.of(config, overrides, hydra)
     usage.check()
     resume = config.resume is not None or _is_queued_again_after_upgrade(folder, overrides)
@@ -60,6 +62,7 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
         from recolab.cli.models import adopt_stored_data
 
         adopt_stored_data(config, hydra.runtime.choices, usage.typed)
+    usage.check(idle=idle_by_rules(rules, config))  # only now, with any stored settings in place
     sweep = Path(hydra.sweep.dir).resolve().name if hydra.mode == RunMode.MULTIRUN else None
     if sweep:
         _share_cores(hydra.launcher)

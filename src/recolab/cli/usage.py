@@ -52,8 +52,8 @@ class Usage:
         command: The command's name.
         written: The config's values by dotted key, with interpolations as they are written.
         typed: The dotted keys on the command line.
-        idle: The keys that the built objects have declared to have no effect, each with a reason
-            that completes "<setting> has no effect ...".
+        idle: The keys that a rule or a built object has declared to have no effect, each with a
+            reason that completes "<setting> has no effect ...".
     """
 
     command: str

@@ -60,7 +60,10 @@ class LogsReading(Protocol):
 
 @runtime_checkable
 class HasIdleSettings(Protocol):
-    """An object with settings that are idle in some commands, or for some data."""
+    """An object that alone can tell whether its settings act, as from the files that it opens.
+
+    Where the command and the other settings tell, write a rule under `idle` in the experiment.
+    """
 
     def idle_settings(self, command: str, data: Any) -> Mapping[str, str]:
         """List the settings that have no effect in this command. `data` is usually the source.

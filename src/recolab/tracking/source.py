@@ -69,18 +69,6 @@ class EventSource(ABC, Generic[Event]):
     def read_labelled(self, file: Path) -> Event:
         """Read one event's candidates with their truth."""
 
-    def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        """Map each setting under `data` that has no effect in this `command` to the reason.
-
-        The command refuses these settings. `source` is not used.
-        """
-        if command == "export":
-            names = ("path", "simulation", "reader", "track_stems")
-            return dict.fromkeys(names, "in `export`, which reads no events")
-        if self.path is None:
-            return dict.fromkeys(("reader", "track_stems"), "without data.path")
-        return {"simulation": "with data.path, whose events are read and not simulated"}
-
     def locate(self) -> str | Path:
         """Return `path`, or else the cache folder of the simulated events.
 

@@ -68,10 +68,6 @@ class Pileup(Study):
         """Return a reason to skip if the hard collisions' true particles are unknown, else ""."""
         return "" if source.knows_hard_collisions else NO_HARD_COLLISIONS
 
-    def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
-        """Map `collisions` to why it has no effect, if the events are read or have pile-up."""
-        return {} if _is_clean(source) else {"collisions": "on events that bring their own pile-up"}
-
     @override
     def fill(self, section: Section) -> str:
         source, name = section.source, section.samples[0].name

@@ -90,15 +90,6 @@ class Response(Study):
         """
         return area_obstacle(source) if source.knows_hard_collisions else NO_HARD_COLLISIONS
 
-    def idle_settings(self, command: str, source: JetSource) -> dict[str, str]:
-        """Name the settings that have no effect, with the reason, so that a command refuses them.
-
-        That is `collisions` if the events are the user's, whatever the `command`.
-        """
-        if source.path is None:
-            return {}
-        return {"collisions": "on events that bring their own pile-up"}
-
     @override
     def fill(self, section: Section) -> str:
         source, name = section.source, section.samples[0].name

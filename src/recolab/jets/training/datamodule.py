@@ -96,10 +96,6 @@ class BosonData(LightningDataModule):
         self._whole_collisions: list[np.ndarray] = []
         self._neutral_collisions: list[np.ndarray] = []
 
-    def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        """Map `pileup` to the reason why it has no effect, if `pileup_share` is 0."""
-        return {} if self.pileup_share else {"pileup": "while data.pileup_share is 0"}
-
     def model_arguments(self) -> dict[str, Any]:
         """Return `quiet_flow`, which the network stores to build the same graphs in inference."""
         return {"quiet_flow": self.quiet_flow}

@@ -13,7 +13,6 @@ from recolab.jets.models.learnt.definition import SOFT_RADIUS
 from recolab.jets.models.learnt.flow import CELL, SEED, SEED_NEAR
 from recolab.jets.models.learnt.network import Affinity
 from recolab.jets.simulation.mixture import check_range, log_interpolate
-from recolab.jets.training.datamodule import BosonData
 from recolab.jets.training.examples import FIRST_FEATURE, LENGTH, Batch, spray_inputs
 from recolab.jets.training.reward import (
     EDGE_START,
@@ -79,10 +78,6 @@ class AffinityModule(Task):
         self.sharpness, self.steadiness, self.fidelity = sharpness, steadiness, fidelity
         self.jet_cost, self.soft_cost = jet_cost, soft_cost
         self._sprays = spray_inputs(np.random.default_rng(self.seed))
-
-    def idle_settings(self, command: str, data: BosonData) -> dict[str, str]:
-        """Map `fidelity` to the reason why it has no effect, if no event gets pile-up."""
-        return {} if data.pileup_share else {"fidelity": "while data.pileup_share is 0"}
 
     @override
     def training_step(self, batch: Batch) -> torch.Tensor:

@@ -14,20 +14,6 @@ from recolab.tpc.simulation import Simulator
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH
 from recolab.tpc.source import TpcSource
 
-# The arguments of `TpcSource` that concern whole events, and that finding tracks does not use.
-EVENT_SETTINGS = (
-    "labels",
-    "label_column",
-    "gates",
-    "calibration",
-    "range_estimator",
-    "simulation_labels",
-    "simulation_gates",
-    "rough_runs",
-    "views",
-    "sample_format",
-)
-
 
 class TpcTrackSource(TpcSource):
     """A `TpcSource` that also knows the true track of every hit. It takes the same arguments.
@@ -85,12 +71,6 @@ class TpcTrackSource(TpcSource):
     def stream(self) -> Iterator[Events]:
         """Return the events in chunks, without estimating a calibration."""
         return iter([self.events]) if self.is_simulated else self._read()
-
-    @override
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name the settings that have no effect, which here include all of `EVENT_SETTINGS`."""
-        idle = super().idle_settings(command, data)
-        return idle | dict.fromkeys(EVENT_SETTINGS, "in finding tracks")
 
     @override
     def _simulator(self) -> Simulator:

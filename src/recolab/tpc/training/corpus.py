@@ -1,6 +1,5 @@
 """The `LightningDataModule` of an encoder, which learns from simulations or runs without labels."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
@@ -158,25 +157,6 @@ class CorpusData(BaseTpcData):
             charges = training_units(self.source) if self.source.calibration.in_mev else None
         detector = asdict(self.detector)
         return {"classes": [], "detector": detector, "seen": torch.tensor(seen), "charges": charges}
-
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name the settings that an encoder's training does not use, each with the reason."""
-        idle = {
-            "test_share": "here: an encoder is tested by probes",
-            "rough_runs": "here: data.corpus says what an encoder learns from",
-        }
-        if not self.source.gates:
-            idle["range_estimator"] = "here: nothing measures a range"
-        if not self.source.is_simulated:
-            return idle | {"corpus": "with data.path"}
-        idle["views"] = "without data.path: each simulation has its data.corpus.<name>.views"
-        unused = inspect.signature(TpcSource).parameters.keys() - {
-            "detector",
-            "simulation",
-            "views",
-        }
-        reason = "in a corpus, which takes only each detector, simulation and views"
-        return idle | {f"corpus.{name}.{key}": reason for name in self.corpus for key in unused}
 
     @override
     def prepare_data(self) -> None:

@@ -160,10 +160,6 @@ class TpcData(BaseTpcData):
         rough = self._rough_examples
         return own if rough is None else own + rough[: round(ROUGH_HELD_OUT * len(rough))]
 
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name the source's settings that a classifier's training does not use, with the reason."""
-        return {"views": "here: only tpc_encoder and tpc_finetune train with it"}
-
     @override
     def prepare_data(self) -> None:
         """Simulate the events and any `rough_runs` into the disk cache. With files, do nothing."""

@@ -91,7 +91,6 @@ class Selector(Model, ABC, Generic[Candidates]):
     STEMS: ClassVar[Sequence[str]]  # of the files that the model reads
     OUTPUT_STEM: ClassVar[str]  # of the files that `recolab predict` writes
     COVERAGE: ClassVar[Any]  # the class of `coverage`
-    SELECTION_SETTINGS: ClassVar[Sequence[str]] = ()  # those that no ONNX file holds
     # The arguments that an ONNX file's metadata has, and their values for a file without.
     ONNX_METADATA: ClassVar[Mapping[str, Any]] = {"trained_on": None}
 
@@ -123,10 +122,10 @@ class Selector(Model, ABC, Generic[Candidates]):
         return field, model, field
 
     def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        """Map each setting under `model` that has no effect in this `command` to the reason."""
+        """Map each setting under `model` that the loaded model cannot use to the reason."""
         idle: dict[str, str] = {}
-        if command == "export":
-            idle |= dict.fromkeys(self.SELECTION_SETTINGS, "on an ONNX file")
+        if self.coverage is None:
+            idle["min_pt"] = "on a model with no record of the pT that it was trained on"
         if isinstance(self.ranker, OnnxNetwork):
             of_networks = ("hidden", "rounds", "clean")
             idle |= dict.fromkeys(of_networks, "with an ONNX file as the checkpoint")

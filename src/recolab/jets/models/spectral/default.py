@@ -81,10 +81,6 @@ class SpectralDefinition:
         """
         return cls(width=3.14, second_step=0.0, cutoff=0.4, soft_radius=0.34, soft_pt=34.0)
 
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Map `soft_pt` to the reason why it has no effect, if `soft_radius` is 0."""
-        return {} if self.soft_radius else {"soft_pt": "while soft_radius is 0"}
-
     def spectrum(self, momenta: np.ndarray) -> Spectrum:
         """Compute the Laplacian's modes for one event's particles, (particles, 4) in GeV.
 

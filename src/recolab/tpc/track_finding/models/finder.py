@@ -85,10 +85,6 @@ class TrackFinder(Model):
         name = self.detector.name
         return "tpc", "tpc_tracks", name if name in known_detectors() else "attpc"
 
-    def idle_settings(self, command: str, data: Any) -> dict[str, str]:
-        """Name the settings that have no effect in `command`, so that typing one is refused."""
-        return {"min_hits": "in `export`"} if command == "export" else {}
-
     def predict(self, events: Events) -> pd.DataFrame:
         """Find the tracks, and return only `FoundTracks.events`: each event's counts and vertex."""
         return self.find(events).events

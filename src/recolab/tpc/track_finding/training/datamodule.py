@@ -117,14 +117,6 @@ class TrackFindingData(BaseTpcData):
             seen = events[np.concatenate(self._split)].fingerprints()
         return {"detector": asdict(self.detector), "seen": torch.tensor(seen)}
 
-    def idle_settings(self, command: str, data: object) -> dict[str, str]:
-        """Name the settings that this training does not use, each with the reason."""
-        if not self.source.is_simulated:
-            return dict.fromkeys(["mixture", "mixture_events"], "with data.path")
-        if self.mixture:
-            return {"test_share": "with data.mixture: data.simulation is the test"}
-        return {"mixture_events": "without data.mixture"}
-
     @override
     def prepare_data(self) -> None:
         """Simulate the mixture, or else the source's simulation, into the cache on disk."""

@@ -49,7 +49,6 @@ class SeedFilter(Selector[Seeds]):
     STEMS = files.SEED_STEMS
     OUTPUT_STEM = "seed_filtered"
     COVERAGE = SeedCoverage
-    SELECTION_SETTINGS = ("reach", "epsilon", "min_score")
 
     def __init__(
         self,
@@ -77,13 +76,6 @@ class SeedFilter(Selector[Seeds]):
         Returns:
             The indices of the kept seeds, ascending.
         """
-
-    @override
-    def idle_settings(self, command: str, source: object) -> dict[str, str]:
-        idle = super().idle_settings(command, source)
-        if self.coverage is None:
-            idle["min_pt"] = "on a model with no record of the pT that it was trained on"
-        return idle
 
     @override
     def read(self, source: files.Rows, track_stems: Sequence[str]) -> tuple[Seeds, pd.DataFrame]:

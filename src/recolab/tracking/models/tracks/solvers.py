@@ -164,8 +164,6 @@ class ActsSolver(TrackSolver):
         trained_on: The fields of a `TrackCoverage`. Training fills this in.
     """
 
-    SELECTION_SETTINGS = ("min_measurements", "max_shared_hits")
-
     def __init__(
         self,
         hidden: Sequence[int] = (10, 15, 10),
