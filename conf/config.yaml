@@ -35,7 +35,7 @@ simulator: null
 importer: null # opens a checkpoint= that another program wrote
 adapter: null # lets a training start from a checkpoint
 shipped_checkpoint: null # the shipped model that serves when no checkpoint= is given
-start_from_shipped: never # whether training starts from it; or with_files, or always
+start_from_shipped: never # whether training starts from it; or with_files, if_same_size or always
 idle: {} # rules for when a setting has no effect; recolab.cli.idle describes them
 
 hydra:

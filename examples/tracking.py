@@ -24,7 +24,7 @@ print(results.tables["tracks"].to_string(index=False))
 
 # %% A filter of your own, which starts from the shipped weights.
 trainer = Trainer(max_epochs=5, default_root_dir=events, logger=False)
-task = tracking.UsefulSeedTask(tracking.BestFirstFilter())
+task = tracking.UsefulSeedTask(recolab.load("seeds"))
 trainer.fit(task, tracking.SeedData(events))
 trainer.save_checkpoint(events / "filter.ckpt")
 print(recolab.load(events / "filter.ckpt").predict(events)["kept"].mean())

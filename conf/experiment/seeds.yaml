@@ -8,6 +8,7 @@ defaults:
   - override /scheduler: cosine
 
 shipped_checkpoint: seeds
+start_from_shipped: if_same_size
 
 data:
   batch_size: 512
@@ -16,4 +17,5 @@ optimizer: {lr: 1.0e-3, weight_decay: 0.05}
 trainer:
   max_epochs: 10
 
+adapter: {_target_: recolab.tracking.training.seeds.adapt, _partial_: true}
 importer: {_target_: recolab.tracking.models.seeds.filters.BestFirstFilter.from_onnx}

@@ -53,12 +53,12 @@ def trained(recolab):
         ("train +trainer.logger=false", "Use logger= instead"),
         ("train +trainer.check_val_every_n_epoch=99", "No validation would run"),
         ("train +trainer.limit_val_batches=0", "No validation would run"),
-        ("train experiment=seeds start_from_shipped=never", "task.warm_start"),
+        ("train experiment=tracks start_from_shipped=never", "has no adapter"),
         ("train trainer.precision=7", "settings do not fit: Precision"),
         ("train monitor=train/loss", "validation metric"),
         ("train monitor=val/mine", "monitor_mode=min or max"),
         ("train +callbacks.mine.patience=3", "needs the _target_"),
-        ("train start_from_shipped=sometimes", "never, with_files, always"),
+        ("train start_from_shipped=sometimes", "never, with_files, if_same_size"),
     ],
 )
 def test_a_setting_that_would_not_act_is_refused(recolab, hits, trained, arguments, message):

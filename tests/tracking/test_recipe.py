@@ -1,15 +1,22 @@
-"""The optimiser, the schedule, the clipping and the sampler, each seen by its effect."""
+"""The optimiser, the schedule, the clipping, the sampler and the start, each seen by its effect."""
+
+import json
+import shutil
+from functools import partial
 
 import numpy as np
 import pytest
+import torch
+import yaml
 
+from recolab import load
 from recolab.runs.training.sampling import EpochSampler
 from recolab.tracking import SeedData
 from recolab.tracking.data.tracks import Label
 from recolab.tracking.training.examples import UNLABELLED, useful_seeds
-from runs.folders import metrics
+from runs.folders import metrics, record
 from tracking.recording import STEPS
-from tracking.samples import BRIEF, toy_event, write_event
+from tracking.samples import BRIEF, toy_event, write_event, write_events
 
 EPOCHS, RATE, DECAY, CLIP = 4, 0.01, 0.1, 0.01
 LABEL = "good/duplicate/fake"
@@ -127,3 +134,44 @@ def test_the_default_seed_recipe_learns_what_its_shipped_start_cannot_know(recol
     assert learnt["seeds/model/surviving"] == 1
     assert learnt["seeds/model/kept"] < 1.3 * one_a_particle
     assert unchanged["seeds/model/kept"] > 1.7 * one_a_particle
+
+
+@pytest.fixture(scope="module")
+def untaught(recolab, tmp_path_factory):
+    """Trains `seeds` at a rate of zero, so that the checkpoint shows where the weights started."""
+    events = write_events(tmp_path_factory.mktemp("events"), 3)
+    still = "optimizer.lr=0", "trainer.max_epochs=1", "evaluator=[]", "exporter=null"
+    return partial(recolab, "train", "experiment=seeds", f"data.path={events}", *still)
+
+
+def has_shipped_weights(folder):
+    shipped, own = load("seeds").network, load(folder).network
+    pairs = zip([shipped.mean, *shipped.parameters()], [own.mean, *own.parameters()], strict=False)
+    return all(torch.equal(*pair) for pair in pairs)
+
+
+def test_seeds_start_from_the_shipped_weights_if_they_fit(untaught):
+    folder = untaught("model.min_pt=1")
+    assert has_shipped_weights(folder) and load(folder).min_pt == 1
+    assert not has_shipped_weights(untaught("model.rounds=1"))
+
+
+def test_seeds_start_from_a_checkpoint_and_remember_its_events(untaught):
+    parent = untaught("start_from_shipped=never")
+    child = load(untaught(f"checkpoint={parent}", "data.split_seed=1", "seed=1"))
+    assert not has_shipped_weights(parent)
+    assert all(map(torch.equal, child.parameters(), load(parent).parameters()))
+    assert set(child.seen_events["training"]) > set(load(parent).seen_events["training"])
+
+
+@pytest.mark.parametrize("warm_start", [True, False])
+def test_a_run_that_stored_warm_start_resumes(recolab, untaught, warm_start):
+    folder = untaught("start_from_shipped=never")
+    shutil.rmtree(folder / "checkpoints")  # as if it had been killed in its first epoch
+    stored = yaml.safe_load((folder / "config.yaml").read_text()) | {"adapter": None}
+    stored["task"]["warm_start"] = warm_start
+    (folder / "config.yaml").write_text(yaml.safe_dump(stored))
+    unfinished = record(folder) | {"status": "unfinished", "trained": False}
+    (folder / "run.json").write_text(json.dumps(unfinished))
+    recolab("train", f"resume={folder}")
+    assert has_shipped_weights(folder) == warm_start

@@ -132,8 +132,7 @@ def fit(parts: Parts, logger: "Logger | None") -> None:
         logger,
     )
     if config.adapter is None:
-        reason = "here: this experiment has no adapter. For seeds, the setting is task.warm_start"
-        parts.usage.check(idle={"start_from_shipped": reason})
+        parts.usage.check(idle={"start_from_shipped": "here: this experiment has no adapter"})
     recipe = {name: parts.build(name, _convert_="all") for name in ("optimizer", "scheduler")}
     make_task = parts.build("task")
     model, pretrained = parts.models.for_training(

@@ -116,7 +116,7 @@ class Models:
 
         config, card = self.config, self._card()
         weights: dict[str, torch.Tensor] = {}
-        if self._starts_trained():
+        if self._starts_trained(card):
             arguments, weights = self._from_parent(card, data, last)
         else:
             arguments = card.arguments | data.model_arguments()
@@ -153,15 +153,27 @@ class Models:
         )
         return {*self.typed, *(key for key, value in leaves if value != stock.get(key))}
 
-    def _starts_trained(self) -> bool:
+    def _starts_trained(self, card: ModelCard) -> bool:
         config = self.config
         when = config.start_from_shipped
-        check_choice("start_from_shipped", when, ("never", "with_files", "always"))
+        check_choice("start_from_shipped", when, ("never", "with_files", "if_same_size", "always"))
         if config.checkpoint is not None:
             return True
-        wanted = when == "always" or (when == "with_files" and config.data.path is not None)
-        stored = _stored_card(self._checkpoint()) if wanted and config.shipped_checkpoint else None
-        return stored is not None and stored.model == self.choices["model"]
+        if when == "never" or (when == "with_files" and config.data.path is None):
+            return False
+        shipped = _stored_card(self._checkpoint()) if config.shipped_checkpoint else None
+        if shipped is None or shipped.model != card.model:
+            return False
+        if when != "if_same_size":
+            return True
+        changed = self._changed_settings(card) - {"model"}
+        arguments = with_typed(shipped.arguments, card.arguments, "model", changed)
+        return self._shapes(shipped) == self._shapes(replace(shipped, arguments=arguments))
+
+    def _shapes(self, card: ModelCard) -> dict[str, "torch.Size"]:
+        """The shape of each weight of the network that a card describes."""
+        network = card.build(get_object(self.config.model._target_))
+        return {name: weight.shape for name, weight in network.state_dict().items()}
 
     def _checkpoint(self) -> str | Path:
         from recolab.runs.loading import shipped_models

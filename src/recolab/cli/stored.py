@@ -61,6 +61,12 @@ def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> 
         stored["data"].setdefault("rough_runs", None)
         _drop_training_from_nested_sources(stored)
     stored |= {"resume": None, "shipped_checkpoint": _FORMAT_1_SHIPPED.get(shipped, shipped)}
+    started = (folder / "checkpoints" / "last.ckpt").exists()
+    # The seed filter's task once loaded the shipped weights itself.
+    was_warm = record.choices.get("model") == "seeds" and stored["task"].pop("warm_start", False)
+    if was_warm and not started:
+        stored["start_from_shipped"] = "if_same_size"
+        stored.pop("adapter", None)  # which was null, so that the composed one is taken
     if earlier := EARLIER_ARGUMENTS.get(str(record.choices.get("model"))):
         stored["model"] = earlier | stored["model"]
     # An option that the run had anyway leaves its group's stored values alone.
@@ -70,7 +76,6 @@ def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> 
     }
     given = {key_of(text) for text in overrides if text not in repeated} - {"resume"}
     typed_then = set(map(key_of, record.overrides))
-    started = (folder / "checkpoints" / "last.ckpt").exists()
 
     def merged(old: Any, new: Any, key: str) -> Any:
         if key in given:

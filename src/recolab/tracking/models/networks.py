@@ -119,6 +119,11 @@ class RowNetwork(nn.Module):
         """Copy an array to a float32 tensor on the network's device."""
         return torch.tensor(rows, dtype=torch.float32, device=self.mean.device)
 
+    @property
+    def has_scaling(self) -> bool:
+        """Whether the input scaling has been fitted, as it has in any trained network."""
+        return bool(self.mean.any())
+
     def fit_scaling(self, rows: np.ndarray) -> None:
         """Set the mean and the spread that standardise the features, from a sample of raw rows.
 

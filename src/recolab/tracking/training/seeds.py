@@ -28,7 +28,7 @@ from recolab.tracking.training.examples import (
     useful_seeds,
 )
 from recolab.tracking.training.losses import cover_loss, margin_ranking_loss, useful_loss
-from recolab.tracking.training.task import RankingTask
+from recolab.tracking.training.task import RankingTask, joined_events
 
 log = logging.getLogger(__name__)
 
@@ -183,38 +183,24 @@ class UsefulSeedTask(SeedTask):
     its space points belong to, and so exposes the fakes that use them.
 
     Args:
-        model: The filter to train.
+        model: The filter to train. `recolab.load("seeds")` gives a start from the shipped weights,
+            which needs far fewer events than a new `BestFirstFilter()` does.
         efficiency: The share of the particles that the cut is to let survive.
-        warm_start: Whether to start from the shipped filter's weights, if the network has the
-            shipped one's `hidden` and `rounds`.
         settings: The `confidence` of `SeedTask`, and the other arguments of `Task`, such as
             `optimizer` and `scheduler`.
     """
 
-    def __init__(
-        self,
-        model: SeedFilter,
-        efficiency: float = 0.992,
-        warm_start: bool = True,
-        **settings: Any,
-    ) -> None:
+    def __init__(self, model: SeedFilter, efficiency: float = 0.992, **settings: Any) -> None:
         super().__init__(model, efficiency, **settings)
-        self.warm_start = warm_start
 
     @override
     def prepare(self, sample: Batch) -> None:
-        """Fit the input scaling, take any warm start, and set the range of the wanted pT."""
-        super().prepare(sample)
-        network = self.model.network
-        if not isinstance(network, ContextRanker):
-            return
-        if self.warm_start:
-            shipped = load_filter().network.state_dict()
-            if _shapes(shipped) == _shapes(network.state_dict()):
-                log.info("Starting from the shipped filter's weights")
-                network.load_state_dict(shipped)
-        coverage = self.model.coverage
-        network.thresholds.copy_(torch.tensor([coverage.lowest_pt, coverage.highest_pt]))
+        """Fit a new network's input scaling, and set the range of the wanted pT."""
+        network, coverage = self.model.network, self.model.coverage
+        if not network.has_scaling:  # trained weights only work with the scaling that they know
+            super().prepare(sample)
+        if isinstance(network, ContextRanker):
+            network.thresholds.copy_(torch.tensor([coverage.lowest_pt, coverage.highest_pt]))
 
     @override
     def examples(self, event: LabelledSeeds) -> Examples:
@@ -255,8 +241,22 @@ class UsefulSeedTask(SeedTask):
         return losses[-1] + EARLY_STAGE_WEIGHT * sum(losses[:-1])
 
 
-def _shapes(weights: dict[str, Tensor]) -> dict[str, Any]:
-    return {name: tensor.shape for name, tensor in weights.items()}
+def adapt(parent: SeedFilter, of_data: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """Return the constructor arguments and weights that a new filter takes from a trained one.
+
+    The experiment `seeds` names this function as its `adapter`. The new filter describes only its
+    own training's seeds in `trained_on`, but remembers the events of both trainings. It does not
+    take over `min_pt`, which is the cut of the parent's track finding.
+
+    Args:
+        parent: The trained filter.
+        of_data: The `model_arguments()` of the `SeedData` that the new training uses.
+    """
+    seen = of_data["seen_events"]
+    # Nobody holds the shipped filter's events, and a run must resume after that filter is renewed.
+    if parent.seen_events != load_filter().seen_events:
+        seen = joined_events(parent.seen_events, seen)
+    return of_data | {"seen_events": seen, "min_pt": None}, parent.state_dict()
 
 
 def allowed_losses(particles: int, efficiency: float, confidence: float | None) -> int:

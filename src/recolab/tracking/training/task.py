@@ -13,7 +13,7 @@ from recolab.errors import InputError
 from recolab.runs.task import Task
 from recolab.tracking.evaluation.rates import Rate, Rates
 from recolab.tracking.models.networks import RowNetwork
-from recolab.tracking.models.selector import Selector, Stopwatch
+from recolab.tracking.models.selector import SeenEvents, Selector, Stopwatch
 from recolab.tracking.training.datamodule import EventData
 from recolab.tracking.training.examples import Batch, Examples
 
@@ -75,10 +75,7 @@ class RankingTask(Task):
         if stage == "fit":
             of_data = data.model_arguments()
             # A model that is trained further has still seen its earlier events.
-            seen = {
-                part: list(dict.fromkeys([*self.model.seen_events[part], *fingerprints]))
-                for part, fingerprints in of_data["seen_events"].items()
-            }
+            seen = joined_events(self.model.seen_events, of_data["seen_events"])
             self.model.remember_training(seen, of_data["trained_on"])
             self.prepare(data.training.sample(SCALING_ROWS))
 
@@ -129,3 +126,8 @@ class RankingTask(Task):
         file, (candidates, rows) = batch
         verdict = self.model.judge(candidates, Stopwatch())
         return self.model.tabulate(file, candidates, rows, verdict)
+
+
+def joined_events(earlier: SeenEvents, later: SeenEvents) -> SeenEvents:
+    """Join the fingerprints of two trainings' events, under "training" and under "validation"."""
+    return {part: list(dict.fromkeys([*earlier[part], *later[part]])) for part in later}
