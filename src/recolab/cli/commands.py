@@ -16,6 +16,7 @@ from omegaconf import OmegaConf
 from rich.console import Console
 
 from recolab.cli.parts import Parts
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.progress import BARS_WANTED
 from recolab.runs import contracts
@@ -113,6 +114,7 @@ def train(parts: Parts, output: Output) -> Iterator[Results]:
         yield _export(exporter, model, parts, output)
 
 
+@sharing_cores()
 def fit(parts: Parts, logger: "Logger | None") -> None:
     """Build the trainer and the task, and fit. Every process of a training runs this part.
 
@@ -159,7 +161,10 @@ def predict(parts: Parts, output: Output) -> Iterator[Results]:
     if parts.config.data.path is None:
         raise InputError("predict needs data.path=, a file, a folder or a glob.")
     predictor: contracts.Predictor[Any, Any] = parts.build("predictor")
-    yield predictor(parts.model(), parts.source, output.draft)
+    model, source = parts.model(), parts.source
+    with sharing_cores():  # only now, since it acts on the libraries that the parts have loaded
+        results = predictor(model, source, output.draft)
+    yield results
 
 
 def export(parts: Parts, output: Output) -> Iterator[Results]:
@@ -210,11 +215,15 @@ def _evaluate(evaluators: Evaluators, model: Any, parts: Parts) -> Iterator[Resu
     for name, evaluator in evaluators.items():
         if isinstance(evaluator, contracts.MaySkip) and evaluator.skip_reason(parts.source):
             continue
-        if (results := evaluator(model, parts.source)) is not None:
+        source = parts.source
+        with sharing_cores():
+            results = evaluator(model, source)
+        if results is not None:
             log.info("Evaluated: %s", name)
             yield results
 
 
+@sharing_cores()
 def _export(
     exporter: contracts.Exporter[Any, Any], model: Any, parts: Parts, output: Output
 ) -> Results:

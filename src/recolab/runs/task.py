@@ -1,18 +1,23 @@
 """The LightningModule that every trainable experiment extends."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule
+from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from typing_extensions import override
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.runs.checkpoints import description
+from recolab.runs.epoch_means import EpochMeans, log_by_epoch
+from recolab.runs.subnormals import STEPS_BETWEEN, zero_negligible
+from recolab.runs.threads import one_thread
 
 
 class Task(LightningModule):
@@ -22,7 +27,8 @@ class Task(LightningModule):
 
     The hooks here stop a fit with an `InputError` if the loss is not finite, and leave the model in
     evaluation mode after a fit. They add the model's description to each checkpoint if the model
-    has a `card`, and the random states, so that a fit can resume within an epoch.
+    has a `card`, and the random states, so that a fit can resume within an epoch. They keep
+    subnormal numbers out of the weights, and the Trainer's threads from spinning.
 
     Args:
         model: The network to train.
@@ -37,6 +43,7 @@ class Task(LightningModule):
     """
 
     monitor = "val/loss"  # the metric that a `ReduceLROnPlateau` follows
+    prepares_ahead = False  # whether the loaders call `prepare_batch`; see there
 
     def __init__(
         self,
@@ -53,6 +60,32 @@ class Task(LightningModule):
         self.seed = seed
         self.pretrained = pretrained
         self._random_states: list[list[torch.Tensor]] = []
+        self._means = EpochMeans()
+
+    def prepare_batch(self, batch: Any, training: bool) -> Any:
+        """Do the part of a step that needs no weights, such as augmenting and voxelising.
+
+        If `prepares_ahead` is set, the loaders that `sampling.batches` makes call this in a float32
+        fit on the CPU. With two threads or more, they collate and prepare in a second process while
+        the step before runs. Other batches reach the step as they are, so the step must be able to
+        prepare them itself.
+
+        Args:
+            batch: What the loader collated.
+            training: True for a batch of the training, and False for one of a validation.
+
+        Returns:
+            The batch that the step gets.
+        """
+        return batch
+
+    def is_small_step(self, batch: Any) -> bool:
+        """Tell whether the step on `batch` is faster on one thread, which PyTorch then keeps to.
+
+        The answer must not depend on chance or on a clock, since the number of threads changes how
+        sums are rounded.
+        """
+        return False
 
     def slow_if_pretrained(self, factor: float) -> None:
         """Multiply a pretrained model's learning rate by `factor`, so it keeps what it knows.
@@ -67,14 +100,20 @@ class Task(LightningModule):
 
         Args:
             values: One batch's scalars, by metric name. A name that ends in `/loss` is also shown
-                in the progress bar.
+                in the progress bar. A torchmetrics `Metric` is logged as it stands at the end of
+                the epoch, and so is each of a `MetricCollection`, under the collection's names.
             batch_size: The weight of this batch in the mean.
         """
-        by_epoch: Any = {"on_step": False, "on_epoch": True, "sync_dist": True}
-        for name, value in values.items():
-            self.log(
-                name, value, prog_bar=name.endswith("/loss"), batch_size=batch_size, **by_epoch
-            )
+        if self._means.is_gathering:
+            self._means.add(values, batch_size, self.trainer.training)
+        else:
+            log_by_epoch(self, values, batch_size)
+
+    @override
+    def configure_callbacks(self) -> list[Callback]:
+        """Add the callbacks that every task needs to those of the Trainer."""
+        self._means = EpochMeans()
+        return [self._means, _Housekeeping()]
 
     @override
     def configure_optimizers(self) -> OptimizerLRScheduler:
@@ -153,6 +192,66 @@ class Task(LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Keep the checkpoint's random states for `on_train_start` to restore."""
         self._random_states = checkpoint.get("random_states", [])
+
+
+class _Housekeeping(Callback):
+    """Shares the cores during a Trainer's call, prepares batches ahead, and zeroes tiny numbers."""
+
+    def __init__(self) -> None:
+        self._undo = ExitStack()
+        self._undo_after_batch = ExitStack()
+
+    @override
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self._undo.enter_context(sharing_cores())
+
+    @override
+    def teardown(self, *_: Any, **__: Any) -> None:
+        self._undo.close()
+
+    @override
+    def on_exception(self, *_: Any) -> None:
+        self._undo_after_batch.close()
+        self._undo.close()
+
+    @override
+    def on_train_start(self, trainer: Trainer, task: Any) -> None:
+        self.on_train_epoch_start(trainer, task)  # which an epoch that is resumed does not call
+
+    @override
+    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
+        seed = task.seed, trainer.current_epoch, trainer.global_rank
+        _prepare_ahead(trainer.train_dataloader, task, seed, training=True)
+
+    @override
+    def on_validation_start(self, trainer: Trainer, task: Any) -> None:
+        _prepare_ahead(trainer.val_dataloaders, task, [task.seed], training=False)
+
+    @override
+    def on_train_batch_start(self, trainer: Trainer, task: Any, batch: Any, index: int) -> None:
+        self.on_validation_batch_start(trainer, task, batch, index)
+        if trainer.global_step % STEPS_BETWEEN == 0:
+            zero_negligible(task, trainer.optimizers)
+
+    @override
+    def on_validation_batch_start(
+        self, trainer: Trainer, task: Any, batch: Any, index: int, dataloader_idx: int = 0
+    ) -> None:
+        if task.is_small_step(batch):
+            self._undo_after_batch.enter_context(one_thread())
+
+    @override
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+        self._undo_after_batch.close()
+
+    on_validation_batch_end = on_train_batch_end
+
+
+def _prepare_ahead(loader: Any, task: Task, seed: Any, training: bool) -> None:
+    is_plain = task.device.type == "cpu" and task.trainer.precision == "32-true"
+    if task.prepares_ahead and is_plain and hasattr(loader, "prepare_with"):
+        prepare = partial(task.prepare_batch, training=training)
+        loader.prepare_with(prepare, seed, ahead=torch.get_num_threads() > 1)
 
 
 def _slowed(make: Any, factor: float, parameters: Any) -> torch.optim.Optimizer:

@@ -1,15 +1,33 @@
-"""Inference on all cores. A batch for each thread is faster than all threads on each small step."""
+"""PyTorch's threads. A batch for each thread is faster than all threads on each small operation."""
 
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep PyTorch to the caller's thread within this block, for work that is too small to share.
+
+    Waking a thread takes as long as an operation on some 100,000 numbers.
+    """
+    threads = torch.get_num_threads()
+    if threads == 1:
+        yield
+        return
+    try:
+        torch.set_num_threads(1)
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

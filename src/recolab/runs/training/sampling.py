@@ -1,13 +1,15 @@
 """Batches in an order that depends on the seed and the epoch alone, so that a run can go on."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from torch import distributed
 from torch.utils.data import DataLoader, DistributedSampler, Sampler
+
+from recolab.runs.background import computed_ahead
 
 MakeSampler = Callable[[np.ndarray], Sampler[int]]  # called with one label an example
 
@@ -53,7 +55,8 @@ def batches(
 ) -> DataLoader[Any]:
     """Make a `DataLoader` over the rows 0 to `count` - 1, which can resume within an epoch.
 
-    It uses no worker processes, and keeps a last batch that is smaller.
+    It keeps a last batch that is smaller. A `Task` that `prepares_ahead` has it make the next
+    batches in a second process.
 
     Args:
         count: The number of examples.
@@ -70,13 +73,34 @@ class _ResumableLoader(DataLoader[Any]):
 
     _given = 0
     _skipped = 0
+    _preparation: tuple[Callable[[Any], Any], Sequence[int], bool] | None = None
+
+    def prepare_with(self, prepare: Callable[[Any], Any], seed: Sequence[int], ahead: bool) -> None:
+        """Pass each batch through `prepare` from now on, and if `ahead` in a second process.
+
+        While a batch is collated and prepared, PyTorch's generator is seeded from `seed` and the
+        batch's place in the epoch. So neither the process nor a resumption changes the batch.
+        """
+        self._preparation = prepare, seed, ahead
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         assert self.batch_sampler is not None
         self._given, self._skipped = self._skipped, 0
-        for rows in itertools.islice(self.batch_sampler, self._given, None):
+        remaining = list(enumerate(self.batch_sampler))[self._given :]
+        is_ahead = self._preparation is not None and self._preparation[2]
+        for batch in (computed_ahead if is_ahead else map)(self._batch, remaining):
             self._given += 1
-            yield self.collate_fn(rows)
+            yield batch
+
+    def _batch(self, place_and_rows: tuple[int, Any]) -> Any:
+        place, rows = place_and_rows
+        if self._preparation is None:
+            return self.collate_fn(rows)
+        prepare, seed, _ = self._preparation
+        entropy = np.random.SeedSequence(seed, spawn_key=[place]).generate_state(1)[0]
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(entropy))
+            return prepare(self.collate_fn(rows))
 
     def state_dict(self) -> dict[str, int]:
         return {"batches": self._given}

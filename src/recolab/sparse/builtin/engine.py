@@ -39,6 +39,15 @@ class TorchTensor(SparseTensor):
     features: torch.Tensor
     sites: Sites
 
+    def to(self, device: torch.device | str, **options: bool) -> Self:
+        """Return this tensor on `device`, as Lightning asks of a batch. `options` are PyTorch's."""
+        features = self.features.to(device, **options)  # type: ignore[call-overload]
+        if features is self.features:
+            return self
+        keys, of_points = self.sites.keys.to(device), self.sites.of_points
+        of_points = None if of_points is None else of_points.to(device)
+        return type(self)(features, Sites(keys, self.sites.event_count, of_points))
+
     @override
     def convolve(
         self,

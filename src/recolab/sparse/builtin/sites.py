@@ -172,6 +172,16 @@ class Sites:
             )
         return self._maps[size, stride]
 
+    def build_maps_like(self, other: "Sites") -> None:
+        """Build now each kernel map that `other` has, and likewise for the coarser sites.
+
+        With the sites of an earlier batch as `other`, these are the maps that the network will use.
+        """
+        for size, stride in other._maps:
+            self.kernel_map(size, stride)
+        for stride, coarser in other._coarser.items():
+            self.strided(stride).build_maps_like(coarser)
+
     def neighbours(self, size: int, stride: int) -> Neighbours:
         """Return the connections of `kernel_map` as a table, for the GPU."""
         if (size, stride) not in self._tables:

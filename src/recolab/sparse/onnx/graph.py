@@ -319,9 +319,12 @@ class Graph:
 
 
 def _array(operand: Any) -> np.ndarray:
-    if isinstance(operand, np.ndarray | np.generic):
-        return np.asarray(operand)
-    return torch.as_tensor(operand).detach().cpu().numpy()
+    """Convert a constant. Subnormal numbers, which are slow on Intel's processors, become zero."""
+    is_of_numpy = isinstance(operand, np.ndarray | np.generic)
+    array = np.asarray(operand) if is_of_numpy else torch.as_tensor(operand).numpy(force=True)
+    if array.dtype.kind != "f":
+        return array
+    return np.where(np.abs(array) < np.finfo(array.dtype).tiny, array.dtype.type(0), array)
 
 
 def _needed_for(

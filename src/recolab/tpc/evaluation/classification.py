@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from recolab.cores import sharing_cores
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.tpc.data.events import UNKNOWN, Labelled
 from recolab.tpc.evaluation import plots
@@ -22,6 +23,7 @@ TABLE_SCORES = ("accuracy", "unknown", "wrong", "precision", "recall", "f1")
 FEWEST_FOR_TREES = 100  # events that the baseline's boosted trees need to learn from
 
 
+@sharing_cores()
 def classification(network: EventNetwork, data: TpcSource | HasSource[TpcSource]) -> Results | None:
     """Score a classifier on the labelled events that were in neither its training nor validation.
 

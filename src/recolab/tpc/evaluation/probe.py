@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.progress import progress
 from recolab.runs.results import Headline, Plot, Results, Table
@@ -40,6 +41,7 @@ FEATURES = {  # the name in metrics, and in the report
 SCORES = {"accuracy": "accuracy", "macro_f1": "macro F1", "weighted_f1": "weighted F1"}
 
 
+@sharing_cores()
 def probe(encoder: EventNetwork, events: Events, labels: LabelSource, **settings: Any) -> Results:
     """Measure how well a linear classifier tells classes apart from an encoder's embeddings.
 

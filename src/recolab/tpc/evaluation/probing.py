@@ -12,8 +12,8 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
+from recolab.cores import sharing_cores
 from recolab.runs.threads import on_threads
 from recolab.tpc.data.events import Events
 
@@ -118,7 +118,7 @@ def score_trials(
     _, codes = np.unique(classes, return_inverse=True)
     rows, out_of_fold = [], np.empty_like(codes)
     predict = partial(predict_trial, features, codes, standardise=standardise)
-    with warnings.catch_warnings(), threadpool_limits(1, "blas"):
+    with warnings.catch_warnings(), sharing_cores():
         warnings.simplefilter("ignore", ConvergenceWarning)
         predictions = list(on_threads(predict, trials))
     for trial, predicted in zip(trials, predictions, strict=True):

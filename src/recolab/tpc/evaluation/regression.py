@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
@@ -26,6 +27,7 @@ from recolab.tpc.source import TpcSource
 PENALTIES = np.logspace(-2, 4, 13)
 
 
+@sharing_cores()
 def regress(
     encoder: EventNetwork,
     events: Events,

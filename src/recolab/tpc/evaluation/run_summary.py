@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from recolab.cores import sharing_cores
 from recolab.runs.results import Headline, Plot, PointMap, Results, Table
 from recolab.tpc.data.events import UNKNOWN, Events
 from recolab.tpc.evaluation import displays, plots
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 SPECTRUM_BINS = 150
 
 
+@sharing_cores()
 def summarise(network: EventNetwork, events: Events) -> Results:
     """Apply a network to events, and return the report of `recolab predict` without writing it.
 

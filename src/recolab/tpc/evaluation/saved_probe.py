@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.tpc.data.events import Events, Labelled
@@ -22,6 +23,7 @@ from recolab.tpc.training.linear_probe import make_probe
 FEWEST_LABELS = 3  # of each class
 
 
+@sharing_cores()
 def fit_probe(
     encoder: EventNetwork, events: Events, labels: LabelSource, **settings: Any
 ) -> EventNetwork:

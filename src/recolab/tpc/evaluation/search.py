@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.runs.results import Plot, PointMap, Results, Table
 from recolab.settings import check_number
@@ -28,6 +29,7 @@ CAPTIONS = {
 Examples = Sequence[int | str] | int | str
 
 
+@sharing_cores()
 def search(
     network: EventNetwork, events: Events, like: Examples = (), unlike: Examples = (), seed: int = 0
 ) -> pd.DataFrame:

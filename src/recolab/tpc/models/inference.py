@@ -7,7 +7,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import torch
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
+from recolab.runs.model import Model
 from recolab.runs.threads import on_threads
 from recolab.sparse import MAX_COORDINATE, CoordinateRangeError
 from recolab.tpc.data.calibration import Charges, Stretch
@@ -41,6 +43,7 @@ class Inferred(NamedTuple):
     reasons: np.ndarray
 
 
+@sharing_cores()
 def infer(network: VoxelNetwork, events: Events, every_calibration: bool = True) -> Inferred:
     """Embed and classify events, with their hits converted to the network's units.
 
@@ -116,9 +119,9 @@ def too_far(network: VoxelNetwork, events: Events) -> np.ndarray:
 
 
 def map_on_threads(
-    network: VoxelNetwork, work: Callable[[Item], Result], items: Iterable[Item]
+    network: Model, work: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
-    """Yield `work(item)` for each item in order, where `work` applies `network`.
+    """Yield `work(item)` for each item in order, where `work` applies a network with an `engine`.
 
     On the CPU with the built-in engine, the items are worked on in parallel, one on each of
     PyTorch's threads. Otherwise they are worked on one after another.

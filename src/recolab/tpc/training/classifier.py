@@ -21,6 +21,7 @@ from typing_extensions import override
 from recolab.errors import InputError
 from recolab.runs.checkpoints import content_of
 from recolab.runs.task import Task
+from recolab.sparse.builtin.sites import Sites
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.models.abstention import Abstention, Reason
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 
 PROBED_EVENTS = 5000  # of the training and of the validation, for a fine-tuning's probe
 FEWEST_TO_JUDGE = 30  # validation events; a lead on fewer is chance
+SMALL_NETWORK, SMALL_BATCH = 5_000_000, 40_000  # weights and hits, below which threads only cost
 USUAL_AUGMENTATION = Augmentation(mirror=True, gain=1.15, hot_share=0.15, clipped_share=0.15)
 
 
@@ -74,6 +76,7 @@ class Classifier(Task):
     """
 
     model: EventNetwork
+    prepares_ahead = True
 
     def __init__(
         self,
@@ -92,6 +95,9 @@ class Classifier(Task):
         self.val_metrics = _metrics(len(model.classes), "val/")
         self.test_answers = CatMetric()  # a row an event: its class, its likeliest, its reason
         self._probe: _BaselineProbe | None = None
+        self._earlier_sites: Sites | None = None
+        weights = sum(weight.numel() for weight in model.parameters())
+        self._is_small = weights < SMALL_NETWORK and model.engine == "builtin"
 
     @property
     def data(self) -> TpcData:
@@ -121,11 +127,26 @@ class Classifier(Task):
         self._probe = _BaselineProbe(probe, self._losses(validation))
 
     @override
+    def prepare_batch(self, batch: Batch, training: bool) -> Batch:
+        """Augment a training batch, and give any batch its voxels and their kernel maps."""
+        points, lengths = batch.points, batch.lengths
+        if training:
+            points, lengths = self.augmentation(points, lengths)
+        voxels = self.model.voxelize(points, lengths, self.model.detector, fitting=True)
+        if self._earlier_sites is not None:
+            voxels.sites.build_maps_like(self._earlier_sites)
+        self._earlier_sites = voxels.sites
+        return batch._replace(points=points, lengths=lengths, voxels=voxels)
+
+    @override
+    def is_small_step(self, batch: Batch) -> bool:
+        """Tell whether both the network and the batch are small, on the built-in engine."""
+        return self._is_small and len(batch.points) < SMALL_BATCH
+
+    @override
     def training_step(self, batch: Batch) -> torch.Tensor:
-        """Augment the batch, log the `train/` metrics, and return the loss."""
-        points, lengths = self.augmentation(batch.points, batch.lengths)
-        changed = batch._replace(points=points, lengths=lengths)
-        return self._step(changed, "train/loss", self.train_metrics)
+        """Log the `train/` metrics of the augmented batch, and return the loss."""
+        return self._step(batch, "train/loss", self.train_metrics)
 
     @override
     def validation_step(self, batch: Batch) -> torch.Tensor:
@@ -234,7 +255,9 @@ class Classifier(Task):
         return log_losses(infer(self.model, labelled.events).logits, targets)
 
     def _step(self, batch: Batch, loss_name: str, metrics: MetricCollection) -> torch.Tensor:
-        embedding, logits = self.model(batch.points, batch.lengths, fitting=True)
+        voxels = batch.voxels or self.prepare_batch(batch, metrics is self.train_metrics).voxels
+        assert voxels is not None
+        embedding, logits = self.model.forward_voxels(voxels)
         class_count, has_class = logits.shape[1], batch.targets != NO_CLASS
         one_hot = functional.one_hot(batch.targets.clamp(min=0), class_count).to(logits.dtype)
         wanted = one_hot.where(has_class[:, None], 1 / class_count)
@@ -243,16 +266,16 @@ class Classifier(Task):
             error = functional.smooth_l1_loss(self.plane(embedding), batch.plane)
             loss = loss + self.plane_weight * error
         metrics.update(logits.argmax(dim=1)[has_class], batch.targets[has_class])
-        self.log_epoch({loss_name: loss, **dict(metrics.items())}, len(logits))
+        self.log_epoch({loss_name: loss, "scores": metrics}, len(logits))
         return loss
 
 
 def _metrics(class_count: int, prefix: str) -> MetricCollection:
     metrics: Any = {
-        "accuracy": MulticlassAccuracy(class_count, average="micro"),
-        "precision": MulticlassPrecision(class_count, average="macro"),
-        "recall": MulticlassRecall(class_count, average="macro"),
-        "f1": MulticlassF1Score(class_count, average="macro"),
+        "accuracy": MulticlassAccuracy(class_count, average="micro", validate_args=False),
+        "precision": MulticlassPrecision(class_count, average="macro", validate_args=False),
+        "recall": MulticlassRecall(class_count, average="macro", validate_args=False),
+        "f1": MulticlassF1Score(class_count, average="macro", validate_args=False),
     }
     return MetricCollection(metrics, prefix=prefix)
 

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 
 from recolab.errors import InputError
 from recolab.runs.training.sampling import MakeSampler, batches
+from recolab.sparse import TorchTensor
 from recolab.tpc.data.calibration import Calibration, Charges
 from recolab.tpc.data.events import UNKNOWN, Events, Labelled
 from recolab.tpc.models.calibrations import converted_hits
@@ -30,12 +31,14 @@ class Batch(NamedTuple):
         lengths: (events,): the number of hits of each event.
         targets: (events,): the index of each event's class, or `NO_CLASS`.
         plane: (events, 2): the logarithms of energy and range, standardised.
+        voxels: The network's input, once `Classifier.prepare_batch` has made it.
     """
 
     points: torch.Tensor
     lengths: torch.Tensor
     targets: torch.Tensor
     plane: torch.Tensor
+    voxels: TorchTensor | None = None
 
 
 class Split(NamedTuple):
@@ -170,7 +173,7 @@ class Examples:
         def collate(rows: list[int]) -> Batch:
             events = self.labelled.events[rows]
             arrays = events.points, events.lengths, targets[rows], self.plane[rows]
-            return Batch(*map(torch.from_numpy, arrays))
+            return Batch._make([*map(torch.from_numpy, arrays), None])
 
         # Events of no class are dealt out to the classes, so that balancing keeps their share.
         strata = np.where(targets == NO_CLASS, np.arange(len(self)) % len(classes), targets)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from recolab.cores import sharing_cores
 from recolab.runs.loading import shipped_models
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_number
@@ -83,6 +84,7 @@ class SeedEvaluator:
         check_number("evaluator.seeds.pt_cut", self.pt_cut, 0)
         _ = self._recipe_filter  # a wrong file should show before a training, not after it
 
+    @sharing_cores()
     def __call__(self, model: SeedFilter, source: SeedSource | HasSource) -> Results:
         """Measure the model and the baselines on the events that the model was not trained on.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from recolab.cores import sharing_cores
 from recolab.runs.loading import shipped_models
 from recolab.runs.results import Results
 from recolab.settings import check_count
@@ -58,6 +59,7 @@ class TrackEvaluator:
         check_count("evaluator.tracks.max_shared_hits", self.max_shared_hits)
         _ = self._recipe_solver  # a wrong file should show before a training, not after it
 
+    @sharing_cores()
     def __call__(self, model: TrackSolver, source: CkfTrackSource | HasSource) -> Results:
         """Measure the model and the baselines on the events that the model was not trained on.
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import override
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
+from recolab.runs.threads import one_thread
 from recolab.sparse.onnx.graph import Value
 from recolab.sparse.onnx.recording import record
 
@@ -20,6 +23,12 @@ LOWEST_SCORE = 1e-6
 # Standardising a nearly constant feature, such as a layer's radius, would magnify its rounding.
 LEAST_SPREAD = 0.02
 INPUT_LIMIT = 1e5  # beyond any real input, and small enough that products stay finite
+FEW_ROWS = 10_000  # which one thread scores faster than several
+
+
+def threads_for(rows: int) -> AbstractContextManager[None]:
+    """Return the block in which PyTorch should work on this many rows of an event."""
+    return one_thread() if rows < FEW_ROWS else sharing_cores()
 
 
 def perceptron(widths: Sequence[int], activation: Callable[[], nn.Module]) -> nn.Sequential:
@@ -104,12 +113,14 @@ class RowNetwork(nn.Module):
     @torch.inference_mode()
     def score(self, rows: np.ndarray) -> np.ndarray:
         """Compute the scores (batch,) of a NumPy array of rows, without gradients."""
-        return self(self.tensor(rows))[:, 0].cpu().numpy()
+        with threads_for(len(rows)):
+            return self(self.tensor(rows))[:, 0].cpu().numpy()
 
     @torch.inference_mode()
     def raw_logits(self, rows: np.ndarray) -> np.ndarray:
         """Compute the `logits` (batch,) of a NumPy array of rows, without gradients."""
-        return self.logits(self.tensor(rows))[:, 0].cpu().numpy()
+        with threads_for(len(rows)):
+            return self.logits(self.tensor(rows))[:, 0].cpu().numpy()
 
     def write_onnx(self, rows: Value) -> Value:
         """Add the steps of `forward` to the ONNX graph that `rows` is in, and return the scores."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from recolab.cores import sharing_cores
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.settings import check_count
 from recolab.tpc.data.events import Events
@@ -108,6 +109,7 @@ class TrackComparison:
         )
 
 
+@sharing_cores()
 def score_tracks(
     finder: TrackFinder,
     data: TpcTrackSource | HasSource[TpcTrackSource],

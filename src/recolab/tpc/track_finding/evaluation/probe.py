@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.runs.results import Results
 from recolab.settings import check_count
@@ -89,6 +90,7 @@ class HitProbe:
         )
 
 
+@sharing_cores()
 def probe_hits(
     finder: TrackFinder,
     data: TpcTrackSource | HasSource[TpcTrackSource],

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from typing_extensions import override
 
+from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.runs.model import Model
 from recolab.settings import check_count, check_number
@@ -16,7 +17,7 @@ from recolab.sparse.algebra import event_of_each_hit, through
 from recolab.sparse.onnx.graph import FLOAT, INT64, Graph
 from recolab.tpc.data.detector import Detector, DetectorLike, known_detectors
 from recolab.tpc.data.events import Events
-from recolab.tpc.models.inference import TOO_FAR
+from recolab.tpc.models.inference import TOO_FAR, map_on_threads
 from recolab.tpc.models.voxel_network import check_engine
 from recolab.tpc.track_finding.data.found_tracks import FIT_COLUMNS, FoundTracks
 from recolab.tpc.track_finding.data.peaks import Peaks, peaks_of
@@ -89,6 +90,7 @@ class TrackFinder(Model):
         """Find the tracks, and return only `FoundTracks.events`: each event's counts and vertex."""
         return self.find(events).events
 
+    @sharing_cores()
     def find(self, events: Events) -> FoundTracks:
         """Find the tracks and the vertex of each event.
 
@@ -110,8 +112,11 @@ class TrackFinder(Model):
         detector = events.detector or self.detector
         parts = [(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, len(FIT_COLUMNS))))]
         with self.inferring() as view:
-            for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
-                parts.append(view._find(peaks_of(batch, detector.cell), detector))
+            parts += map_on_threads(
+                self,
+                lambda batch: view._find(peaks_of(batch, detector.cell), detector),
+                events.batches(BATCH_EVENTS, BATCH_HITS),
+            )
         labels, vertices, fits = map(np.concatenate, zip(*parts, strict=True))
         return FoundTracks.from_fits(events, labels, vertices, fits, detector.cell)
 
@@ -161,6 +166,7 @@ class TrackFinder(Model):
         )
         return labels[peaks.of_hits], vertices, fits
 
+    @sharing_cores()
     def embed_hits(self, events: Events) -> np.ndarray:
         """Compute each hit's features: those that the U-Net passes to the network's head.
 
@@ -171,10 +177,13 @@ class TrackFinder(Model):
         detector = events.detector or self.detector
         parts = [np.empty((0, self.reader.features), np.float32)]
         with self.inferring() as view:
-            for batch in events.batches(BATCH_EVENTS, BATCH_HITS):
+
+            def embed(batch: Events) -> np.ndarray:
                 peaks = peaks_of(batch, detector.cell)
                 features = view._features([(peaks.points, peaks.lengths, detector)])
-                parts.append(features.numpy(force=True)[peaks.of_hits])
+                return features.numpy(force=True)[peaks.of_hits]
+
+            parts += map_on_threads(self, embed, events.batches(BATCH_EVENTS, BATCH_HITS))
         return np.concatenate(parts)
 
     def read_together(self, parts: Sequence[Part]) -> list[Hits]:

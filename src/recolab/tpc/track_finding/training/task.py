@@ -31,6 +31,7 @@ class TrackFinding(Task):
     """
 
     model: TrackFinder
+    prepares_ahead = True
 
     def __init__(self, model: TrackFinder, continuing_rate: float = 0.1, **recipe: Any) -> None:
         super().__init__(model, **recipe)

@@ -13,7 +13,14 @@ from recolab.errors import InputError
 from recolab.settings import check_count, check_number
 from recolab.tracking.data.seed_coverage import SeedCoverage, is_covered
 from recolab.tracking.data.seeds import INPUTS, Seeds
-from recolab.tracking.models.networks import OnnxNetwork, Ranker, RowNetwork, acts_network, bounded
+from recolab.tracking.models.networks import (
+    OnnxNetwork,
+    Ranker,
+    RowNetwork,
+    acts_network,
+    bounded,
+    threads_for,
+)
 from recolab.tracking.models.seeds.context import ContextRanker
 from recolab.tracking.models.seeds.geometry import SeedRanker
 from recolab.tracking.models.seeds.graph import MIN_SEED_SCORE, SeedGraph
@@ -135,8 +142,11 @@ class SeedFilter(Selector[Seeds]):
                 f"The chain has tracks of {seeds.edge.lowest:.2f} GeV, and model.min_pt="
                 f"{self.min_pt:g} lets the filter drop their seeds. Lower it if they are wanted.",
             )
-        coverage, rows, wanted = self.coverage, _tensor(seeds), torch.tensor(self.wanted_pt(seeds))
-        for cause, affected in coverage.out_of_domain(rows, wanted, coverage.near_cells()).items():
+        with threads_for(len(seeds)):
+            coverage, rows = self.coverage, _tensor(seeds)
+            wanted = torch.tensor(self.wanted_pt(seeds))
+            outside = coverage.out_of_domain(rows, wanted, coverage.near_cells())
+        for cause, affected in outside.items():
             new = affected.numpy() & ~mask
             if new.any():
                 causes[cause] = np.flatnonzero(new)
