@@ -93,6 +93,7 @@ def test_workers_make_the_same_events(monkeypatch):
     simulation = samples.data("data.simulation.events=40").simulation
     alone = simulation.run()
     monkeypatch.setattr(simulator, "BLOCK", 2)
+    monkeypatch.setattr(simulator, "SECONDS_PER_WORKER", 1e-9)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     shared = simulation.run()
     np.testing.assert_array_equal(shared.events.points, alone.events.points)

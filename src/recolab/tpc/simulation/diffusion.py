@@ -1,11 +1,34 @@
 """Charge diffusing on its way to the pads, where it gathers into peaks."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from recolab.compiling import cached_njit
+from recolab.compiling import compiled
+
+# The columns of `_scatter`'s peaks. After them comes each track's energy, and then the halo's.
+PAD, Z, Z_SPREAD, ENERGY, OWNER, LATEST_Z, FIRST_TRACK = range(7)
 
 
-@cached_njit(nogil=True)
+class Peaks(NamedTuple):
+    """The charge on the pads, as (peaks,) arrays. A pad that is crossed twice may have two peaks.
+
+    Attributes:
+        pads: The pad's number.
+        z: The energy-weighted mean z of the charge, in mm.
+        z_spreads: The standard deviation of that z, in mm.
+        energies: The energy in MeV.
+        owners: The number of the track that gave the most energy, or -1 if the halo gave more.
+    """
+
+    pads: np.ndarray
+    z: np.ndarray
+    z_spreads: np.ndarray
+    energies: np.ndarray
+    owners: np.ndarray
+
+
 def collect_peaks(
     steps: np.ndarray,
     widths: np.ndarray,
@@ -18,7 +41,7 @@ def collect_peaks(
     raster_step: float,
     pad_count: int,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> Peaks:
     """Scatter the energy of each step of the tracks over the pads, and gather it into peaks.
 
     Lengths are in mm.
@@ -38,37 +61,70 @@ def collect_peaks(
         raster_step: The side of a cell of that raster.
         pad_count: The number of pads.
         rng: The event's random numbers.
-
-    Returns:
-        Four arrays. Three are (peaks,): each peak's pad, and the energy-weighted mean and standard
-        deviation of its z. The fourth is (peaks, track_count + 1): the peak's energy in MeV from
-        each track and, in the last column, from the halo.
     """
-    most = len(steps) * packets
-    pads = np.empty(most, np.int64)
-    moments = np.empty((most, 2))  # the sums of energy times z, and times z squared
-    energies = np.empty((most, track_count + 1))
-    open_peak, last_z = np.empty(pad_count, np.int64), np.full(pad_count, -np.inf)
-    count, half = 0, len(raster) // 2
-    for step in range(len(steps)):
-        x, y, z, energy, track = steps[step]
-        for _ in range(packets):
+    peaks = np.empty((len(steps) * packets, FIRST_TRACK + track_count + 1))
+    settings = packets, halo_share, halo_width, peak_gap, raster, raster_step
+    landed, open_peaks = np.empty((packets, 3)), np.zeros(pad_count, np.int64)
+    count = _scatter(steps, widths, *settings, rng, landed, open_peaks, peaks)
+    pads, z, z_spreads, energies, owners = peaks[:count, :LATEST_Z].T.copy()
+    return Peaks(pads.astype(int), z, z_spreads, energies, owners.astype(int))
+
+
+@compiled
+def _scatter(
+    steps: np.ndarray,
+    widths: np.ndarray,
+    packets: int,
+    halo_share: float,
+    halo_width: float,
+    peak_gap: float,
+    raster: np.ndarray,
+    raster_step: float,
+    rng: np.random.Generator,
+    landed: np.ndarray,
+    open_peaks: np.ndarray,
+    peaks: np.ndarray,
+) -> int:
+    """Fill the first rows of `peaks`, and return how many.
+
+    `landed` is room for the x, y and column in `peaks` of one step's packets. `open_peaks` starts
+    at 0, and holds one more than the row of each pad's latest peak.
+    """
+    count, half, halo = 0, raster.shape[0] // 2, peaks.shape[1] - 1
+    for step in range(steps.shape[0]):
+        x, y, z = steps[step, 0], steps[step, 1], steps[step, 2]
+        energy, track = steps[step, 3] / packets, FIRST_TRACK + int(steps[step, 4])
+        for packet in range(packets):  # a loop of draws alone is the faster one
             in_halo = halo_share > 0 and rng.random() < halo_share
             width = halo_width if in_halo else widths[step]
-            i = int(np.floor((x + width * rng.standard_normal()) / raster_step)) + half
-            j = int(np.floor((y + width * rng.standard_normal()) / raster_step)) + half
-            if not (0 <= i < 2 * half and 0 <= j < 2 * half) or raster[i, j] < 0:
+            landed[packet, 0] = x + width * rng.standard_normal()
+            landed[packet, 1] = y + width * rng.standard_normal()
+            landed[packet, 2] = halo if in_halo else track
+        for packet in range(packets):
+            i = math.floor(landed[packet, 0] / raster_step) + half
+            j = math.floor(landed[packet, 1] / raster_step) + half
+            if i < 0 or i >= 2 * half or j < 0 or j >= 2 * half or raster[i, j] < 0:
                 continue
             pad = raster[i, j]
-            if z - last_z[pad] > peak_gap:
-                pads[count], moments[count], energies[count] = pad, 0, 0
-                open_peak[pad] = count
-                count += 1
-            last_z[pad] = z
-            peak = open_peak[pad]
-            energies[peak, track_count if in_halo else int(track)] += energy / packets
-            moments[peak, 0] += z * energy / packets
-            moments[peak, 1] += z * z * energy / packets
-    totals = energies[:count].sum(axis=1)
-    means, squares = moments[:count, 0] / totals, moments[:count, 1] / totals
-    return pads[:count], means, np.sqrt(np.abs(squares - means**2)), energies[:count]
+            peak = open_peaks[pad] - 1
+            if peak < 0 or z - peaks[peak, LATEST_Z] > peak_gap:
+                peak, count = count, count + 1
+                for column in range(halo + 1):
+                    peaks[peak, column] = 0.0
+                peaks[peak, PAD], open_peaks[pad] = pad, count
+            peaks[peak, int(landed[packet, 2])] += energy
+            peaks[peak, Z] += z * energy
+            peaks[peak, Z_SPREAD] += z * z * energy
+            peaks[peak, LATEST_Z] = z
+
+    for peak in range(count):  # so far, Z and Z_SPREAD hold sums
+        total, most = 0.0, FIRST_TRACK
+        for column in range(FIRST_TRACK, halo + 1):
+            total += peaks[peak, column]
+            if peaks[peak, column] > peaks[peak, most]:
+                most = column
+        mean = peaks[peak, Z] / total
+        peaks[peak, Z], peaks[peak, ENERGY] = mean, total
+        peaks[peak, Z_SPREAD] = math.sqrt(math.fabs(peaks[peak, Z_SPREAD] / total - mean * mean))
+        peaks[peak, OWNER] = -1 if most == halo else most - FIRST_TRACK
+    return count

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 Span = float | Sequence[float]  # a value, or the ends of a range that each event draws from
+_RANGES = (list, Sequence)  # a list is much the quicker to recognise
 
 
 def draw(span: Span, rng: np.random.Generator) -> float:
     """Return a uniform draw from a `[low, high]` span, or a single value as it is."""
-    return rng.uniform(span[0], span[1]) if isinstance(span, Sequence) else float(span)
+    if isinstance(span, float) or not isinstance(span, _RANGES):
+        return float(span)
+    return span[0] + (span[1] - span[0]) * rng.random()  # as `rng.uniform`, in a third of its time
 
 
 def happens(share: float, rng: np.random.Generator) -> bool:

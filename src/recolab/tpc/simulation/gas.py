@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pycatima
@@ -76,7 +76,11 @@ class Gas:
 
     def stopping(self, nucleus: Nucleus) -> Stopping:
         """Return the tables of how `nucleus` slows down in this gas, which are computed once."""
-        return _tabulate(tuple((z, count) for z, count in self.atoms), self.density, nucleus)
+        return _tabulate(self._composition, self.density, nucleus)
+
+    @cached_property
+    def _composition(self) -> tuple[tuple[int, int], ...]:
+        return tuple((z, count) for z, count in self.atoms)
 
 
 @cache

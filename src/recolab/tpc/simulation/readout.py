@@ -1,5 +1,6 @@
 """From energy left in the gas to hits: diffusion, pads, peaks, threshold, saturation and noise."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from recolab.tpc.simulation import artefacts
 from recolab.tpc.simulation.artefacts import AMPLITUDE, PAD, Z
-from recolab.tpc.simulation.diffusion import collect_peaks
+from recolab.tpc.simulation.diffusion import Peaks, collect_peaks
 from recolab.tpc.simulation.draws import Span, draw, happens
 from recolab.tpc.simulation.pads import PadPlane
 from recolab.tpc.simulation.transport import Track
@@ -155,34 +156,33 @@ class Readout:
         pads_fired = _hits_of_each_track(signals.owners, len(tracks))
         z, z_map = self._z_as_read(signals, drift_to, threshold, z_scale, rng)
 
-        noise = self._noise(is_alive, threshold, rng)
-        hits = np.vstack([np.column_stack([signals.pads, z, signals.amplitudes]), noise])
+        hits = np.array([signals.pads, z, signals.amplitudes]).T
+        hits, owners = _with_strays(hits, signals.owners, self._noise(is_alive, threshold, rng))
         scatter, saturation = draw(self.pedestal_scatter, rng), draw(self.saturation, rng)
         hits[:, AMPLITUDE] += rng.normal(pedestal, scatter, len(hits))
 
-        trigger_z = float(np.median(hits[:, Z] if len(hits) else self.noise_z))
+        trigger_z = _median(hits[:, Z] if len(hits) else self.noise_z)
         strays = self._stray_hits(hits, signals, trigger_z, threshold + pedestal, saturation, rng)
-        hits = np.vstack([hits, *strays])
-        owners = np.pad(signals.owners, (0, len(hits) - len(signals.owners)), constant_values=-1)
+        hits, owners = _with_strays(hits, owners, strays)
         sparked = happens(self.spark_share, rng)
         if sparked:
             radius = draw(self.spark_radius, rng)
             spark = artefacts.spark(self.pads, radius, trigger_z, saturation, rng)
             is_spared = ~np.isin(hits[:, PAD], spark[:, PAD])
-            hits = np.vstack([hits[is_spared], spark])
-            owners = np.pad(owners[is_spared], (0, len(spark)), constant_values=-1)
+            hits, owners = _with_strays(hits[is_spared], owners[is_spared], [spark])
         if happens(self.one_peak_share, rng):
             strongest = _strongest_of_each_pad(hits)
             hits, owners = hits[strongest], owners[strongest]
             pads_fired = _hits_of_each_track(owners, len(tracks))
 
-        pads = hits[:, PAD].astype(int)
-        amplitudes = hits[:, AMPLITUDE].clip(1, saturation)
-        points = np.column_stack([self.pads.centres[pads], hits[:, Z], amplitudes])
-        calibration = {"counts_per_mev": gain, "pedestal": pedestal, "z_scale": z_scale}
         # In pad order, as electronics give them: the order must not reveal which hits are noise.
-        order = np.argsort(pads, kind="stable")
-        return Reading(points[order], pads_fired, calibration, sparked, owners[order], z_map)
+        order = hits[:, PAD].argsort(kind="stable")
+        hits, points = hits.take(order, axis=0), np.empty((len(hits), 4))
+        points[:, :2] = self.pads.centres.take(hits[:, PAD].astype(int), axis=0)
+        points[:, 2] = hits[:, Z]
+        points[:, 3] = np.minimum(np.maximum(hits[:, AMPLITUDE], 1.0), saturation)
+        calibration = {"counts_per_mev": gain, "pedestal": pedestal, "z_scale": z_scale}
+        return Reading(points, pads_fired, calibration, sparked, owners[order], z_map)
 
     def with_false_trigger(self, rng: np.random.Generator) -> "Readout":
         """Return a copy of this readout for one event that has no track, and so must have noise.
@@ -205,15 +205,15 @@ class Readout:
         rng: np.random.Generator,
     ) -> tuple[_Signals, np.ndarray]:
         """Return the peaks that fire their pads, and a mask of the pads that are alive."""
-        pads, z, z_spreads, energies = self._peaks(tracks, drift_to, rng)
-        event_factor = rng.lognormal(0, self.resolution / np.sqrt(max(energies.sum(), 0.1)))
+        pads, z, z_spreads, totals, owners = self._peaks(tracks, drift_to, rng)
+        event_factor = rng.lognormal(0, self.resolution / math.sqrt(max(totals.sum(), 0.1)))
         pad_factors = rng.lognormal(0, self.gain_scatter, len(pads))
-        amplitudes = gain * event_factor * energies.sum(axis=1) * pad_factors
+        amplitudes = gain * event_factor * totals * pad_factors
         if happens(self.quiet_share, rng):
             is_inner = self.pads.radii[pads] < self.pads.radius * rng.uniform(0.07, 0.5)
             amplitudes[is_inner] *= 10 ** rng.uniform(-1, 0)
         if wander := draw(self.z_wander, rng):
-            z = rng.normal(z, wander * z_spreads)
+            z = z + wander * z_spreads * rng.standard_normal(len(z))
 
         is_alive = self._live_pads(rng)
         fired = (amplitudes > threshold) & is_alive[pads]
@@ -221,20 +221,16 @@ class Readout:
             places = self.pads.centres[pads]
             for centre in rng.choice(places[fired], rng.integers(1, 4)):
                 fired &= np.hypot(*(places - centre).T) > draw(self.patch_radius, rng)
-        owners = energies[fired].argmax(axis=1)
-        owners[owners == len(tracks)] = -1  # the last column is the halo's
-        return _Signals(pads[fired], z[fired], amplitudes[fired], owners), is_alive
+        return _Signals(pads[fired], z[fired], amplitudes[fired], owners[fired]), is_alive
 
-    def _peaks(
-        self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _peaks(self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator) -> Peaks:
         """Return what `collect_peaks` gives for these tracks."""
-        of_tracks = [
-            np.column_stack([track.positions, track.deposits, np.full_like(track.deposits, number)])
-            for number, track in enumerate(tracks)
-        ]
-        steps = np.concatenate([np.empty((0, 5)), *of_tracks])
-        steps = steps[steps[:, 2].argsort()]
+        steps, first = np.empty((sum(len(track.deposits) for track in tracks), 5)), 0
+        for number, track in enumerate(tracks):
+            own = steps[first : first + len(track.deposits)]
+            own[:, :3], own[:, 3], own[:, 4] = track.positions, track.deposits, number
+            first += len(own)
+        steps = steps.take(steps[:, 2].argsort(), axis=0)
         drifts = drift_to - steps[:, 2]
         widths = np.sqrt(draw(self.spread, rng) ** 2 + draw(self.diffusion, rng) ** 2 * drifts)
         return collect_peaks(
@@ -253,8 +249,8 @@ class Readout:
 
     def _live_pads(self, rng: np.random.Generator) -> np.ndarray:
         is_alive = self.pads.radii >= draw(self.blind_radius, rng)
-        dead_count = round(draw(self.dead_share, rng) * len(is_alive))
-        is_alive[rng.integers(len(is_alive), size=dead_count)] = False
+        if dead_count := round(draw(self.dead_share, rng) * len(is_alive)):
+            is_alive[rng.integers(len(is_alive), size=dead_count)] = False
         return is_alive
 
     def _z_as_read(
@@ -267,10 +263,10 @@ class Readout:
     ) -> tuple[np.ndarray, tuple[float, float]]:
         """Return the signals' z as it is reconstructed, and the event's `Reading.z_map`."""
         errors = draw(self.z_noise, rng) * np.sqrt(threshold / signals.amplitudes)
-        z = signals.z + rng.normal(0, errors)
+        z = signals.z + errors * rng.standard_normal(len(errors))
         sign, shift = 1, 0.0
         if self.triggered and len(z):
-            shift = -np.average(z, weights=signals.amplitudes)
+            shift = -float(z.dot(signals.amplitudes) / signals.amplitudes.sum())
         elif rng.random() < self.flipped_share:
             sign, shift = -1, drift_to
         offset = draw(self.z_offset, rng)
@@ -278,13 +274,16 @@ class Readout:
 
     def _noise(
         self, is_alive: np.ndarray, threshold: float, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Return rows of pad, z and amplitude above the pedestal, for hits on random live pads."""
+    ) -> list[np.ndarray]:
+        """Return any noise on random live pads: rows of pad, z and amplitude above the pedestal."""
         count = round(draw(self.noise_hits, rng)) if rng.random() < self.noisy_share else 0
+        if not count:
+            draw(self.noise_amplitude, rng)  # unused, but the later draws depend on it
+            return []
         pads = rng.choice(np.flatnonzero(is_alive), count)
         z = rng.uniform(self.noise_z[0], self.noise_z[1], count)
         amplitudes = threshold + rng.exponential(draw(self.noise_amplitude, rng), count)
-        return np.column_stack([pads, z, amplitudes])
+        return [np.column_stack([pads, z, amplitudes])]
 
     def _stray_hits(
         self,
@@ -316,8 +315,24 @@ class Readout:
         return artefacts.band(self.pads, round(draw(self.junk_hits, rng)), times, least, rng)
 
 
+def _with_strays(
+    hits: np.ndarray, owners: np.ndarray, strays: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return `hits` followed by hits that belong to no track, and the `owners` of them all."""
+    if not strays:
+        return hits, owners
+    hits = np.concatenate([hits, *strays])
+    return hits, np.concatenate([owners, np.full(len(hits) - len(owners), -1)])
+
+
+def _median(values: np.ndarray | Sequence[float]) -> float:
+    """Return the median, as `np.median` does in several times as long for so few values."""
+    rising = np.sort(values)
+    return float(rising[(len(rising) - 1) // 2] + rising[len(rising) // 2]) / 2
+
+
 def _hits_of_each_track(owners: np.ndarray, track_count: int) -> np.ndarray:
-    return np.bincount(owners[owners >= 0], minlength=track_count)
+    return np.bincount(owners + 1, minlength=track_count + 1)[1:]
 
 
 def _strongest_of_each_pad(hits: np.ndarray) -> np.ndarray:

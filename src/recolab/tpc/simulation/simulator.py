@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,10 @@ log = logging.getLogger(__name__)
 VISIBLE_PADS = 8  # the fewest hits that a particle needs to count as a track
 JUNK = NOISE, PILE_UP, SPARK = "noise", "pile-up", "spark"  # processes that are of no class
 BLOCK = 250  # events that a worker makes at a time
-BLOCKS_PER_WORKER = 8  # with fewer, starting a worker costs more time than it saves
+SECONDS_PER_WORKER = 1.5  # with less to do, starting a worker costs more time than it saves
+
+# Some events' hits, their rows of `Sample.truth`, and any truth of their hits.
+_Block = tuple[list[np.ndarray], list[dict[str, object]], list[np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +93,7 @@ class Simulator:
         """Simulate the sample, on several cores if it is large. The cache is not used."""
         indices = range(self.events)
         blocks = [indices[first : first + BLOCK] for first in indices[::BLOCK]]
-        workers = max(min(usable_cores(), len(blocks) // BLOCKS_PER_WORKER), 1)
-        pool = joblib.Parallel(workers, return_as="generator")
-        made = pool(joblib.delayed(self._simulate)(block) for block in blocks)
+        made = self._simulate_all(blocks) if blocks else ()
         clouds, truth, hits = [], [], [np.empty((0, len(HIT_TRUTH)), np.float32)]
         for more_clouds, more_truth, more_hits in progress(made, "Simulating", len(blocks)):
             clouds += more_clouds
@@ -121,10 +123,19 @@ class Simulator:
         except TypeError as error:
             raise InputError(f"A change to the simulation does not fit it: {error}.") from error
 
-    def _simulate(
-        self, indices: range
-    ) -> tuple[list[np.ndarray], list[dict[str, object]], list[np.ndarray]]:
-        """Return these events' hits, their rows of `Sample.truth`, and any truth of their hits."""
+    def _simulate_all(self, blocks: Sequence[range]) -> Iterator[_Block]:
+        """Yield the blocks in order. The time of the first decides how many workers are started."""
+        self._simulate(range(1))  # compiles the loops, once for all workers and outside that time
+        start = time.thread_time()
+        first = self._simulate(blocks[0])
+        seconds_left = (time.thread_time() - start) * (len(blocks) - 1)
+        yield first
+        workers = max(min(usable_cores(), int(seconds_left / SECONDS_PER_WORKER)), 1)
+        pool = joblib.Parallel(workers, return_as="generator")
+        yield from pool(joblib.delayed(self._simulate)(block) for block in blocks[1:])
+
+    def _simulate(self, indices: range) -> _Block:
+        """Simulate the events with these numbers."""
         clouds, truth, hits = [], list[dict[str, object]](), []
         for index in indices:
             rng = np.random.default_rng([self.seed, index])
@@ -175,7 +186,7 @@ def _describe(tracks: Sequence[Track], pads_fired: np.ndarray) -> dict[str, floa
     energies = sorted([0.0, 0.0, *(float(track.deposits.sum()) for track in tracks)])
     lengths = sorted([0.0, 0.0, *(track.length for track in tracks)])
     return {
-        "tracks": int((pads_fired >= VISIBLE_PADS).sum()),
+        "tracks": sum(count >= VISIBLE_PADS for count in pads_fired.tolist()),
         "particles": len(tracks),
         "protons": charges.count(1),
         "alphas": charges.count(2),

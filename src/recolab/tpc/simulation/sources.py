@@ -1,7 +1,10 @@
 """What starts an event: decays at rest in GADGET II, and beam reactions in the AT-TPC."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -42,10 +45,11 @@ class Decays:
         """
         branch = self.branches[_choose([branch["share"] for branch in self.branches], rng)]
         for _ in range(1000):
-            origin = np.append(rng.normal(0, self.beam_width, 2), rng.uniform(0, chamber.length))
+            x, y = rng.normal(0, self.beam_width), rng.normal(0, self.beam_width)
+            origin = np.array([x, y, chamber.length * rng.random()])
             tracks = []
             for name, energy in branch["particles"]:
-                momentum = np.sqrt(2 * NUCLEI[name].mass * ATOMIC_MASS * draw(energy, rng))
+                momentum = math.sqrt(2 * NUCLEI[name].mass * ATOMIC_MASS * draw(energy, rng))
                 particle = Particle(NUCLEI[name], origin, momentum * _direction(rng))
                 tracks.append(chamber.trace(particle, rng))
             if all(track.contained for track in tracks):
@@ -180,11 +184,11 @@ def _mass(name: str) -> float:
 
 def _direction(rng: np.random.Generator, cosine: float | None = None) -> np.ndarray:
     """Draw a unit vector: isotropic, or with this `cosine` of its angle to z."""
-    cosine = rng.uniform(-1, 1) if cosine is None else cosine
-    sine, azimuth = np.sqrt(1 - cosine**2), rng.uniform(0, 2 * np.pi)
-    return np.array([sine * np.cos(azimuth), sine * np.sin(azimuth), cosine])
+    cosine = 2 * rng.random() - 1 if cosine is None else cosine
+    sine, azimuth = math.sqrt(1 - cosine**2), math.tau * rng.random()
+    return np.array([sine * math.cos(azimuth), sine * math.sin(azimuth), cosine])
 
 
 def _choose(shares: Sequence[float], rng: np.random.Generator) -> int:
     """Draw an index, with chances in proportion to `shares`."""
-    return int(np.cumsum(shares).searchsorted(rng.uniform(0, sum(shares)), "right"))
+    return bisect_right(list(accumulate(shares)), sum(shares) * rng.random())
