@@ -72,17 +72,17 @@ def test_overlapping_blocks_restore_the_process(two_threads):
 
 
 def with_process(item):
-    return torch.full((300_000,), item), os.getpid()  # more than the pipe holds
+    return torch.full((30_000,), item), os.getpid()
 
 
 @on_linux
 def test_a_fork_works_ahead_and_is_gone_afterwards(two_threads):
-    for taken in (5, 2):
-        results = background.computed_ahead(with_process, range(5))
+    for taken in (9, 2):
+        results = background.computed_ahead(with_process, range(9))
         values, processes = zip(*(next(results) for _ in range(taken)), strict=True)
         assert [value.unique().item() for value in values] == list(range(taken))
         assert processes[0] == os.getpid() != processes[-1]
-        if taken < 5:
+        if taken < 9:
             results.close()
         with pytest.raises(ChildProcessError):
             os.waitpid(processes[-1], os.WNOHANG)

@@ -26,9 +26,12 @@ def test_merging_and_searching_find_the_same_pairs(cloud, size, stride, backward
 def test_scanning_and_scattering_break_ties_alike(cloud, size, stride):
     x = voxelize(*cloud)
     pairs, tied = x.sites.kernel_map(size, stride), x.features.round()
-    assert torch.equal(
-        pooling.winners_by_scanning(tied, pairs), pooling.winners_by_scattering(tied, pairs)
-    )
+    tied = tied.detach().requires_grad_()
+    winners = pooling.winners_by_scattering(tied.detach(), pairs)
+    gathered = tied.gather(0, winners.clamp(min=0)) * (winners >= 0)
+    pooled, weights = pooling.pool(tied, pairs, "max"), torch.rand_like(gathered)
+    assert torch.equal(pooled, gathered)
+    torch.testing.assert_close(*(torch.autograd.grad(y, tied, weights) for y in (pooled, gathered)))
 
 
 def test_bfloat16_autocast_is_close_to_float32():

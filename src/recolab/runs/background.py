@@ -5,15 +5,13 @@ global lock between them.
 """
 
 import gc
-import io
 import os
 import pickle
-import select
 import signal
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn, TypeVar
 
 import torch
@@ -23,7 +21,7 @@ Result = TypeVar("Result")
 
 WORTH_A_PROCESS = 0.1  # seconds of work, which repay the fork
 PATIENCE = 30.0  # seconds to wait for a result, beyond ten times what the first one took
-PIPE_BYTES = 1 << 20  # the most that Linux allows without privileges
+AHEAD = 3  # results that may wait for the caller, each in a file in memory
 
 
 def computed_ahead(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -44,7 +42,7 @@ def computed_ahead(work: Callable[[Item], Result], items: Sequence[Item]) -> Ite
     first = work(items[0])
     seconds, done = time.perf_counter() - start, 1
     yield first
-    if sys.platform == "linux" and seconds * (len(items) - 1) > WORTH_A_PROCESS:
+    if hasattr(os, "memfd_create") and seconds * (len(items) - 1) > WORTH_A_PROCESS:
         with closing(_from_a_fork(work, items[1:], PATIENCE + 10 * seconds)) as results:
             for result in results:
                 done += 1
@@ -54,61 +52,57 @@ def computed_ahead(work: Callable[[Item], Result], items: Sequence[Item]) -> Ite
     yield from map(work, items[done:])
 
 
-def _from_a_fork(work: Callable[[Any], Any], items: Sequence[Any], patience: float) -> Any:
+def _from_a_fork(
+    work: Callable[[Any], Any], items: Sequence[Any], patience: float
+) -> Generator[Any, None, None]:
     """Yield the fork's results until it has no more to give, for whatever reason."""
-    import fcntl
-
-    reading, writing = os.pipe()
-    with os.fdopen(reading, "rb", buffering=0) as pipe:
-        try:
-            with suppress(OSError):
-                fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-            if (child := os.fork()) == 0:
-                _serve(work, items, reading, writing)
-        except OSError:  # no memory, or too many processes
-            return
-        finally:
-            os.close(writing)
-        try:
-            with suppress(EOFError):
-                while True:
-                    size = int.from_bytes(_read(pipe, 8, patience), "little")
-                    yield pickle.loads(_read(pipe, size, patience))
-        finally:
-            with suppress(ChildProcessError):  # as in a later fork, which inherits this generator
-                if os.waitpid(child, os.WNOHANG) == (0, 0):
-                    os.kill(child, signal.SIGKILL)
-                    os.waitpid(child, 0)
-
-
-def _read(pipe: io.FileIO, size: int, patience: float) -> memoryview:
-    """Read exactly `size` bytes, or raise `EOFError` if the pipe ends or stays silent."""
-    content, waiting = memoryview(bytearray(size)), select.poll()
-    waiting.register(pipe, select.POLLIN)
-    filled = 0
-    while filled < size:
-        if not (waiting.poll(1000 * patience) and (count := pipe.readinto(content[filled:]))):
-            raise EOFError
-        filled += count
-    return content
+    # An OSError means that there is no memory or process to spare, or that the fork is gone.
+    with suppress(EOFError, OSError), ExitStack() as afterwards:
+        files = [
+            afterwards.enter_context(os.fdopen(os.memfd_create("recolab"), "r+b", buffering=0))
+            for _ in range(AHEAD)
+        ]
+        ours, theirs = Pipe()
+        afterwards.callback(ours.close)
+        with theirs:
+            if (fork := os.fork()) == 0:
+                ours.close()  # so that the fork notices when the caller is gone
+                _serve(work, items, files, theirs)
+        afterwards.callback(_end, fork)
+        for place in range(len(items)):
+            if not ours.poll(patience):
+                return
+            ours.recv_bytes()
+            (file := files[place % AHEAD]).seek(0)
+            result = pickle.load(file)
+            if place + AHEAD < len(items):
+                ours.send_bytes(b"read")
+            yield result
 
 
 def _serve(
-    work: Callable[[Any], Any], items: Sequence[Any], reading: int, writing: int
+    work: Callable[[Any], Any], items: Sequence[Any], files: list[Any], caller: Connection
 ) -> NoReturn:
-    """Be the fork: write each result after its size, and end without the parent's tidying."""
+    """Be the fork: write the results into the files in turn, and end without any tidying."""
     try:
-        gc.freeze()  # the parent's garbage is not this process's to finalise
-        os.close(reading)  # so that writing fails once the parent is gone
+        gc.freeze()  # the caller's garbage is not this process's to finalise
         torch.set_num_threads(1)
-        with os.fdopen(writing, "wb") as pipe:
-            for item in items:
-                _Pickler(content := io.BytesIO(), protocol=5).dump(work(item))
-                pipe.write(content.tell().to_bytes(8, "little"))
-                pipe.write(content.getbuffer())
-                pipe.flush()
+        for place, item in enumerate(items):
+            result = work(item)
+            if place >= AHEAD:
+                caller.recv_bytes()
+            (file := files[place % AHEAD]).seek(0)
+            _Pickler(file, protocol=5).dump(result)
+            caller.send_bytes(b"written")
     finally:
         os._exit(0)
+
+
+def _end(fork: int) -> None:
+    with suppress(ChildProcessError):  # as in a later fork, which inherits the generator
+        if os.waitpid(fork, os.WNOHANG) == (0, 0):
+            os.kill(fork, signal.SIGKILL)
+            os.waitpid(fork, 0)
 
 
 class _Pickler(pickle.Pickler):

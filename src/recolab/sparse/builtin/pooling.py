@@ -1,5 +1,7 @@
 """Pooling over a kernel map, and sums over sites in general."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -20,14 +22,18 @@ def pool(features: torch.Tensor, pairs: KernelMap, reduction: Reduction) -> torc
         (outputs, channels), with zeros in a row that has no input.
     """
     wide = widened(features)  # before gathering, whose gradient is a sum too
-    if reduction == "max" and features.is_cpu and not features.requires_grad:
-        return _scanned(wide, pairs, name_winners=False)[0].to(features.dtype)
+    if reduction == "max" and features.is_cpu:
+        is_for_gradient = features.requires_grad and torch.is_grad_enabled()
+        largest = _Largest.apply(wide, pairs) if is_for_gradient else _scanned(wide, pairs)[0]
+        return largest.to(features.dtype)
     if reduction == "max" and len(pairs.inputs):
-        find_winners = winners_by_scanning if features.is_cpu else winners_by_scattering
-        winners = find_winners(wide.detach(), pairs)
+        winners = winners_by_scattering(wide.detach(), pairs)
         largest = wide.gather(0, winners.clamp(min=0)).masked_fill(winners[:, :1] < 0, 0)
         return largest.to(features.dtype)
-    totals = sum_rows(wide.index_select(0, pairs.inputs), pairs.outputs, pairs.output_count)
+    if features.is_cpu:
+        totals = _Totals.apply(wide, pairs)
+    else:
+        totals = sum_rows(wide.index_select(0, pairs.inputs), pairs.outputs, pairs.output_count)
     if reduction != "sum":
         totals = totals / pairs.outputs.bincount(minlength=len(totals)).clamp(min=1)[:, None]
     elif torch.is_autocast_enabled(features.device.type):
@@ -68,18 +74,69 @@ def winners_by_scattering(features: torch.Tensor, pairs: KernelMap) -> torch.Ten
     return torch.cat([pairs.inputs, pairs.inputs.new_full((1,), -1)])[earliest]
 
 
-def winners_by_scanning(features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
-    """Find the same rows as `winners_by_scattering`, in one compiled pass on the CPU."""
-    return _scanned(features, pairs, name_winners=True)[1]
+class _Totals(torch.autograd.Function):
+    """Sum pooling on the CPU. Its gradient is the same sum along the reversed pairs."""
+
+    @staticmethod
+    def forward(ctx: Any, features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+        ctx.pairs, terms = pairs, features.detach().contiguous().numpy()
+        totals = np.zeros((pairs.output_count, terms.shape[1]), terms.dtype)
+        _add_rows(terms, pairs.inputs.numpy(), pairs.outputs.numpy(), totals)
+        return torch.from_numpy(totals)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return _Totals.apply(gradient, ctx.pairs.reversed), None
 
 
-def _scanned(features: torch.Tensor, pairs: KernelMap, name_winners: bool) -> list[torch.Tensor]:
-    """Return the maxima and, if `name_winners`, the input rows that have them."""
-    best = np.zeros((pairs.output_count, features.shape[1]), features.numpy().dtype)
-    winners = np.full((len(best) * name_winners, best.shape[1]), -1)
-    given = features.contiguous().numpy(), pairs.inputs.numpy(), pairs.outputs.numpy()
-    _scan(*given, best, winners, np.zeros(len(best), bool))
-    return [torch.from_numpy(best), torch.from_numpy(winners)]
+class _Largest(torch.autograd.Function):
+    """Max pooling on the CPU, with the winners that `winners_by_scattering` would find."""
+
+    @staticmethod
+    def forward(ctx: Any, features: torch.Tensor, pairs: KernelMap) -> torch.Tensor:
+        ctx.input_count = len(features)
+        largest, ctx.winners = _scanned(features, pairs, name_winners=True)
+        return largest
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        given = gradient.contiguous().numpy()
+        spread = np.zeros((ctx.input_count + 1, given.shape[1]), given.dtype)  # the last for -1
+        _add_to_winners(given, ctx.winners, spread)
+        return torch.from_numpy(spread[:-1]), None
+
+
+def _scanned(
+    features: torch.Tensor, pairs: KernelMap, name_winners: bool = False
+) -> tuple[torch.Tensor, np.ndarray]:
+    """Return the maxima and, if `name_winners`, the input rows that have them, or -1."""
+    values = features.detach().contiguous().numpy()
+    best = np.zeros((pairs.output_count, values.shape[1]), values.dtype)
+    winners = np.full((len(best) * name_winners, best.shape[1]), -1, np.int32)
+    is_reached = np.zeros(len(best), bool)
+    _scan(values, pairs.inputs.numpy(), pairs.outputs.numpy(), best, winners, is_reached)
+    return torch.from_numpy(best), winners
+
+
+# These loops index whole matrices: a view of each row would cost as much as its arithmetic.
+
+
+@compiled
+def _add_rows(
+    terms: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, totals: np.ndarray
+) -> None:
+    for pair in range(len(inputs)):
+        row, output = np.uint64(inputs[pair]), np.uint64(outputs[pair])
+        for channel in range(terms.shape[1]):
+            totals[output, channel] += terms[row, channel]
+
+
+@compiled
+def _add_to_winners(gradient: np.ndarray, winners: np.ndarray, spread: np.ndarray) -> None:
+    for output in range(len(gradient)):
+        for channel in range(gradient.shape[1]):
+            spread[winners[output, channel], channel] += gradient[output, channel]
 
 
 @compiled
@@ -92,18 +149,16 @@ def _scan(
     is_reached: np.ndarray,
 ) -> None:
     """Fill `best` with the maxima and, unless it has no rows, `winners` with their input rows."""
-    for pair, row in enumerate(inputs):
-        output = outputs[pair]
-        values, leading, first = features[row], best[output], not is_reached[output]
-        is_reached[output] = True
+    for pair in range(len(inputs)):
+        row, output = np.uint64(inputs[pair]), np.uint64(outputs[pair])
+        first, is_reached[output] = not is_reached[output], True
         if len(winners):
-            rows = winners[output]
-            for channel in range(len(values)):
-                wins = _wins(values[channel], leading[channel], first)
-                rows[channel] = row if wins else rows[channel]
-        for channel in range(len(values)):
-            wins = _wins(values[channel], leading[channel], first)
-            leading[channel] = values[channel] if wins else leading[channel]
+            for channel in range(features.shape[1]):
+                wins = _wins(features[row, channel], best[output, channel], first)
+                winners[output, channel] = np.int32(row) if wins else winners[output, channel]
+        for channel in range(features.shape[1]):
+            value, leading = features[row, channel], best[output, channel]
+            best[output, channel] = value if _wins(value, leading, first) else leading
 
 
 @cached_njit(inline="always")
