@@ -32,8 +32,9 @@ from recolab.sparse.builtin.sites import KernelMap
 BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
 FEW_PAIRS = 16 * ROWS
 SLAB = 8 * ROWS  # rows of a kernel, or of its gradient, that are in use at once
-SMALL_WORK = 2_000_000  # multiplications that do not repay a second thread
-SHORT_JOB = 5_000_000_000  # nor, in a whole process, compiling the loops for several
+SMALL_WORK = 250_000 * PANEL  # multiplications that do not repay waking a thread
+SHORT_JOB = 1000 * SMALL_WORK  # in a whole process, these do not repay compiling the parallel loops
+READING = 4  # multiplications that take as long as fetching one weight from memory
 
 _work_done = 0
 _numba_threads = threading.Lock()  # without OpenMP, Numba aborts if two callers use them at once
@@ -52,7 +53,7 @@ def apply_kernel(features: torch.Tensor, kernel: torch.Tensor, pairs: KernelMap)
     weights = _array(kernel.mT if transposed else kernel)
     result = np.zeros((pairs.output_count, kernel.shape[2]), np.float32)
     arrays = result, _array(features), weights, transposed, *rows_of(pairs)
-    share(_apply, _apply_on_threads, pairs.starts[-1] * weights[0].size, arrays)
+    share(_apply, _apply_on_threads, _work(pairs, weights), arrays)
     return torch.from_numpy(result)
 
 
@@ -62,13 +63,14 @@ def kernel_gradient(
     """Compute `convolution.Products.kernel_gradient`, for input that `handles` accepts."""
     result = _recycled((len(pairs.starts) - 1, features.shape[1], gradient.shape[1]))
     arrays = result, _array(features), _array(gradient), *rows_of(pairs)
-    share(
-        _correlate,
-        _correlate_on_threads,
-        (len(pairs.inputs) + len(result)) * result[0].size,
-        arrays,
-    )
+    share(_correlate, _correlate_on_threads, _work(pairs, result), arrays)
     return torch.from_numpy(result)
+
+
+def _work(pairs: KernelMap, kernel: np.ndarray) -> int:
+    """Estimate a product's cost in multiplications, with the passage of its kernel counted in."""
+    (offsets, depth, width), count = kernel.shape, int(pairs.starts[-1])
+    return (count + READING * min(offsets, count)) * depth * width
 
 
 def _recycled(shape: tuple[int, ...]) -> np.ndarray:
@@ -97,7 +99,7 @@ def share(
 ) -> None:
     """Run a compiled product on one thread or, if it is large, on up to PyTorch's number of them.
 
-    Until the process has done `SHORT_JOB` multiplications in all, one thread is used, since
+    Until the process could have shared out `SHORT_JOB` multiplications, one thread is used, since
     compiling the parallel loops would cost more time than they save.
 
     Args:
@@ -107,7 +109,8 @@ def share(
         arrays: The loop's arguments, with the result first.
     """
     global _work_done
-    threads, _work_done = min(torch.get_num_threads(), 1 + work // SMALL_WORK), _work_done + work
+    threads = min(torch.get_num_threads(), 1 + work // SMALL_WORK)
+    _work_done += work if threads > 1 else 0
     is_worth_sharing = threads > 1 and _work_done >= SHORT_JOB and "numba" not in lost_pools
     if not (is_worth_sharing and _numba_threads.acquire(blocking=False)):
         alone(0, 1, *arrays)
@@ -116,7 +119,7 @@ def share(
     with ExitStack() as afterwards:
         afterwards.callback(_numba_threads.release)
         afterwards.callback(numba.set_num_threads, numba.get_num_threads())
-        numba.set_num_threads(min(torch.get_num_threads(), most))
+        numba.set_num_threads(min(torch.get_num_threads(), most))  # a whole team is reused
         together(threads, *arrays)
 
 

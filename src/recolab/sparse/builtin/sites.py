@@ -19,6 +19,7 @@ BIAS = 1 << (BITS - 1)
 BIASES = BIAS << 2 * BITS | BIAS << BITS | BIAS
 COORDINATES = (1 << 3 * BITS) - 1
 MAX_EVENTS = 1 << 15
+_END = np.array([np.iinfo(np.int64).max])
 
 
 @cache
@@ -135,7 +136,7 @@ class Sites:
     _tables: dict[tuple[int, int], Neighbours] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return self.keys.shape[0]
 
     @cached_property
     def events(self) -> torch.Tensor:
@@ -156,7 +157,9 @@ class Sites:
             keys = _scaled(self.keys, operator.floordiv, stride)
             if self.keys.is_cpu:  # NumPy sorts several times faster
                 keys.sort()
-                keys = torch.from_numpy(keys[np.diff(keys, prepend=-1) != 0])
+                is_new = np.ones(len(keys), bool)
+                np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
+                keys = torch.from_numpy(keys[is_new])
             else:
                 keys = keys.unique()
             self._coarser[stride] = Sites(keys, self.event_count)
@@ -222,13 +225,15 @@ def _shifts_on(device: torch.device, size: int) -> torch.Tensor:
 
 def _merged(keys: torch.Tensor, origins: torch.Tensor, size: int) -> KernelMap:
     """Find the pairs of `Neighbours.search` on the CPU, by merging the two sorted lists."""
-    shifts = key_shifts(size)
-    ended = np.append(keys.numpy(), np.iinfo(np.int64).max)  # so that no search runs off the end
-    rows = np.empty((2, len(shifts) * len(origins) + 1), np.int64)
-    starts, nearest = np.zeros(len(shifts) + 1, np.int64), np.empty(len(origins), np.uint64)
-    _merge(ended, origins.numpy(), shifts, *rows, starts, nearest)
-    inputs, outputs = (torch.from_numpy(row[: starts[-1]].copy()) for row in rows)
-    return KernelMap(inputs, outputs, starts, len(keys), len(origins))
+    shifts, wanted = key_shifts(size), origins.numpy()
+    ended = np.concatenate([keys.numpy(), _END])  # so that no search runs off the end
+    inputs, outputs = np.empty((2, len(shifts) * len(wanted) + 1), np.int64)
+    starts, nearest = np.zeros(len(shifts) + 1, np.int64), np.empty(len(wanted), np.uint64)
+    _merge(ended, wanted, shifts, inputs, outputs, starts, nearest)
+    inputs, outputs = inputs[: starts[-1]].copy(), outputs[: starts[-1]].copy()
+    return KernelMap(
+        torch.from_numpy(inputs), torch.from_numpy(outputs), starts, len(ended) - 1, len(wanted)
+    )
 
 
 @compiled
