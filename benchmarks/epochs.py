@@ -1,6 +1,6 @@
-"""An epoch in Lightning's own loop, and its share of waiting for data: python -m benchmarks.epochs
+"""Epochs in Lightning's own loop, on one thread and on two: python -m benchmarks.epochs [NAME...]
 
-The first STEPS of each are timed, and scaled to the whole epoch. Arguments choose experiments.
+The first STEPS of each experiment are timed, and scaled to the whole epoch.
 """
 
 import logging
@@ -9,6 +9,8 @@ import time
 import warnings
 from typing import Any
 
+import numpy as np
+import torch
 from hydra.utils import get_object, instantiate
 from pytorch_lightning import Callback, Trainer
 
@@ -16,55 +18,70 @@ from benchmarks import configs
 
 STEPS = 40
 WARM_UP = 5
-CASES = [
-    *(
-        (name, f"model.engine={engine}")
-        for name in ("tpc", "tpc_paper")
-        for engine in ("builtin", "minkowski")
-    ),
-    ("tpc_encoder",),
-    ("tracks",),
-    ("seeds",),
-]
+EXPERIMENTS = ("tpc", "tpc_paper", "tpc_encoder", "tpc_tracks", "tracks", "seeds")
+EPOCH_EVENTS = 25_000  # simulated for `second_core`: half of the default
 
 
 class Clock(Callback):
     def __init__(self) -> None:
-        self.ends: list[float] = []
+        self.steps: list[float] = []
+        self.epoch = 0.0
+
+    def on_train_epoch_start(self, *_: Any) -> None:
+        self.epoch = -time.perf_counter()
 
     def on_train_batch_end(self, *_: Any) -> None:
-        self.ends.append(time.perf_counter())
+        self.steps.append(time.perf_counter())
+
+    def on_train_epoch_end(self, *_: Any) -> None:
+        self.epoch += time.perf_counter()
 
 
-def measure(experiment: str, *overrides: str) -> str:
-    config = configs.config(f"experiment={experiment}", *overrides)
-    source, of_training = configs.source_and_training_settings(config)
-    data, clock = instantiate(config.datamodule)(source, **of_training), Clock()
-    recipe = {group: instantiate(config[group]) for group in ("optimizer", "scheduler")}
-    settings = {key: value for key, value in config.model.items() if key != "_target_"}
-    model = get_object(config.model._target_)(**settings | data.model_arguments())
-    task = instantiate(config.task)(model, seed=0, **recipe)
-    trainer = Trainer(
-        max_steps=WARM_UP + STEPS,
-        limit_val_batches=0,
-        gradient_clip_val=config.trainer.gradient_clip_val,
-        callbacks=[clock],
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-    )
-    trainer.fit(task, datamodule=data)
-    seconds = (clock.ends[-1] - clock.ends[WARM_UP - 1]) / STEPS * trainer.num_training_batches
-    start = time.perf_counter()
-    for _ in data.train_dataloader():
-        pass
-    return f"{seconds:.3g} s an epoch, {(time.perf_counter() - start) / seconds:.1%} of it for data"
+class Training:
+    def __init__(self, *overrides: str) -> None:
+        logging.disable(logging.INFO)
+        warnings.simplefilter("ignore")
+        self.config = configs.config(*overrides)
+        source, of_training = configs.source_and_training_settings(self.config)
+        self.data = instantiate(self.config.datamodule)(source, **of_training)
+
+    def fit(self, threads: int, **limits: int) -> tuple[Clock, Trainer]:
+        torch.set_num_threads(threads)
+        config, clock = self.config, Clock()
+        recipe = {group: instantiate(config[group]) for group in ("optimizer", "scheduler")}
+        settings = {key: value for key, value in config.model.items() if key != "_target_"}
+        model = get_object(config.model._target_)(**settings | self.data.model_arguments())
+        trainer = Trainer(
+            accelerator="cpu",
+            gradient_clip_val=config.trainer.gradient_clip_val,
+            num_sanity_val_steps=0,
+            callbacks=[clock],
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            **limits,
+        )
+        trainer.fit(instantiate(config.task)(model, seed=0, **recipe), datamodule=self.data)
+        return clock, trainer
+
+    def scaled_epoch(self, threads: int) -> float:
+        clock, trainer = self.fit(threads, max_steps=WARM_UP + STEPS, limit_val_batches=0)
+        return (clock.steps[-1] - clock.steps[WARM_UP - 1]) / STEPS * trainer.num_training_batches
+
+
+def second_core() -> float:
+    """The time of a whole epoch of `tpc`, with its validation, on one thread over that on two."""
+    training = Training("experiment=tpc", f"data.simulation.events={EPOCH_EVENTS}")
+    training.fit(2, max_steps=WARM_UP)
+    turns = [[training.fit(n, max_epochs=1)[0].epoch for n in (1, 2)] for _ in range(2)]
+    one, two = np.mean(turns, axis=0).tolist()
+    print(f"An epoch of tpc: {one:.2f} s on one thread, {two:.2f} s on two", flush=True)
+    return one / two
 
 
 if __name__ == "__main__":
-    logging.disable(logging.INFO)
-    warnings.simplefilter("ignore")
-    for case in CASES:
-        if case[0] in sys.argv[1:] or not sys.argv[1:]:
-            print(*case, measure(*case), flush=True)
+    for name in sys.argv[1:] or EXPERIMENTS:
+        training = Training(f"experiment={name}")
+        _, one, two = map(training.scaled_epoch, (2, 1, 2))  # the first compiles
+        print(f"{name}: {one:.3g} s on one thread, {two:.3g} s on two", flush=True)
