@@ -57,7 +57,7 @@ def measure(*fields: str) -> dict[str, float]:
         for field in fields or FIELDS:
             for command, arguments in _commands(field, workers[0], folder).items():
                 _seconds(workers, arguments)
-                alone, both = _seconds(workers[:1], arguments), _seconds(workers, arguments)
+                both, alone = _seconds(workers, arguments), _seconds(workers[:1], arguments)
                 ratios[f"cores/two_jobs/{field}/{command}"] = both / alone
                 line = f"{field} {command}: {alone:.2f} s alone, {both / alone:.2f} times as two"
                 if command == "train":
@@ -112,7 +112,16 @@ def _workers(folder: str) -> Iterator[list[ProcessPoolExecutor]]:
         afterwards.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # new processes inherit it
         start = 1, multiprocessing.get_context("spawn"), os.chdir, (folder,)
-        yield [afterwards.enter_context(ProcessPoolExecutor(*start)) for _ in range(2)]
+        workers = [afterwards.enter_context(ProcessPoolExecutor(*start)) for _ in range(2)]
+        for worker in workers:
+            afterwards.callback(worker.submit, _end_joblibs_processes)
+        yield workers
+
+
+def _end_joblibs_processes() -> None:
+    """A worker's exit would wait five minutes for them."""
+    for process in multiprocessing.active_children():
+        process.terminate()
 
 
 @contextmanager
