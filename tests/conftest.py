@@ -107,7 +107,6 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def reused_work():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("recolab.cli.overrides.compose_config", reuse.defaults_for_spelling)
         patch.setattr(Plot, "png", property(reuse.first_drawing))
         yield
 
@@ -157,8 +156,6 @@ def recolab(tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "argv", ["recolab", command, f"hydra.run.dir={folder}", *arguments])
             patch.chdir(Path.cwd())  # resume= changes it
-            if reuse.SingleRun.serves(arguments):
-                patch.setattr("recolab.cli.entry.hydra", reuse.SingleRun)
             main()
         return folder
 

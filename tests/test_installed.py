@@ -27,7 +27,7 @@ def test_help_lists_the_experiments_without_importing_torch():
 @pytest.mark.parametrize("field", ["tpc", "tracks", "jets"])
 def test_predict_imports_no_slow_library_that_it_can_do_without(field, recolab, shell, tmp_path):
     if field == "tracks":
-        settings = "experiment=tracks", f"data.path={write_events(tmp_path, 1)}"
+        settings = "experiment=tracks", f"data.path={write_events(tmp_path / 'csv', 1)}"
     elif field == "jets":
         pytest.importorskip("awkward")
         particles = {"event": 0, "px": [30.0, 20.0], "py": 1.0, "pz": 0.0, "E": [31.0, 21.0]}
@@ -36,12 +36,15 @@ def test_predict_imports_no_slow_library_that_it_can_do_without(field, recolab, 
     else:
         sample = recolab("simulate", "data.simulation.events=20")
         settings = "experiment=tpc_encoder", f"data.path={sample}/events.h5"
-    verbose = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    # Numba loads every installed extension, and that of `vector` imports SymPy. So it is hidden.
+    (tmp_path / "hidden").mkdir()
+    (tmp_path / "hidden/vector.py").touch()
+    paths = os.pathsep.join(filter(None, [f"{tmp_path}/hidden", os.environ.get("PYTHONPATH")]))
+    verbose = os.environ | {"PYTHONPROFILEIMPORTTIME": "1", "PYTHONPATH": paths}
     lines = shell("predict", *settings, environment=verbose).stderr.splitlines()
     imported = {line.split("|")[-1].strip().partition(".")[0] for line in lines}
     assert "hydra" in imported
-    # SymPy may come: Numba loads every installed extension, and that of `vector` imports it.
-    assert not imported & {"pytorch_lightning", "torchmetrics", "sklearn", "onnx"}
+    assert not imported & {"pytorch_lightning", "torchmetrics", "sklearn", "onnx", "sympy"}
 
 
 def test_telemetry_is_off_in_the_libraries_own_settings():

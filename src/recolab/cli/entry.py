@@ -8,14 +8,11 @@ import signal
 import sys
 from pathlib import Path
 
-import hydra
-from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 
 from recolab.cli.error_messages import message_for
 from recolab.cli.help import command_help, overview
-from recolab.cli.job import run_job
+from recolab.cli.launching import launch
 from recolab.cli.overrides import check_spelling, each_file, with_stored_choices
 from recolab.cli.usage import COMMANDS
 from recolab.configs import CONFIG_FOLDER
@@ -38,13 +35,11 @@ def main(command: str | None = None) -> None:
     if command not in COMMANDS:
         sys.exit(f"error: there is no command '{command}'. Choose from {', '.join(COMMANDS)}.")
 
-    # Imports make millions of objects that stay, and Python would search them for garbage often.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    _collect_garbage_seldom()
     OmegaConf.register_new_resolver("each_file", each_file, replace=True)
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        _run_hydra(command, arguments)
+        _run(command, arguments)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
@@ -56,7 +51,7 @@ def main(command: str | None = None) -> None:
         signal.signal(signal.SIGTERM, handler)
 
 
-def _run_hydra(command: str, arguments: list[str]) -> None:
+def _run(command: str, arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(f"recolab {command}", add_help=False, allow_abbrev=False)
     parser.add_argument("--config-dir", "-cd", type=lambda path: Path(path).expanduser().resolve())
     own, arguments = parser.parse_known_args(arguments)
@@ -65,31 +60,27 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
     folders = [CONFIG_FOLDER]
     if own.config_dir is not None:
         folders.append(own.config_dir)
-        flags += ["--config-dir", str(own.config_dir)]
         _make_importable(own.config_dir)
 
     overrides = with_stored_choices([f"command={command}", *overrides])
-    check_spelling(overrides, folders)
     if HELP & set(flags):
+        check_spelling(overrides, folders)
         print(command_help(command, overrides, folders))
-        return
-    sys.argv = [f"recolab {command}", *overrides, *flags]
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that its own errors reach `main` as exceptions
-    failures: list[Exception] = []
+    else:
+        launch(command, overrides, flags, folders)
 
-    def run_one(config: DictConfig) -> float | None:
-        """Hydra would announce a job's error under a line that repeats the whole command."""
-        try:
-            return run_job(config)
-        except Exception as error:
-            if HydraConfig.get().mode == RunMode.MULTIRUN:  # a sweeper must know of it
-                raise
-            failures.append(error)
-            return None
 
-    hydra.main(str(CONFIG_FOLDER), "config", version_base="1.3")(run_one)()
-    if failures:
-        raise failures[0]
+def _collect_garbage_seldom() -> None:
+    """Imports make a million objects that stay, so the first search for garbage waits for them."""
+    gc.set_threshold(2_000_000)
+    if _after_a_search not in gc.callbacks:
+        gc.callbacks.append(_after_a_search)
+        atexit.register(gc.freeze)
+
+
+def _after_a_search(phase: str, _: object) -> None:
+    if phase == "stop":
+        gc.set_threshold(200_000)
 
 
 def _is_override(argument: str) -> bool:

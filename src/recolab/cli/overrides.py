@@ -68,7 +68,6 @@ def compose_config(overrides: list[str], folders: list[Path]) -> DictConfig:
     A setting that is swept over a list takes its first value, and one that is swept over an
     interval keeps its default. `folders` are recolab's folder of configs, then the user's.
     """
-    search_path = ",".join(quoted(f"file://{folder}") for folder in folders[1:])
     single = [
         f"{item.input_line}".partition("=")[0] + f"={next(item.sweep_string_iterator())}"
         if item.is_discrete_sweep()
@@ -76,17 +75,30 @@ def compose_config(overrides: list[str], folders: list[Path]) -> DictConfig:
         for item in _parse(overrides)
         if not item.is_interval_sweep()
     ]
+    if search_path := ",".join(quoted(f"file://{folder}") for folder in folders[1:]):
+        single.append(f"hydra.searchpath=[{search_path}]")
     with initialize_config_dir(str(folders[0]), version_base="1.3"):
-        return compose(
-            "config", [*single, f"hydra.searchpath=[{search_path}]"], return_hydra_config=True
-        )
+        return compose("config", single, return_hydra_config=True)
 
 
-def check_spelling(overrides: list[str], folders: list[Path]) -> None:
+def has_sweep(overrides: list[str]) -> bool:
+    """Return whether any override gives several values, such as `seed=0,1`."""
+    return any(item.is_sweep_override() for item in _parse(overrides))
+
+
+def check_spelling(
+    overrides: list[str], folders: list[Path], names_are_known: bool = False
+) -> None:
     """Raise an `InputError` for an unknown setting, or for text where a number belongs.
 
     The message suggests the nearest setting, where Hydra's would advise adding the misspelt one.
     Nothing is checked in a sweep over the options of a config group.
+
+    Args:
+        overrides: The command line's settings.
+        folders: recolab's folder of configs, then any of the user's.
+        names_are_known: Whether Hydra has accepted these overrides already. The defaults, which
+            take long to compose, are then needed only if a value is text.
     """
     groups, settings = [], []
     for item in _parse(overrides):
@@ -100,7 +112,8 @@ def check_spelling(overrides: list[str], folders: list[Path]) -> None:
             groups.append(str(item.input_line))
         elif item.key_or_group not in _TEXTS:
             settings.append(item)
-    if not settings:
+    has_text = any(isinstance(value, str) for item in settings for value in _values(item))
+    if not settings or (names_are_known and not has_text):
         return
     defaults = dict(flatten(OmegaConf.to_container(compose_config(groups, folders))))
     for item in settings:

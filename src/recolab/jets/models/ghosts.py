@@ -1,7 +1,6 @@
 """Ghosts: particles too soft to change any jet, which show the jet that a direction belongs to."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from recolab.jets.data.arrays import event_of_each, split_events
 from recolab.jets.data.jets import Jets
@@ -68,6 +67,8 @@ def _nearest_particles(
     momenta: np.ndarray, counts: np.ndarray, ghosts: np.ndarray, ghost_counts: np.ndarray
 ) -> np.ndarray:
     """For each ghost the row of its event's nearest particle, or `len(momenta)` if none is near."""
+    from scipy.spatial import KDTree  # only here, since it would slow the start of `predict`
+
     nearest = []
     for rows, own in zip(
         split_events(np.arange(len(momenta)), counts),
