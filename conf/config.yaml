@@ -53,6 +53,8 @@ hydra:
         format: "%(asctime)s %(message)s"
         datefmt: "%H:%M:%S"
     handlers:
+      console:
+        class: recolab.progress.LogAboveBars
       file:
         delay: true
     root:

@@ -7,9 +7,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-import reuse
 from recolab.cli import main
-from recolab.runs.results import Plot
 from runs.folders import without_wandb
 
 # The slowest files go first, so that no worker is left alone with one at the end. Neighbours are of
@@ -102,18 +100,6 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RECOLAB_CACHE", str(root / "cache"))
         yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def reused_work():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Plot, "png", property(reuse.first_drawing))
-        yield
-
-
-@pytest.fixture
-def every_figure_drawn(monkeypatch):
-    monkeypatch.setattr(Plot, "png", reuse.OWN_DRAWING)
 
 
 @pytest.fixture(scope="session")

@@ -221,7 +221,6 @@ def test_predict_numbers_constituents_as_the_file_does(recolab, tmp_path, experi
     assert predict(tmp_path, definition).tolist() == written.tolist()
 
 
-@pytest.mark.usefixtures("every_figure_drawn")
 def test_bad_events_are_listed_and_the_rest_is_kept(recolab, tmp_path):
     pair = event((50, 0, 0), (30, 0.1, 0))
     momenta = [pair, pair * np.nan, np.tile(pair, (MAX_PARTICLES // 2 + 1, 1)), 2 * pair]
@@ -248,7 +247,6 @@ def test_bad_events_are_listed_and_the_rest_is_kept(recolab, tmp_path):
 
 
 @pytest.mark.parametrize("experiment", ["jets", "jets_paper"])
-@pytest.mark.usefixtures("every_figure_drawn")
 def test_evaluate_needs_no_truth_and_no_jets(recolab, tmp_path, experiment):
     soft = event(*[(1, 0.3 * k, k) for k in range(5)])
     ak.to_parquet(as_events(event(), soft, soft[:1]), tmp_path / "in.parquet")

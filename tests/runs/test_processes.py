@@ -1,6 +1,7 @@
 """Training in two processes, and on two machines."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -26,12 +27,14 @@ TWO = ("trainer.devices=2", "trainer.accelerator=cpu")
 
 def test_the_classifier_trains_once_in_one_folder_under_multirun(shell, recolab, tmp_path):
     longer = "trainer.max_epochs=4", "optimizer.lr=0.01", "data.rough_runs=null", "exporter=null"
-    shell("train", "-m", *samples.BRIEF, *longer, *TWO, f"hydra.sweep.dir={tmp_path}")
+    done = shell("train", "-m", *samples.BRIEF, *longer, *TWO, f"hydra.sweep.dir={tmp_path}")
     assert [file.parent.name for file in tmp_path.rglob("run.json")] == ["0"]
     run, data = tmp_path / "0", samples.data("data.simulation.events=600")
     steps = -(-len(data.split.train) // (2 * 64))
     assert checkpoint(run, "last")["global_step"] == 4 * steps
     assert "train/loss" in wandb_summary(run)
+    for text in (done.stdout, (run / "recolab.log").read_text()):
+        assert re.findall(r"Epoch (\d)/4: train/loss", text) == ["1", "2", "3", "4"]
 
     events = recolab("simulate", "data.simulation.events=600") / "events.h5"
     answers = pd.read_csv(

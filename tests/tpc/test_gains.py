@@ -171,7 +171,6 @@ def test_an_export_refuses_events_of_two_gains(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.usefixtures("every_figure_drawn")
 def test_the_report_shows_a_step_in_the_gain(recolab, tmp_path):
     hits = tpc.read(scaled(run_of(400)[0], np.repeat([1, 0.5], [250, 150]))).to_frame()
     hits.drop(columns="file").to_parquet(tmp_path / "run.parquet")

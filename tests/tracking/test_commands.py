@@ -119,7 +119,6 @@ def test_the_further_stages_are_separate_files(trained, events):
     ("name", "stem", "output"),
     [("tracks", "tracks_ckf", "tracks_ambiML"), ("seeds", "seed", "seed_filtered")],
 )
-@pytest.mark.usefixtures("every_figure_drawn")
 def test_predict_copies_the_kept_rows_and_needs_no_truth(
     recolab, trained, tmp_path, name, stem, output
 ):

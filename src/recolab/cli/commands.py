@@ -11,9 +11,9 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hydra.core.hydra_config import HydraConfig
 from hydra.utils import instantiate
-from omegaconf import OmegaConf
-from rich.console import Console
+from omegaconf import DictConfig, OmegaConf
 
 from recolab.cli.parts import Parts
 from recolab.cores import sharing_cores
@@ -22,11 +22,13 @@ from recolab.progress import BARS_WANTED
 from recolab.runs import contracts
 from recolab.runs.record import RunRecord
 from recolab.runs.reporting.loggers import OpenLogger, Run, open_logger
-from recolab.runs.reporting.report import print_headlines, reading_results, write_results
+from recolab.runs.reporting.report import reading_results, write_results
+from recolab.runs.reporting.summary import summary_lines
 from recolab.runs.results import Results
 from recolab.runs.training.plan import Monitor
 
 if TYPE_CHECKING:
+    from pytorch_lightning import Callback
     from pytorch_lightning.loggers import Logger
 
 log = logging.getLogger(__name__)
@@ -73,15 +75,16 @@ def run(parts: Parts, record: RunRecord, sweep: str | None) -> list[Results]:
             notes = list(dict.fromkeys(entry.getMessage() for entry in warned))[:MOST_NOTES]
             title = f"recolab {config.command}: {config.name}"
             settings = (folder / "config.yaml").read_text(encoding="utf-8")
+            log.info("Writing the report")
             write_results(sections, draft, title, settings, notes)
         opened.log_results(sections)
     return sections
 
 
 def announce(sections: list[Results], folder: Path) -> None:
-    """Print the headline tables of a finished run, and where its folder and report are."""
-    print_headlines(sections, Console())
-    print(f"Run folder: {folder}\nReport:     {folder / 'report.html'}")
+    """Print the summary of a finished run, and where its folder and report are."""
+    places = f"Run folder: {folder}", f"Report:     {folder / 'report.html'}"
+    print("", *summary_lines(sections), *places, sep="\n")
 
 
 def train(parts: Parts, output: Output) -> Iterator[Results]:
@@ -107,6 +110,7 @@ def train(parts: Parts, output: Output) -> Iterator[Results]:
     curves = learning_curves(parts.folder, Monitor.of(config.monitor, config.monitor_mode))
     output.record.trained = True
     output.record.write(parts.folder)
+    log.info("The best epoch is %d", curves.metrics["best_epoch"])
     yield curves
     model = parts.models.load(parts.folder)
     yield from _evaluate(evaluators, model, parts)
@@ -130,13 +134,16 @@ def fit(parts: Parts, logger: "Logger | None") -> None:
         parts.folder,
         monitor,
         config.checkpoint_minutes,
-        list(parts.build_group("callbacks").values()),
+        [*parts.build_group("callbacks").values(), _epoch_log(config)],
         logger,
     )
     if config.adapter is None:
         parts.usage.check(idle={"start_from_shipped": "here: this experiment has no adapter"})
     recipe = {name: parts.build(name, _convert_="all") for name in ("optimizer", "scheduler")}
     make_task = parts.build("task")
+    log.info("Preparing the training on %s", parts.source.path or "simulated events")
+    if parts.launch.launcher is None and parts.launch.devices != 1:
+        parts.datamodule.prepare_data()  # here, since a spawned process gets its log only later
     model, pretrained = parts.models.for_training(
         parts.datamodule, parts.folder / "checkpoints" / "last.ckpt"
     )
@@ -162,6 +169,7 @@ def predict(parts: Parts, output: Output) -> Iterator[Results]:
         raise InputError("predict needs data.path=, a file, a folder or a glob.")
     predictor: contracts.Predictor[Any, Any] = parts.build("predictor")
     model, source = parts.model(), parts.source
+    log.info("Predicting on %s", source.path)
     with sharing_cores():  # only now, since it acts on the libraries that the parts have loaded
         results = predictor(model, source, output.draft)
     yield results
@@ -211,15 +219,28 @@ COMMANDS: dict[str, Callable[[Parts, Output], Iterator[Results]]] = {
 }
 
 
+def _epoch_log(config: DictConfig) -> "Callback":
+    """The callback that logs the dashboard's curves and the monitored metric after each epoch."""
+    from recolab.runs.training.epoch_log import EpochLog
+
+    curves = OmegaConf.select(config, "dashboard.curves") or []
+    settings: Any = OmegaConf.to_container(HydraConfig.get().job_logging, resolve=True)
+    return EpochLog(
+        ["train/loss", "val/loss", config.monitor, *curves],
+        config.trainer.get("enable_progress_bar", True),
+        settings if settings.get("root") else None,
+    )
+
+
 def _evaluate(evaluators: Evaluators, model: Any, parts: Parts) -> Iterator[Results]:
     for name, evaluator in evaluators.items():
         if isinstance(evaluator, contracts.MaySkip) and evaluator.skip_reason(parts.source):
             continue
+        log.info("Evaluating: %s", name)
         source = parts.source
         with sharing_cores():
             results = evaluator(model, source)
         if results is not None:
-            log.info("Evaluated: %s", name)
             yield results
 
 

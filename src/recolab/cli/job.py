@@ -18,6 +18,7 @@ from recolab.cli.overrides import choices_of
 from recolab.cli.stored import resumed_config
 from recolab.cli.usage import Usage
 from recolab.errors import InputError
+from recolab.progress import leave_log_to_first_process
 from recolab.runs.record import RunRecord, claim
 from recolab.runs.training.plan import Monitor, find_launch
 
@@ -74,6 +75,7 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
             "apart, or let hydra/launcher=slurm start them."
         )
     if config.command == "train" and not launch.is_first:
+        leave_log_to_first_process()
         if not sweep and "${now" in OmegaConf.to_yaml(hydra.run):
             _leave(folder)
         from recolab.cli.commands import fit
@@ -90,7 +92,9 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
         from recolab.runs.results import metrics_of
 
         sections = run(Parts(config, usage, hydra.runtime.choices, folder, launch), record, sweep)
-    announce(sections, folder)  # only now, so that a closed pipe cannot fail a finished run
+    # Only now, so that a closed pipe cannot fail a finished run. Resuming changes the directory.
+    is_near = folder.is_relative_to(Path.cwd()) and not resume
+    announce(sections, folder.relative_to(Path.cwd()) if is_near else folder)
     metrics = metrics_of(sections)
     is_searched = bool(sweep) and "BasicSweeper" not in hydra.sweeper._target_
     return _objective(config.objective, metrics, is_searched or "objective" in usage.typed)

@@ -22,7 +22,7 @@ from recolab.jets.models.spectral.default import SpectralDefinition
 from recolab.jets.readers.reading import EventInput
 from recolab.jets.source import FILES, JetSource
 from recolab.progress import progress
-from recolab.runs.results import Results, Table
+from recolab.runs.results import Headline, Results, Table
 from recolab.runs.table_writer import joined_tables, writing_table
 
 LABELS = ("file", "run", "lumi", "event", "weight", "rho")  # of an event, beside its jets
@@ -80,12 +80,13 @@ def write_jets(
             counts["events"] += len(table)
             counts["jets"] += len(table["jets"].combine_chunks().flatten())
     frame = pd.DataFrame([counts | {"file": "jets.parquet"}])
-    written = Table("written", "What was written.", frame, headline=True)
+    written = Table("written", "What was written.", frame)
     metrics = {f"predict/{name}": float(count) for name, count in counts.items()}
     cuts = source.cuts(FILES)
     summary = f"{source.origin} {cuts.describe_particles()} "
     summary += f"Jets above {cuts.min_jet_pt:g} GeV are kept."
-    return Results("Jets", summary, metrics, [written])
+    found = Headline("Jets in jets.parquet", f"{counts['jets']:,} in {counts['events']:,} events")
+    return Results("Jets", summary, metrics, [written], [found])
 
 
 def _jet_tables(model: Algorithm, source: JetSource, particles: bool) -> Iterator[pa.Table]:

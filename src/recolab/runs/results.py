@@ -26,7 +26,7 @@ class Table:
         name: The file's name, without its suffix.
         caption: A sentence or two that say what the table shows.
         frame: Its rows. The index is not saved.
-        headline: Whether the table is also printed in the terminal at the end of the run.
+        headline: Whether the command's closing summary shows the table, which must then be narrow.
         in_report: Whether the HTML report shows it. With False it is only saved as a file.
     """
 
@@ -91,7 +91,7 @@ class PointMap:
 
 @dataclass(frozen=True)
 class Headline:
-    """One number for the top of the report, beside the strongest baseline's if there is one.
+    """One number for the top of the report and for the closing summary, beside a baseline's.
 
     Attributes:
         name: What was measured.

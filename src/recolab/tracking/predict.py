@@ -48,8 +48,11 @@ def write_kept_rows(model: Selector, source: EventSource[Any], folder: Path) -> 
         f"The kept rows of each event are in event…-{model.OUTPUT_STEM}.csv.",
         {f"predict/{name}": count for name, count in totals.items()},
         [
-            Table("totals", caption, pd.DataFrame([totals]), headline=True),
+            Table("totals", caption, pd.DataFrame([totals])),
             Table("events", "Each event.", table),
         ],
-        [Headline("Candidates kept", f"{totals['kept']:,} of {totals['candidates']:,}")],
+        [
+            Headline("Candidates kept", f"{totals['kept']:,} of {totals['candidates']:,}"),
+            Headline("Kept unjudged, as unlike the training", f"{totals['unjudged']:,}"),
+        ],
     )

@@ -91,7 +91,7 @@ class Fakes(Study):
             "holds a single particle which was put into the pile-up."
         )
         section.show(
-            board.table("fakes", caption, headline=True),
+            board.table("fakes", caption),
             Plot("fakes", "The rate of jets in pure pile-up.", add_legend(figure)),
         )
         return (

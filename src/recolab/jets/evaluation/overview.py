@@ -18,8 +18,8 @@ from recolab.jets.evaluation.figures import panels
 from recolab.jets.evaluation.study import Section, Study
 from recolab.jets.models.clustering import Algorithm, Spectral
 from recolab.jets.models.sample import Sample
-from recolab.runs.reporting.scoreboard import Measure
-from recolab.runs.results import Plot
+from recolab.runs.reporting.scoreboard import Measure, with_error
+from recolab.runs.results import Headline, Plot
 
 JETS = Measure("jets", "jets an event")
 PT = Measure("pt", "pT [GeV]")
@@ -42,6 +42,7 @@ class Overview(Study):
     def fill(self, section: Section) -> str:
         board, samples = section.board("jets"), section.samples
         lines = [section.source.origin, samples[0].cuts.describe_particles()]
+        has_bosons = any("bosons" in sample.truth for sample in samples)
         for sample in samples:
             section.metrics[f"data/{sample.name}/events"] = len(sample)
             size = sample.mean(sample.counts).value
@@ -65,12 +66,14 @@ class Overview(Study):
                 for measure, values in of_jets.items():
                     scores[measure] = sample.mean(values[passing], jets.event[passing])
                 board.add((sample.name, name), scores)
+                if name == section.model_name and not has_bosons:  # whose peaks say more
+                    count = with_error(scores[JETS].value, scores[JETS].error)
+                    section.headlines.append(Headline(f"Jets an event, {sample.name}", count))
         caption = (
             "Means over the jets that pass the cuts and have two constituents or more. "
             "`tuned_plane` grows jets as the default does, but by distances in the plane."
         )
-        headline = not any("bosons" in sample.truth for sample in samples)
-        section.show(board.table("jets", caption, headline))
+        section.show(board.table("jets", caption))
         return " ".join(lines)
 
 

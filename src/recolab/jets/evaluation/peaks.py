@@ -142,7 +142,7 @@ class Peaks(Study):
         section.metrics[f"peaks/{prefix}objective"] = min(surpluses)
 
         caption = f"Bosons in the {window}. Anti-kT has each sample's best radius."
-        table = board.table(f"{prefix}window", caption, headline=True)
+        table = board.table(f"{prefix}window", caption)
         del table.frame[lead.heading]
         table.frame["best radius"] = [*best_radii, ""][: len(table.frame)]  # the mean has none
         section.show(table)

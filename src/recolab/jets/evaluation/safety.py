@@ -92,7 +92,7 @@ class Safety(Study):
 
         shares = {name: sample.mean(differ) for name, differ in unsafe.items()}
         section.headline("Events whose jets notice a vanishing change", shares, lower_wins=True)
-        section.show(board.table("safety", "Splits are of the hardest particles.", headline=True))
+        section.show(board.table("safety", "Splits are of the hardest particles."))
         if curves:
             section.show(Plot("safety", "A safe algorithm's curves fall to zero.", _draw(curves)))
         return (

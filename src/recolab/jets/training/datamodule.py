@@ -1,5 +1,6 @@
 """Simulated training events, augmented in momentum scale, cuts, pile-up and granularity."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,8 @@ from recolab.jets.training.reward import BOSON_MASS
 from recolab.progress import progress
 from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
 from recolab.settings import check_count, check_number
+
+log = logging.getLogger(__name__)
 
 SCALES = (0.86, 1.16)  # of all momenta, which fills the gaps between the simulated masses
 JET_CUTS = (0.8, 1.25)  # times the process's own, so that no threshold can be learnt either
@@ -104,6 +107,7 @@ class BosonData(LightningDataModule):
     def prepare_data(self) -> None:
         """Run Pythia for the signal and pile-up events that the cache on disk lacks."""
         blocks = [block for block, _ in self._planned] + self._pileup_blocks
+        log.info("Simulating with Pythia, or taking the events from the cache")
         at_once = count_workers(self.source.workers)
         for start in progress(range(0, len(blocks), at_once), "Simulating"):
             self.source.cache(blocks[start : start + at_once])

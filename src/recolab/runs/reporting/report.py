@@ -1,4 +1,4 @@
-"""From results to metrics.json, tables, figures, the HTML report and the terminal."""
+"""From results to metrics.json, tables, figures and the HTML report."""
 
 import json
 import math
@@ -6,12 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-import rich.box
-import rich.table
-from rich.console import Console
-from rich.text import Text
-
-from recolab.runs.pages import format_cell, render
+from recolab.runs.pages import render
 from recolab.runs.reporting.spreadsheet import write_csv
 from recolab.runs.results import Plot, PointMap, Results, Table, exhibits_of, metrics_of
 from recolab.sources.reading import ReadLog
@@ -79,22 +74,3 @@ def reading_results(read_log: ReadLog) -> Results:
         {f"data/{finding.name}": finding.count for finding in findings},
         [Table(f.name, f.sentence, f.rows) for f in found if f.rows is not None],
     )
-
-
-def print_headlines(sections: Sequence[Results], console: Console) -> None:
-    """Print each table that is marked `headline`.
-
-    The sections' summaries are printed too if there are at most two sections. That of
-    `reading_results` always is.
-    """
-    for section in sections:
-        tables = [table for table in exhibits_of([section], Table) if table.headline]
-        if section.summary and (len(sections) <= 2 or "data/skipped_events" in section.metrics):
-            console.print(Text(section.summary), soft_wrap=True)
-        for exhibit in tables:
-            table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
-            for name in exhibit.frame.columns:
-                table.add_column(Text(str(name)), overflow="fold")
-            for row in exhibit.frame.itertuples(index=False):
-                table.add_row(*(Text(format_cell(cell)) for cell in row))
-            console.print(Text(section.title, style="bold"), table)

@@ -71,9 +71,9 @@ class Scoreboard:
                 score.value * measure.scale, score.error * measure.scale, measure.form
             )
 
-    def table(self, name: str, caption: str, headline: bool = False) -> Table:
+    def table(self, name: str, caption: str) -> Table:
         """Return the rows so far as a `Table`, with each cell written as "value ± error"."""
-        return Table(name, caption, pd.DataFrame(list(self._rows.values())).fillna(""), headline)
+        return Table(name, caption, pd.DataFrame(list(self._rows.values())).fillna(""))
 
 
 def with_error(value: float, error: float, form: str = "") -> str:

@@ -11,6 +11,7 @@ import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from pytorch_lightning import Callback, LightningDataModule, Trainer
+from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.loggers.logger import DummyLogger
 from pytorch_lightning.plugins import environments
@@ -80,6 +81,9 @@ def build_trainer(
         "devices": launch.devices,
         "strategy": _strategy(given.get("strategy", "auto"), launch),
         "callbacks": [History(monitor), *callbacks, *saving],
+        # `EpochLog` draws recolab's bar. Lightning's counts epochs from 0, and writes into files.
+        "enable_progress_bar": given.get("enable_progress_bar", True)
+        and any(isinstance(callback, ProgressBar) for callback in callbacks),
         "plugins": _plugins(_listed(given.get("plugins")), launch),
         "logger": logger or DummyLogger(),
         "default_root_dir": folder,

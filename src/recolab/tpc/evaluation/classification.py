@@ -83,7 +83,6 @@ class Classification:
                 "test",
                 "Unknown lowers the accuracy. Precision, recall and F1 are macro averages.",
                 pd.DataFrame([row]),
-                headline=True,
             ),
             Plot(
                 "test_confusion",

@@ -152,7 +152,7 @@ class Probe:
             f"{len(labelled):,} events: {', '.join(labelled.classes)}. {remarks}",
             _metrics(f"probe/{name}", means, spreads),
             [
-                Table(f"probe_{name}", method, _table(means, spreads), headline=True),
+                Table(f"probe_{name}", method, _table(means, spreads)),
                 Plot(f"probe_{name}_labels", "Accuracy against the number of labels.", curves),
                 Plot(f"probe_{name}_pca", "Principal components of the embeddings.", pca),
                 Plot(f"probe_{name}_confusion", "Each event in the fold that tests it.", confusion),

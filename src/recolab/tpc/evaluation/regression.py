@@ -181,7 +181,7 @@ def probe_results(
         summary,
         metrics,
         [
-            Table(name, caption, cells.add_suffix(" events").reset_index(), headline=True),
+            Table(name, caption, cells.add_suffix(" events").reset_index()),
             Plot(f"{name}_labels", f"The {measure} against the number of labels.", curves),
         ],
         [headline],

@@ -92,7 +92,7 @@ class RunSummary:
             tally = _tally(facts, self.groups)
             shares = tally.groupby("prediction")["share"].sum()
             metrics |= {f"predict/share/{name}": share for name, share in shares.items()}
-            exhibits.append(Table("predictions", "Events by class.", tally, headline=True))
+            exhibits.append(Table("predictions", "Events by class.", tally))
             for name in self.groups:
                 headlines.append(Headline(f"Events called {name}", f"{shares[name]:.1%}"))
 

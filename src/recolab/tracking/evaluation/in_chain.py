@@ -76,7 +76,7 @@ class ChainEvaluator:
             metrics | {"chain/speed_up": speed_up},
             [
                 *tables,
-                Table("chain_time", "Seconds of CPU an event.", times, headline=True),
+                Table("chain_time", "Seconds of CPU an event.", times),
                 binned_plot("chain", tallies),
             ],
             [

@@ -60,7 +60,7 @@ def rate_tables(
             differences.add((tally.title,), gains, name=f"{MODEL}_minus_{method}")
     paired = "This model minus each other method, in points, with errors paired by event."
     tables = [
-        values.table(prefix, definitions, headline=True),
+        values.table(prefix, definitions),
         differences.table(f"{prefix}_differences", paired),
     ]
     return tables, metrics

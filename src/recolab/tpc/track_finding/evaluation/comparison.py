@@ -90,7 +90,6 @@ class TrackComparison:
                     "found ones that are true; and of events with the right number. A track has "
                     f"{scores.TRACK_HITS} hits or more.",
                     table.rename_axis("method").reset_index(),
-                    headline=True,
                 ),
                 Plot(
                     "tracks_worst",
