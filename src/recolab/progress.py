@@ -33,7 +33,7 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
         yield from bar.track(items, total, description=description)
 
 
-class LogAboveBars(logging.StreamHandler):  # type: ignore[type-arg]
+class LogAboveBars(logging.StreamHandler):
     """Logs to a stream and, if that is `sys.stdout`, follows it while a bar stands in for it."""
 
     def __init__(self, stream: TextIO | None = None) -> None:

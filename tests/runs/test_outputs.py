@@ -71,7 +71,7 @@ def test_a_closed_pipe_does_not_fail_a_finished_run(recolab, tmp_path, monkeypat
     def closed(*_):
         raise BrokenPipeError
 
-    monkeypatch.setattr("recolab.cli.commands.print_headlines", closed)
+    monkeypatch.setattr("recolab.cli.commands.summary_lines", closed)
     with pytest.raises((BrokenPipeError, SystemExit)):
         recolab("simulate", "data.simulation.events=100", f"hydra.run.dir={tmp_path}")
     assert json.loads((tmp_path / "run.json").read_text())["status"] == "finished"

@@ -18,7 +18,10 @@ from recolab.runs.record import RunRecord, check_config_name, find_runs
 
 MAIN_GROUPS = ("experiment", "data", "model", "optimizer", "scheduler", "sampler", "trainer")
 # Every config has these, and they take any text. To look them up would only slow the start.
-_TEXTS = ("command", "checkpoint", "resume", "runs", "data.path")
+_TEXTS = (
+    *("command", "checkpoint", "resume", "runs", "objective", "monitor", "precision"),
+    *("start_from_shipped", "data.path", "trainer.accelerator"),
+)
 
 
 def with_stored_choices(overrides: list[str]) -> list[str]:

@@ -81,9 +81,10 @@ class Usage:
                 are added to the attribute `idle`, and so count in later checks too.
         """
         self.idle |= {f"{part}.{key}".strip("."): why for key, why in (idle or {}).items()}
-        acting = self.acting()
-        for key in self.typed:
-            if not (self.reads(key) or any(_overlap(key, other) for other in acting)):
+        unread = [key for key in self.typed if not self.reads(key)]
+        acting = self.acting() if unread else set()
+        for key in unread:
+            if not any(_overlap(key, other) for other in acting):
                 raise InputError(f"{key} has no effect {self._why_idle(key)}. Leave it out.")
 
     def acting(self) -> set[str]:
