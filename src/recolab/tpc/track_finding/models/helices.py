@@ -6,17 +6,17 @@ compiles operations on whole arrays far more slowly.
 """
 
 import cmath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
 from recolab.compiling import cached_njit
 from recolab.tpc.track_finding.data.found_tracks import FIT_COLUMNS
+from recolab.tpc.track_finding.models.paths import path_lengths, shift_to_zero, turning_rate
 
 FITTED_LENGTH, FITTED_TURN = 35.0, 1.5  # cells and radians; further on, slowing bends the path
 SCATTERING = 0.004  # the path's straying from its helix after one cell; it grows as the power 1.5
-SPIRAL = 4.0  # radians that a track must turn for its shape to show which end is its start
 AT_VERTEX = 4.0  # standard deviations within which a track must pass
 UNSEEN = 15.0  # cells; a longer way from the vertex to the first hit suggests a wrong fit
 REVERSAL = 6.0  # by which the vertex's cost must fall for a track to be taken the other way round
@@ -54,6 +54,26 @@ class Helix(NamedTuple):
     error: float
     spread: float
     vertex_weight: float
+
+
+class _Start(NamedTuple):
+    """The hits at the start of a track, to which its helix is fitted."""
+
+    hits: list[int]
+    shares: np.ndarray  # by hit, its weight; those of `hits` add up to 1
+    squared_shares: float  # their sum
+    across: complex  # the mean x + iy
+    z: float  # the mean z
+
+
+class _Fit(NamedTuple):
+    """A helix of a given turning. The first three fields are those of `Helix`."""
+
+    across: complex
+    heading: complex
+    rise: float
+    variance: float  # of the hits' s
+    turning_step: float  # the change of the turning that would improve the fit
 
 
 @cached_njit(nogil=True)
@@ -131,66 +151,6 @@ def _measure(
 
 
 @register_jitable
-def _path_lengths(centres: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each hit's length along the track from its start, and the angle turned by then."""
-    # Prim's algorithm grows a minimum spanning tree, along which the steps are summed. Each hit's
-    # direction is aligned with its parent's, and votes by its length on the sense of flight.
-    count = len(centres)
-    way, turned, gaps, scales = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    parents, waiting = np.empty(count, np.int64), np.empty(count, np.int64)
-    for hit in range(count):
-        way[hit], turned[hit], gaps[hit], parents[hit], waiting[hit] = 0, 0, np.inf, 0, hit
-        scales[hit] = (_dot(directions[hit], directions[hit]) + 1e-60) ** -0.5  # later, with a sign
-    new = count - 1
-    votes = 1 / scales[new]
-    for left in range(count - 1, 0, -1):
-        nearest, least = 0, np.inf
-        x, y, z = centres[new, 0], centres[new, 1], centres[new, 2]
-        for place in range(left):
-            hit = waiting[place]
-            gap = (centres[hit, 0] - x) ** 2 + (centres[hit, 1] - y) ** 2
-            gap += (centres[hit, 2] - z) ** 2
-            if gap < gaps[hit]:
-                gaps[hit], parents[hit] = gap, new
-            if gaps[hit] < least:
-                nearest, least = place, gaps[hit]
-        new, waiting[nearest] = waiting[nearest], waiting[left - 1]
-        old = parents[new]
-        a, b = directions[old], directions[new]
-        scales[new] *= 1 if scales[old] * _dot(a, b) >= 0 else -1
-        votes += 1 / scales[new]
-        step, norm = 0.0, 1e-12
-        for axis in range(3):
-            mean = scales[old] * a[axis] + scales[new] * b[axis]
-            step, norm = step + mean * (centres[new, axis] - centres[old, axis]), norm + mean**2
-        way[new] = way[old] + step / norm**0.5
-        turn = complex(b[0], b[1]) * complex(a[0], -a[1]) * scales[old] * scales[new]
-        turned[new] = turned[old] + cmath.phase(turn)
-    length = _shift_to_zero(way, 1.0 if votes >= 0 else -1.0)
-    if _shift_to_zero(turned, 1.0) > SPIRAL:  # a spiral tightens as its particle slows
-        early = _turning_rate(way, turned, 0.0, length / 2)
-        late = _turning_rate(way, turned, length / 2, length)
-        _shift_to_zero(way, -1.0 if abs(early) > 1.03 * abs(late) else 1.0)
-    return way, turned
-
-
-@register_jitable
-def _dot(a: Any, b: Any) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@register_jitable
-def _shift_to_zero(values: np.ndarray, sign: float) -> float:
-    """Multiply `values` by `sign` and shift the least to 0, in place, and return the largest."""
-    low, high = np.inf, -np.inf
-    for value in values:
-        low, high = min(low, sign * value), max(high, sign * value)
-    for index in range(len(values)):
-        values[index] = sign * values[index] - low
-    return high - low
-
-
-@register_jitable
 def _reach_for_hits(way: np.ndarray, reach: float, hits: int) -> float:
     """Return `reach`, lengthened if need be until it holds `hits` hits, or all that there are."""
     while True:
@@ -203,77 +163,102 @@ def _reach_for_hits(way: np.ndarray, reach: float, hits: int) -> float:
 
 
 @register_jitable
-def _turning_rate(way: np.ndarray, turned: np.ndarray, low: float, high: float) -> float:
-    """Fit the angle turned in one cell, to the hits whose `way` is from `low` to `high`."""
-    count, of_s, of_turn, squares, products = 1e-12, 0.0, 0.0, 0.0, 0.0
-    for hit, s in enumerate(way):
-        if low <= s <= high:
-            count, of_s, of_turn = count + 1, of_s + s, of_turn + turned[hit]
-            squares, products = squares + s * s, products + s * turned[hit]
-    return (products - of_s * of_turn / count) / (squares - of_s**2 / count + 1.0)
-
-
-@register_jitable
 def _fit_helix(
     centres: np.ndarray, directions: np.ndarray, weights: np.ndarray, sense: float
 ) -> Helix:
-    """Fit a helix to the start of one track or, with a `sense` of -1, to what seems its end."""
-    way, turned = _path_lengths(centres, directions)
-    length = _shift_to_zero(way, sense)
-    vertex_weight = min(len(way) / FULL_WEIGHT_HITS, 1.0)
+    """Fit a helix to the start of one track or, with a `sense` of -1, to what seems its end.
 
-    # Only the hits near the start are fitted, with weights `w` that fall along the track.
-    turning = _turning_rate(way, turned, 0.0, _reach_for_hits(way, FITTED_LENGTH, 8))
+    Three steps take turns: the best helix of a given turning, the hits' places along that helix,
+    and a better turning.
+    """
+    way, turned = path_lengths(centres, directions)
+    length = shift_to_zero(way, sense)
+    vertex_weight = min(len(way) / FULL_WEIGHT_HITS, 1.0)
+    turning = turning_rate(way, turned, 0.0, _reach_for_hits(way, FITTED_LENGTH, 8))
+    start = _start_of_track(centres, weights, way, turning)
+
+    helix = Helix(start.across, start.z, 0j, 1.0, 0.0, 0.0, length, 1.0, 1.0, vertex_weight)
+    for _ in range(5):
+        fit = _fit_with_turning(centres, start, way, turning)
+        # The fit's direction is no unit vector, since `way` is not exactly a length yet.
+        stretch = (abs(fit.heading) ** 2 + fit.rise**2) ** 0.5
+        if stretch < 1e-3:  # all hits are at one point
+            break
+        path = fit.across, start.z, fit.heading / stretch, fit.rise / stretch, turning / stretch
+        spread = max(fit.variance**0.5 * stretch, 0.05)
+        helix = Helix(*path, 0.0, 0.0, 0.0, spread, vertex_weight)
+
+        mean_miss, first = 0.01, np.inf  # the miss is a squared distance
+        for hit in start.hits:
+            across = complex(centres[hit, 0], centres[hit, 1])
+            way[hit], miss = _step(helix, across, centres[hit, 2], way[hit] * stretch)
+            mean_miss += start.shares[hit] * miss
+            first = min(first, way[hit])
+        error = (mean_miss * start.squared_shares) ** 0.5
+        helix = Helix(*path, first, first + length, error, spread, vertex_weight)
+        turning = (turning + fit.turning_step) / stretch
+    return helix
+
+
+@register_jitable
+def _start_of_track(
+    centres: np.ndarray, weights: np.ndarray, way: np.ndarray, turning: float
+) -> _Start:
+    """Choose the hits near the start, and give them weights that fall along the track."""
     reach = min(FITTED_LENGTH, FITTED_TURN / (abs(turning) + 1e-9))
     window = 1.3 * _reach_for_hits(way, reach, 12)
-    near = [hit for hit in range(len(way)) if way[hit] <= window]
-    w, total = np.empty(len(way)), 0.0
-    for hit in near:
-        w[hit] = weights[hit] * (1.01 - (way[hit] / window) ** 2)
-        total += w[hit]
-    point, z, squared_weights = 0j, 0.0, 0.0  # the first two are means
-    for hit in near:
-        w[hit] /= total
-        point += w[hit] * complex(centres[hit, 0], centres[hit, 1])
-        z, squared_weights = z + w[hit] * centres[hit, 2], squared_weights + w[hit] ** 2
+    hits = [hit for hit in range(len(way)) if way[hit] <= window]
+    shares, total = np.empty(len(way)), 0.0
+    for hit in hits:
+        shares[hit] = weights[hit] * (1.01 - (way[hit] / window) ** 2)
+        total += shares[hit]
+    across, z, squared_shares = 0j, 0.0, 0.0
+    for hit in hits:
+        shares[hit] /= total
+        across += shares[hit] * complex(centres[hit, 0], centres[hit, 1])
+        z += shares[hit] * centres[hit, 2]
+        squared_shares += shares[hit] ** 2
+    return _Start(hits, shares, squared_shares, across, z)
 
-    helix = Helix(point, z, 0j, 1.0, 0.0, 0.0, length, 1.0, 1.0, vertex_weight)
-    for _ in range(5):  # in turns: the helix through the hits, and the hits' places along it
-        middle, variance, rise, norm, steepness = 0.0, 1e-9, 0.0, 1e-9, 0.0
-        mean_chord = mean_slope = heading = overlap = along_slope = 0j
-        for hit in near:
-            middle += w[hit] * way[hit]
-        for hit in near:
-            s = way[hit] = way[hit] - middle
-            chord, off = _chord(turning, s), complex(centres[hit, 0], centres[hit, 1]) - point
-            slope = 0.5j * s * chord  # of the chord by the turning, nearly
-            variance, rise = variance + w[hit] * s * s, rise + w[hit] * s * (centres[hit, 2] - z)
-            mean_chord, mean_slope = mean_chord + w[hit] * chord, mean_slope + w[hit] * slope
-            norm += w[hit] * (chord * chord.conjugate()).real
-            steepness += w[hit] * (slope * slope.conjugate()).real
-            heading += w[hit] * chord.conjugate() * off
-            overlap += w[hit] * chord.conjugate() * slope
-            along_slope += w[hit] * slope.conjugate() * off
-        norm, overlap = norm - abs(mean_chord) ** 2, overlap - mean_chord.conjugate() * mean_slope
-        heading, rise = heading / norm, rise / variance
-        speed = (abs(heading) ** 2 + rise**2) ** 0.5
-        if speed < 1e-3:  # all hits are at one point
-            break
-        origin, spread = point - heading * mean_chord, max(variance**0.5 * speed, 0.05)
-        path = origin, z, heading / speed, rise / speed, turning / speed
-        helix = Helix(*path, 0.0, 0.0, 0.0, spread, vertex_weight)
-        misses, first = 0.01, np.inf
-        for hit in near:
-            across = complex(centres[hit, 0], centres[hit, 1])
-            way[hit], miss = _step(helix, across, centres[hit, 2], way[hit] * speed)
-            misses, first = misses + w[hit] * miss, min(first, way[hit])
-        error = (misses * squared_weights) ** 0.5
-        helix = Helix(*path, first, first + length, error, spread, vertex_weight)
-        # Newton's step, on the part of the slope that origin and heading cannot follow.
-        pull = (heading.conjugate() * (along_slope - heading * overlap.conjugate())).real
-        steepness -= abs(mean_slope) ** 2 + abs(overlap) ** 2 / norm
-        turning = (turning + pull / (abs(heading) ** 2 * steepness + 0.01)) / speed
-    return helix
+
+@register_jitable
+def _fit_with_turning(centres: np.ndarray, start: _Start, way: np.ndarray, turning: float) -> _Fit:
+    """Fit all of a helix but its turning, by least squares. The hits' `way` is centred in place.
+
+    The fit is linear: z is a straight line in s, and the place across z is one in `_chord`.
+    """
+    middle = 0.0
+    for hit in start.hits:
+        middle += start.shares[hit] * way[hit]
+
+    # Weighted sums. `offset` is a hit's place from the mean, and `slope` is nearly the derivative
+    # of the chord by the turning. A name of two words is a product, with the first conjugated.
+    s_s, s_z, chord_chord, slope_slope = 1e-9, 0.0, 1e-9, 0.0
+    mean_chord = mean_slope = chord_offset = chord_slope = slope_offset = 0j
+    for hit in start.hits:
+        share = start.shares[hit]
+        s = way[hit] = way[hit] - middle
+        offset = complex(centres[hit, 0], centres[hit, 1]) - start.across
+        chord = _chord(turning, s)
+        slope = 0.5j * s * chord
+        s_s += share * s * s
+        s_z += share * s * (centres[hit, 2] - start.z)
+        mean_chord += share * chord
+        mean_slope += share * slope
+        chord_chord += share * (chord * chord.conjugate()).real
+        slope_slope += share * (slope * slope.conjugate()).real
+        chord_offset += share * chord.conjugate() * offset
+        chord_slope += share * chord.conjugate() * slope
+        slope_offset += share * slope.conjugate() * offset
+    chord_chord -= abs(mean_chord) ** 2  # both are now about the means
+    chord_slope -= mean_chord.conjugate() * mean_slope
+    heading = chord_offset / chord_chord
+
+    # Newton's step for the turning, on the part of the slope that place and heading cannot follow.
+    slope_slope -= abs(mean_slope) ** 2 + abs(chord_slope) ** 2 / chord_chord
+    pull = (heading.conjugate() * (slope_offset - heading * chord_slope.conjugate())).real
+    turning_step = pull / (abs(heading) ** 2 * slope_slope + 0.01)
+    return _Fit(start.across - heading * mean_chord, heading, s_z / s_s, s_s, turning_step)
 
 
 @register_jitable
@@ -328,38 +313,59 @@ def _back_to_axis(helix: Helix, beam_width: float) -> float:
 @register_jitable
 def _fit_vertex(helices: list[Helix], beam_width: float) -> tuple[complex, float, float]:
     """Return the vertex's x + iy, z and cost: the best robust fit from several first guesses."""
-    guesses = [_back_to_axis(helix, beam_width) for helix in helices]
+    guesses = [_back_to_axis(helix, beam_width) for helix in helices]  # of each track's s there
     # With a beam, a track can start unseen. With none, it starts at its first hit.
-    slack, pull = (30.0, beam_width**-2) if beam_width else (0.7, 0.0)
-    best, system = (complex(np.nan, np.nan), np.nan, np.inf), np.empty((3, 4))
+    slack = 30.0 if beam_width else 0.7
+    pull_to_axis = beam_width**-2 if beam_width else 0.0
+    best_across, best_z, best_cost = complex(np.nan, np.nan), np.nan, np.inf
+    system = np.empty((3, 4))  # the normal equations, with their right side
     for seed in range(min(len(helices), TRIED)):
-        across, ways = _at(helices[seed], guesses[seed])[0], guesses.copy()
-        z, cost = helices[seed].z + helices[seed].rise * guesses[seed], 0.0
+        across, _ = _at(helices[seed], guesses[seed])
+        z = helices[seed].z + helices[seed].rise * guesses[seed]
+        nearest, cost = guesses.copy(), 0.0  # each track's s at its nearest approach
         for leniency in (16.0, 4.0, 1.0, 1.0, 1.0):  # tracks that miss count for less and less
-            system.fill(0.0)  # the normal equations, with their right side
-            system[0, 0] = system[1, 1] = pull
-            cost = pull * abs(across) ** 2
+            system.fill(0.0)
+            system[0, 0] = system[1, 1] = pull_to_axis
+            cost = pull_to_axis * abs(across) ** 2
             for index, helix in enumerate(helices):
-                s, miss = _approach(helix, across, z, ways[index])
-                ways[index], variance = s, _variance(helix, s)
-                loss = 6 * np.log1p(miss / (6 * variance)) + 2 * np.log(variance)
+                s, miss = _approach(helix, across, z, nearest[index])
+                nearest[index] = s
+                variance = _variance(helix, s)
+                loss = 6 * np.log1p(miss / (6 * variance)) + 2 * np.log(variance)  # Student's t
                 cost += helix.vertex_weight * loss
                 trust = helix.vertex_weight / (1 + miss / (6 * variance * leniency))
-                place, heading = _at(helix, s)
-                point = place.real, place.imag, helix.z + helix.rise * s
-                along = heading.real, heading.imag, helix.rise
-                for i in range(3):
-                    system[i, 3] += trust * along[i] * (guesses[index] - s) / slack**2
-                    for j in range(3):
-                        both = along[i] * along[j]
-                        weight = trust * (((i == j) - both) / variance + both / slack**2)
-                        system[i, j] += weight
-                        system[i, 3] += weight * point[j]
+                _add_track(system, helix, s, guesses[index], variance, slack, trust)
             _solve_in_place(system)
             across, z = complex(system[0, 3], system[1, 3]), system[2, 3]
-        if cost < best[2]:
-            best = across, z, cost
-    return best
+        if cost < best_cost:
+            best_across, best_z, best_cost = across, z, cost
+    return best_across, best_z, best_cost
+
+
+@register_jitable
+def _add_track(
+    system: np.ndarray,
+    helix: Helix,
+    s: float,
+    guess: float,
+    variance: float,
+    slack: float,
+    trust: float,
+) -> None:
+    """Add to the vertex's normal equations the tangent of a helix at s, with the weight `trust`.
+
+    The vertex should lie on the tangent within `variance`, and along it within `slack` of `guess`.
+    """
+    place, heading = _at(helix, s)
+    point = place.real, place.imag, helix.z + helix.rise * s
+    tangent = heading.real, heading.imag, helix.rise
+    for i in range(3):
+        system[i, 3] += trust * tangent[i] * (guess - s) / slack**2
+        for j in range(3):
+            along = tangent[i] * tangent[j]  # the projection on the tangent
+            weight = trust * (((i == j) - along) / variance + along / slack**2)
+            system[i, j] += weight
+            system[i, 3] += weight * point[j]
 
 
 @register_jitable

@@ -228,49 +228,106 @@ class PairJudge(nn.Module):
             detector: The detector, whose cell is the unit of length.
         """
         states = join(hits.centre * (1 / detector.cell), hits.flight, hits.axis)
-        ends = [each_column(rows(states, which), 12) for which in (first, second)]
-        (x, y, z, *_), (x2, y2, z2, *_) = ends
-        dx, dy, dz = x2 - x, y2 - y, z2 - z  # the chord
+        one, other = (_End.of(rows(states, which)) for which in (first, second))
+        dx, dy, dz = (to - start for start, to in zip(one.place, other.place, strict=True))
         length = root(dx * dx + dy * dy + dz * dz + 0.1)
-        chord = [d / length for d in (dx, dy, dz)]
+        chord = _Chord(dx, dy, dz, length)
+        direction = dx / length, dy / length, dz / length
 
-        # The features of each end alone. The factors bring every feature to a size of about 1.
-        headings, geometry = [], []
-        for px, py, _, fx, fy, fz, *axis in ends:
-            u, v, w = times_axis(axis, *chord)
-            norm, radius = root(u * u + v * v + w * w + 0.02), root(px * px + py * py + 0.1)
-            headings.append([u / norm, v / norm, w / norm])  # along the chord, not against it
-            outward = (px * u + py * v) / radius
-            flight = fx * chord[0] + fy * chord[1] + fz * chord[2]
-            geometry += [algebra.log(radius), outward * 2.0, flight, norm * 3.0 - 2.0]
+        heading, of_one = _describe_end(one, direction)
+        other_heading, of_other = _describe_end(other, direction)
+        of_both = _misfit_to_helix(chord, heading, other_heading)
+        curl = _curl(one.place, heading, other.place, other_heading)
 
-        # How far the two ends are from lying on one helix.
-        (u, v, w), (u2, v2, w2) = headings
-        mx, my, mz = u + u2, v + v2, w + w2  # on a helix, the mean direction is along the chord
-        tx, ty, tz = u2 - u, v2 - v, w2 - w  # and the turn is across it
-        across, level = root(dx * dx + dy * dy), root(mx * mx + my * my + 0.003)
-        ahead, aside = (dx * mx + dy * my) / level, (dx * my - dy * mx) / level
-        rise, bend = dz * level - mz * ahead, dx * tx + dy * ty + dz * tz
-        geometry += [
-            algebra.log(length),
-            across,
-            (dx * mx + dy * my + dz * mz) / length,
-            root(aside * aside) * 4.0,
-            root(aside * aside) / length * 8.0,
-            root(rise * rise) * 2.0,
-            root(rise * rise) / length * 4.0,
-            bend * 2.0,
-            bend / length * 8.0,
-            root(tx * tx + ty * ty) * 4.0,
-            root(tz * tz) * 8.0,
-            mz,
-            (u * v2 - v * u2) * (x * v - y * u + x2 * v2 - y2 * u2),  # tracks curl back to the axis
-        ]
-        one, other = rows(hits.traits, first), rows(hits.traits, second)
-        differences = columns(one - other, 0, COMPARED)
-        sums = columns(one + other, COMPARED, TRAITS)
-        features = join(*geometry, differences * differences, sums)
+        traits, other_traits = rows(hits.traits, first), rows(hits.traits, second)
+        differences = columns(traits - other_traits, 0, COMPARED)
+        sums = columns(traits + other_traits, COMPARED, TRAITS)
+        features = join(*of_one, *of_other, *of_both, curl, differences * differences, sums)
         return through(self.layers, squash(features)) * 3.0
+
+
+_Vector = Sequence[Matrix]  # x, y and z, each of shape (pairs, 1)
+
+
+class _End(NamedTuple):
+    """One hit of each pair, with its `centre` in cells as `place`. The rest is as in `Hits`."""
+
+    place: _Vector
+    flight: _Vector
+    axis: Sequence[Matrix]
+
+    @classmethod
+    def of(cls, states: Matrix) -> "_End":
+        """Split a (pairs, 12) matrix into its columns."""
+        each = each_column(states, 12)
+        return cls(each[:3], each[3:6], each[6:])
+
+
+class _Chord(NamedTuple):
+    """The step from the first hit of each pair to the second, in cells."""
+
+    dx: Matrix
+    dy: Matrix
+    dz: Matrix
+    length: Matrix
+
+
+def _describe_end(end: _End, direction: _Vector) -> tuple[_Vector, list[Matrix]]:
+    """Return the path's heading at one end, in the sense of the chord's `direction`, and features.
+
+    Here and below, the factors bring every feature to a size of about 1.
+    """
+    x, y, _ = end.place
+    u, v, w = times_axis(end.axis, *direction)  # the part of `direction` that is along the path
+    alignment = root(u * u + v * v + w * w + 0.02)
+    radius = root(x * x + y * y + 0.1)
+    outward = (x * u + y * v) / radius
+    flight_x, flight_y, flight_z = end.flight
+    forward = flight_x * direction[0] + flight_y * direction[1] + flight_z * direction[2]
+    heading = u / alignment, v / alignment, w / alignment
+    return heading, [algebra.log(radius), outward * 2.0, forward, alignment * 3.0 - 2.0]
+
+
+def _misfit_to_helix(chord: _Chord, heading: _Vector, other_heading: _Vector) -> list[Matrix]:
+    """Return features that say how far two ends are from lying on one helix along z.
+
+    On a helix, the sum of the two headings points along the chord, and their difference across it.
+    """
+    dx, dy, dz, length = chord
+    pairs = list(zip(heading, other_heading, strict=True))
+    sum_x, sum_y, sum_z = (before + after for before, after in pairs)
+    turn_x, turn_y, turn_z = (after - before for before, after in pairs)
+    sum_across = root(sum_x * sum_x + sum_y * sum_y + 0.003)
+    ahead = (dx * sum_x + dy * sum_y) / sum_across  # the chord's part across z, along the sum
+
+    # Each of these three is near 0 on a helix.
+    sideways = (dx * sum_y - dy * sum_x) / sum_across
+    too_high = dz * sum_across - sum_z * ahead
+    turn_along_chord = dx * turn_x + dy * turn_y + dz * turn_z
+    return [
+        algebra.log(length),
+        root(dx * dx + dy * dy),
+        (dx * sum_x + dy * sum_y + dz * sum_z) / length,
+        root(sideways * sideways) * 4.0,
+        root(sideways * sideways) / length * 8.0,
+        root(too_high * too_high) * 2.0,
+        root(too_high * too_high) / length * 4.0,
+        turn_along_chord * 2.0,
+        turn_along_chord / length * 8.0,
+        root(turn_x * turn_x + turn_y * turn_y) * 4.0,
+        root(turn_z * turn_z) * 8.0,
+        sum_z,
+    ]
+
+
+def _curl(place: _Vector, heading: _Vector, other_place: _Vector, other_heading: _Vector) -> Matrix:
+    """Return a feature that is positive if the path curls back to the z axis, as tracks do.
+
+    It is the turn about z between the two ends, times their angular momentum about that axis.
+    """
+    (x, y, _), (x2, y2, _) = place, other_place
+    (u, v, _), (u2, v2, _) = heading, other_heading
+    return (u * v2 - v * u2) * (x * v - y * u + x2 * v2 - y2 * u2)
 
 
 def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
