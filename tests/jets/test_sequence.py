@@ -16,6 +16,7 @@ from jets.toys import event, jets_of, partition, records, seeds, spray
 from recolab.errors import InputError
 from recolab.jets import (
     MAX_PARTICLES,
+    Baseline,
     ClusterSequence,
     LearntDefinition,
     SpectralDefinition,
@@ -200,3 +201,18 @@ def test_workers_follow_omp_num_threads(monkeypatch):
     assert (count_workers(None), count_workers(3)) == (7, 3)
     monkeypatch.delenv("OMP_NUM_THREADS")
     assert count_workers(None) == joblib.cpu_count()
+
+
+def test_substructure_has_its_fields_where_no_jet_passes():
+    sequence = ClusterSequence(
+        records(*(spray(seed, 8) for seed in range(3))), Baseline("anti-kT", 0.4)
+    )
+    assert sequence.soft_drop(1e4).msoftdrop.tolist() == [[]] * 3
+    assert sequence.lund_declusterings(1e4).kt.tolist() == [[]] * 3
+
+
+def test_fastjet_is_new_enough_for_n_jettiness():
+    """Two axes fit a jet of two particles exactly, and one does not."""
+    sequence = ClusterSequence(records(event((50, 0, 0), (50, 0.3, 0))), Baseline())
+    one, two = ak.ravel(sequence.substructure(lambda jets: jets.njettiness(njets=[1, 2])))
+    assert one > 0.1 and two == pytest.approx(0, abs=1e-9)
