@@ -6,9 +6,6 @@ The events are simulated protons and alphas with the readout of run 273, in equa
 probe is that of `benchmarks.real_runs`. `--tuning` takes the seeds that chose the settings.
 """
 
-import argparse
-import logging
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -17,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import recolab
-from benchmarks.real_runs import RUN_273, Clouds, from_labels, junk, simulated, with_gain
+from benchmarks.real_runs import RUN_273, Clouds, from_labels, junk, main, simulated, with_gain
 from recolab.tpc import Events, read
 from recolab.tpc.data.calibration import Calibration
 from recolab.tpc.data.range_energy import range_and_energy
@@ -88,10 +85,4 @@ def measure(data: Path, checkpoints: list[str], tuning: bool) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("checkpoints", nargs="*")
-    parser.add_argument("--tuning", action="store_true")
-    logging.disable(logging.WARNING)
-    warnings.simplefilter("ignore")
-    print(measure(**vars(parser.parse_args())).round(1).to_string())
+    main(measure, __doc__)

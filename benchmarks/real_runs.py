@@ -10,7 +10,7 @@ shipped encoder, and that encoder fine-tuned, each get 30 labels from other even
 import argparse
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import h5py
@@ -139,11 +139,17 @@ def measure(data: Path, checkpoints: list[str], tuning: bool) -> pd.DataFrame:
     return table.pivot_table("share", "run", ["model", "%"], sort=False)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(measure: Callable[[Path, list[str], bool], pd.DataFrame], description: str | None) -> None:
+    """Print the table that `measure` makes of the command line's data and checkpoints."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("checkpoints", nargs="*")
     parser.add_argument("--tuning", action="store_true")
+    given = parser.parse_args()
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    print(measure(**vars(parser.parse_args())).round(1).to_string())
+    print(measure(given.data, given.checkpoints, given.tuning).round(1).to_string())
+
+
+if __name__ == "__main__":
+    main(measure, __doc__)
