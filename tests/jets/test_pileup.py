@@ -9,7 +9,7 @@ import awkward as ak
 
 from jets.toys import event, records
 from recolab.errors import InputError
-from recolab.jets import read
+from recolab.jets import read, source
 from recolab.jets.data import pileup
 from recolab.jets.simulation.pileup import overlay
 
@@ -44,3 +44,13 @@ def test_chs_removes_only_the_charged_pileup(light_higgs):
     left = mitigate(crowded.particles, "chs", 2.5)
     extra_pt = ak.sum(left.pt, axis=1) - ak.sum(light_higgs.events.particles.pt, axis=1)
     np.testing.assert_allclose(extra_pt, 9 * added / 2, atol=1e-6)
+
+
+def test_simulated_pileup_shares_the_beams_and_not_the_hard_process(monkeypatch, light_higgs):
+    pool, asked = records(event((7, 0, 0))), []
+    pool["charged"], pool["pdg_id"] = [[True]], [[211]]
+    monkeypatch.setattr(source, "simulate", lambda blocks, _: asked.extend(blocks) or (pool, None))
+    settings = ["beams:eCM = 900", "PartonLevel:MPI = off", "Beams:frameType = 4", "Beams:LHEF = a"]
+    source.JetSource(pythia=settings).add_pileup("top", light_higgs.events[:2], 3)
+    assert {*asked[0].settings} & {*settings} == {"beams:eCM = 900"}
+    assert asked[0].settings[-1] == "beams:eCM = 900"  # Pythia takes the last value

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,8 +23,9 @@ from recolab.jets.data.events import Events
 from recolab.jets.data.kinematics import mass, squared_separation
 from recolab.jets.evaluation.dijets import _bump
 from recolab.jets.evaluation.shapes import SHAPES, event_shapes, spherocity, thrust
+from recolab.jets.evaluation.study import Section
 from recolab.jets.evaluation.tags import Resonances, Tags
-from recolab.jets.evaluation.thresholds import _cut_for_equal_rate
+from recolab.jets.evaluation.thresholds import Thresholds, _cut_for_equal_rate
 from recolab.jets.models.baselines.fixed_radius import Baseline
 from recolab.jets.models.sample import Sample
 from recolab.jets.readers.validation import ReadContext
@@ -82,7 +85,9 @@ def test_spherocity_is_the_least_of_all_axes(seed):
 def test_errors_count_events_and_pairing():
     hits = np.arange(400) % 4 == 0
     single = Estimate.over_events(hits)
-    assert (single.value, single.error) == pytest.approx((0.25, (0.25 * 0.75 / 400) ** 0.5))
+    assert (single.value, single.error) == pytest.approx((0.25, scipy.stats.sem(hits)))
+    assert Estimate.over_events(np.array([1, np.nan, 3])).error == pytest.approx(1)
+    assert np.isnan(Estimate.over_events(np.ones(1)).error)
     doubled = Estimate.mean(np.repeat(hits, 2), np.repeat(np.arange(400), 2), 400)
     assert doubled.error == pytest.approx(single.error)
     assert (single - doubled).error == pytest.approx(0)
@@ -229,3 +234,15 @@ def test_the_shift_under_pile_up_is_that_of_the_matched_jets():
     assert metrics["response/as_read_area/model/40_to_60/response"] == pytest.approx(1)
     expected = np.mean(1 + 3 / np.arange(31, 36))  # a bin does not hold its lower edge
     assert metrics["response/as_read_area/model/30_to_40/response"] == pytest.approx(expected, 0.01)
+
+
+def test_equal_rates_take_only_the_first_events_of_qcd(light_higgs):
+    def equal_rates(qcd_events, events):
+        qcd = Sample("qcd", light_higgs.events[:qcd_events], light_higgs.cuts)
+        section = Section(model, SimpleNamespace(samples=[qcd]), [signal], algorithms, algorithms)
+        Thresholds(events=events, factors=[1]).fill(section)
+        return section.metrics["equal_rates/narrow/light_higgs/cut"]
+
+    model, signal = Baseline("anti-kT", 0.8), light_higgs.head(20)
+    algorithms = {"wide": model, "narrow": Baseline("anti-kT", 0.4)}
+    assert equal_rates(60, events=20) == equal_rates(20, None) != equal_rates(60, None)

@@ -100,6 +100,12 @@ def test_the_default_corpus_is_the_shipped_encoders():
     assert [data.simulation.events for data in smaller] == [900, 80, 300]
 
 
+@pytest.mark.parametrize("given", [{"simulation": {"seed": 5}}, {"simulation": 50, "corpus": {}}])
+def test_a_corpus_refuses_a_simulation_that_it_would_not_train_on(given):
+    with pytest.raises(InputError, match="only a number of events"):
+        CorpusData(**given)
+
+
 def test_events_and_labels_from_memory_give_batches():
     events = read([np.array([[100, n, 80, 500]]) for n in range(20)], "attpc")
     data = TpcData(events, labels=["even", "odd"] * 10, batch_size=4)

@@ -125,6 +125,7 @@ def labels_from(tmp_path, text, files=("a/run_1.h5",) * 3, numbers=(4, 7, 9)):
         ('"","event","kind"\n"1",4,"p"\n"2",7,NA\n', ["p", "", ""]),
         ("run,event,label\n1E+00,4,p\0\n1,7,p\n", ["p", "p", ""]),
         ("event,tracks\n4,1\n7,NA\n9,4\n", ["0-2 tracks", "", "4-5 tracks"]),
+        ("event,tracks\n4,5\n7,6\n9,2\n", ["4-5 tracks", "", "0-2 tracks"]),
         ("# event tracks\n4.0e+00 3.0e+00\n7.0e+00 nan\n", ["3 tracks", "", ""]),
         (
             "Run 1\n\nLabel;Event number;note\nProton ;4.0;x\n;7;\nproton;9;\n",

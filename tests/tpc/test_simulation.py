@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
+from recolab.errors import InputError
 from recolab.tpc.data.range_energy import main_clusters
 from recolab.tpc.simulation import Chamber, Gas, SquarePads, simulator
 from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
@@ -98,3 +101,16 @@ def test_workers_make_the_same_events(monkeypatch):
     shared = simulation.run()
     np.testing.assert_array_equal(shared.events.points, alone.events.points)
     assert shared.truth.equals(alone.truth)
+
+
+def test_a_track_that_a_spark_floods_is_not_counted():
+    flood = {"spark_share": 1, "spark_radius": 200}
+    sample = replace(samples.data().simulation, per_hit=True)
+    sample = sample.varied({"events": 10, "readout": flood}).run()
+    assert (sample.hits[:, 0] < 0).all() and not sample.truth["tracks"].any()
+
+
+def test_only_decays_take_further_branches():
+    branch = {"label": "alpha", "share": 1, "particles": [["alpha", 1.0]]}
+    with pytest.raises(InputError, match="further_branches has no effect on a source of Reactions"):
+        samples.data("data=attpc").simulation.varied({"further_branches": [branch]})

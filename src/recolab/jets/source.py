@@ -29,6 +29,7 @@ from recolab.jets.simulation.processes import (
     cache_blocks,
     find_process,
     plan_blocks,
+    plan_pileup,
     process_settings,
     simulate,
 )
@@ -265,7 +266,7 @@ class JetSource:
     def add_pileup(self, name: str, events: Events, collisions: float) -> Events:
         """Lay simulated minimum-bias collisions over simulated events.
 
-        The collisions are at 13 TeV with Pythia's defaults: `pythia` does not apply to them.
+        They take those settings of `pythia` that `plan_pileup` names, such as the beams' energy.
 
         Args:
             name: The sample whose cuts on particles the pile-up must pass.
@@ -277,7 +278,7 @@ class JetSource:
         """
         # A large sample would show the few hard jets of a small pool over and over.
         size = BLOCK * min(-(-self.events // 1000), MOST_POOL_BLOCKS)
-        pool, _ = simulate(plan_blocks(MINIMUM_BIAS, size, self.seed), count_workers(self.workers))
+        pool, _ = simulate(plan_pileup(size, self.seed, self.pythia), count_workers(self.workers))
         # Most of a collision's particles fail the cuts, and would only fill the memory.
         pool = self.cuts(name).accepted(pool)
         return overlay(events, pool, collisions, np.random.default_rng(self.seed))
@@ -377,7 +378,7 @@ class BosonSource:
 
     def pileup_blocks(self, count: int) -> list[Block]:
         """Plan the runs of Pythia that make `count` minimum-bias collisions for a training."""
-        return plan_blocks(MINIMUM_BIAS, count, FIRST_SEED * (self.seed + 1))
+        return plan_pileup(count, FIRST_SEED * (self.seed + 1), self.pythia)
 
     def collisions(self, blocks: Sequence[Block]) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Simulate the blocks of `pileup_blocks`, or take them from the cache.

@@ -32,7 +32,7 @@ class Thresholds(Study):
     """Counts the bosons in the mass window at several cuts on jet pT.
 
     If there is a `qcd` sample, the model is also scored with the cuts that give it each baseline's
-    rate of jets there. All events of that sample are used, whatever `events` is.
+    rate of jets there.
 
     Attributes:
         factors: The factors that multiply each sample's `min_jet_pt` and `min_leading_jet_pt`, one
@@ -74,7 +74,7 @@ class Thresholds(Study):
         section.show(plot, board.table("thresholds", caption))
         for sample in section.source.samples:
             if sample.name == "qcd":
-                _at_equal_rates(section, sample)
+                _at_equal_rates(section, sample.head(self.events))
         return "A lead that holds at only one cut comes from jets that were lifted over it."
 
 

@@ -1,5 +1,6 @@
 """Pythia's processes, made in cached blocks so that a larger sample extends a smaller one."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -148,6 +149,19 @@ def plan_blocks(
         Block(settings, zlib.crc32(f"{process} {seed} {done}".encode()), min(BLOCK, count - done))
         for done in range(0, count, BLOCK)
     ]
+
+
+def plan_pileup(count: int, seed: int, settings: Sequence[str] = ()) -> list[Block]:
+    """Plan the runs of Pythia that make `count` minimum-bias collisions, as `plan_blocks` does.
+
+    Of the hard collisions' further `settings`, pile-up shares those of the groups `Beams`, `Tune`,
+    `PDF` and `ParticleDecays`, unless they name a file of hard events. Any other, such as a cut on
+    the hard process or "PartonLevel:MPI = off", would spoil a minimum-bias collision.
+    """
+    shared = re.compile(r"\s*(Beams|Tune|PDF|ParticleDecays):", re.IGNORECASE)
+    from_file = re.compile(r"LHEF|frameType\W+[45]", re.IGNORECASE)
+    kept = [each for each in settings if shared.match(each) and not from_file.search(each)]
+    return plan_blocks("minimum_bias", count, seed, kept)
 
 
 def simulate(blocks: Sequence[Block], workers: int) -> tuple[ak.Array, ak.Array]:

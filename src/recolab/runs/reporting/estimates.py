@@ -27,7 +27,7 @@ class Estimate:
         """Estimate the mean of the values that are not NaN, where an event may have several.
 
         Each value counts once, so an event with more values weighs more. With no value, the result
-        is NaN.
+        is NaN. Values from one event alone give an error of NaN.
 
         Args:
             values: (entries,).
@@ -41,7 +41,8 @@ class Estimate:
         if not (total := weight.sum()):
             return cls(np.nan, np.full(events, np.nan))
         value = (weight * values).sum() / total
-        return cls(float(value), np.bincount(event, weight * (values - value), events) / total)
+        shifts = np.bincount(event, weight * (values - value), events) / total
+        return cls(float(value), _unbiasing(len(np.unique(event[weight != 0]))) * shifts)
 
     @classmethod
     def over_events(cls, values: np.ndarray) -> "Estimate":
@@ -57,8 +58,7 @@ class Estimate:
         """
         events, total = len(totals), totals.sum() or np.nan
         value = passed.sum() / total
-        unbiasing = np.sqrt(events / (events - 1)) if events > 1 else np.nan
-        return cls(float(value), unbiasing * (passed - value * totals) / total)
+        return cls(float(value), _unbiasing(events) * (passed - value * totals) / total)
 
     @property
     def error(self) -> float:
@@ -72,6 +72,11 @@ class Estimate:
         divisor = other.value or np.nan
         ratio = self.value / divisor
         return Estimate(ratio, (self.shifts - ratio * other.shifts) / divisor)
+
+
+def _unbiasing(events: int) -> float:
+    """Bessel's factor on an error: events scatter less about their own mean than the true one."""
+    return (events / (events - 1)) ** 0.5 if events > 1 else np.nan
 
 
 @dataclass(frozen=True)

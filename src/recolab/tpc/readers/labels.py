@@ -58,9 +58,13 @@ def align_labels(labels: LabelSource, events: Events, column: str | None = None)
 def track_classes(counts: np.ndarray) -> np.ndarray:
     """Name the class of each number of tracks: "0-2 tracks", "3 tracks" or "4-5 tracks".
 
-    Numbers above 5 also get "4-5 tracks".
+    These are the classes of arXiv:2511.11221. A number above 5 is in none of them, so it gets "",
+    which is no label, and a warning says so.
     """
-    return np.array(["0-2 tracks", "3 tracks", "4-5 tracks"], object)[counts.clip(2, 4) - 2]
+    names = np.array([*["0-2 tracks"] * 3, "3 tracks", *["4-5 tracks"] * 2, ""], object)
+    if beyond := np.count_nonzero(counts > 5):
+        log.warning("%d events have over 5 tracks, which is in no class, and get no label.", beyond)
+    return names[counts.clip(0, 6)]
 
 
 @dataclass(frozen=True, eq=False)

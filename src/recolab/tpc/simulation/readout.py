@@ -22,7 +22,7 @@ class Reading:
     Attributes:
         hits: (hits, 4) x, y, z in mm and amplitude in counts, in the order of their pads.
         pads_fired: (tracks,) for each track, the number of hits to which it gave the most charge. A
-            pad with two hits counts twice, and hits that a spark then replaced may be counted.
+            pad with two hits counts twice.
         calibration: The `counts_per_mev`, `pedestal` and `z_scale` that the event drew.
         sparked: Whether a discharge flooded a patch of pads.
         owners: (hits,) the index of the track that gave each hit the most charge; -1 for halo and
@@ -153,7 +153,6 @@ class Readout:
             draw(span, rng) for span in (self.gain, self.threshold, self.pedestal, self.z_scale)
         )
         signals, is_alive = self._signals(tracks, drift_to, gain, threshold, rng)
-        pads_fired = _hits_of_each_track(signals.owners, len(tracks))
         z, z_map = self._z_as_read(signals, drift_to, threshold, z_scale, rng)
 
         hits = np.array([signals.pads, z, signals.amplitudes]).T
@@ -173,8 +172,8 @@ class Readout:
         if happens(self.one_peak_share, rng):
             strongest = _strongest_of_each_pad(hits)
             hits, owners = hits[strongest], owners[strongest]
-            pads_fired = _hits_of_each_track(owners, len(tracks))
 
+        pads_fired = _hits_of_each_track(owners, len(tracks))
         # In pad order, as electronics give them: the order must not reveal which hits are noise.
         order = hits[:, PAD].argsort(kind="stable")
         hits, points = hits.take(order, axis=0), np.empty((len(hits), 4))

@@ -107,15 +107,18 @@ class Simulator:
 
         Args:
             changes: New values, by the setting's name. Under `readout` is a dict of changes to the
-                readout. Under `further_branches` are branches to add to a source of `Decays`; any
-                other source ignores them.
+                readout. Under `further_branches` are branches to add to a source of `Decays`.
 
         Raises:
-            InputError: If a name is not that of a setting.
+            InputError: If a name is not that of a setting, or another source is given branches.
         """
         settings = dict(changes)
-        further = settings.pop("further_branches", None)
-        if further and isinstance(self.source, Decays):
+        if further := settings.pop("further_branches", None):
+            if not isinstance(self.source, Decays):
+                raise InputError(
+                    f"further_branches has no effect on a source of {type(self.source).__name__}: "
+                    "only Decays has branches. Set data.rough_runs.further_branches=null."
+                )
             settings["source"] = replace(self.source, branches=[*self.source.branches, *further])
         try:
             readout = replace(self.readout, **changes.get("readout", {}))

@@ -114,9 +114,14 @@ class CorpusData(BaseTpcData):
             )
         sampler = sampler or partial(EpochSampler, seed=seed, balanced=False)
         super().__init__(source, batch_size, validation_share, test_share, sampler, seed)
+        size = source_settings.get("simulation")
+        if size is not None and (corpus is not None or not isinstance(size, Integral)):
+            raise InputError(
+                "simulation= takes only a number of events here, which scales the default corpus. "
+                "Give other changes to each source of corpus=."
+            )
         if corpus is None and source.is_simulated:
-            size = source_settings.get("simulation")
-            corpus = shipped_corpus(int(size) if isinstance(size, Integral) else None)
+            corpus = shipped_corpus(None if size is None else int(size))
         self.corpus: dict[str, TpcSource] = {
             name: source_of(member) for name, member in (corpus or {}).items() if member is not None
         }
