@@ -80,6 +80,11 @@ class AffinityModule(Task):
         self._sprays = spray_inputs(np.random.default_rng(self.seed))
 
     @override
+    def is_small_step(self, batch: Batch) -> bool:
+        """Return True, since the network is tiny, and most of a step is outside PyTorch."""
+        return True
+
+    @override
     def training_step(self, batch: Batch) -> torch.Tensor:
         """Draw a seed for each cell, and return the policy-gradient surrogate plus the penalties.
 

@@ -18,6 +18,7 @@ from recolab.tracking.training.datamodule import EventData
 from recolab.tracking.training.examples import Batch, Examples
 
 SCALING_ROWS = 200_000  # that the input scaling is fitted to, at most
+SMALL_BATCH = 30_000  # rows
 
 
 class RankingTask(Task):
@@ -88,6 +89,11 @@ class RankingTask(Task):
         is_resuming = self._trainer is not None and self.trainer.state.fn == "fit"
         if "seen_events" in stored and not is_resuming:
             self.model.remember_training(stored["seen_events"], stored.get("trained_on"))
+
+    @override
+    def is_small_step(self, batch: Batch) -> bool:
+        """Tell whether the batch has too few rows to repay more threads."""
+        return len(batch.rows) < SMALL_BATCH
 
     @override
     def training_step(self, batch: Batch) -> Tensor:
