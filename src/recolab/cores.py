@@ -10,15 +10,21 @@ import multiprocessing
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 from recolab.forks import lost_pools
+
+WATCH_SECONDS = 0.05  # between two looks at how long this process's threads have waited for a core
+CROWDED_SHARE = 0.2  # of that time; a thread that has waited longer shows that cores are short
+CROWDED_SECONDS = 3.0  # for which they then count as short
 
 
 def usable_cores(wanted: int | None = None) -> int:
@@ -36,11 +42,12 @@ def usable_cores(wanted: int | None = None) -> int:
 
 @contextmanager
 def sharing_cores() -> Iterator[None]:
-    """Keep idle threads from spinning within this block, or in the function that it decorates.
+    """Keep spinning threads from holding up other work, in this block or decorated function.
 
-    GNU OpenMP, which PyTorch, Numba and scikit-learn use on Linux, keeps its number of threads, but
-    they sleep when they wait. NumPy's and SciPy's BLAS, whose threads cannot be told to sleep,
-    works on one. Both hold for the whole process, and are undone when the last such block ends.
+    GNU OpenMP, which PyTorch, Numba and scikit-learn use on Linux, keeps its threads. They spin as
+    usual while cores are free, since waking them would slow each operation, and sleep while cores
+    are short. That changes no result. NumPy's and SciPy's BLAS, whose threads cannot be told to
+    sleep, works on one. All this holds for the whole process, until the last such block ends.
 
     Blocks may be nested, and run on several threads. Each acts on the libraries that are loaded
     when it starts.
@@ -54,29 +61,33 @@ def sharing_cores() -> Iterator[None]:
 
 
 class _Restraints:
-    """What the open `sharing_cores` blocks have changed, by the library's file."""
+    """What the open `sharing_cores` blocks have changed, and a thread that watches the cores."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.blocks = 0
-        self.blas_threads: dict[str, tuple[Any, int]] = {}
+        self.blas_threads: dict[str, tuple[Any, int]] = {}  # each of these by its library's file
+        self.openmps: dict[str, ctypes.CDLL] = {}
         self.idle_teams: dict[str, _IdleTeam] = {}
+        self.is_watching = False
+        self.crowded_until = 0.0
 
     def enter(self) -> None:
         with self.lock:
             self.blocks += 1
             for library in _libraries(len(sys.modules)):
-                file, threads = library.filepath, library.num_threads or 1
-                if threads == 1 or file in self.idle_teams:
+                if (threads := library.num_threads or 1) == 1:
                     continue
                 if library.prefix == "libgomp":
-                    self.idle_teams[file] = _IdleTeam(library.dynlib)
-                # An OpenBLAS that runs on OpenMP would pass the limit on to PyTorch.
-                elif (
-                    library.user_api == "blas" and library.info().get("threading_layer") != "openmp"
-                ):
-                    self.blas_threads.setdefault(file, (library, threads))
+                    self.openmps[library.filepath] = library.dynlib
+                # An OpenBLAS that runs on OpenMP would pass its limit on to PyTorch.
+                elif library.user_api == "blas" and "openmp" not in library.info().values():
+                    self.blas_threads.setdefault(library.filepath, (library, threads))
                     library.set_num_threads(1)
+            self._adjust_teams()
+            if self.openmps and not self.is_watching:
+                threading.Thread(target=self._watch, name="recolab watch", daemon=True).start()
+                self.is_watching = True
 
     def leave(self) -> None:
         with self.lock:
@@ -86,8 +97,41 @@ class _Restraints:
             while self.blas_threads:
                 library, threads = self.blas_threads.popitem()[1]
                 library.set_num_threads(threads)
-            while self.idle_teams:
-                self.idle_teams.popitem()[1].end()
+            self.openmps.clear()
+            self._adjust_teams()
+
+    def _adjust_teams(self) -> None:
+        """Have an idle team in each OpenMP while cores are short, and none otherwise."""
+        wanted = self.openmps if time.monotonic() < self.crowded_until else {}
+        for file in self.idle_teams.keys() - wanted.keys():
+            self.idle_teams.pop(file).end()
+        for file in wanted.keys() - self.idle_teams.keys():
+            self.idle_teams[file] = _IdleTeam(wanted[file])
+
+    def _watch(self) -> None:
+        """Notice when cores are short. The last look follows the last block, to see brief ones."""
+        waits, now = _waits_for_a_core(), time.monotonic()
+        while True:
+            time.sleep(WATCH_SECONDS)
+            (earlier, before), waits, now = (waits, now), _waits_for_a_core(), time.monotonic()
+            growths = (wait - earlier.get(thread, 0) for thread, wait in waits.items())
+            with self.lock:
+                if not any(waits.values()) or max(growths) > CROWDED_SHARE * (now - before):
+                    self.crowded_until = now + CROWDED_SECONDS  # also if the system does not tell
+                self._adjust_teams()
+                if not self.blocks:
+                    self.is_watching = False
+                    return
+
+
+def _waits_for_a_core() -> dict[str, float]:
+    """Read how many seconds each other thread of this process has been ready to run, in vain."""
+    waits, own = {}, str(threading.get_native_id())
+    for thread in Path("/proc/self/task").glob("*"):
+        with suppress(OSError, IndexError):  # it has just ended
+            waits[thread.name] = int((thread / "schedstat").read_bytes().split()[1]) / 1e9
+    waits.pop(own, None)
+    return waits
 
 
 class _IdleTeam:
@@ -122,7 +166,7 @@ def _libraries(imported_modules: int) -> list[Any]:
 def _forget_restraints() -> None:
     """A fork has none of its parent's other threads, one of which may have held the lock."""
     global _restraints
-    _restraints.lock, _restraints.idle_teams = threading.Lock(), {}
+    _restraints.lock, _restraints.idle_teams = threading.Lock(), {}  # for the blocks that are open
     _restraints = _Restraints()
 
 

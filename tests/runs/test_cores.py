@@ -2,9 +2,11 @@
 
 import os
 import resource
+import subprocess
 import sys
 import threading
 import time
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -36,7 +38,8 @@ def two_threads(monkeypatch):
 
 def settings():
     pools = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
-    return pools, torch.get_num_threads(), threading.active_count()
+    others = [thread for thread in threading.enumerate() if thread.name != "recolab watch"]
+    return pools, torch.get_num_threads(), len(others)
 
 
 def blas_threads():
@@ -49,16 +52,21 @@ def trainer(**settings):
 
 
 @on_linux
-def test_pytorchs_threads_sleep_between_operations(two_threads):
-    values = torch.ones(100_000)
-    with sharing_cores():
-        assert torch.get_num_threads() == 2
-        time.sleep(0.05)
+def test_pytorchs_threads_sleep_between_operations_beside_busy_processes(two_threads):
+    values, spin = torch.ones(100_000), [sys.executable, "-c", "while True: pass"]
+
+    def sleeps_in_100_operations():
         before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
         for _ in range(100):
             values.mul_(1)
             sum(range(20_000))  # far shorter than a thread would spin
-        assert resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before >= 50
+        return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
+
+    with ExitStack() as afterwards, sharing_cores():
+        for _ in os.sched_getaffinity(0):
+            afterwards.callback(afterwards.enter_context(subprocess.Popen(spin)).kill)
+        assert torch.get_num_threads() == 2
+        assert any(sleeps_in_100_operations() >= 90 for _ in range(30))
 
 
 def test_overlapping_blocks_restore_the_process(two_threads):
