@@ -13,7 +13,7 @@ from llvmlite import binding
 
 from recolab.atomic import write_text
 
-PARTS = ("sparse", "commands", "tpc_tracks", "tracking", "jets")
+PARTS = ("sparse", "cores", "commands", "tpc_tracks", "tracking", "jets")
 
 
 def processor() -> str:
@@ -30,5 +30,6 @@ if __name__ == "__main__":
     content = {"processor": processor(), **ratios}
     write_text(Path("outputs/bench.json"), json.dumps(content, indent=2) + "\n", replace=True)
     print(f"\nThe peer's time over ours, on {content['processor']}:")
+    print("(cores/ compares us with ourselves: two_jobs and beside_busy are better when lower)")
     for name, ratio in ratios.items():
         print(f"  {name:<48}{ratio:9.3g}")

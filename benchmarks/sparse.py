@@ -23,8 +23,10 @@ import torch
 
 from benchmarks import configs
 from benchmarks.floors import Machine
-from benchmarks.timing import in_turns
+from benchmarks.timing import in_rested_turns, in_turns
+from recolab.cores import sharing_cores
 from recolab.sparse import TorchTensor, round_to_int8
+from recolab.sparse.builtin import cpu_products
 from recolab.sparse.builtin.sites import Sites
 from recolab.tpc.data.events import Events
 from recolab.tpc.models.base import EventNetwork
@@ -34,7 +36,7 @@ from recolab.tpc.models.onnx_graph import to_onnx
 BATCH = 64
 ONNX_EVENTS = 8
 ENGINES = ("minkowski", "builtin")
-VOXELS = {"paper": "tpc_paper", "default": "tpc"}
+VOXELS = {"paper": "resnet14_paper", "default": "resnet14"}
 CASES = list(itertools.product(VOXELS, ("gadget2", "attpc")))
 # Each is the lowest of these ratios.
 HEADLINES = {
@@ -43,6 +45,8 @@ HEADLINES = {
     "inference_default": "sparse/inference/default/*/1_threads",
     "step_default": "sparse/step/default/*/1_threads",
     "inference_reduced": "sparse/int8/paper/*/1_threads",
+    "inference_two_threads": "sparse/inference/*/2_threads",
+    "step_two_threads": "sparse/step/*/2_threads",
 }
 
 
@@ -71,6 +75,7 @@ def _in_new_process(threads: int, function: Callable[..., Any], *arguments: Any)
 def _speeds(threads: int) -> dict[str, float]:
     import recolab.sparse.minkowski  # noqa: F401 (loads its BLAS, to be named below)
 
+    cpu_products.SHORT_JOB = 0  # as in a long job, so that no turn compiles
     machine = Machine.measure()
     kernels = {pool.get("architecture") for pool in threadpoolctl.threadpool_info()} - {None}
     print(
@@ -90,8 +95,8 @@ def _speeds(threads: int) -> dict[str, float]:
             "onnx": _one_by_one(*networks, events[events.lengths > 0][:ONNX_EVENTS], threads),
             "step": [_stepper(network, x) for network in networks],
         }
-        for kind, pair in rivals.items():
-            theirs, ours = in_turns(*pair, seconds=2, fewest=3 if threads == 1 else 2)
+        for kind, (peer, own) in rivals.items():
+            theirs, ours = in_rested_turns(peer, sharing_cores()(own))  # as recolab's calls run
             name = f"sparse/{kind}/{voxels}/{detector}/{threads}_threads"
             ratios[name] = theirs.median / ours.median
             floor = f", floor {1e3 * floors[kind]:.3g} ms" if kind in floors else ""
@@ -104,7 +109,7 @@ def _events(detector: str, count: int) -> Events:
 
 
 def _network(voxels: str, detector: str, engine: str) -> EventNetwork:
-    settings = f"experiment={VOXELS[voxels]}", f"data={detector}", f"model.engine={engine}"
+    settings = f"model={VOXELS[voxels]}", f"data={detector}", f"model.engine={engine}"
     return configs.new_network(*settings).eval()
 
 

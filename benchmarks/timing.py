@@ -30,3 +30,17 @@ def in_turns(*rivals: Callable[[], object], seconds: float = 4, fewest: int = 3)
             rival()
             rounds[-1].append(time.perf_counter() - start)
     return [Timing(column) for column in np.transpose(rounds[1:])]
+
+
+def in_rested_turns(*rivals: Callable[[], object], turns: int = 2) -> list[Timing]:
+    """Turns of 0.25 s or more, each after a pause in which the last one's threads stop spinning."""
+    seconds: list[list[float]] = [[] for _ in rivals]
+    for rival in rivals:
+        rival()
+    for rival, own in list(zip(rivals, seconds, strict=True)) * turns:
+        time.sleep(0.15)
+        end = time.perf_counter() + 0.25
+        while (start := time.perf_counter()) < end:
+            rival()
+            own.append(time.perf_counter() - start)
+    return [Timing(np.array(own)) for own in seconds]

@@ -32,8 +32,8 @@ from recolab.sparse.builtin.sites import KernelMap
 BLOCK = 32 * ROWS  # pairs whose rows stay in the cache while the panels pass
 FEW_PAIRS = 16 * ROWS
 SLAB = 8 * ROWS  # rows of a kernel, or of its gradient, that are in use at once
-SMALL_WORK = 250_000 * PANEL  # multiplications that do not repay waking a thread
-SHORT_JOB = 1000 * SMALL_WORK  # in a whole process, these do not repay compiling the parallel loops
+SMALL_WORK = 50_000 * PANEL  # multiplications that do not repay another thread
+SHORT_JOB = 5000 * SMALL_WORK  # in a whole process, these do not repay compiling the parallel loops
 READING = 4  # multiplications that take as long as fetching one weight from memory
 
 _work_done = 0
