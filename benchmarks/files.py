@@ -3,15 +3,20 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+from scipy.spatial import KDTree
 
 from recolab.tpc.data.events import Events
+from recolab.tpc.readers.gadget import HEADER, pad_centres
 from recolab.tpc.simulate import ATTPCROOT_HIT
+
+MM_PER_BUCKET = 1.088  # of the raw traces
 
 
 def write(name: str, events: Events, count: int, folder: Path) -> Path:
@@ -21,13 +26,66 @@ def write(name: str, events: Events, count: int, folder: Path) -> Path:
     return path
 
 
-def _hdf5(events: Events, count: int, path: Path) -> None:
+def _datasets(group: h5py.Group, name: str, arrays: list[np.ndarray], count: int) -> None:
+    """A dataset for each event, through the low-level calls, which are much the faster."""
+    kind, whole = h5py.h5t.py_create(arrays[0].dtype), h5py.h5s.ALL
+    for number, hits in zip(range(count), itertools.cycle(arrays), strict=False):
+        space = h5py.h5s.create_simple(hits.shape)
+        dataset = h5py.h5d.create(group.id, name.format(number).encode(), kind, space)
+        dataset.write(whole, whole, hits, kind)
+
+
+def _attpcroot(events: Events, count: int, path: Path) -> None:
     records = [np.insert(cloud, 3, 0, axis=1).view(ATTPCROOT_HIT)[:, 0] for cloud in events]
-    kind, whole = h5py.h5t.py_create(ATTPCROOT_HIT), h5py.h5s.ALL
     with h5py.File(path, "w") as file:
-        for number, hits in zip(range(count), itertools.cycle(records), strict=False):
-            name, space = f"Event_[{number}]".encode(), h5py.h5s.create_simple(hits.shape)
-            h5py.h5d.create(file.id, name, kind, space).write(whole, whole, hits, kind)
+        _datasets(file, "Event_[{}]", records, count)
+
+
+def _attpcroot_arrays(events: Events, count: int, path: Path) -> None:
+    arrays = [np.insert(cloud, 3, 0, axis=1) for cloud in events]
+    with h5py.File(path, "w") as file:
+        _datasets(file.create_group("event"), "Event_[{}]", arrays, count)
+
+
+def _spyral(events: Events, count: int, path: Path) -> None:
+    arrays = [np.pad(cloud.astype(float), [(0, 0), (0, 4)]) for cloud in events]
+    with h5py.File(path, "w") as file:
+        _datasets(file.create_group("cloud"), "cloud_{}", arrays, count)
+
+
+def _traces(events: Events, count: int, path: Path) -> None:
+    """GADGET II's raw traces: a Gaussian pulse on a noisy baseline for each hit."""
+    rng, pads, arrays = (
+        np.random.default_rng(0),
+        KDTree(np.nan_to_num(pad_centres(None), nan=99)),
+        [],
+    )
+    for cloud in events:
+        pulses = cloud[:, 3:] * np.exp(
+            -(((np.arange(512) - cloud[:, 2:3] / MM_PER_BUCKET) / 8) ** 2)
+        )
+        traces = np.pad(pulses + rng.normal(400, 5, pulses.shape), [(0, 0), (HEADER, 0)])
+        traces[:, HEADER - 1] = pads.query(cloud[:, :2])[1]
+        arrays.append(traces.astype(np.int16))
+    with h5py.File(path, "w") as file:
+        _datasets(file.create_group("get"), "evt{}_data", arrays, count)
+
+
+def _fill_padded(array: Any, events: Events) -> None:
+    block = np.zeros((len(events), *array.shape[1:]), array.dtype)
+    block[np.arange(array.shape[1]) < events.lengths[:, None]] = events.points
+    for first in range(0, len(array), len(events)):
+        array[first : first + len(events)] = block
+
+
+def _padded_npy(events: Events, count: int, path: Path) -> None:
+    shape = count, int(events.lengths.max()), 4
+    _fill_padded(np.lib.format.open_memmap(path, "w+", np.float32, shape), events)
+
+
+def _padded_hdf5(events: Events, count: int, path: Path) -> None:
+    with h5py.File(path, "w") as file:
+        _fill_padded(file.create_dataset("hits", (count, events.lengths.max(), 4), "f4"), events)
 
 
 def _tables(events: Events, count: int) -> Iterator[pa.Table]:
@@ -56,8 +114,13 @@ def _text_dump(events: Events, count: int, path: Path) -> None:
 
 
 WRITERS = {
-    "hdf5": (_hdf5, ".h5"),
+    "attpcroot": (_attpcroot, ".h5"),
+    "attpcroot_arrays": (_attpcroot_arrays, ".h5"),
+    "spyral": (_spyral, ".h5"),
+    "padded_hdf5": (_padded_hdf5, ".h5"),
+    "padded_npy": (_padded_npy, ".npy"),
     "parquet": (_parquet, ".parquet"),
     "csv": (_csv, ".csv"),
-    "text dump": (_text_dump, ".txt"),
+    "text_dump": (_text_dump, ".txt"),
+    "traces": (_traces, ".h5"),
 }
