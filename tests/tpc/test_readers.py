@@ -1,3 +1,5 @@
+import os
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -6,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recolab.errors import InputError
+from recolab.runs import background
 from recolab.sources import tables
-from recolab.tpc.readers import read
+from recolab.tpc.readers import Reader, checks, hdf5, read, text_dump
 
 GADGET, ATTPC = "gadget2", "attpc"
 CLOUDS = {
@@ -105,6 +108,27 @@ class TestEveryFormat:
         np.testing.assert_array_equal(events.points, np.vstack([CLOUDS[2], CLOUDS[10]]))
         assert events.read_log.skipped_table()["event"].tolist() == [10]
 
+    def test_blocks_and_chunks_of_any_size_give_the_same_events(self, tmp_path, name, monkeypatch):
+        rng = np.random.default_rng(0)
+        clouds = {3 * n: rng.integers(1, 20, (n % 4 + 1, 4)).astype(float) for n in range(25)}
+        clouds[30][0, 2] = np.nan
+        FORMATS[name](tmp_path / name, clouds)
+        del clouds[30]
+        monkeypatch.setattr(hdf5, "BLOCK_EVENTS", 7)
+        monkeypatch.setattr(hdf5, "BLOCK_BYTES", 300)
+        monkeypatch.setattr(text_dump, "BLOCK_CHARACTERS", 900)
+        monkeypatch.setattr(tables, "CHUNK_ROWS", 23)
+        monkeypatch.setattr(checks, "CHUNK_EVENTS", 4)
+        monkeypatch.setattr(checks, "CHUNK_HITS", 9)
+        events = read(tmp_path / name, skip_bad_events=True, calibration={"counts_per_mev": 1})
+        assert events.numbers.tolist() == list(clouds)
+        assert [cloud.tolist() for cloud in events] == [hits.tolist() for hits in clouds.values()]
+
+    def test_a_readers_clouds_come_one_by_one(self, tmp_path, name):
+        FORMATS[name](tmp_path / name, {2: CLOUDS[2], 10: CLOUDS[10]})
+        found = {cloud.number: cloud.hits.tolist() for cloud in Reader().clouds(tmp_path / name)}
+        assert found == {2: CLOUDS[2].tolist(), 10: CLOUDS[10].tolist()}
+
     def test_drops_and_counts_marker_hits(self, tmp_path, name):
         FORMATS[name](tmp_path / name, {2: np.vstack([[-9999, -9999, 5, 60], CLOUDS[2]])})
         events = read(tmp_path / name)
@@ -129,6 +153,30 @@ def test_a_table_in_any_order_and_any_chunks(tmp_path_factory, numbers, chunk_ro
     assert events.numbers.tolist() == list(dict.fromkeys(numbers))
     for number, cloud in zip(events.numbers, events, strict=True):
         assert cloud[:, 2].tolist() == [i for i, n in enumerate(numbers) if n == number]
+
+
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="Only Linux reads ahead.")
+def test_a_second_process_reads_a_long_hdf5_file_and_reports_its_bad_events(tmp_path, monkeypatch):
+    write_plain(tmp_path / "run.h5", {n: CLOUDS[2] + [0, 0, n, 0] for n in range(12) if n != 9})
+    with h5py.File(tmp_path / "run.h5", "a") as file:
+        file["event/Event_[9]"] = np.zeros((2, 3))
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(background, "WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(hdf5, "BLOCK_EVENTS", 2)
+    opened, open_dataset = [], hdf5._read_dataset
+    monkeypatch.setattr(hdf5, "_read_dataset", lambda *a: opened.append(a[2]) or open_dataset(*a))
+    events = read(tmp_path / "run.h5", skip_bad_events=True)
+    assert opened == [0, 1]  # by this process
+    assert [cloud[0, 2] - 80 for cloud in events] == [*range(9), 10, 11]
+    assert "(2, 3)" in events.read_log.skipped_table()["problem"].item()
+
+
+def test_a_bad_line_far_into_a_text_dump_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_dump, "BLOCK_CHARACTERS", 50)
+    events = [f"Event ID : {n}\n1 2 3 4 5\n\n" for n in range(20)]
+    (tmp_path / "run.txt").write_text("A title\n" + "".join(events) + "1 2 three 4 5\n")
+    with pytest.raises(InputError, match="event 19 has '1 2 three 4 5' on line 62"):
+        read(tmp_path / "run.txt")
 
 
 def test_a_dataset_of_the_wrong_shape_is_named(tmp_path):

@@ -8,13 +8,12 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn, TypeVar
-
-import torch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -86,7 +85,8 @@ def _serve(
     """Be the fork: write the results into the files in turn, and end without any tidying."""
     try:
         gc.freeze()  # the caller's garbage is not this process's to finalise
-        torch.set_num_threads(1)
+        if torch := sys.modules.get("torch"):  # reading files needs none
+            torch.set_num_threads(1)
         for place, item in enumerate(items):
             result = work(item)
             if place >= AHEAD:
@@ -109,6 +109,6 @@ class _Pickler(pickle.Pickler):
     """Sends tensors as NumPy arrays, which is many times faster."""
 
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is torch.Tensor:
+        if (torch := sys.modules.get("torch")) and type(value) is torch.Tensor:
             return torch.from_numpy, (value.numpy(),)
         return NotImplemented

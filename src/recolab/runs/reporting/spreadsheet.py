@@ -4,8 +4,8 @@ from typing import TextIO
 
 import pandas as pd
 
-# Starts like a formula, and is not a plain number.
-_FORMULA = r"^(?![+-]?\d+\.?\d*$)([=+\-@\t\r])"
+_SIGNS = r"[=+\-@\t\r]"  # with which a formula starts
+_FORMULA = rf"^(?![+-]?\d+\.?\d*$)({_SIGNS})"  # and is not a plain number
 
 
 def write_csv(frame: pd.DataFrame, file: TextIO, header: bool = True) -> None:
@@ -18,5 +18,8 @@ def write_csv(frame: pd.DataFrame, file: TextIO, header: bool = True) -> None:
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
-    text = cells.astype(str).str.replace("\0", r"\x00")  # at which many programs stop reading
+    text = cells.astype(str)
+    if not text.drop_duplicates().str.contains(rf"\x00|^{_SIGNS}").any():
+        return text
+    text = text.str.replace("\0", r"\x00")  # at which many programs stop reading
     return text.str.replace(_FORMULA, r"'\1", regex=True)

@@ -77,7 +77,7 @@ def tracks_of(events: Events, known: Calibration) -> Events:
     scale = np.array([1, 1, known.z_scale or 1, 1])
     tracks = main_clusters(replace(events, points=events.points / scale))
     usable = (tracks.lengths >= FEWEST_HITS) & (sum_by_event(tracks, tracks.points[:, 3]) > 0)
-    points = tracks.points[usable.repeat(tracks.lengths)]
+    points = tracks.points.compress(usable.repeat(tracks.lengths), axis=0)
     return replace(tracks, points=points, lengths=tracks.lengths * usable)
 
 

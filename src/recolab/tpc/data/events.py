@@ -126,7 +126,7 @@ class Events:
             return self.cloud(range(len(self))[which])
         return replace(
             self,
-            points=self.points[self.hits_of(which)],
+            points=self.points.take(self.hits_of(which), axis=0),
             lengths=self.lengths[which],
             numbers=self.numbers[which],
             files=self.files[which],
@@ -173,6 +173,8 @@ class Events:
 
     def rows_by_run(self) -> dict[RunName, np.ndarray]:
         """Return the rows of each run's events, by (file, run). With no `run` tag, a run is ""."""
+        if len(self) and "run" not in self.tags and (self.files == self.files[0]).all():
+            return {(self.files[0], ""): np.arange(len(self))}  # as in most chunks of a long run
         names = pd.DataFrame({"file": self.files, "run": self.tags.get("run", "")}, dtype=object)
         return names.groupby(["file", "run"], sort=False).indices
 

@@ -18,6 +18,7 @@ LINK_ACROSS = 7.0  # mm
 LINK_ALONG_Z = 20.0
 GUI_RANGE_FACTOR = 1.4 * 2.35  # standard deviations in a range, as the group's GUI has it
 PAIRS_A_HIT = 500  # up to here, trying pairs one by one is faster than building a tree
+FEW_HITS = 200  # up to here, sorting an event's hits by insertion is the fastest
 
 RangeEstimator = Literal["spread", "extent"]
 
@@ -88,20 +89,22 @@ def main_clusters(events: Events) -> Events:
     Returns:
         The same events in the same order, each with only the hits of that cluster.
     """
-    scaled = events.points / (LINK_ACROSS, LINK_ACROSS, LINK_ALONG_Z, 1)
-    order = np.lexsort([scaled[:, 0], np.arange(len(events)).repeat(events.lengths)])
+    order = np.arange(len(events.points))
+    for row in np.flatnonzero(events.lengths > FEW_HITS):
+        first, last = events.starts[row : row + 2]
+        order[first:last] = first + events.points[first:last, 0].argsort(kind="stable")
+    hits, is_crowded = np.empty((len(order), 4)), np.empty(len(events), bool)
+    _sort_by_x(np.ascontiguousarray(events.points, float), events.starts, order, hits)
     parents, charges = np.arange(len(order)), np.zeros(len(order))
     kept, is_main = np.empty((2, len(order)), bool)
-    hits, is_crowded = scaled[order], np.empty(len(events), bool)
-    _link_by_sweep(hits, events.starts, parents, is_crowded)
+    _link_by_sweep(hits, events.starts, parents, parents.copy(), is_crowded)
     for row in np.flatnonzero(is_crowded):
         first, last = events.starts[row : row + 2]
         parents[first:last] = first + box_tree.link(hits[first:last, :3])
     _mark_main_clusters(hits, events.starts, parents, charges, is_main)
     kept[order] = is_main
-    return replace(
-        events, points=events.points[kept], lengths=sum_by_event(events, kept).astype(np.int64)
-    )
+    lengths = events.lengths - np.diff(np.flatnonzero(~kept).searchsorted(events.starts))
+    return replace(events, points=events.points.compress(kept, axis=0), lengths=lengths)
 
 
 def moments(events: Events, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -148,11 +151,33 @@ def _farthest_of_all_pairs(positions: np.ndarray) -> float:
 
 
 @compiled
+def _sort_by_x(points: np.ndarray, starts: np.ndarray, order: np.ndarray, hits: np.ndarray) -> None:
+    """Sort each event's rows in `order` by x, and fill `hits` with them, in linking distances."""
+    for event in range(len(starts) - 1):
+        first, last = starts[event], starts[event + 1]
+        for hit in range(first + 1, last):
+            row, place = order[hit], hit
+            while place > first and points[order[place - 1], 0] > points[row, 0]:
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = row
+    for hit in range(len(order)):
+        row = order[hit]
+        hits[hit, 0], hits[hit, 1] = points[row, 0] / LINK_ACROSS, points[row, 1] / LINK_ACROSS
+        hits[hit, 2], hits[hit, 3] = points[row, 2] / LINK_ALONG_Z, points[row, 3]
+
+
+@compiled
 def _link_by_sweep(
-    hits: np.ndarray, starts: np.ndarray, parents: np.ndarray, is_crowded: np.ndarray
+    hits: np.ndarray,
+    starts: np.ndarray,
+    parents: np.ndarray,
+    joined_from: np.ndarray,
+    is_crowded: np.ndarray,
 ) -> None:
     """Join hits that are at most 1 apart, and only mark an event with too many pairs to try."""
-    # Each event's hits come in the order of x, and each starts as its own parent.
+    # Each event's hits come in the order of x, and each starts as its own parent. All hits from
+    # `joined_from[i]` to i are known to be in one cluster, so a link to one settles them all.
     for event in range(len(starts) - 1):
         first, last = starts[event], starts[event + 1]
         nearest, pairs = first, 0
@@ -166,6 +191,9 @@ def _link_by_sweep(
             while other >= first and hits[hit, 0] - hits[other, 0] <= 1:
                 if squared_distance(hits, hit, other) <= 1:
                     parents[root(parents, other)] = hit
+                    other = joined_from[other]
+                    if other == joined_from[joined_from[hit] - 1]:
+                        joined_from[hit] = other
                 other -= 1
 
 

@@ -22,17 +22,24 @@ def stretch_table(events: Events) -> pd.DataFrame:
         columns are `file`, `run`, the `Stretch` object as `stretch`, the event numbers
         `first_event` and `last_event`, and the count of `events`.
     """
+    runs = events.tags.get("run", np.full(len(events), "", object))
+    stretches = np.full(len(events), None) if events.stretches is None else events.stretches
+    is_first = np.arange(len(events)) == 0
+    for values in (events.files, runs, pd.factorize(stretches)[0]):
+        is_first[1:] |= values[1:] != values[:-1]
+    firsts = np.flatnonzero(is_first)
+    counts = np.diff(firsts, append=len(events))
     rows = pd.DataFrame(
         {
-            "file": events.files,
-            "run": events.tags.get("run", ""),
-            "stretch": events.stretches,
-            "first_event": events.numbers,
-            "last_event": events.numbers,
-            "events": 1,
+            "file": events.files[firsts],
+            "run": runs[firsts],
+            "stretch": stretches[firsts],
+            "first_event": events.numbers[firsts],
+            "last_event": events.numbers[firsts + counts - 1],
+            "events": counts,
         }
     )
-    return _merged(rows)
+    return rows if len(rows) == 1 and events.stretches is not None else _merged(rows)
 
 
 def calibration_results(stretches: pd.DataFrame) -> Results:

@@ -46,7 +46,9 @@ class RunSample:
                 and its highest probability as `confidence`.
         """
         lots = np.where(events.lengths > 0, self._rng.random(len(events)), np.nan)
-        facts = facts.assign(lot=lots)
+        rows = np.flatnonzero(lots <= self._highest_lots_kept(facts))
+        events, embeddings = events[rows], embeddings[rows]
+        facts = facts.iloc[rows].assign(lot=lots[rows])
         if len(self._events):
             events = Events.concatenate([self._events, events])
             embeddings = np.vstack([self._embeddings, embeddings])
@@ -55,6 +57,15 @@ class RunSample:
         kept = (facts["is_random"] | (_rank_in_kind(facts) <= 2 * GALLERY_EVENTS)).to_numpy()
         self._events, self._embeddings = events[kept], embeddings[kept]
         self._facts = facts[kept].reset_index(drop=True)
+
+    def _highest_lots_kept(self, facts: pd.DataFrame) -> np.ndarray:
+        """Return for each new event a lot above which it cannot enter the sample."""
+        if len(self._facts) < displays.MAP_EVENTS:
+            return np.ones(len(facts))
+        lots, kinds = self._facts["lot"].to_numpy(), _kinds(self._facts)
+        highest = np.sort(lots)[displays.MAP_EVENTS - 1]
+        is_common = np.bincount(kinds[lots <= highest], minlength=1) >= 2 * GALLERY_EVENTS
+        return np.where(np.isin(_kinds(facts), np.flatnonzero(is_common)), highest, 1.0)
 
     def figures(self, labels: pd.DataFrame) -> list[Plot | PointMap]:
         """Draw a gallery of each group, and the map for labelling.
@@ -134,6 +145,12 @@ class RunSample:
         return displays.labelling_map(
             self._events, self._embeddings, groups, galleries, labels, self._network.classes, need
         )
+
+
+def _kinds(facts: pd.DataFrame) -> np.ndarray:
+    """Number each event's combination of group and reason, from 0."""
+    groups = facts["group"].cat.codes.to_numpy(np.int64) + 1  # an empty event has none
+    return groups * len(REASON_NAMES) + facts["reason"].to_numpy()
 
 
 def _rank_in_kind(facts: pd.DataFrame) -> pd.Series:

@@ -64,17 +64,22 @@ class RunSummary:
     def add(self, events: Events, inferred: Inferred, rows: pd.DataFrame) -> None:
         """Take in a chunk of events, the network's answers for them, and their `event_table`."""
         self._stretches.append(stretch_table(events))
+        if self.network.classes:
+            groups = pd.Categorical(rows["prediction"], self.groups)
+            probabilities = rows[[f"p_{name}" for name in self.network.classes]].to_numpy()
+            confidence = np.nan_to_num(probabilities.max(axis=1))
+        else:
+            groups = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), self.groups)
+            confidence = np.zeros(len(rows))
         facts = pd.DataFrame(
             {
-                "group": pd.Categorical(rows.get("prediction", [ALL] * len(rows)), self.groups),
+                "group": groups,
                 "reason": inferred.reasons.astype(np.int8),
                 "in_mev": rows["energy_unit"] == "MeV",
                 **rows[["range", "energy"]].astype(np.float32),
             }
         )
         self._facts.append(facts)
-        probabilities = rows[[f"p_{name}" for name in self.network.classes]]
-        confidence = probabilities.max(axis=1).fillna(0)
         self._sample.add(events, inferred.embeddings, facts.assign(confidence=confidence))
 
     def results(self, summary: str, labels: pd.DataFrame) -> Results:

@@ -107,8 +107,8 @@ def too_far(network: VoxelNetwork, events: Events) -> np.ndarray:
     detector = with_detector_of(network, events).detector
     # Voxels count from 0 or from one of the event's hits, so only distant hits need a closer look.
     finest_voxel = network.inputs.voxel * min(detector.cell, 1) / max(*detector.paper_scale, 1)
-    extents = np.abs(events.points[:, :3]).max(axis=1, initial=0)
-    distant_hits = np.flatnonzero(extents > 0.4 * MAX_COORDINATE * finest_voxel)
+    is_distant = np.abs(events.points) > 0.4 * MAX_COORDINATE * finest_voxel
+    distant_hits = np.flatnonzero(is_distant[:, 0] | is_distant[:, 1] | is_distant[:, 2])
     is_too_far = np.zeros(len(events), bool)
     for row in np.unique(events.starts.searchsorted(distant_hits, "right") - 1):
         try:

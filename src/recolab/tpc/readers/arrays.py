@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from recolab.errors import InputError
 from recolab.sources.reading import SettingError
-from recolab.tpc.readers.cloud import BadEvent, Cloud
+from recolab.tpc.readers.cloud import BadEvent, Cloud, Clouds, Found
 from recolab.tpc.readers.object_arrays import read_object_array
 
 BLOCK_BYTES = 1 << 24  # of a padded array, read at a time
@@ -54,7 +54,7 @@ class Arrays:
     charge_column: int | None = None
     lengths: str | Path | ArrayLike | None = None
 
-    def read(self, path: Path) -> Iterator[Cloud | BadEvent]:
+    def read(self, path: Path) -> Iterator[Found]:
         """Read a .npy file: a padded array, pickled `Row`s, or one event in a file like 12.npy.
 
         Returns:
@@ -77,7 +77,7 @@ class Arrays:
             )
         return iter([self._event(int(path.stem), array, path)])
 
-    def in_memory(self, source: Any) -> Iterator[Cloud | BadEvent]:
+    def in_memory(self, source: Any) -> Iterator[Found]:
         """Read events from arrays in memory, and number them from 0.
 
         Args:
@@ -101,7 +101,7 @@ class Arrays:
 
     def padded(
         self, shape: tuple[int, ...], rows_of: Callable[[slice], np.ndarray], path: Path | str
-    ) -> Iterator[Cloud | BadEvent]:
+    ) -> Iterator[Found]:
         """Read the events of a padded array a block at a time, and number them by their rows.
 
         With no lengths, a hit is padding if its first four values are all NaN or masked, or all
@@ -126,15 +126,33 @@ class Arrays:
             raise fault(f"{mismatch}: none can be above {shape[1]}.")
         step = BLOCK_BYTES // (8 * shape[1] * shape[2] + 1) + 1
         for first in range(0, shape[0], step):
-            for row, stored in enumerate(rows_of(slice(first, first + step)), first):
-                is_hit = ~_is_padding(stored)
-                if lengths is None:
-                    yield self._event(row, stored[is_hit], path)
-                    continue
-                length = lengths[row]
-                if is_hit[length:].any() or (length and not _floats(stored[length - 1, :4]).any()):
-                    raise fault(f"{mismatch}: event {row} does not end after {length} hits.")
-                yield self._event(row, stored[:length], path)
+            block = rows_of(slice(first, first + step))
+            is_hit, good = ~_is_padding(block), len(block)
+            if lengths is not None:
+                own = lengths[first : first + step]
+                is_inside = np.arange(shape[1]) < own[:, None]
+                is_wrong = (is_hit & ~is_inside).any(axis=1)
+                filled = np.flatnonzero(own)
+                is_wrong[filled] |= ~_floats(block[filled, own[filled] - 1, :4]).any(axis=1)
+                is_hit, good = is_inside, int(is_wrong.argmax()) if is_wrong.any() else good
+            yield from self._block(first, block[:good], is_hit[:good], path)
+            if lengths is not None and good < len(block):
+                row = first + good
+                raise fault(f"{mismatch}: event {row} does not end after {lengths[row]} hits.")
+
+    def _block(
+        self, first: int, block: np.ndarray, is_hit: np.ndarray, path: Path | str
+    ) -> Iterator[Found]:
+        """Yield the events of some rows of a padded array, which are numbered from `first`."""
+        numbers = range(first, first + len(block))
+        if block.shape[2] < 4 or not _is_plain(block):  # then each event may be bad by itself
+            for number, stored, kept in zip(numbers, block, is_hit, strict=True):
+                yield self._event(number, stored[kept], path)
+            return
+        hits = block.reshape(-1, block.shape[2]).compress(is_hit.ravel(), axis=0)
+        together = self._event(first, hits, path)
+        assert isinstance(together, Cloud)
+        yield Clouds(list(numbers), np.count_nonzero(is_hit, axis=1), together.hits)
 
     def _lengths_file(self, path: Path | str) -> Path | None:
         if isinstance(self.lengths, str | Path):
@@ -175,7 +193,7 @@ class Arrays:
                 f"Say with data.reader.arrays.charge_column= (in Python, charge_column=), from 3 "
                 f"to {hits.shape[1] - 1}; x, y and z are 0, 1 and 2."
             )
-        return Cloud(number, hits[:, [0, 1, 2, charge]])
+        return Cloud(number, hits[:, :4].copy() if charge == 3 else hits[:, [0, 1, 2, charge]])
 
 
 def _array(values: Any, dtype: type | None = None) -> np.ndarray:
@@ -189,11 +207,22 @@ def _floats(values: np.ndarray) -> np.ndarray:
     return np.ma.filled(values.astype(float), np.nan)
 
 
+def _is_plain(array: np.ndarray) -> bool:
+    """Tell whether an array holds real numbers, and has no mask."""
+    return array.dtype.kind in "iuf" and not isinstance(array, np.ma.MaskedArray)
+
+
 def _is_padding(rows: np.ndarray) -> np.ndarray:
     """Mark rows that start with four masked values or NaNs, or four times a filler such as -1."""
-    start = _floats(rows[:, :4])
-    filled = (start == start[:, :1]).all(axis=1) & (start[:, 0] <= 0)
-    return filled | np.isnan(start).all(axis=1)
+    first, *others = np.moveaxis(
+        rows[..., :4] if _is_plain(rows) else _floats(rows[..., :4]), -1, 0
+    )
+    is_filler, is_nan = first <= 0, np.isnan(first)
+    for column in others:
+        is_filler &= column == first
+        if is_nan.any():
+            is_nan &= np.isnan(column)
+    return is_filler | is_nan
 
 
 def is_event_file(path: Path) -> bool:

@@ -11,7 +11,7 @@ from recolab.errors import InputError
 from recolab.sources.reading import Finding, ReadLog, SettingError, Skipped
 from recolab.tpc.data.detector import Detector
 from recolab.tpc.data.events import TAGS, Events, Layout
-from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
+from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud, Clouds, Found, one_by_one
 
 MARKER = -9999  # ATTPCROOT's x and y for a pad that is not in its map
 MOST_RADII = 1.5  # the furthest that a hit may lie from the axis, in radii of the pad plane
@@ -68,9 +68,7 @@ class HitLog(ReadLog):
         ]
 
 
-def checked(
-    found: Iterable[Cloud | BadEvent], name: str, detector: Detector, log: HitLog
-) -> Iterator[Events]:
+def checked(found: Iterable[Found], name: str, detector: Detector, log: HitLog) -> Iterator[Events]:
     """Check the events of one file, and gather the usable ones into chunks.
 
     Masked hits and marker hits (see `HitLog`) are dropped, and so are vetoed events if the log says
@@ -80,7 +78,7 @@ def checked(
     already been yielded.
 
     Args:
-        found: The file's events, as `Reader.clouds` yields them.
+        found: The file's events, singly or in blocks.
         name: The file's name.
         detector: The detector, whose size bounds the hits.
         log: Records what is left out. Its `skip_bad_events` decides whether bad input is skipped.
@@ -115,17 +113,21 @@ class _FileError(InputError):
     """A fault of a whole file, or of the rest of one, and not of a single event."""
 
 
-def _bunches(found: Iterable[Cloud | BadEvent], name: str) -> Iterator[list[Cloud | BadEvent]]:
+def _bunches(found: Iterable[Found], name: str) -> Iterator[list[Found]]:
     """Yield lists of a chunk's size, and raise a fault of the file only after the last."""
-    bunch: list[Cloud | BadEvent] = []
-    hits, fault = 0, None
+    bunch: list[Found] = []
+    events, hits, fault = 0, 0, None
     try:
-        for event in map(_well_formed, found):
-            bunch.append(event)
-            hits += len(event.hits) if isinstance(event, Cloud) else 0
-            if len(bunch) == CHUNK_EVENTS or hits >= CHUNK_HITS:
-                yield bunch
-                bunch, hits = [], 0
+        for item in _all_well_formed(found):
+            rest: Found | None = item
+            while rest is not None:
+                part, rest = _fitting(rest, CHUNK_EVENTS - events, CHUNK_HITS - hits)
+                bunch.append(part)
+                events += len(part.numbers) if isinstance(part, Clouds) else 1
+                hits += 0 if isinstance(part, BadEvent) else len(part.hits)
+                if events == CHUNK_EVENTS or hits >= CHUNK_HITS:
+                    yield bunch
+                    bunch, events, hits = [], 0, 0
     except (SettingError, MemoryError):
         raise
     except Exception as error:  # a damaged file can make a library, or a user's reader, raise any
@@ -136,6 +138,25 @@ def _bunches(found: Iterable[Cloud | BadEvent], name: str) -> Iterator[list[Clou
         raise _FileError(str(fault)) from fault
     if fault:
         raise _FileError(f"{name} cannot be read ({type(fault).__name__}: {fault}).") from fault
+
+
+def _fitting(item: Found, events: int, hits: int) -> tuple[Found, Found | None]:
+    """Cut a block after so many events, or after the one that reaches so many hits."""
+    if isinstance(item, Clouds):
+        count = min(events, int(item.lengths.cumsum().searchsorted(hits)) + 1)
+        if count < len(item.numbers):
+            return item.split(count)
+    return item, None
+
+
+def _all_well_formed(found: Iterable[Found]) -> Iterator[Found]:
+    for item in found:
+        if not isinstance(item, Clouds):
+            yield _well_formed(item)
+        elif item.numbers and item.lengths.max() <= MAX_HITS and max(item.numbers) < 2**63:
+            yield item
+        else:
+            yield from map(_well_formed, one_by_one([item]))
 
 
 def _well_formed(event: Cloud | BadEvent) -> Cloud | BadEvent:
@@ -159,30 +180,51 @@ def _well_formed(event: Cloud | BadEvent) -> Cloud | BadEvent:
     return BadEvent(event.number, problem, event.run, event.lumi, event.file)
 
 
-def _whole_events(bunch: list[Cloud | BadEvent], name: str, log: HitLog) -> Events:
+def _whole_events(bunch: list[Found], name: str, log: HitLog) -> Events:
     """Report the bad and the vetoed events of a bunch, and gather the rest as `Events`."""
-    clouds = []
-    for event in bunch:
-        if isinstance(event, BadEvent):
-            log.bad_event(event.file or name, event.number, event.problem, event.run, event.lumi)
+    parts: list[Cloud | Clouds] = []
+    numbers: list[int] = []
+    lengths: list[int] = []
+    lines: dict[int, np.ndarray] = {}  # by the event's row
+    for item in bunch:
+        if isinstance(item, BadEvent):
+            log.bad_event(item.file or name, item.number, item.problem, item.run, item.lumi)
             continue
-        if event.vetoed:
-            log.vetoed[Skipped(event.file or name, event.run, event.lumi, event.number)] = None
-        if not (event.vetoed and log.drop_vetoed):
-            clouds.append(event)
+        if isinstance(item, Clouds):
+            numbers += item.numbers
+            lengths += item.lengths.tolist()
+        else:
+            if item.vetoed:
+                log.vetoed[Skipped(item.file or name, item.run, item.lumi, item.number)] = None
+                if log.drop_vetoed:
+                    continue
+            if item.lines is not None:
+                lines[len(numbers)] = item.lines
+            numbers.append(item.number)
+            lengths.append(len(item.hits))
+        parts.append(item)
+
+    counts = np.array([len(part.numbers) if isinstance(part, Clouds) else 1 for part in parts], int)
     with np.errstate(over="ignore"):  # to infinity, which is refused next
-        events = Events.from_clouds([c.hits for c in clouds], [c.number for c in clouds])
-    tags = {tag: np.array([str(getattr(c, tag)) for c in clouds], object) for tag in TAGS}
-    files = np.array([cloud.file or name for cloud in clouds], object)
-    tags = {tag: values for tag, values in tags.items() if any(values)}
-    layouts = np.full(len(clouds), None)
+        points = np.concatenate([np.empty((0, 4)), *(p.hits for p in parts)], dtype=np.float32)
+    files = np.array([part.file or name for part in parts], object).repeat(counts)
+    tags = {tag: np.array([str(getattr(part, tag)) for part in parts], object) for tag in TAGS}
+    tags = {tag: values.repeat(counts) for tag, values in tags.items() if any(values)}
+    events = Events(
+        np.ascontiguousarray(points),
+        np.array(lengths, np.int64),
+        np.asarray(numbers, np.int64),
+        files,
+        tags,
+    )
+    layouts = np.full(len(events), None)
     is_marker = events.points[:, 0] == MARKER
-    for row, markers in enumerate(_per_event(is_marker, events).tolist()):
-        if markers or clouds[row].lines is not None:
-            own = is_marker[events.starts[row] : events.starts[row + 1]]
-            layouts[row] = Layout(own, name, clouds[row].lines)
-    stretches = np.array([c.stretch for c in clouds]) if clouds and clouds[0].stretch else None
-    return replace(events, files=files, tags=tags, stretches=stretches, layouts=layouts)
+    for row in {*np.flatnonzero(_per_event(is_marker, events)).tolist(), *lines}:
+        own = is_marker[events.starts[row] : events.starts[row + 1]]
+        layouts[row] = Layout(own, name, lines.get(row))
+    stretches = [part.stretch for part in parts if isinstance(part, Cloud)]
+    known = np.array(stretches) if stretches and stretches[0] else None
+    return replace(events, stretches=known, layouts=layouts)
 
 
 def _without_markers(events: Events) -> tuple[Events, int]:
@@ -195,10 +237,10 @@ def _without_markers(events: Events) -> tuple[Events, int]:
 
 def _possible(events: Events, name: str, detector: Detector, is_first: bool) -> Events:
     """Return the events without those that have a hit which the detector cannot give."""
-    events = events.without(
-        _per_event(~(np.abs(events.points) < 1e30).all(axis=1), events) > 0,
-        "has a value that is missing or not finite",
-    )
+    is_wild = ~(np.abs(events.points) < 1e30)
+    if is_wild.any():
+        is_bad = _per_event(is_wild.any(axis=1), events) > 0
+        events = events.without(is_bad, "has a value that is missing or not finite")
     radii = np.hypot(events.points[:, 0], events.points[:, 1])
     outside = _per_event(radii > MOST_RADII * detector.radius, events) > 0
     plane = f"the pad plane of {detector.title} has a radius of {detector.radius:.0f} mm"

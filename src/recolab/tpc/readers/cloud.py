@@ -1,5 +1,6 @@
-"""What every file format yields, an event at a time."""
+"""What every file format yields, an event or a block of events at a time."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -53,3 +54,46 @@ class BadEvent(NamedTuple):
     run: str = ""
     lumi: str = ""
     file: str = ""
+
+
+class Clouds(NamedTuple):
+    """Consecutive events of a file in one array, which spares the checks a step for each event.
+
+    Attributes:
+        numbers: Each event's number in its file.
+        lengths: (events,) each event's number of hits.
+        hits: (hits, 4) x, y, z in mm and charge, event after event.
+        run: As for `Cloud`, and the same for all the events.
+        lumi: Likewise.
+        file: Likewise.
+    """
+
+    numbers: list[int]
+    lengths: np.ndarray
+    hits: np.ndarray
+    run: str = ""
+    lumi: str = ""
+    file: str = ""
+
+    def split(self, count: int) -> tuple["Clouds", "Clouds"]:
+        """Return the first `count` events, and the rest."""
+        numbers, lengths, hits = self.numbers, self.lengths, self.hits
+        end, tags = lengths[:count].sum(), (self.run, self.lumi, self.file)
+        return (
+            Clouds(numbers[:count], lengths[:count], hits[:end], *tags),
+            Clouds(numbers[count:], lengths[count:], hits[end:], *tags),
+        )
+
+
+Found = Cloud | Clouds | BadEvent  # what the readers of the formats yield
+
+
+def one_by_one(found: Iterable[Found]) -> Iterator[Cloud | BadEvent]:
+    """Yield what a reader found, with a `Cloud` for each event of any `Clouds`."""
+    for item in found:
+        if isinstance(item, Clouds):
+            of_events = np.split(item.hits, item.lengths.cumsum())[:-1]
+            for number, hits in zip(item.numbers, of_events, strict=True):
+                yield Cloud(number, hits, run=item.run, lumi=item.lumi, file=item.file)
+        else:
+            yield item

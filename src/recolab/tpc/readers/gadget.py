@@ -4,9 +4,9 @@ A merged run is an HDF5 file in which the data of the GET electronics are gather
 trace is one pad's ADC samples, with a sample for each time bucket.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import h5py
@@ -18,8 +18,8 @@ from recolab.sources.headings import IN_MM, Column
 from recolab.sources.number_lists import read_number_list
 from recolab.sources.reading import SettingError
 from recolab.sources.text import whole_numbers
-from recolab.tpc.readers.cloud import BadEvent, Cloud
-from recolab.tpc.readers.hdf5 import numbered_names, pick_columns, read_event
+from recolab.tpc.readers.cloud import BadEvent, Cloud, Found
+from recolab.tpc.readers.hdf5 import Stored, converted, numbered_names, pick_columns, read_events
 
 HEADER = 5  # CoBo, AsAd, AGET, channel and pad stand before each trace
 PITCH = 2.2  # mm
@@ -69,7 +69,7 @@ class GadgetRuns:
         """Return whether an HDF5 file is a merged run, which has the group `get` or `clouds`."""
         return "get" in file or "clouds" in file
 
-    def read(self, file: h5py.File, path: Path) -> Iterator[Cloud | BadEvent]:
+    def read(self, file: h5py.File, path: Path) -> Iterator[Found]:
         """Read the events of the open merged run `file`, whose name is `path`, by rising number.
 
         A file with no traces gives its stored hits, whatever `hits` says. The hits of veto pads are
@@ -92,28 +92,29 @@ class GadgetRuns:
         traces = numbered_names(file, "get", r"evt(\d+)_data")
         clouds = numbered_names(file, "clouds", r"evt(\d+)_cloud")
         if traces and self.hits != "clouds":
-            return (self._event(file["get"], *entry, raw=True) for entry in traces.items())
+            return read_events(file["get"], traces, partial(self._events, self._from_traces))
         if not (traces or clouds):
             return iter([])
         if not clouds:
             raise SettingError(f"{path} has no `clouds`. Use data.reader.gadget.hits=peaks.")
         # An event whose traces gave no cloud stays, empty.
-        return (
-            self._event(file["clouds"], number, clouds[number], raw=False)
-            if number in clouds
-            else Cloud(number, np.empty((0, 4)))
-            for number in sorted(traces | clouds)
-        )
+        names = {number: clouds.get(number) for number in sorted(traces | clouds)}
+        return read_events(file["clouds"], names, partial(self._events, self._from_cloud))
 
-    def _event(self, group: h5py.Group, number: int, name: str, raw: bool) -> Cloud | BadEvent:
-        event = read_event(group, name, number, self._from_traces if raw else self._from_cloud)
+    def _events(
+        self, to_hits: Callable[[np.ndarray], np.ndarray], stored: Sequence[Stored]
+    ) -> list[Found]:
+        return [self._in_mm(converted(*event, to_hits)) for event in stored]
+
+    def _in_mm(self, event: Cloud | BadEvent) -> Cloud | BadEvent:
+        """Turn an event's time buckets into z, and drop its pad numbers and its veto pads."""
         if isinstance(event, BadEvent):
             return event
         if not len(event.hits):
-            return Cloud(number, np.empty((0, 4)))
-        on_veto = np.isin(event.hits[:, 4], VETO_PADS)
+            return Cloud(event.number, np.empty((0, 4)))
+        on_veto = (event.hits[:, 4:] == VETO_PADS).any(axis=1)
         hits = event.hits[~on_veto, :4] * (1, 1, self.mm_per_bucket, 1)
-        return Cloud(number, hits, vetoed=bool(on_veto.any()))
+        return Cloud(event.number, hits, vetoed=bool(on_veto.any()))
 
     def _from_cloud(self, stored: np.ndarray) -> np.ndarray:
         return pick_columns(stored, width=5, columns=[0, 1, 2, 3, 4])
@@ -124,20 +125,25 @@ class GadgetRuns:
             raise ValueError(f"its shape is {stored.shape}, not (pads, 5 + samples)")
         pads = self._pads(stored[:, :HEADER].astype(np.int64))
         is_pad = pads != AUXILIARY
-        pads, traces = pads[is_pad], stored[is_pad, HEADER:].astype(float)
-        if not np.isfinite(traces).all():
-            raise ValueError("a sample is not finite")
-        signal = traces - self._baselines(traces)
-        signal[:, 0] = -np.inf  # the first sample is junk
-        above = signal > self.threshold
+        pads, traces = pads[is_pad], stored[is_pad, HEADER:]
+        if traces.dtype.kind not in "iu":  # whole numbers are the quicker to search as they are
+            traces = traces.astype(float)
+            if not np.isfinite(traces).all():
+                raise ValueError("a sample is not finite")
+        baselines, samples = self._baselines(traces), traces[:, 1:]  # the first sample is junk
         if self.hits == "peaks":
-            above &= np.arange(signal.shape[1]) == signal.argmax(axis=1, keepdims=True)
-        rows, buckets = above.nonzero()
-        return np.column_stack([self._centres[pads[rows]], buckets, signal[above], pads[rows]])
+            rows = np.flatnonzero(samples.max(axis=1) - baselines > self.threshold)
+            places = samples.argmax(axis=1)[rows]
+        else:
+            rows, places = (samples - baselines[:, None] > self.threshold).nonzero()
+        charges = samples[rows, places] - baselines[rows]
+        return np.column_stack([self._centres[pads[rows]], places + 1, charges, pads[rows]])
 
     def _baselines(self, traces: np.ndarray) -> np.ndarray:
-        if self.baseline is None:
-            return np.median(traces[:, 1:], axis=1, keepdims=True)
+        if self.baseline is None:  # the median; NumPy sorts many times faster than it finds that
+            rising = np.sort(traces[:, 1:].astype(np.promote_types(traces.dtype, np.int32)), axis=1)
+            count = rising.shape[1]
+            return (rising[:, (count - 1) // 2].astype(float) + rising[:, count // 2]) / 2
         if (
             len(self.baseline) != 2
             or not 0 <= self.baseline[0] < self.baseline[1] <= traces.shape[1]
@@ -147,7 +153,7 @@ class GadgetRuns:
                 f"{traces.shape[1]} samples, not {self.baseline}."
             )
         first, last = self.baseline
-        return traces[:, max(first, 1) : last + 1].mean(axis=1, keepdims=True)
+        return traces[:, max(first, 1) : last + 1].mean(axis=1)
 
     def _pads(self, headers: np.ndarray) -> np.ndarray:
         pads = headers[:, 4] % (1 << 16)  # stored as int16, the auxiliary number reads -1

@@ -2,24 +2,31 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 
+from recolab.cores import usable_cores
 from recolab.errors import InputError
 from recolab.locks import NO_LOCKS
+from recolab.runs.background import computed_ahead
 from recolab.sources.reading import SettingError
-from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud
+from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud, Clouds, Found
 
 MAX_BYTES = 1 << 28  # of one event's dataset
+BLOCK_EVENTS, BLOCK_BYTES = 512, 1 << 25  # datasets are read together, until either is reached
 COLUMN_COUNTS = range(4, 33)  # of a padded array of hits; images and traces have more
 # By their registered numbers, the usual compression filters that h5py does not have itself.
 PLUGINS = {307: "BZip2", 32001: "Blosc", 32004: "LZ4", 32008: "Bitshuffle", 32013: "ZFP"}
 PLUGINS |= {32015: "Zstd", 32017: "SZ", 32024: "SZ3", 32026: "Blosc2"}
+
+Stored = tuple[int, np.ndarray]  # an event's number, and its dataset's content
+Converter = Callable[[Sequence[Stored]], list[Found]]
+_UNREADABLE = OSError, RuntimeError, LookupError, TypeError, ValueError
 
 
 @contextmanager
@@ -81,7 +88,7 @@ def read_rows(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
         raise
 
 
-def read_datasets(file: h5py.File) -> Iterator[Cloud | BadEvent] | None:
+def read_datasets(file: h5py.File) -> Iterator[Found] | None:
     """Read a file that has a dataset for each event, in any of the `LAYOUTS`.
 
     Returns:
@@ -93,7 +100,8 @@ def read_datasets(file: h5py.File) -> Iterator[Cloud | BadEvent] | None:
             # AtHDF5WriteTask gives each event a group, for its hits and its trace.
             first = group.get(next(iter(names.values())))
             inner = "/HitArray" if isinstance(first, h5py.Group) else ""
-            return (read_event(group, name + inner, n, to_hits) for n, name in names.items())
+            paths = {number: name + inner for number, name in names.items()} if inner else names
+            return read_events(group, paths, partial(_all_at_once, to_hits))
     return None
 
 
@@ -144,28 +152,93 @@ def numbered_names(file: h5py.File, group_name: str, pattern: str) -> dict[int, 
     names: list[bytes] = []
     group.id.links.iterate(names.append)  # one pass; iterating the group searches for each name
     fullmatch = re.compile(pattern).fullmatch
-    matches = [fullmatch(name.decode(errors="replace")) for name in names]
-    return dict(sorted((int(match[1]), match[0]) for match in matches if match))
+    matches = (fullmatch(name.decode(errors="replace")) for name in names)
+    found = {int(match[1]): match[0] for match in matches if match}
+    return {number: found[number] for number in sorted(found)}
 
 
-def read_event(
-    group: h5py.Group, name: str, number: int, to_hits: Callable[[np.ndarray], np.ndarray]
-) -> Cloud | BadEvent:
-    """Read one event's dataset.
+def read_events(
+    group: h5py.Group, names: Mapping[int, str | None], convert: Converter
+) -> Iterator[Found]:
+    """Read the datasets of events in order. With several cores, a second process reads a long file.
+
+    A second thread would not do, since HDF5 holds Python's global lock while it opens a dataset.
 
     Args:
-        group: The group that holds it.
-        name: The dataset's name in the group.
-        number: The number to give the event.
-        to_hits: Turns the stored array into hits, or raises `ValueError` with the reason why not.
+        group: The group that holds them.
+        names: By each event's number, its dataset's name in the group, or None if it has no hits.
+        convert: Makes events of some consecutive datasets. All but the empty ones have the same
+            type and number of columns.
 
-    Returns:
-        The event; a `BadEvent` if the dataset is damaged, too large or of the wrong shape.
+    Yields:
+        What `convert` returns, and a `BadEvent` for each dataset that is damaged or too large.
 
     Raises:
-        SettingError: If the dataset needs a compression filter that is not installed, or `to_hits`
-            raises this error.
+        SettingError: If a dataset needs a compression filter that is not installed.
     """
+    numbers = list(names)
+
+    def read(rows: range) -> tuple[list[Found], range]:
+        """Return the events of the first rows, and the rows that would take too much memory."""
+        found: list[Found] = []
+        alike: list[Stored] = []
+        kind, size = None, 0
+        for count, number in enumerate(numbers[rows.start : rows.stop], start=1):
+            stored = _read_dataset(group, names[number], number)
+            if isinstance(stored, BadEvent):
+                found, alike = [*found, *convert(alike), stored], []
+                continue
+            if len(stored) and (own := (stored.dtype, stored.shape[1:])) != kind:
+                found, alike, kind = [*found, *convert(alike)], [], own
+            alike.append((number, stored))
+            if (size := size + stored.nbytes) > BLOCK_BYTES:
+                return [*found, *convert(alike)], rows[count:]
+        return [*found, *convert(alike)], range(0)
+
+    every = range(len(numbers))
+    blocks = [every[first : first + BLOCK_EVENTS] for first in every[::BLOCK_EVENTS]]
+    for found, rest in computed_ahead(read, blocks) if usable_cores() > 1 else map(read, blocks):
+        yield from found
+        while rest:
+            found, rest = read(rest)
+            yield from found
+
+
+def converted(
+    number: int, stored: np.ndarray, to_hits: Callable[[np.ndarray], np.ndarray]
+) -> Cloud | BadEvent:
+    """Make an event of one dataset's content.
+
+    Args:
+        number: The event's number.
+        stored: The content. If it has no rows, the event has no hits.
+        to_hits: Turns the content into hits, or raises `ValueError` with the reason why not, which
+            gives a `BadEvent`. A `SettingError` is passed on.
+    """
+    try:
+        return Cloud(number, to_hits(stored) if len(stored) else np.empty((0, 4)))
+    except SettingError:
+        raise
+    except _UNREADABLE as error:
+        return BadEvent(number, f"cannot be read ({error})")
+
+
+def _all_at_once(
+    to_hits: Callable[[np.ndarray], np.ndarray], events: Sequence[Stored]
+) -> list[Found]:
+    """Convert datasets whose rows are hits, together if they are sound and otherwise one by one."""
+    if filled := [stored for _, stored in events if len(stored)]:
+        with suppress(*_UNREADABLE):
+            hits = to_hits(np.concatenate(filled, dtype=filled[0].dtype))
+            lengths = np.array([len(stored) for _, stored in events])
+            if hits.ndim == 2:
+                return [Clouds([number for number, _ in events], lengths, hits)]
+    return [converted(number, stored, to_hits) for number, stored in events]
+
+
+def _read_dataset(group: h5py.Group, name: str | None, number: int) -> np.ndarray | BadEvent:
+    if name is None:
+        return np.empty(0)
     try:
         # The low-level calls are several times faster than `group[name][()]`.
         dataset = h5py.h5d.open(group.id, name.encode())
@@ -175,17 +248,17 @@ def read_event(
                 number, f"has the shape {shape}; the limit is {MAX_HITS} rows or 256 MB"
             )
         if not shape[0]:
-            return Cloud(number, np.empty((0, 4)))
+            return np.empty(0)
         stored = np.empty(shape, dtype)
         try:
             dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, stored, in_memory)
         except OSError:
             _check_filters(dataset, group.file.filename)
             raise
-        return Cloud(number, to_hits(stored))
+        return stored
     except SettingError:
         raise
-    except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
+    except _UNREADABLE as error:
         return BadEvent(number, f"cannot be read ({error})")
 
 

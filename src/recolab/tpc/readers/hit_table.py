@@ -2,8 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from recolab.sources.headings import IN_MM, Column
 from recolab.sources.identity import IDENTITY, group_rows
 from recolab.sources.tables import PROBLEM, Table, joined, read_chunks, table_name
 from recolab.sources.text import plain_words
-from recolab.tpc.readers.cloud import BadEvent, Cloud
+from recolab.tpc.readers.cloud import BadEvent, Cloud, Clouds, Found
 
 log = logging.getLogger(__name__)
 
@@ -28,16 +27,7 @@ HIT = (
 KEYS = [column.name for column in IDENTITY]
 
 
-class _Block(NamedTuple):
-    """Rows of one event that stand together."""
-
-    key: tuple[Any, ...]  # the values of KEYS
-    hits: np.ndarray
-    problem: str
-    lines: np.ndarray
-
-
-def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
+def read_hit_table(table: Table) -> Iterator[Found]:
     """Read the events of a table with the columns `event`, `x`, `y`, `z` and `q`.
 
     Rows belong to one event if they agree in `event` and in the optional columns `file`, `run` and
@@ -50,31 +40,27 @@ def read_hit_table(table: Table) -> Iterator[Cloud | BadEvent]:
     Raises:
         InputError: If a column is missing, or the table cannot be read.
     """
-    chunks: Iterable[pd.DataFrame] = _chunks(table)
-    is_mixed = not _is_grouped(table)
-    if is_mixed:
-        whole = joined(chunks)
+    if _is_grouped(table):
+        for chunk in _of_whole_events(_chunks(table)):
+            yield from _events(chunk, table, is_mixed=False)
+    else:
+        whole = joined(_chunks(table))
         event_of_row, _ = group_rows(whole[KEYS])
-        chunks = [whole.iloc[event_of_row.argsort(kind="stable")]]
-    blocks = itertools.chain.from_iterable(map(_blocks, chunks))
-    for (file, run, lumi, number), group in itertools.groupby(blocks, lambda block: block.key):
-        _, hits, problems, lines = zip(*group, strict=True)
-        if problem := next(filter(None, problems), ""):
-            if file:  # the event is then named by that cell, and not by this table
-                problem += f" of {table_name(table)}"
-            yield BadEvent(number, problem, run, lumi, file)
-        else:
-            places = np.concatenate(lines) if is_mixed else None
-            yield Cloud(number, np.concatenate(hits), False, run, lumi, file, places)
+        yield from _events(whole.iloc[event_of_row.argsort(kind="stable")], table, is_mixed=True)
 
 
 def _chunks(table: Table) -> Iterator[pd.DataFrame]:
     """Yield the table's pieces with all of KEYS as columns, and with bad rows marked."""
     for chunk in read_chunks(table, [*IDENTITY, *HIT], keep_bad_rows=True):
-        lost = (chunk["event"] % 1 != 0) | (chunk["event"].abs() >= 2**63)
+        lost = chunk["event"].abs() >= 2**63
+        if chunk["event"].dtype != np.int64:
+            lost |= chunk["event"] % 1 != 0
         problem = "event must be a whole number"
         for name in KEYS[:-1]:
-            chunk[name] = plain_words(chunk[name]) if name in chunk else 0
+            if name not in chunk:
+                chunk[name] = np.int8(0)
+                continue
+            chunk[name] = plain_words(chunk[name])
             if (gaps := _gaps(chunk, name)).any():
                 lost, problem = lost | gaps, f"the {name} or event of a row is missing"
         if lost.any():
@@ -104,17 +90,45 @@ def _gaps(chunk: pd.DataFrame, name: str) -> pd.Series:
     return empty & (above | below)
 
 
-def _blocks(chunk: pd.DataFrame) -> Iterator[_Block]:
-    starts = _starts(chunk)
-    problems = [""] * len(starts)
-    if PROBLEM in chunk:
-        for row in np.flatnonzero(chunk[PROBLEM].notna())[::-1]:
-            problem = f"cannot be read: {chunk[PROBLEM].iloc[row]}, on line {chunk.index[row]}"
-            problems[starts.searchsorted(row, "right") - 1] = problem
-    hits = np.split(chunk[[column.name for column in HIT]].to_numpy(float), starts)[1:]
-    keys = chunk[KEYS].iloc[starts].itertuples(index=False, name=None)
-    names = ((*(tag or "" for tag in tags), n) for *tags, n in keys)
-    return map(_Block, names, hits, problems, np.split(chunk.index.to_numpy(), starts)[1:])
+def _of_whole_events(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Cut the pieces of a table again, so that no event lies in two."""
+    held = None  # the last event so far, which may go on
+    for chunk in filter(len, chunks):
+        rows = chunk if held is None else pd.concat([held, chunk])
+        if last := _starts(rows)[-1]:
+            yield rows.iloc[:last]
+        held = rows.iloc[last:]
+    if held is not None:
+        yield held
+
+
+def _events(rows: pd.DataFrame, table: Table, is_mixed: bool) -> Iterator[Found]:
+    """Yield the events of rows that stand event after event, in blocks where they are alike."""
+    starts = _starts(rows)
+    problems = {}  # by the event's place in `starts`
+    if PROBLEM in rows:
+        for row in np.flatnonzero(rows[PROBLEM].notna())[::-1]:
+            problem = f"cannot be read: {rows[PROBLEM].iloc[row]}, on line {rows.index[row]}"
+            problems[int(starts.searchsorted(row, "right")) - 1] = problem
+    hits, lines = rows[[column.name for column in HIT]].to_numpy(float), rows.index.to_numpy()
+    keys, bounds = rows[KEYS].iloc[starts], np.append(starts, len(rows))
+    numbers, tags = keys["event"].tolist(), keys[KEYS[:-1]].to_numpy(object)
+
+    # A block ends where the file, run or lumi changes, and on either side of a bad event.
+    changes = range(len(keys)) if is_mixed else _starts(keys, KEYS[:-1]).tolist()
+    cuts = {*changes, *problems, *(place + 1 for place in problems), len(keys)}
+    for first, end in itertools.pairwise(sorted(cuts)):
+        file, run, lumi = (tag or "" for tag in tags[first])
+        own = slice(bounds[first], bounds[end])
+        if problem := problems.get(first, ""):
+            if file:  # the event is then named by that cell, and not by this table
+                problem += f" of {table_name(table)}"
+            yield BadEvent(numbers[first], problem, run, lumi, file)
+        elif is_mixed:
+            yield Cloud(numbers[first], hits[own], False, run, lumi, file, lines[own])
+        else:
+            lengths = np.diff(bounds[first : end + 1])
+            yield Clouds(numbers[first:end], lengths, hits[own], run, lumi, file)
 
 
 def _is_grouped(table: Table) -> bool:
@@ -136,10 +150,10 @@ def _is_grouped(table: Table) -> bool:
     return again.empty
 
 
-def _starts(rows: pd.DataFrame) -> np.ndarray:
-    """Return the rows at which the event changes."""
+def _starts(rows: pd.DataFrame, keys: Sequence[str] = KEYS) -> np.ndarray:
+    """Return the rows at which any of `keys` changes; by default, those at which events start."""
     changes = np.arange(len(rows)) == 0
-    for key in KEYS:
+    for key in keys:
         values = rows[key].to_numpy()
         changes[1:] |= values[1:] != values[:-1]
     return np.flatnonzero(changes)

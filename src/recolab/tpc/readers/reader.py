@@ -21,7 +21,7 @@ from recolab.tpc.data.detector import Detector
 from recolab.tpc.data.events import Events
 from recolab.tpc.readers.arrays import IN_MEMORY, Arrays, is_event_file
 from recolab.tpc.readers.checks import HitLog, checked
-from recolab.tpc.readers.cloud import BadEvent, Cloud
+from recolab.tpc.readers.cloud import BadEvent, Cloud, Found, one_by_one
 from recolab.tpc.readers.gadget import GadgetRuns
 from recolab.tpc.readers.hdf5 import open_hdf5, padded_dataset, read_datasets, read_rows
 from recolab.tpc.readers.hit_table import read_hit_table
@@ -65,30 +65,14 @@ class Reader:
 
         The events are not yet checked; `stream` does that.
 
-        Yields:
-            A `Cloud` for each event, or a `BadEvent` for one that cannot be read.
+        Returns:
+            An iterator with a `Cloud` for each event, or a `BadEvent` for one that cannot be
+            read.
 
         Raises:
             InputError: If the file, or the rest of it, cannot be read.
         """
-        suffix = file.suffix.lower()
-        if suffix in HDF5:
-            with open_hdf5(file) as opened:
-                if GadgetRuns.wrote(opened):
-                    yield from self.gadget.read(opened, file)
-                elif events := read_datasets(opened):
-                    yield from events
-                else:
-                    array = padded_dataset(opened, file)
-                    yield from self.arrays.padded(array.shape, partial(read_rows, array), file)
-        elif suffix == ".npy":
-            yield from self.arrays.read(file)
-        elif suffix == ".root":
-            raise InputError(f"{file} is a ROOT file. Write its hits as HDF5, CSV or Parquet.")
-        elif suffix != ".parquet" and is_text_dump(file):
-            yield from read_text_dump(file)
-        else:
-            yield from read_hit_table(file)
+        return one_by_one(self._by_format(file))
 
     def new_log(self, source: EventSource | None = None) -> HitLog:
         """Make a log with this reader's settings, for `stream` to fill.
@@ -196,6 +180,27 @@ class Reader:
         """Whether `clouds` is recolab's own, and not that of a user's subclass."""
         return type(self).clouds is Reader.clouds
 
+    def _by_format(self, file: Path) -> Iterator[Found]:
+        """Read a file as `clouds` does, but in blocks of events where the format allows."""
+        suffix = file.suffix.lower()
+        if suffix in HDF5:
+            with open_hdf5(file) as opened:
+                if GadgetRuns.wrote(opened):
+                    yield from self.gadget.read(opened, file)
+                elif events := read_datasets(opened):
+                    yield from events
+                else:
+                    array = padded_dataset(opened, file)
+                    yield from self.arrays.padded(array.shape, partial(read_rows, array), file)
+        elif suffix == ".npy":
+            yield from self.arrays.read(file)
+        elif suffix == ".root":
+            raise InputError(f"{file} is a ROOT file. Write its hits as HDF5, CSV or Parquet.")
+        elif suffix != ".parquet" and is_text_dump(file):
+            yield from read_text_dump(file)
+        else:
+            yield from read_hit_table(file)
+
     def _why_no_events(self, file: Path, runs: set[str]) -> str:
         if file.name.endswith("_lens.npy"):
             return "it holds the lengths of a padded array"
@@ -212,18 +217,18 @@ class Reader:
             found = (self._clouds_of(part, log, part != name) for part in parts)
             yield from checked(itertools.chain.from_iterable(found), str(name), detector, log)
 
-    def _clouds_of(self, file: Path, log: HitLog, is_one: bool) -> Iterator[Cloud | BadEvent]:
+    def _clouds_of(self, file: Path, log: HitLog, is_one: bool) -> Iterator[Found]:
         """Yield a file's events; if the file `is_one` event of a run, its fault is a bad event."""
         try:
             if self._is_stock and file.suffix.lower() not in (*HDF5, ".parquet", ".npy", ".root"):
                 log.check_line_end(file)
-            yield from self.clouds(file)
+            yield from self._by_format(file) if self._is_stock else self.clouds(file)
         except InputError as error:
             if isinstance(error, SettingError) or not is_one:
                 raise
             yield BadEvent(int(file.stem), f"cannot be read: {str(error).rstrip('.')}")
 
-    def _in_memory(self, source: Any) -> Iterator[Cloud | BadEvent]:
+    def _in_memory(self, source: Any) -> Iterator[Found]:
         if isinstance(source, pd.DataFrame):
             yield from read_hit_table(source)
         elif isinstance(source, Events):

@@ -7,14 +7,18 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from recolab.errors import InputError
 from recolab.sources.text import open_text
-from recolab.tpc.readers.cloud import BadEvent, Cloud
+from recolab.tpc.readers.cloud import BadEvent, Cloud, Clouds, Found
 
 EVENT_HEADING = re.compile(r"""\W*event\s*id\s*:\s*(\d+)[\s,;"]*""", re.IGNORECASE)
+BLOCK_CHARACTERS = 1 << 20  # that are parsed together, with the rest of the last event
 
 
 def is_text_dump(path: Path) -> bool:
@@ -36,28 +40,75 @@ def is_text_dump(path: Path) -> bool:
     return any(map(EVENT_HEADING.fullmatch, lines))
 
 
-def read_text_dump(path: Path) -> Iterator[Cloud | BadEvent]:
+def read_text_dump(path: Path) -> Iterator[Found]:
     """Read the events of a text dump.
 
     Yields:
-        A `Cloud` for each event in the file's order, with its number and its (hits, 4) x, y, z and
-        charge. An event with a line that cannot be read as a hit gives a `BadEvent` instead.
+        The events in the file's order. One with a line that cannot be read as a hit gives a
+        `BadEvent`.
 
     Raises:
         InputError: If a hit comes before the first `Event ID`.
     """
+    first_line = 1
+    with open_text(path) as file:
+        for text in _blocks(file):
+            if (clouds := _all_at_once(text)) is not None:
+                yield clouds
+            else:
+                yield from _line_by_line(text, first_line, path)
+            first_line += text.count("\n")
+
+
+def _blocks(file: TextIO) -> Iterator[str]:
+    """Yield the text before the first event, and then pieces that hold whole events."""
+    start = ""
+    while True:
+        lines = [start]
+        while (line := file.readline()) and not EVENT_HEADING.fullmatch(line):
+            lines.append(line)
+        yield "".join(lines)
+        if not line:
+            return
+        start = line + file.read(BLOCK_CHARACTERS) + file.readline()
+
+
+def _all_at_once(text: str) -> Clouds | None:
+    """Parse whole events with Arrow, or return None if any line needs a closer look."""
+    lines = pc.ascii_trim(pc.split_pattern(pa.array([text]), "\n").flatten(), " \t")
+    lines = lines.filter(pc.not_equal(lines, ""))
+    is_heading = pc.match_substring(lines, ":")
+    headings = lines.filter(is_heading).to_pylist()
+    numbers = [int(found[1]) for found in map(EVENT_HEADING.fullmatch, headings) if found]
+    if not numbers or len(numbers) < len(headings):
+        return None
+    rows = lines.filter(pc.invert(is_heading))
+    has_commas = len(rows) and "," in rows[0].as_py()
+    cells = pc.split_pattern(rows, ",") if has_commas else pc.ascii_split_whitespace(rows)
+    width = 4 if has_commas else 5
+    if (pc.list_value_length(cells).to_numpy() != width).any():
+        return None
+    try:
+        values = cells.flatten().cast(pa.float64()).to_numpy().reshape(-1, width)
+    except pa.ArrowInvalid:
+        return None
+    starts = np.flatnonzero(is_heading.to_numpy(zero_copy_only=False))
+    lengths = np.diff(starts, append=len(lines)) - 1
+    return Clouds(numbers, lengths, values.take([0, 1, 2, -1], axis=1))
+
+
+def _line_by_line(text: str, first_line: int, path: Path) -> Iterator[Cloud | BadEvent]:
     number: int | None = None
     lines: list[tuple[int, str]] = []
-    with open_text(path) as file:
-        for line_number, line in enumerate(file, start=1):
-            if heading := EVENT_HEADING.fullmatch(line):
-                if number is not None:
-                    yield _parse(number, lines)
-                number, lines = int(heading[1]), []
-            elif number is None and _hit(line) is not None:
-                raise InputError(f"{path}, line {line_number}: a hit comes before any 'Event ID'.")
-            elif line.strip(" \t\r\n,;"):
-                lines.append((line_number, line))
+    for line_number, line in enumerate(text.split("\n"), start=first_line):
+        if heading := EVENT_HEADING.fullmatch(line):
+            if number is not None:
+                yield _parse(number, lines)
+            number, lines = int(heading[1]), []
+        elif number is None and _hit(line) is not None:
+            raise InputError(f"{path}, line {line_number}: a hit comes before any 'Event ID'.")
+        elif line.strip(" \t\r\n,;"):
+            lines.append((line_number, line))
     if number is not None:
         yield _parse(number, lines)
 
