@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from recolab.tpc.export import export_onnx
     from recolab.tpc.models.base import EventNetwork
     from recolab.tpc.models.encoder import Encoder
+    from recolab.tpc.models.multiscale import MultiScaleResNet
     from recolab.tpc.models.pointnet import PointNet
     from recolab.tpc.models.resnet import ResNet
     from recolab.tpc.readers.labels import align_labels
@@ -52,6 +53,7 @@ __all__ = [
     "Encoder",
     "EventNetwork",
     "Events",
+    "MultiScaleResNet",
     "PointNet",
     "Pretraining",
     "ResNet",

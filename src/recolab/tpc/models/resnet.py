@@ -64,7 +64,9 @@ class BasicBlock(nn.Module):
 
 
 class ResNet(EventNetwork):
-    """The sparse residual network of the experiments `tpc` and `tpc_paper`; by default a ResNet14.
+    """The sparse residual network of the paper; by default a ResNet14.
+
+    Its embedding is the maximum over the event after the last convolution.
 
     Args:
         stem_width: The number of channels of the first convolution.
