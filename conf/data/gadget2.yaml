@@ -40,7 +40,7 @@ simulation_gates:
 
 simulation:
   _target_: recolab.tpc.simulation.Simulator
-  events: 50000 # how many are simulated
+  events: 25000 # how many are simulated
   seed: 1 # of the simulation; another gives other events
   source:
     _target_: recolab.tpc.simulation.Decays

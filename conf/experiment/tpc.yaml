@@ -1,10 +1,10 @@
 # @package _global_
-# ResNet14, proton against alpha, with the input settings that measure best.
+# ResNet14, proton against alpha, with the settings that classify and transfer best.
 defaults:
-  - /task: tpc_classifier
+  - /task: tpc_classifier_overlays
   - /dashboard: tpc
   - override /data: gadget2
-  - override /model: resnet14
+  - override /model: resnet14_multiscale
   - override /evaluator: [tpc_overview, tpc_classification, tpc_probes, tpc_search]
 
 field: tpc
@@ -18,9 +18,9 @@ data:
   sampler: ${sampler}
   seed: ${seed}
 optimizer:
-  lr: 2.0e-3
+  lr: 5.0e-3
 trainer:
-  max_epochs: 8
+  max_epochs: 6
 
 predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}

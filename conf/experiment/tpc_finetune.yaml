@@ -2,6 +2,7 @@
 # A trained encoder, the shipped one unless checkpoint= names another, fine-tuned on a few labels.
 defaults:
   - tpc
+  - override /task: tpc_classifier
   - override /model: encoder
   - override /optimizer: adamw
   - _self_

@@ -2,6 +2,7 @@
 # The settings of arXiv:2511.11221.
 defaults:
   - tpc
+  - override /task: tpc_classifier
   - override /model: resnet14_paper
   - override /optimizer: adam
 

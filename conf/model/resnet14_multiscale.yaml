@@ -1,6 +1,6 @@
 _target_: recolab.tpc.models.multiscale.MultiScaleResNet
 engine: builtin # or minkowski
-stem_width: 32 # channels of the first convolution
+stem_width: 16 # channels of the first convolution
 widths: [32, 48, 48, 64] # channels of each stage; the last is the embedding's width
 depths: [1, 1, 1, 1] # blocks in each stage
 dropout: 0.0 # before the last convolution

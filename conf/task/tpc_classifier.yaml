@@ -1,6 +1,7 @@
 _target_: recolab.tpc.training.classifier.Classifier
 _partial_: true
 plane_weight: 1.0 # of the guess at range and energy in the loss
+overlay_share: 0.0 # overlays of several tracks in each step, over its number of events
 augmentation:
   _target_: recolab.tpc.data.augmentation.Augmentation
   shift: 0.0 # mm, at most, along each axis

@@ -12,7 +12,7 @@ from recolab import load, tpc
 from recolab.errors import InputError
 from tpc import samples
 
-EPOCHS, RATE, DECAY, CLIP = 3, 2e-3, 1e-4, 1.0  # all but the first are the experiment's own
+EPOCHS, RATE, DECAY, CLIP = 3, 5e-3, 1e-4, 1.0  # all but the first are the experiment's own
 RARE_ALPHAS = (
     "data.simulation.source.branches=[{label:proton,share:9,particles:[[proton,1.2]]},"
     "{label:alpha,share:1,particles:[[alpha,3.0]]}]"

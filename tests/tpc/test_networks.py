@@ -17,6 +17,7 @@ from tpc import samples
 
 MODELS = {
     "default": samples.NARROW,
+    "last layer": ("model=resnet14", *samples.NARROW),
     "paper": ("experiment=tpc_paper", *samples.NARROW),
     "lowest z": ("experiment=tpc_paper", "model.inputs.always_from_lowest_z=true", *samples.NARROW),
     "deeper": ("model.stem_width=8", "model.widths=[8,16]", "model.depths=[2,1]"),

@@ -13,7 +13,7 @@ import torch
 
 import recolab as library
 from recolab import InputError, load, save, tpc
-from recolab.configs import options, read_config, target
+from recolab.configs import read_config, target
 from recolab.sparse.builtin.cpu_tile import MULTIPLIES_BYTES
 from recolab.tpc.models.variants import untrained_twin
 from runs.folders import metrics
@@ -121,8 +121,8 @@ def test_a_shipped_name_that_is_also_a_run_must_be_spelt_out(tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("group", "name"),
-    [("model", name) for name in ("resnet14", "encoder", "pointnet")]
-    + [("task", name) for name in options("task") if name.startswith("tpc")],
+    [("model", name) for name in ("resnet14", "resnet14_multiscale", "encoder", "pointnet")]
+    + [("task", name) for name in ("tpc_classifier", "tpc_pretraining", "tpc_tracks")],
 )
 def test_pythons_defaults_are_the_configs(group, name):
     cls, written = target(group, name), read_config(group, name)

@@ -30,7 +30,7 @@ class MultiScaleResNet(ResNet):
 
     def __init__(
         self,
-        stem_width: int = 32,
+        stem_width: int = 16,
         widths: Sequence[int] = (32, 48, 48, 64),
         depths: Sequence[int] = (1, 1, 1, 1),
         dropout: float = 0.0,

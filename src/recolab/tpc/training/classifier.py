@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ from typing_extensions import override
 from recolab.errors import InputError
 from recolab.runs.checkpoints import content_of
 from recolab.runs.task import Task
+from recolab.settings import check_number
 from recolab.sparse.builtin.sites import Sites
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.events import Events, Labelled
@@ -31,6 +33,7 @@ from recolab.tpc.training.abstention import fit_abstention
 from recolab.tpc.training.datamodule import TpcData
 from recolab.tpc.training.examples import NO_CLASS, Batch, Examples
 from recolab.tpc.training.linear_probe import fit_head, log_losses, make_probe
+from recolab.tpc.training.overlays import AMOUNT_WEIGHTS, Overlays
 from recolab.tpc.training.scores import classification_scores
 
 log = logging.getLogger(__name__)
@@ -60,6 +63,11 @@ class Classifier(Task):
     validation during `fit` ends by fitting the network's abstention, so every checkpoint can answer
     `unknown`.
 
+    Each training batch can also get `Overlays` of the training events. They have no class. Another
+    linear regression must estimate their numbers of tracks, sizes and charges, which makes the
+    embedding useful on busier events than those of the training. Its error is logged as
+    `train/overlay_error`, and is no part of `train/loss`, which thus compares with `val/loss`.
+
     A `pretrained` network first gets a linear probe: a head fitted to its frozen embeddings. All
     weights are then fine-tuned, but they are kept only if they beat the probe's validation loss by
     two standard errors, on at least 30 events. Otherwise the probe is what training returns and
@@ -72,6 +80,7 @@ class Classifier(Task):
         model: A network with two or more classes, built with `**data.model_arguments()`.
         augmentation: How each training event is changed at random.
         plane_weight: The weight in the loss of the regression of range and energy. 0 leaves it out.
+        overlay_share: The number of overlays in a step, over the number of events. 0 makes none.
         **recipe: The arguments of `Task`: `optimizer`, `scheduler`, `seed` and `pretrained`.
     """
 
@@ -83,18 +92,23 @@ class Classifier(Task):
         model: EventNetwork,
         augmentation: Augmentation = USUAL_AUGMENTATION,
         plane_weight: float = 1.0,
+        overlay_share: float = 0.0,
         **recipe: Any,
     ) -> None:
         if len(model.classes) < 2:
             raise InputError("The model needs classes: build it with **data.model_arguments().")
+        check_number("task.overlay_share", overlay_share, 0, 10)
         super().__init__(model, **recipe)
         self.plane_weight = plane_weight
         self.plane = torch.nn.Linear(model.width, 2) if plane_weight else None
+        self.overlay_share = overlay_share
+        self.amounts = torch.nn.Linear(model.width, len(AMOUNT_WEIGHTS)) if overlay_share else None
         self.augmentation = augmentation
         self.train_metrics = _metrics(len(model.classes), "train/")
         self.val_metrics = _metrics(len(model.classes), "val/")
         self.test_answers = CatMetric()  # a row an event: its class, its likeliest, its reason
         self._probe: _BaselineProbe | None = None
+        self._overlays: Overlays | None = None
         self._earlier_sites: Sites | None = None
         weights = sum(weight.numel() for weight in model.parameters())
         self._is_small = weights < SMALL_NETWORK and model.engine == "builtin"
@@ -109,7 +123,7 @@ class Classifier(Task):
 
     @override
     def setup(self, stage: str) -> None:
-        """Check the classes. For a pretrained network, fit its head and the probe it must beat."""
+        """Check the classes, set up any overlays, and fit a pretrained network's probe."""
         data = self.data  # in every stage, so that loaders without a TpcData are refused early
         if stage in ("fit", "validate") and self.model.classes != data.labelled.classes:
             raise InputError(
@@ -117,6 +131,8 @@ class Classifier(Task):
                 f"{data.labelled.classes}. Build it with **data.model_arguments(), or with "
                 "adapted(model, data.model_arguments())."
             )
+        if stage == "fit" and self.overlay_share:
+            self._overlays = Overlays.of(data.events[data.split.train], data.detector, self.seed)
         if stage != "fit" or not self.pretrained:
             return
         train = self._events_to_probe(self.data.split.train)
@@ -128,15 +144,21 @@ class Classifier(Task):
 
     @override
     def prepare_batch(self, batch: Batch, training: bool) -> Batch:
-        """Augment a training batch, and give any batch its voxels and their kernel maps."""
-        points, lengths = batch.points, batch.lengths
+        """Augment a training batch and add its overlays; give any batch voxels and kernel maps."""
+        points, lengths, amounts = batch.points, batch.lengths, None
         if training:
             points, lengths = self.augmentation(points, lengths)
+        if training and self._overlays is not None:
+            rng = np.random.default_rng(int(torch.randint(2**62, ())))
+            drawn = self._overlays.draw(math.ceil(self.overlay_share * len(lengths)), rng)
+            points = torch.cat([points, points.new_tensor(drawn.points)])
+            lengths = torch.cat([lengths, lengths.new_tensor(drawn.lengths)])
+            amounts = points.new_tensor(self._overlays.standardised(drawn.amounts))
         voxels = self.model.voxelize(points, lengths, self.model.detector, fitting=True)
         if self._earlier_sites is not None:
             voxels.sites.build_maps_like(self._earlier_sites)
         self._earlier_sites = voxels.sites
-        return batch._replace(points=points, lengths=lengths, voxels=voxels)
+        return batch._replace(points=points, lengths=lengths, voxels=voxels, amounts=amounts)
 
     @override
     def is_small_step(self, batch: Batch) -> bool:
@@ -255,9 +277,11 @@ class Classifier(Task):
         return log_losses(infer(self.model, labelled.events).logits, targets)
 
     def _step(self, batch: Batch, loss_name: str, metrics: MetricCollection) -> torch.Tensor:
-        voxels = batch.voxels or self.prepare_batch(batch, metrics is self.train_metrics).voxels
-        assert voxels is not None
-        embedding, logits = self.model.forward_voxels(voxels)
+        if batch.voxels is None:
+            batch = self.prepare_batch(batch, training=metrics is self.train_metrics)
+        assert batch.voxels is not None
+        output, count = self.model.forward_voxels(batch.voxels), len(batch.targets)
+        embedding, logits = output.embedding[:count], output.logits[:count]
         class_count, has_class = logits.shape[1], batch.targets != NO_CLASS
         one_hot = functional.one_hot(batch.targets.clamp(min=0), class_count).to(logits.dtype)
         wanted = one_hot.where(has_class[:, None], 1 / class_count)
@@ -266,7 +290,13 @@ class Classifier(Task):
             error = functional.smooth_l1_loss(self.plane(embedding), batch.plane)
             loss = loss + self.plane_weight * error
         metrics.update(logits.argmax(dim=1)[has_class], batch.targets[has_class])
-        self.log_epoch({loss_name: loss, "scores": metrics}, len(logits))
+        self.log_epoch({loss_name: loss, "scores": metrics}, count)
+        if self.amounts is not None and batch.amounts is not None:
+            estimates = self.amounts(output.embedding[count:])
+            errors = functional.smooth_l1_loss(estimates, batch.amounts, reduction="none", beta=0.3)
+            error = (errors * errors.new_tensor([*AMOUNT_WEIGHTS.values()])).sum(dim=1).mean()
+            self.log_epoch({"train/overlay_error": error}, count)
+            loss = loss + error
         return loss
 
 

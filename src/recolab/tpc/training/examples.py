@@ -31,7 +31,9 @@ class Batch(NamedTuple):
         lengths: (events,): the number of hits of each event.
         targets: (events,): the index of each event's class, or `NO_CLASS`.
         plane: (events, 2): the logarithms of energy and range, standardised.
-        voxels: The network's input, once `Classifier.prepare_batch` has made it.
+        voxels: The network's input, once `Classifier.prepare_batch` has made it. Any overlays
+            follow the events there.
+        amounts: (overlays, amounts): what the network must estimate of those overlays.
     """
 
     points: torch.Tensor
@@ -39,6 +41,7 @@ class Batch(NamedTuple):
     targets: torch.Tensor
     plane: torch.Tensor
     voxels: TorchTensor | None = None
+    amounts: torch.Tensor | None = None
 
 
 class Split(NamedTuple):
@@ -173,7 +176,7 @@ class Examples:
         def collate(rows: list[int]) -> Batch:
             events = self.labelled.events[rows]
             arrays = events.points, events.lengths, targets[rows], self.plane[rows]
-            return Batch._make([*map(torch.from_numpy, arrays), None])
+            return Batch._make([*map(torch.from_numpy, arrays), None, None])
 
         # Events of no class are dealt out to the classes, so that balancing keeps their share.
         strata = np.where(targets == NO_CLASS, np.arange(len(self)) % len(classes), targets)

@@ -6,6 +6,7 @@ lengths here are in the detector's cells, and all charges in its typical charge.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -100,6 +101,14 @@ class Overlays:
         cell, detector = self.detector.cell, self.detector
         points = hits * [cell, cell, cell * detector.aspect, detector.typical_charge]
         return OverlayBatch(points.astype(np.float32), sizes, amounts.astype(np.float32))
+
+    def standardised(self, amounts: np.ndarray) -> np.ndarray:
+        """Shift and scale `amounts`, so that over many overlays each has mean 0 and spread 1."""
+        return (amounts - self._usual_amounts.mean(axis=0)) / self._usual_amounts.std(axis=0)
+
+    @cached_property
+    def _usual_amounts(self) -> np.ndarray:
+        return self.draw(300, np.random.default_rng(0)).amounts
 
     def _tracks(
         self, lengths: np.ndarray, overlay_of_track: np.ndarray, rng: np.random.Generator
