@@ -40,7 +40,7 @@ simulation_gates:
 
 simulation:
   _target_: recolab.tpc.simulation.Simulator
-  events: 25000 # how many are simulated
+  events: 20000 # how many are simulated
   seed: 1 # of the simulation; another gives other events
   source:
     _target_: recolab.tpc.simulation.Decays
@@ -88,7 +88,7 @@ simulation:
     noise_z: [10.0, 500.0] # where noise lies, mm
 
 rough_runs: # what other groups' runs add, for training only
-  share: 0.6 # of simulation.events
+  share: 1.0 # of simulation.events
   pileup_share: 0.01 # of events that hold a second decay
   false_share: 0.04 # of events that hold noise or a spark alone
   further_branches: # below the gates, where a slow alpha must not pass for a proton
@@ -108,5 +108,5 @@ rough_runs: # what other groups' runs add, for training only
     noise_hits: [0.5, 10.0] # in such an event
     hot_share: 0.3 # of events that have stray hits near saturation
     hot_hits: [0.5, 3.5] # in such an event
-    spark_share: 0.005 # of events in which a patch of pads fires at once
-    spark_radius: [4.0, 20.0] # mm
+    spark_share: 0.01 # of events in which a patch of pads fires at once
+    spark_radius: [4.0, 25.0] # mm

@@ -9,3 +9,4 @@ inputs:
   kind: local # of preprocessing: centred, local or paper
   voxel: 0.25 # in the detector's cells: for GADGET II, pads
   anchor: central # the hit that positions count from; or strongest, which a stray hit can be
+  pad_plane: false # true also tells the network where on the pad plane a hit lies

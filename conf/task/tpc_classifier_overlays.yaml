@@ -4,3 +4,5 @@ defaults:
   - _self_
 
 overlay_share: 0.2
+augmentation:
+  clipped_share: 0.3

@@ -43,10 +43,14 @@ def test_an_embedding_does_not_depend_on_its_batch(network, events, rows):
     samples.assert_close(network.embed(events[np.array(rows)]), whole[rows], 1e-5)
 
 
-def test_an_empty_event_embeds_as_zeros(network, events):
-    embeddings = network.embed(events)
-    assert not embeddings[[0, -1]].any()
-    assert embeddings[1:-2].any(axis=1).all()
+def test_an_empty_event_pools_to_zeros(network, events):
+    embeddings, expected = network.embed(events), torch.zeros(network.width)
+    if hasattr(network, "mix"):  # its layers follow the pooling
+        expected = torch.zeros(1, network.mix[0].bn.num_features)
+        for layer in network.mix:
+            expected = layer.compute(expected).detach()
+    np.testing.assert_allclose(embeddings[[0, -1]], expected.expand(2, -1), atol=1e-6)
+    assert (embeddings[1:-2] != embeddings[0]).any(axis=1).all()
 
 
 @pytest.mark.parametrize("detector", ["gadget2", "attpc"])

@@ -1,5 +1,7 @@
 """Overlays: they hold what their amounts say, and a classifier learns from them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,12 +74,11 @@ def test_degenerate_events_give_finite_overlays(cloud):
 
 
 def test_a_classifier_learns_the_amounts_of_overlays(overlays):
-    data = tpc.TpcData(simulation=300, rough_runs=None, batch_size=8)
+    data = tpc.TpcData(simulation=300, rough_runs=None, batch_size=16)
     torch.manual_seed(0)
     network = tpc.MultiScaleResNet(16, [16, 16], [1, 1], **data.model_arguments())
-    optimizer = lambda weights: torch.optim.Adam(weights, 0.02)  # noqa: E731
-    task = tpc.Classifier(network, overlay_share=2, optimizer=optimizer)
-    samples.quiet_trainer(max_epochs=3, limit_val_batches=0).fit(task, data)
+    task = tpc.Classifier(network, overlay_share=1, optimizer=partial(torch.optim.Adam, lr=0.02))
+    samples.quiet_trainer(max_epochs=4, limit_val_batches=0).fit(task, data)
     new = overlays.draw(200, np.random.default_rng(5))
     with torch.no_grad():
         embedding, _ = network(torch.from_numpy(new.points), torch.from_numpy(new.lengths))

@@ -18,13 +18,11 @@ from recolab.tpc.models.anchors import Anchor, from_anchor
 
 
 class Inputs(Protocol):
-    """A kind of preprocessing.
+    """A kind of preprocessing."""
 
-    Attributes:
-        channels: The number of features that it gives each voxel.
-    """
-
-    channels: ClassVar[int]
+    @property
+    def channels(self) -> int:
+        """The number of features that it gives each voxel."""
 
     @property
     def voxel(self) -> float:
@@ -119,23 +117,30 @@ class CentredInputs:
 
 @dataclass(frozen=True)
 class LocalInputs:
-    """Preprocessing that gives each voxel 1 + log(number of hits), and ten means over those hits.
+    """Preprocessing that gives each voxel 1 + log(number of hits), and some means over those hits.
 
     The means are of the place within the voxel (3), the offset from the anchor (3), the place on
-    the pad plane, which locates the hit relative to the beam (2), the charge compressed by asinh
-    (1), and that value minus its mean over the event, which hardly depends on the gain (1).
+    the pad plane (2, if wanted), the charge compressed by asinh (1), and that value minus its mean
+    over the event, which hardly depends on the gain (1).
 
     Attributes:
         voxel: The size of a voxel, in the detector's cells. Along z, a cell is longer by the
             detector's `aspect`.
         anchor: The hit from which positions are counted.
+        pad_plane: Whether the features hold the place on the pad plane, which locates a hit
+            relative to the beam. Without it, they do not depend on where an event lies.
     """
 
     voxel: float
     anchor: Anchor = "strongest"
-    channels: ClassVar[int] = 11
+    pad_plane: bool = True
     ORIGIN: ClassVar[float] = 5.5  # voxels; mid-voxel, so that square pads never lie on an edge
     REACH: ClassVar[float] = 8.0  # voxels; offsets are compressed beyond
+
+    @property
+    def channels(self) -> int:
+        """The number of features that it gives each voxel."""
+        return 11 if self.pad_plane else 9
 
     def __call__(
         self, points: Matrix, events: Vector, count: Count, detector: Detector, fitting: bool
@@ -147,11 +152,12 @@ class LocalInputs:
         positions = offsets + np.float64(self.ORIGIN)
         within_voxel = (positions - algebra.floor(positions)) * np.float64(2) - np.float64(1)
         charge = asinh(columns(points, 3, 4) * (10 / detector.typical_charge))
+        on_plane = [asinh(columns(points, 0, 2) * (3 / detector.radius))] if self.pad_plane else []
         features = join(
             algebra.ones_column(points),
             algebra.to_type_of(within_voxel, points),
             asinh(algebra.to_type_of(offsets, points) * (1 / self.REACH)),
-            asinh(columns(points, 0, 2) * (3 / detector.radius)),
+            *on_plane,
             charge - 3.0,
             charge - algebra.event_mean(charge, events, count),
         )
