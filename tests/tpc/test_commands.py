@@ -138,7 +138,7 @@ def test_the_papers_recipe(recolab):
 def test_the_same_seed_gives_the_same_weights_on_either_engine(recolab):
     def weights(*settings):
         # Few steps: Adam magnifies the engines' rounding wherever a gradient is nearly 0.
-        plain = "model.dropout=0", "data.rough_runs=null", "exporter=null"
+        plain = "optimizer.lr=0.002", "data.rough_runs=null", "exporter=null"
         return checkpoint(recolab("train", *BRIEF, *plain, *settings))["state_dict"]
 
     first = weights()

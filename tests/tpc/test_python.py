@@ -128,7 +128,7 @@ def test_pythons_defaults_are_the_configs(group, name):
     cls, written = target(group, name), read_config(group, name)
     defaults = {
         key: parameter.default
-        for owner in cls.__mro__[1::-1]
+        for owner in cls.__mro__[2::-1]
         for key, parameter in inspect.signature(owner.__init__).parameters.items()
     }
     for key, value in written.items():

@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from recolab.cli.error_messages import message_for
 from recolab.cli.idle import idle_by_rules, take_rules
 from recolab.cli.overrides import choices_of
-from recolab.cli.stored import resumed_config
+from recolab.cli.stored import restore_model, resumed_config
 from recolab.cli.usage import Usage
 from recolab.errors import InputError
 from recolab.progress import leave_log_to_first_process
@@ -50,7 +50,7 @@ def run_job(config: DictConfig) -> float | None:
 
 def _job(config: DictConfig, hydra: Any) -> float | None:
     folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
-    rules = take_rules(config)
+    chosen, rules = dict(hydra.runtime.choices), take_rules(config)
     usage = Usage.of(config, overrides, hydra)
     usage.check()
     resume = config.resume is not None or _is_queued_again_after_upgrade(folder, overrides)
@@ -58,11 +58,13 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
         if RunRecord.read(folder).status == "finished":
             print(f"{folder} has finished already.")
             return None
+        if config.resume is None:  # with resume=, the run's options were composed
+            restore_model(folder, config, chosen)
         config = resumed_config(folder, config, overrides)
     elif config.checkpoint is not None:
         from recolab.cli.models import adopt_stored_data
 
-        adopt_stored_data(config, hydra.runtime.choices, usage.typed)
+        adopt_stored_data(config, chosen, usage.typed)
     usage.check(idle=idle_by_rules(rules, config))  # only now, with any stored settings in place
     sweep = Path(hydra.sweep.dir).resolve().name if hydra.mode == RunMode.MULTIRUN else None
     if sweep:
@@ -81,17 +83,17 @@ def _job(config: DictConfig, hydra: Any) -> float | None:
         from recolab.cli.commands import fit
         from recolab.cli.parts import Parts
 
-        fit(Parts(config, usage, hydra.runtime.choices, folder, launch), logger=None)
+        fit(Parts(config, usage, chosen, folder, launch), logger=None)
         return 0.0
 
-    choices = choices_of(overrides, hydra.runtime.choices)
+    choices = choices_of(overrides, chosen)
     record = RunRecord(config.command, choices, overrides, release=version("recolab"))
     with claim(folder, record, OmegaConf.to_yaml(config, resolve=True), resume) as record:
         from recolab.cli.commands import announce, run
         from recolab.cli.parts import Parts
         from recolab.runs.results import metrics_of
 
-        sections = run(Parts(config, usage, hydra.runtime.choices, folder, launch), record, sweep)
+        sections = run(Parts(config, usage, chosen, folder, launch), record, sweep)
     # Only now, so that a closed pipe cannot fail a finished run. Resuming changes the directory.
     is_near = folder.is_relative_to(Path.cwd()) and not resume
     announce(sections, folder.relative_to(Path.cwd()) if is_near else folder)

@@ -11,6 +11,7 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 
 from recolab.cli.usage import is_within, key_of
+from recolab.configs import options, read_config
 from recolab.errors import InputError
 from recolab.runs.record import EARLIER_ARGUMENTS, RunRecord
 
@@ -32,6 +33,19 @@ _FORMAT_1_SHIPPED = {
         for name in ("seeds", "seeds_acts", "tracks", "tracks_acts")
     },
 }
+
+
+def restore_model(folder: Path, config: DictConfig, chosen: dict[str, str]) -> None:
+    """Give `config` the model class of a run that began when its experiment had another default.
+
+    Args:
+        folder: The run folder.
+        config: The config of the same command today. It is changed in place.
+        chosen: Its option in each group, which is also changed.
+    """
+    earlier = str(RunRecord.read(folder).choices.get("model"))
+    if earlier != chosen["model"] and earlier in options("model"):
+        config.model._target_, chosen["model"] = read_config("model", earlier)["_target_"], earlier
 
 
 def resumed_config(folder: Path, composed: DictConfig, overrides: list[str]) -> DictConfig:

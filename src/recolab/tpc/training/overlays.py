@@ -194,4 +194,5 @@ def _spread(
     limits: tuple[float, float], shape: int | tuple[int, ...], rng: np.random.Generator
 ) -> np.ndarray:
     """Draw numbers between two limits, evenly in the logarithm."""
-    return np.exp(rng.uniform(*np.log(limits), shape))
+    low, high = np.log(limits)
+    return np.exp(rng.uniform(low, high, shape))
