@@ -1,5 +1,8 @@
 """The fast ways to make a convolution's products, against the plain one in float64."""
 
+from contextlib import nullcontext
+from threading import Event, current_thread
+
 import numba
 import pytest
 import torch
@@ -9,6 +12,7 @@ from hypothesis import strategies as st
 from recolab.sparse import Convolution, Window, voxelize
 from recolab.sparse.builtin import convolution, cpu_products
 from recolab.sparse.builtin.convolution import PlainProducts
+from recolab.sparse.builtin.deferred import deferred_gradients
 from recolab.sparse.builtin.sites import Neighbours
 from sparse.clouds import clouds, random_cloud
 
@@ -117,3 +121,28 @@ def test_rows_that_a_window_misses_change_nothing_behind_it(cloud, stride, size,
     second = Convolution(5, 4, size, next_stride).to(x.features.dtype)
     promised = first(x, read_by=Window(size, next_stride))
     torch.testing.assert_close(second(promised).features, second(first(x)).features)
+
+
+def test_deferred_gradients_are_the_same_and_come_from_another_thread(monkeypatch):
+    x = voxelize(*random_cloud([200, 0, 90], seed=1, dtype=torch.float32))
+    first, twice, unused = (Convolution(c, 16, 3) for c in (x.features.shape[1], 16, 16))
+    kernels, threads, has_begun = [first.kernel, twice.kernel, unused.kernel], set(), Event()
+
+    def gradients(context, hook):
+        with context:
+            hidden = first(x)
+            hidden.features.register_hook(hook)
+            loss = twice(twice(hidden)).features.square().sum()
+        return torch.autograd.grad(loss, kernels, allow_unused=True)
+
+    def noting(*operands, original=cpu_products.kernel_gradient):
+        threads.add(current_thread())
+        if len(threads) == 2:
+            has_begun.set()
+        return original(*operands)
+
+    expected = gradients(nullcontext(), lambda _: None)
+    monkeypatch.setattr(cpu_products, "kernel_gradient", noting)
+    found = gradients(deferred_gradients(kernels), lambda grad: has_begun.wait(10) and grad)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    assert found[2] is None and len(threads) == 2

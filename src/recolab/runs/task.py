@@ -18,6 +18,8 @@ from recolab.runs.checkpoints import description
 from recolab.runs.epoch_means import EpochMeans, log_by_epoch
 from recolab.runs.subnormals import STEPS_BETWEEN, zero_negligible
 from recolab.runs.threads import one_thread
+from recolab.sparse import Convolution
+from recolab.sparse.builtin.deferred import deferred_gradients
 
 
 class Task(LightningModule):
@@ -82,8 +84,8 @@ class Task(LightningModule):
     def is_small_step(self, batch: Any) -> bool:
         """Tell whether the step on `batch` is faster on one thread, which PyTorch then keeps to.
 
-        The answer must not depend on chance or on a clock, since the number of threads changes how
-        sums are rounded.
+        A second thread then computes the gradients of any sparse convolutions' kernels. The answer
+        must not depend on chance or on a clock, since threads change how sums are rounded.
         """
         return False
 
@@ -200,6 +202,7 @@ class _Housekeeping(Callback):
     def __init__(self) -> None:
         self._undo = ExitStack()
         self._undo_after_batch = ExitStack()
+        self._kernels: list[torch.Tensor] = []
 
     @override
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -216,6 +219,7 @@ class _Housekeeping(Callback):
 
     @override
     def on_train_start(self, trainer: Trainer, task: Any) -> None:
+        self._kernels = [part.kernel for part in task.modules() if isinstance(part, Convolution)]
         self.on_train_epoch_start(trainer, task)  # which an epoch that is resumed does not call
 
     @override
@@ -229,9 +233,12 @@ class _Housekeeping(Callback):
 
     @override
     def on_train_batch_start(self, trainer: Trainer, task: Any, batch: Any, index: int) -> None:
+        threads = torch.get_num_threads()
         self.on_validation_batch_start(trainer, task, batch, index)
         if trainer.global_step % STEPS_BETWEEN == 0:
             zero_negligible(task, trainer.optimizers)
+        if self._kernels and torch.get_num_threads() < threads:  # so a core is idle
+            self._undo_after_batch.enter_context(deferred_gradients(self._kernels))
 
     @override
     def on_validation_batch_start(

@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any, Protocol
 
 import torch
 
 from recolab.sparse.builtin import cpu_products
+from recolab.sparse.builtin.deferred import take_deferral
 from recolab.sparse.builtin.pooling import widened
 from recolab.sparse.builtin.sites import KernelMap, Neighbours
 
@@ -60,7 +61,9 @@ def convolve(features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs) -> torc
     features, kernel = features.to(dtype), kernel.to(dtype)
     if not torch.is_grad_enabled():
         return products_for(features, kernel.shape[2], pairs).apply_kernel(features, kernel, pairs)
-    return _Convolution.apply(features, kernel, pairs)
+    if deferral := take_deferral(kernel):
+        return _Convolution.apply(features, kernel.detach(), pairs, *deferral)
+    return _Convolution.apply(features, kernel, pairs, None, None)
 
 
 def suits_triton(kernel: torch.Tensor, sites: int) -> bool:
@@ -95,26 +98,25 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs
+        ctx: Any, features: torch.Tensor, kernel: torch.Tensor, pairs: Pairs, token: Any, defer: Any
     ) -> torch.Tensor:
         ctx.save_for_backward(features, kernel)
-        ctx.pairs = pairs
+        ctx.pairs, ctx.defer = pairs, defer
         return products_for(features, kernel.shape[2], pairs).apply_kernel(features, kernel, pairs)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(
-        ctx: Any, gradient: torch.Tensor
-    ) -> tuple[torch.Tensor | None, torch.Tensor | None, None]:
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         features, kernel = ctx.saved_tensors
         to_features = to_kernel = None
+        if ctx.defer or ctx.needs_input_grad[1]:
+            products = products_for(features, kernel.shape[2], ctx.pairs)
+            work = partial(products.kernel_gradient, features.detach(), gradient, ctx.pairs)
+            to_kernel = ctx.defer(work) if ctx.defer else work()
         if ctx.needs_input_grad[0]:
             products = products_for(gradient, kernel.shape[1], ctx.pairs)
             to_features = products.apply_kernel(gradient, kernel.mT, ctx.pairs.reversed)
-        if ctx.needs_input_grad[1]:
-            products = products_for(features, kernel.shape[2], ctx.pairs)
-            to_kernel = products.kernel_gradient(features, gradient, ctx.pairs)
-        return to_features, to_kernel, None
+        return to_features, to_kernel, None, None, None
 
 
 class PlainProducts:

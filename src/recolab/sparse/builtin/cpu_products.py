@@ -78,8 +78,11 @@ def _recycled(shape: tuple[int, ...]) -> np.ndarray:
     # A kernel's gradient is dropped and made anew in every step, and the system's fresh pages cost
     # more than the arithmetic does. The memory is never given back, so the shape must recur.
     spare = _spare[shape]
+    try:
+        memory = spare.pop()
+    except IndexError:  # not asked beforehand, since another thread may take the last one
+        memory = np.empty(shape, np.float32)
     # Views of an array that wraps a buffer refer to that array, and so keep it from being recycled.
-    memory = spare.pop() if spare else np.empty(shape, np.float32)
     array = np.asarray(memory.data)
     weakref.finalize(array, spare.append, memory)
     return array
