@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -26,7 +27,10 @@ def of_tpc(count: int, folder: Path) -> Iterator[Feature]:
     yield "simulate GADGET II", count, data.simulation.run
     for name in files.WRITERS:
         path = files.write(name, events, count, folder)
-        yield f"read {name}", count, partial(tpc.read, path, calibration={"counts_per_mev": 3e4})
+        settings: dict[str, Any] = {"calibration": {"counts_per_mev": 3e4}}
+        if name == "traces":
+            settings["mm_per_bucket"] = files.MM_PER_BUCKET
+        yield f"read {name}", count, partial(tpc.read, path, **settings)
     yield "estimate a calibration", count, partial(tpc.read, events.to_frame())
     for precision in ("float32", "int8"):
         network = recolab.load("tpc_encoder", "cpu", precision=precision)
