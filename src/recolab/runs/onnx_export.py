@@ -88,7 +88,8 @@ def write_exports(exports: Sequence[OnnxExport], folder: Path, rounded: bool = F
     caption = "Largest difference from PyTorch; relative where an output row exceeds 1."
     return Results(
         "ONNX export",
-        f"Checked in ONNX Runtime on two threads, in {about['precision']}.",
+        f"Wrote {', '.join(table['file'])}. Checked in ONNX Runtime on two threads, in "
+        f"{about['precision']}.",
         {"onnx/difference": table["difference"].max()},
         [Table("onnx", caption, table)],
     )

@@ -54,4 +54,4 @@ def _table_lines(table: Table) -> list[str]:
     console = Console(width=WIDTH, color_system=None)
     with console.capture() as captured:
         console.print(layout)
-    return [line.rstrip() for line in captured.get().splitlines()]
+    return [*(line.rstrip() for line in captured.get().splitlines()), ""]

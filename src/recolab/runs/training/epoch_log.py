@@ -59,7 +59,7 @@ class EpochLog(Callback):
         processes = f" in {trainer.world_size} processes" if trainer.world_size > 1 else ""
         device = "GPU" if pl_module.on_gpu else "CPU"
         batches = trainer.num_training_batches
-        log.info("Training on the %s%s, with %s batches an epoch", device, processes, batches)
+        log.info("Training on the %s%s; batches in an epoch: %s", device, processes, batches)
 
     @override
     def on_train_batch_end(
