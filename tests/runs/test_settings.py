@@ -97,6 +97,13 @@ def test_every_rule_names_settings_that_exist(experiment):
             assert fnmatch.filter(keys, name) or re.fullmatch(shared, name), name
 
 
+def test_a_single_run_honours_hydras_own_settings(recolab):
+    folder = recolab("simulate", "data.simulation.events=2", "hydra.output_subdir=of_hydra")
+    assert "events=2" in (folder / "of_hydra/overrides.yaml").read_text()
+    with pytest.raises(SystemExit, match="Ambiguous value"):  # and is not cut to its first
+        recolab("simulate", "data.simulation.events=2,3")
+
+
 def test_a_setting_that_another_refers_to_acts(recolab, tmp_path):
     recolab("simulate", *TINY[:2], "+tag=mine", f"hydra.run.dir={tmp_path}/${{tag}}")
     assert (tmp_path / "mine/events.h5").exists()
