@@ -98,8 +98,8 @@ def test_every_rule_names_settings_that_exist(experiment):
 
 
 def test_a_single_run_honours_hydras_own_settings(recolab):
-    folder = recolab("simulate", "data.simulation.events=2", "hydra.output_subdir=of_hydra")
-    assert "events=2" in (folder / "of_hydra/overrides.yaml").read_text()
+    folder = recolab("simulate", TINY[0], "hydra.output_subdir=of_hydra")
+    assert TINY[0] in (folder / "of_hydra/overrides.yaml").read_text()
     with pytest.raises(SystemExit, match="Ambiguous value"):  # and is not cut to its first
         recolab("simulate", "data.simulation.events=2,3")
 
