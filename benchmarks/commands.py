@@ -80,7 +80,7 @@ def reading(count: int, formats: Sequence[str]) -> dict[str, float]:
                 path = files.write(name, events, length, Path(other_folder))
                 for kind in models if name == formats[0] else ["encoder"]:
                     embed = partial(recolab.load(models[kind], "cpu").embed, several)
-                    in_memory = len(several) / in_turns(embed, seconds=0)[0].median
+                    in_memory = len(several) / in_turns(embed, seconds=2)[0].median
                     seconds, peak = _predict(models[kind], path, length, *settings)
                     whole, later = length / seconds, (length - DISTINCT) / (seconds - starts[kind])
                     ratios[f"predict/reading/{kind}/{name}"] = whole / in_memory
