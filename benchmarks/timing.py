@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+PAUSE = 0.15  # seconds; OpenBLAS's threads spin for about 0.1
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -36,9 +38,10 @@ def in_rested_turns(*rivals: Callable[[], object], turns: int = 2) -> list[Timin
     """Turns of 0.25 s or more, each after a pause in which the last one's threads stop spinning."""
     seconds: list[list[float]] = [[] for _ in rivals]
     for rival in rivals:
+        time.sleep(PAUSE)
         rival()
     for rival, own in list(zip(rivals, seconds, strict=True)) * turns:
-        time.sleep(0.15)
+        time.sleep(PAUSE)
         end = time.perf_counter() + 0.25
         while (start := time.perf_counter()) < end:
             rival()

@@ -197,10 +197,11 @@ def _correlate(
     gathered = np.empty((BLOCK, step), np.float32)
     sources = np.arange(first_row, last_row)
     targets, left, columns = sources * width, gathered.ravel(), last - first
+    share_of_rows = slice(channels * part // parts, channels * (part + 1) // parts)
     for offset in range(len(result)):
         target = result[offset].ravel()[first:]
-        if columns == width:
-            _clear(result[offset, first_row:last_row].ravel())
+        if columns == width or starts[offset] == starts[offset + 1]:
+            _clear(result[offset, share_of_rows].ravel())  # in one piece, which is faster
         else:
             for row in sources:
                 _clear(result[offset, row, first:last])
