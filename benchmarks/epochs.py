@@ -19,7 +19,6 @@ from benchmarks import configs
 STEPS = 40
 WARM_UP = 5
 EXPERIMENTS = ("tpc", "tpc_paper", "tpc_encoder", "tpc_tracks", "tracks", "seeds")
-EPOCH_EVENTS = 25_000  # simulated for `second_core`: half of the default
 
 
 class Clock(Callback):
@@ -72,7 +71,7 @@ class Training:
 
 def second_core() -> float:
     """The time of a whole epoch of `tpc`, with its validation, on one thread over that on two."""
-    training = Training("experiment=tpc", f"data.simulation.events={EPOCH_EVENTS}")
+    training = Training("experiment=tpc")
     training.fit(2, max_steps=WARM_UP)
     turns = [[training.fit(n, max_epochs=1)[0].epoch for n in (1, 2)] for _ in range(2)]
     one, two = np.mean(turns, axis=0).tolist()
