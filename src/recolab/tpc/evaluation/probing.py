@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
@@ -99,11 +100,11 @@ def predict_trial(
     train, test = features[trial.train].astype(float), features[trial.test].astype(float)
     if standardise:
         scaler = StandardScaler().fit(train)
-        train, test = scaler.transform(train), scaler.transform(test)
+        train, test = (train - scaler.mean_) / scaler.scale_, (test - scaler.mean_) / scaler.scale_
     # The linear kernel, from BLAS: several times faster than libsvm's own.
     svm = SVC(C=1, kernel="precomputed", max_iter=MAX_ITERATIONS, random_state=0)
-    svm.fit(train @ train.T, known)
-    return names[svm.predict(test @ train.T)]
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return names[svm.fit(train @ train.T, known).predict(test @ train.T)]
 
 
 def score_trials(
@@ -112,8 +113,8 @@ def score_trials(
     """Score a linear SVM in every trial. The arguments are as for `predict_trial`.
 
     Returns:
-        A table with each trial's `labels`, `accuracy`, `macro_f1` and `weighted_f1`; and each
-        event's predicted class, from the fold that tests the event.
+        A table with each trial's `labels` and `accuracy`, and each fold's `macro_f1` and
+        `weighted_f1`; and each event's predicted class, from the fold that tests the event.
     """
     _, codes = np.unique(classes, return_inverse=True)
     rows, out_of_fold = [], np.empty_like(codes)
@@ -124,8 +125,8 @@ def score_trials(
     for trial, predicted in zip(trials, predictions, strict=True):
         truth = codes[trial.test]
         rows.append({"labels": trial.labels, "accuracy": np.mean(truth == predicted)})
-        for average in ("macro", "weighted"):
-            rows[-1][f"{average}_f1"] = f1_score(truth, predicted, average=average)
         if trial.labels == ALL_LABELS:
             out_of_fold[trial.test] = predicted
+            for average in ("macro", "weighted"):
+                rows[-1][f"{average}_f1"] = f1_score(truth, predicted, average=average)
     return pd.DataFrame(rows), np.unique(classes)[out_of_fold]
