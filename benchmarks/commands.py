@@ -22,7 +22,7 @@ from benchmarks.timing import in_turns
 LONG_RUN = 200_000  # events
 DISTINCT = 5000  # events, which a long run repeats
 MOST_TRACES = 30_000  # events of raw traces, which take 40 kB each
-BRIEF_TRAINING = "data.simulation.events=2000 trainer.max_epochs=2 evaluator=[] exporter=null"
+BRIEF_TRAINING = "data.simulation.events=2000 trainer.max_epochs=1 evaluator=[] exporter=null"
 # For each field: its experiment, what makes a tiny simulation, and the files that this leaves.
 TINY = {
     "tpc": ("tpc_encoder", "data.simulation.events=20", "events.h5"),

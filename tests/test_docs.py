@@ -74,6 +74,7 @@ def smaller_tpc(command, text):
         settings += only("saved_probe", "search") if command == "evaluate" else only()
     if command == "train":
         settings += ["trainer.max_epochs=1", "trainer.devices=1"]  # test_processes has two
+        settings += ["sampler.shortest_epoch=0"]
         settings += [] if "data.path" in text or "experiment=" in text else ["data.rough_runs=null"]
         settings += CORPUS if "tpc_encoder" in text and "data.path" not in text else []
         settings += [] if re.search("experiment=|model=", text) else NARROW

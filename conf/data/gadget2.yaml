@@ -40,7 +40,7 @@ simulation_gates:
 
 simulation:
   _target_: recolab.tpc.simulation.Simulator
-  events: 20000 # how many are simulated
+  events: 18000 # how many are simulated
   seed: 1 # of the simulation; another gives other events
   source:
     _target_: recolab.tpc.simulation.Decays
@@ -92,12 +92,13 @@ rough_runs: # what other groups' runs add, for training only
   pileup_share: 0.01 # of events that hold a second decay
   false_share: 0.04 # of events that hold noise or a spark alone
   further_branches: # below the gates, where a slow alpha must not pass for a proton
-    - {label: alpha, share: 0.1, particles: [[alpha, [0.3, 0.65]]]}
+    - {label: alpha, share: 0.12, particles: [[alpha, [0.3, 0.65]]]}
   readout:
-    spread: [0.5, 1.3] # of the charge at no drift, mm
+    spread: [0.3, 1.3] # of the charge at no drift, mm
     halo_share: [0.0, 0.3] # of the charge, in the tails of the pads' response
     halo_width: [1.5, 4.5] # mm
-    gain: [20000.0, 38000.0] # counts a MeV
+    gain: [20000.0, 40000.0] # counts a MeV
+    gain_scatter: 0.2 # relative, from pad to pad
     threshold: [10.0, 260.0] # counts above the pedestal
     pedestal_scatter: [5.0, 40.0] # counts
     saturation: [1300.0, 4200.0] # counts; a calibration moves it
@@ -108,5 +109,5 @@ rough_runs: # what other groups' runs add, for training only
     noise_hits: [0.5, 10.0] # in such an event
     hot_share: 0.3 # of events that have stray hits near saturation
     hot_hits: [0.5, 3.5] # in such an event
-    spark_share: 0.01 # of events in which a patch of pads fires at once
+    spark_share: 0.02 # of events in which a patch of pads fires at once
     spark_radius: [4.0, 25.0] # mm

@@ -17,6 +17,8 @@ data:
   batch_size: 128 # events in a training step
   sampler: ${sampler}
   seed: ${seed}
+sampler:
+  shortest_epoch: 5000
 optimizer:
   lr: 5.0e-3
 trainer:

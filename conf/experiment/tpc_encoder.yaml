@@ -68,6 +68,8 @@ data:
           noise_hits: [0.0, 160.0]
           noise_amplitude: [10.0, 60.0]
 
+sampler:
+  shortest_epoch: 0
 optimizer:
   lr: 4.0e-3
   weight_decay: 0.05

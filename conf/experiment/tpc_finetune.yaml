@@ -16,6 +16,8 @@ data:
 task:
   plane_weight: 0.0
   augmentation: ${data.views} # how events are varied in training
+sampler:
+  shortest_epoch: 0
 optimizer:
   lr: 1.0e-4
 trainer:

@@ -18,6 +18,8 @@ task:
 data:
   batch_size: 64
   rough_runs: null
+sampler:
+  shortest_epoch: 0
 optimizer:
   lr: 5.0e-4
   weight_decay: 1.0e-4

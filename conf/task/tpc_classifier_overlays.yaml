@@ -3,6 +3,4 @@ defaults:
   - tpc_classifier
   - _self_
 
-overlay_share: 0.2
-augmentation:
-  clipped_share: 0.3
+overlay_share: 0.15

@@ -36,3 +36,11 @@ def test_processes_take_turns_in_one_order(monkeypatch, balanced):
         monkeypatch.setattr("recolab.runs.training.sampling._place", lambda rank=rank: (rank, 3))
         shares.append(order(0, 1, balanced))
     assert np.transpose(shares).ravel().tolist() == whole + whole[:2]
+
+
+@pytest.mark.parametrize("balanced", [True, False])
+def test_a_small_set_is_drawn_more_than_once(balanced):
+    drawn = list(EpochSampler(["a", "b"] * 5, balanced=balanced, shortest_epoch=205))
+    assert len(drawn) == 205 and set(drawn) == set(range(10))
+    assert balanced or set(np.bincount(drawn)) == {20, 21}
+    assert len(EpochSampler(LABELS, balanced=balanced, shortest_epoch=205)) == len(LABELS)

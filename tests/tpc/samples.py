@@ -21,6 +21,7 @@ SMALL = (
     "data.simulation.events=600",  # first, since it is left out with files
     "data.batch_size=64",
     "trainer.enable_progress_bar=false",
+    "sampler.shortest_epoch=0",
     *NARROW,
 )
 QUICK_PROBES = ("evaluator.probe.random_seeds=1", "evaluator.probe.repeats=2")

@@ -10,6 +10,7 @@ from torch import distributed
 from torch.utils.data import DataLoader, DistributedSampler, Sampler
 
 from recolab.runs.background import computed_ahead
+from recolab.settings import check_number
 
 MakeSampler = Callable[[np.ndarray], Sampler[int]]  # called with one label an example
 
@@ -21,28 +22,35 @@ class EpochSampler(DistributedSampler[int]):
     turns in it. The base class tells Lightning not to share the order out a second time.
 
     Args:
-        labels: (examples,), each example's class. An epoch is as long as this.
+        labels: (examples,), each example's class.
         seed: With the epoch, it seeds the order.
         balanced: True draws with replacement, so that every class is equally likely. False
             shuffles.
+        shortest_epoch: An epoch has as many draws as there are examples, but at least this many.
+            That gives a small set enough steps to learn from.
     """
 
-    def __init__(self, labels: ArrayLike, seed: int = 0, balanced: bool = True) -> None:
+    def __init__(
+        self, labels: ArrayLike, seed: int = 0, balanced: bool = True, shortest_epoch: int = 0
+    ) -> None:
+        check_number("sampler.shortest_epoch", shortest_epoch, 0, 10**9)
         _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         self.chances = 1 / (counts[classes] * len(counts))
+        self.draws = max(len(classes), int(shortest_epoch))
         self.seed = seed
         self.balanced = balanced
         self.epoch = 0
 
     def __len__(self) -> int:
-        return -(-len(self.chances) // _place()[1])
+        return -(-self.draws // _place()[1])
 
     def __iter__(self) -> Iterator[int]:
         rng = np.random.default_rng([self.seed, self.epoch])
         count, (rank, processes) = len(self.chances), _place()
-        order = (
-            rng.choice(count, count, p=self.chances) if self.balanced else rng.permutation(count)
-        )
+        if self.balanced:
+            order = rng.choice(count, self.draws, p=self.chances)
+        else:
+            order = np.concatenate([rng.permutation(count) for _ in range(0, self.draws, count)])
         # Every process must take equally many steps, so the last turns start the order again.
         return iter(np.resize(order, len(self) * processes)[rank::processes].tolist())
 

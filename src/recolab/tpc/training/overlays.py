@@ -17,15 +17,15 @@ from recolab.tpc.data.events import Events
 
 # What a network must estimate of an overlay. All but the first are logarithms.
 AMOUNT_WEIGHTS = {
-    "tracks": 2.0,
-    "total length": 0.3,
-    "hits": 0.2,
-    "total charge": 0.2,
-    "highest charge": 1.0,
-    "mean charge": 0.4,
-    "geometric mean charge": 0.3,
-    "spread in z": 0.2,
-    "distance from the axis": 0.2,
+    "tracks": 0.6,
+    "total length": 0.1,
+    "hits": 0.05,
+    "total charge": 0.05,
+    "highest charge": 0.3,
+    "mean charge": 0.15,
+    "geometric mean charge": 0.1,
+    "spread in z": 0.05,
+    "distance from the axis": 0.05,
 }
 
 MOST_DONORS = 2000  # events that are turned into strands
