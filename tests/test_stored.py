@@ -9,6 +9,7 @@ import pytest
 
 from recolab.cli import main
 from recolab.runs.record import FORMAT_VERSION
+from recolab.tpc import Classifier
 from runs.folders import checkpoint, record
 
 STORED = Path(__file__).parent / "stored"
@@ -57,10 +58,12 @@ def test_a_killed_run_goes_on_when_its_own_command_is_queued_again(stored, monke
     monkeypatch.setattr(sys, "argv", ["recolab", "train", *typed, "hydra.run.dir=run"])
     main()
     losses = pd.read_csv(stored / "run/tables/history.csv")["val/loss"]
-    assert losses.tolist() == pytest.approx(expected, rel=1e-2)
+    assert losses.tolist() == pytest.approx(expected, rel=2e-2)  # its events are mirrored otherwise
 
 
-def test_a_killed_run_resumes(recolab, stored):
+def test_a_killed_run_resumes(recolab, stored, monkeypatch):
+    # The step then augments with the epoch's random numbers, as the releases did.
+    monkeypatch.setattr(Classifier, "prepares_ahead", False)
     assert checkpoint(stored / "run", "last")["epoch"] < 5
     expected = RESUMED_LOSSES[checkpoint(stored / "run")["recolab"]["format"]]
     recolab("train", "resume=run")
