@@ -1,14 +1,21 @@
-# Track finding inside ACTS with the filter and without. Needs the acts extra.
+# Track finding inside ACTS with the filter and without, in the detector of data.simulation.
+# Needs the acts extra.
 seeds_chain:
   _target_: recolab.tracking.evaluation.in_chain.ChainEvaluator
   simulation:
     events: 10 # on each, the CKF runs twice
-    pileup: 200 # further collisions in each event
     seed: 5000 # not the training events'
-    resolution: coarse # or odd, the OpenDataDetector's
     track_finding: odd # skips duplicate seeds; all follows every seed; loose gives fakes
-    field: 2.0 # T, uniform and along the beam
-    min_pt: 1.0 # GeV, the CKF's cut; seeding starts there, or at 0.5 if that is lower
-    min_measurements: 7 # the hits that the CKF asks of a track
-    geometry: null # a file from ACTS's TrackingGeometryJsonConverter; null is its GenericDetector
-    strip_radii: [200, 700] # mm, where short and long strips begin; the pixels within make the seeds
+    pileup: ${data.simulation.pileup}
+    geometry: ${data.simulation.geometry}
+    material_scale: ${data.simulation.material_scale}
+    strip_radii: ${data.simulation.strip_radii}
+    field: ${data.simulation.field}
+    solenoid: ${data.simulation.solenoid}
+    digitisation: ${data.simulation.digitisation}
+    resolution: ${data.simulation.resolution}
+    smearing_scale: ${data.simulation.smearing_scale}
+    seeding: ${data.simulation.seeding}
+    seed_finding: ${data.simulation.seed_finding}
+    min_pt: ${data.simulation.min_pt}
+    min_measurements: ${data.simulation.min_measurements}

@@ -26,6 +26,7 @@ importer: {_target_: recolab.tracking.models.tracks.solvers.ActsSolver.from_onnx
 
 idle:
   files: {settings: [data.simulation], with: [data.path], why: those events are read and not simulated}
+  digitised: {settings: [data.simulation.resolution], with: [data.simulation.digitisation]}
   simulated: {settings: [data.reader, data.track_stems], without: [data.path]}
   export:
     settings: [data.path, data.simulation, data.reader, data.track_stems]

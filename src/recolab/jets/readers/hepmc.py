@@ -20,8 +20,8 @@ from recolab.errors import InputError
 from recolab.jets.data.events import Events
 from recolab.jets.data.kinematics import COMPONENTS, mass
 from recolab.jets.data.record import NONE, Record
-from recolab.jets.readers.compression import UNREADABLE, open_compressed
 from recolab.jets.readers.validation import AUTO, ReadContext
+from recolab.sources.compression import UNREADABLE, open_compressed
 
 log = logging.getLogger(__name__)
 

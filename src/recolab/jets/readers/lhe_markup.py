@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from recolab.errors import InputError
-from recolab.jets.readers.compression import UNREADABLE, open_compressed
+from recolab.sources.compression import UNREADABLE, open_compressed
 from recolab.sources.reading import ReadLog
 
 LINES = 500  # that the parser gets at a time

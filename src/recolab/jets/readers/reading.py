@@ -13,13 +13,13 @@ from recolab.cores import usable_cores
 from recolab.errors import InputError
 from recolab.jets.data.events import Events
 from recolab.jets.readers import columns
-from recolab.jets.readers.compression import with_compressed
 from recolab.jets.readers.detectors import read_tree
 from recolab.jets.readers.hepmc import read_hepmc
 from recolab.jets.readers.lhe import read_lhe
 from recolab.jets.readers.tables import read_table
 from recolab.jets.readers.validation import ReadContext, ReaderSettings
 from recolab.settings import check_choice, check_count
+from recolab.sources.compression import with_compressed
 from recolab.sources.paths import find_files
 from recolab.sources.reading import ReadLog, SettingError
 

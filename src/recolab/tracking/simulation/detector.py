@@ -1,117 +1,207 @@
-"""A geometry, its field, and what each of its volumes measures."""
+"""A geometry, its field, how its sensors are read out, and which of them make seeds."""
 
-import math
+import json
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import acts
 import numpy as np
 from acts import examples
+from acts.examples.json import readDigiConfigFromJson
 from acts.json import TrackingGeometryJsonConverter
 
 from recolab.errors import InputError
+from recolab.sources.compression import UNREADABLE, open_compressed
+from recolab.tracking.simulation.settings import RESOLUTIONS, Simulation
 
 QUIET = acts.logging.WARNING
-_HALF_SENSOR = 5000.0  # mm, more than any has
+_CONTEXT = acts.GeometryContext.dangerouslyDefaultConstruct()
+_COILS = 400  # of a solenoid
+_MAP_REACH = 1.5  # of a field map, over the furthest sensor; ACTS drops a particle that leaves it
+_MAP_BINS = (40, 160)  # in r and z
 
 
 class Detector:
-    """A tracker for ACTS to simulate: its geometry, its field, and what its sensors measure.
+    """A tracker for ACTS to simulate.
 
     Each volume holds pixels, short strips or long strips, by the mean radius of its sensors.
 
     Args:
-        file: A file from ACTS's `TrackingGeometryJsonConverter`, or None for its GenericDetector.
-        tesla: The field, which is uniform and along the beam.
-        strip_radii: The radii in mm at which short strips and long strips begin.
-        resolution: For the three kinds of sensor, the resolution in mm of each measured coordinate.
+        settings: Describe the detector.
+        workspace: A folder for the files that ACTS is to read.
 
     Attributes:
         geometry: ACTS's tracking geometry.
+        tesla: The field at the origin.
         field: ACTS's magnetic field.
         volumes: The ids of the volumes of pixels, of short strips and of long strips.
+        pixel_radius: The radius in mm at which the pixels end.
+        readout: The sensors as ACTS's digitisation needs them, by their ids.
+        digitisation: ACTS's description of what each sensor measures.
+        seeding_file: The JSON file that selects the sensors whose hits make seeds.
 
     Raises:
-        InputError: If the file cannot be read, has a sensor that is no plane, or has no pixels.
+        InputError: If a file cannot be read or is for another detector, if a sensor is no plane, or
+            if there are no pixels.
     """
 
-    def __init__(
-        self,
-        file: Path | None,
-        tesla: float,
-        strip_radii: Sequence[float],
-        resolution: Sequence[Sequence[float]],
-    ) -> None:
-        context = acts.GeometryContext.dangerouslyDefaultConstruct()
-        # A file's sensors have no thickness, and ACTS's smearing then drops all their hits.
-        self._response = _smearing if file is None else _cells
-        if file is None:
+    def __init__(self, settings: Simulation, workspace: Path) -> None:
+        self._settings, self._workspace = settings, workspace
+        self.tesla, self.pixel_radius = settings.field, settings.strip_radii[0]
+        if settings.geometry is None:
             # The geometry points into the detector without owning it.
             self._owner = examples.GenericDetector(
                 logLevel=QUIET, surfaceLogLevel=QUIET, layerLogLevel=QUIET, volumeLogLevel=QUIET
             )
             self.geometry = self._owner.trackingGeometry()
+            self.readout = self.geometry.geoIdSurfaceMap()
         else:
-            self.geometry = _read(file, context)
-        self.tesla, self.pixel_radius, self.resolution = tesla, strip_radii[0], resolution
-        self.field = acts.ConstantBField(acts.Vector3(0, 0, tesla * acts.UnitConstants.T))
-
-        radii = defaultdict(list)
-
-        def note(sensor: Any) -> None:
-            if sensor.type != acts.SurfaceType.Plane:
-                raise InputError(
-                    f"{file} has a sensor that is not a PlaneSurface. Only those are read out."
-                )
-            centre = sensor.center(context)
-            radii[sensor.geometryId.volume].append(math.hypot(centre[0], centre[1]))
-
-        self.geometry.visitSurfaces(note)
-        self.volumes: tuple[list[int], ...] = ([], [], [])
-        for volume in sorted(radii):
-            self.volumes[np.searchsorted(strip_radii, np.mean(radii[volume]))].append(volume)
-        if not self.volumes[0]:
+            self._read_geometry()
+        self._sensors: list[Any] = []
+        self.geometry.visitSurfaces(self._sensors.append)
+        if any(sensor.type != acts.SurfaceType.Plane for sensor in self._sensors):
             raise InputError(
-                f"{file or 'The GenericDetector'} has no volume of sensors within "
-                f"{self.pixel_radius:g} mm of the beam, so nothing would make seeds. Raise the "
-                "first of simulation.strip_radii."
+                f"{settings.geometry} has a sensor that is not a PlaneSurface. Only those are read "
+                "out."
+            )
+        x, y, z = np.array([_centre(sensor) for sensor in self._sensors]).reshape(-1, 3).T
+        radii = np.hypot(x, y)
+        self.volumes = self._sorted_volumes(radii)
+        self.field = self._field(radii.max(), np.abs(z).max())
+        self.digitisation = self._read_digitisation()
+        self.seeding_file = self._select_for_seeding()
+
+    def _read_geometry(self) -> None:
+        content = self._content("geometry", scaled={"thickness": self._settings.material_scale})
+        file, converter = self._write("geometry", content), TrackingGeometryJsonConverter(QUIET)
+        try:
+            self.geometry, self._owner = (converter.fromFile(_CONTEXT, file) for _ in range(2))
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise self._unusable("geometry", error) from error
+        # Smearing accepts only hits within a sensor's thickness, and a file stores none. On a
+        # surface that is not sensitive it has a tolerance of its own, so it gets a second copy.
+        self.readout = {k: s for k, s in self._owner.geoIdSurfaceMap().items() if s.isSensitive}
+        for sensor in self.readout.values():
+            sensor.assignIsSensitive(False)
+
+    def _sorted_volumes(self, radii: np.ndarray) -> tuple[list[int], ...]:
+        by_volume = defaultdict(list)
+        for sensor, radius in zip(self._sensors, radii, strict=True):
+            by_volume[sensor.geometryId.volume].append(radius)
+        volumes: tuple[list[int], ...] = ([], [], [])
+        for volume in sorted(by_volume):
+            kind = np.searchsorted(self._settings.strip_radii, np.mean(by_volume[volume]))
+            volumes[kind].append(volume)
+        if not volumes[0]:
+            raise InputError(
+                f"{self._settings.geometry or 'The GenericDetector'} has no volume of sensors "
+                f"within {self.pixel_radius:g} mm of the beam, so nothing would make seeds. Raise "
+                "the first of simulation.strip_radii."
+            )
+        return volumes
+
+    def _field(self, furthest_r: float, furthest_z: float) -> Any:
+        strength = self.tesla * acts.UnitConstants.T
+        if self._settings.solenoid is None:
+            return acts.ConstantBField(acts.Vector3(0, 0, strength))
+        radius, length = self._settings.solenoid
+        if radius <= furthest_r:
+            raise InputError(
+                f"simulation.solenoid has a radius of {radius:g} mm, and must enclose the sensors, "
+                f"which reach {furthest_r:.0f} mm."
+            )
+        r, z = _MAP_REACH * furthest_r, _MAP_REACH * max(furthest_z, length / 2)
+        coil = acts.SolenoidBField(radius=radius, length=length, nCoils=_COILS, bMagCenter=strength)
+        return acts.solenoidFieldMap((0, r), (-z, z), _MAP_BINS, coil)
+
+    def _read_digitisation(self) -> Any:
+        scale = self._settings.smearing_scale
+        if self._settings.digitisation is None:
+            content = _smearing(self.volumes, RESOLUTIONS[self._settings.resolution], scale)
+        else:
+            content = self._content("digitisation", scaled={"stddev": scale})
+        try:
+            digitisation = readDigiConfigFromJson(str(self._write("digitisation", content)))
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise self._unusable("digitisation", error) from error
+        self._check_selection("digitisation", content["entries"])
+        return digitisation
+
+    def _select_for_seeding(self) -> Path:
+        if self._settings.seeding is None:
+            return self._write("seeding", [{"volume": volume} for volume in self.volumes[0]])
+        content = self._content("seeding", scaled={})
+        if not isinstance(content, list) or not all(isinstance(item, dict) for item in content):
+            raise self._unusable("seeding", "it is no list of volumes and layers")
+        self._check_selection("seeding", content)
+        return self._write("seeding", content)
+
+    def _check_selection(self, setting: str, entries: list[dict[str, Any]]) -> None:
+        """Refuse a file that selects no sensor, from which ACTS would silently make nothing."""
+        ids = {(sensor.geometryId.volume, sensor.geometryId.layer) for sensor in self._sensors}
+        if not any(
+            entry.get("volume", 0) in (0, volume) and entry.get("layer", 0) in (0, layer)
+            for entry in entries
+            for volume, layer in ids
+        ):
+            raise InputError(
+                f"{getattr(self._settings, setting)} selects none of the sensors of "
+                f"{self._settings.geometry or 'the GenericDetector'}, whose volumes are "
+                f"{sorted({volume for volume, _ in ids})}. Give the files of one detector."
             )
 
-    def digitisation(self) -> dict[str, Any]:
-        """Describe how each volume is read out, as the content of ACTS's digitisation JSON file."""
-        entries = [
-            {"volume": volume, "value": self._response(widths)}
-            for volumes, widths in zip(self.volumes, self.resolution, strict=True)
-            for volume in volumes
-        ]
-        header = {"format-version": 0, "value-identifier": "digitization-configuration"}
-        return {"acts-geometry-hierarchy-map": header, "entries": entries}
+    def _content(self, setting: str, scaled: dict[str, float]) -> Any:
+        """Parse the JSON file that a setting names, with the values of some keys multiplied."""
+        met = set()
+
+        def scale(entry: dict[str, Any]) -> dict[str, Any]:
+            met.update(keys := entry.keys() & scaled.keys())
+            return entry | {key: scaled[key] * entry[key] for key in keys}
+
+        try:
+            with open_compressed(self._settings.files[setting]) as text:
+                content = json.load(text, object_hook=scale)
+        except (*UNREADABLE, ValueError, TypeError) as error:
+            raise self._unusable(setting, error) from error
+        for key, factor in scaled.items():
+            if factor != 1 and key not in met:
+                raise InputError(f"{self._settings.files[setting]} has no {key} to scale.")
+        return content
+
+    def _write(self, setting: str, content: Any) -> Path:
+        file = self._workspace / f"{setting}.json"
+        file.write_text(json.dumps(content), encoding="utf-8")
+        return file
+
+    def _unusable(self, setting: str, cause: object) -> InputError:
+        kind = {
+            "geometry": "a geometry from ACTS's TrackingGeometryJsonConverter",
+            "digitisation": "a digitisation file of ACTS",
+            "seeding": "a selection of layers for ACTS's seeding",
+        }[setting]
+        return InputError(f"{self._settings.files[setting]} is cut off, or is not {kind}: {cause}")
 
 
-def _smearing(widths: Sequence[float]) -> dict[str, Any]:
-    """Describe a readout that smears each coordinate by a Gaussian of its width."""
+def _centre(sensor: Any) -> list[float]:
+    centre = sensor.center(_CONTEXT)
+    return [centre[axis] for axis in range(3)]
+
+
+def _smearing(
+    volumes: tuple[list[int], ...], widths: tuple[list[float], ...], scale: float
+) -> dict[str, Any]:
+    """Describe a readout that smears each coordinate by a Gaussian, as ACTS's JSON file does."""
     gauss = {"type": "Gauss", "mean": 0.0}
-    return {"smearing": [{**gauss, "index": n, "stddev": width} for n, width in enumerate(widths)]}
-
-
-def _cells(widths: Sequence[float]) -> dict[str, Any]:
-    """Describe a readout in cells that are hit or not, whose pitch gives this resolution."""
-    counts = [round(2 * _HALF_SENSOR / (width * math.sqrt(12))) for width in widths]
-    even = {"type": "equidistant", "option": "open", "min": -_HALF_SENSOR, "max": _HALF_SENSOR}
-    x_bins, y_bins, *_ = [*counts, 1]  # a long strip has one bin along its length
-    axes = [{**even, "value": "AxisX", "bins": x_bins}, {**even, "value": "AxisY", "bins": y_bins}]
-    readout = {"thickness": 1e-3, "threshold": 0.0, "digital": True}
-    indices = list(range(len(widths)))
-    return {"geometric": {**readout, "indices": indices, "segmentation": {"binningdata": axes}}}
-
-
-def _read(file: Path, context: Any) -> Any:
-    try:
-        return TrackingGeometryJsonConverter(level=QUIET).fromFile(context, file)
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise InputError(
-            f"{file} is cut off, or is not a geometry from ACTS's TrackingGeometryJsonConverter: "
-            f"{error}"
-        ) from error
+    entries = [
+        {
+            "volume": volume,
+            "value": {
+                "smearing": [gauss | {"index": n, "stddev": scale * w} for n, w in enumerate(own)]
+            },
+        }
+        for of_kind, own in zip(volumes, widths, strict=True)
+        for volume in of_kind
+    ]
+    header = {"format-version": 0, "value-identifier": "digitization-configuration"}
+    return {"acts-geometry-hierarchy-map": header, "entries": entries}

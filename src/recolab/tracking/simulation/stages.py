@@ -22,6 +22,16 @@ SEED_UNCERTAINTIES = {
     "initialVarInflation": [1.0] * 6,
 }
 
+_TIGHT_SEEDS = {
+    "z": (-2000 * mm, 2000 * mm),
+    "deltaR": (1 * mm, 300 * mm),
+    "collisionRegion": (-250 * mm, 250 * mm),
+    "impactMax": 3 * mm,
+    "maxSeedsPerSpM": 1,
+    "sigmaScattering": 5,
+    "radLengthPerSeed": 0.1,
+}
+
 _ODD_FINDER = {
     "numMeasurementsCutOff": 2,
     "stayOnSeed": True,
@@ -52,13 +62,12 @@ class Chain:
         seed: The random seed of the collisions and of the detector's response.
         min_pt: The lowest pT of a wanted track, in GeV.
         min_measurements: The fewest hits of a wanted track.
+        seed_finding: "tight" or "odd", as `Simulation.seed_finding`.
 
     Attributes:
         sequencer: ACTS's Sequencer, which runs on one thread.
-        estimation: The uncertainties that `addSeeding` got, which `add_seed_filter` needs too.
+        estimation: How `addSeeding` estimates parameters, which `add_seed_filter` needs too.
     """
-
-    estimation = SEED_UNCERTAINTIES
 
     def __init__(
         self,
@@ -69,13 +78,17 @@ class Chain:
         seed: int,
         min_pt: float,
         min_measurements: int,
+        seed_finding: str = "tight",
     ) -> None:
         self.detector, self.geometry, self.field = detector, detector.geometry, detector.field
         self.min_pt, self.min_measurements = min_pt, min_measurements  # of the wanted tracks
         self.sequencer = examples.Sequencer(
             events=events, numThreads=1, outputDir=str(workspace), logLevel=QUIET, trackFpes=False
         )
-        self._workspace = workspace
+        self.estimation: dict[str, Any] = dict(SEED_UNCERTAINTIES)
+        if seed_finding == "odd":
+            self.estimation["particleHypothesis"] = acts.ParticleHypothesis.muon
+        self._workspace, self._seed_finding = workspace, seed_finding
         self._random = examples.RandomNumbers(seed=seed)
         self._add_collisions(events, pileup, seed)
         self._add_detector_response()
@@ -235,36 +248,31 @@ class Chain:
             measurements=(self.min_measurements + 2, None),
             removeNeutral=True,
         )
-        smearing = self._workspace / "smearing.json"
-        smearing.write_text(json.dumps(self.detector.digitisation()), encoding="utf-8")
-        detector = (self.sequencer, self.geometry, self.field)
         simulation.addGenParticleSelection(self.sequencer, entering, logLevel=QUIET)
-        simulation.addFatras(*detector, rnd=self._random, logLevel=SILENT)
-        simulation.addDigitization(
-            *detector, digiConfigFile=smearing, rnd=self._random, logLevel=QUIET
+        simulation.addFatras(
+            self.sequencer, self.geometry, self.field, rnd=self._random, logLevel=SILENT
         )
+        digitisation = examples.DigitizationAlgorithm.Config(
+            digitizationConfigs=self.detector.digitisation,
+            surfaceByIdentifier=self.detector.readout,
+            randomNumbers=self._random,
+        )
+        self.sequencer.addAlgorithm(examples.DigitizationAlgorithm(digitisation, QUIET))
         simulation.addDigiParticleSelection(self.sequencer, findable, logLevel=QUIET)
 
     def _add_seeding(self) -> None:
-        layers = self._workspace / "seeding_layers.json"
-        pixels = [{"volume": volume} for volume in self.detector.volumes[0]]
-        layers.write_text(json.dumps(pixels), encoding="utf-8")
+        cuts: dict[str, Any] = {"minPt": min(0.4, self.min_pt) * GeV}
+        if self._seed_finding == "tight":
+            cuts = _TIGHT_SEEDS | {
+                "r": (None, self.detector.pixel_radius * mm),
+                "minPt": min(0.5, self.min_pt) * GeV,
+            }
         reconstruction.addSeeding(
             self.sequencer,
             self.geometry,
             self.field,
-            geoSelectionConfigFile=layers,
-            seedFinderConfigArg=reconstruction.SeedFinderConfigArg(
-                r=(None, self.detector.pixel_radius * mm),
-                z=(-2000 * mm, 2000 * mm),
-                deltaR=(1 * mm, 300 * mm),
-                collisionRegion=(-250 * mm, 250 * mm),
-                impactMax=3 * mm,
-                minPt=min(0.5, self.min_pt) * GeV,
-                maxSeedsPerSpM=1,
-                sigmaScattering=5,
-                radLengthPerSeed=0.1,
-            ),
+            geoSelectionConfigFile=self.detector.seeding_file,
+            seedFinderConfigArg=reconstruction.SeedFinderConfigArg(**cuts),
             seedFinderOptionsArg=reconstruction.SeedFinderOptionsArg(
                 bFieldInZ=self.detector.tesla * acts.UnitConstants.T, beamPos=(0.0, 0.0)
             ),
