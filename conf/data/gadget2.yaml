@@ -109,5 +109,5 @@ rough_runs: # what other groups' runs add, for training only
     noise_hits: [0.5, 10.0] # in such an event
     hot_share: 0.3 # of events that have stray hits near saturation
     hot_hits: [0.5, 3.5] # in such an event
-    spark_share: 0.02 # of events in which a patch of pads fires at once
+    spark_share: 0.04 # of events in which a patch of pads fires at once
     spark_radius: [4.0, 25.0] # mm

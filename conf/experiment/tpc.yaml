@@ -18,11 +18,11 @@ data:
   sampler: ${sampler}
   seed: ${seed}
 sampler:
-  shortest_epoch: 5000
+  shortest_epoch: 6000
 optimizer:
   lr: 5.0e-3
 trainer:
-  max_epochs: 6
+  max_epochs: 5
 
 predictor: {_target_: recolab.tpc.predict.predict, _partial_: true}
 exporter: {_target_: recolab.tpc.export.export, _partial_: true}

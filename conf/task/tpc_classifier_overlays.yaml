@@ -3,4 +3,4 @@ defaults:
   - tpc_classifier
   - _self_
 
-overlay_share: 0.15
+overlay_share: 0.2

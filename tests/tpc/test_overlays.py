@@ -58,7 +58,7 @@ def test_an_overlay_has_as_many_rays_as_it_says():
     for _, of_one in hits.groupby("overlay"):
         positions = of_one[[*"xyz"]].to_numpy()
         directions = positions / np.linalg.norm(positions, axis=1, keepdims=True)
-        rays.append(DBSCAN(eps=1e-3, min_samples=20).fit_predict(directions).max() + 1)
+        rays.append(DBSCAN(eps=1e-3, min_samples=10).fit_predict(directions).max() + 1)
     assert rays == amounts["tracks"].tolist() and set(rays) == {1, 2, 3, 4, 5}
 
 

@@ -30,6 +30,7 @@ AMOUNT_WEIGHTS = {
 
 MOST_DONORS = 2000  # events that are turned into strands
 STRAND_HITS = 40
+FULL_LENGTH, LEAST_SHARE = 28.0, 1 / 3  # a shorter track keeps only a share of its strands' hits
 STRAY = 3.0  # times the median distance from an event's middle, beyond which a hit is left out
 MOST_TRACKS, MOST_STRANDS, MOST_NOISE_HITS = 5, 4, 120
 
@@ -64,7 +65,7 @@ class Overlays:
 
     A *strand* is one event's hits, scaled to a length of 1 and a width of 1. A track is one to four
     strands, stretched and laid on top of one another. The first is its core, and the others may be
-    wider and fainter.
+    wider and fainter. As in a detector, a short track has fewer hits than a long one.
 
     Attributes:
         strands: (strands, STRAND_HITS, 4): two coordinates across the strand, one along it from 0
@@ -134,7 +135,9 @@ class Overlays:
         positions = strands[..., :3] @ turns.transpose(0, 2, 1)
         faintest = _spread(FAINTEST, strands.shape[:2], rng)
         charges = strands[..., 3].clip(faintest, by_overlay(SATURATION)[track, None])
-        return np.dstack([positions, charges]).reshape(-1, 4), track.repeat(STRAND_HITS)
+        shares = (lengths[track] / FULL_LENGTH).clip(LEAST_SHARE, 1)
+        kept = np.arange(STRAND_HITS) < STRAND_HITS * shares[:, None]
+        return np.dstack([positions, charges])[kept], track.repeat(kept.sum(axis=1))
 
 
 def _strand(hits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
