@@ -85,7 +85,7 @@ def test_a_run_resumes_that_stored_training_keys_in_its_nested_sources(tmp_path)
     OmegaConf.save(OmegaConf.create(stored), tmp_path / "config.yaml")
     RunRecord("train", {}, []).write(tmp_path)
     resumed = resumed_config(tmp_path, composed, [])
-    assert instantiate(resumed.data.corpus.attpc).simulation.events == 8000
+    assert instantiate(resumed.data.corpus.attpc).simulation.events == 5000
     assert instantiate(resumed.evaluator.probe_attpc).task.simulation.seed == 1002
 
 
@@ -96,8 +96,8 @@ def test_the_default_corpus_is_the_shipped_encoders():
     } == {
         name: (data.detector, data.simulation, data.views) for name, data in theirs.corpus.items()
     }
-    smaller = CorpusData(simulation=1280).corpus.values()
-    assert [data.simulation.events for data in smaller] == [900, 80, 300]
+    smaller = CorpusData(simulation=2030).corpus.values()
+    assert [data.simulation.events for data in smaller] == [1680, 50, 300]
 
 
 @pytest.mark.parametrize("given", [{"simulation": {"seed": 5}}, {"simulation": 50, "corpus": {}}])

@@ -15,11 +15,13 @@ from sklearn.preprocessing import StandardScaler
 
 from recolab import load
 from recolab.configs import CONFIG_FOLDER
-from recolab.tpc import CorpusData, Pretraining, adapted, read
+from recolab.sparse import voxelize
+from recolab.tpc import CorpusData, Encoder, Pretraining, TpcSource, adapted, read
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.evaluation.ranking import similarity, unusualness
 from recolab.tpc.models.variants import with_detector
 from recolab.tpc.training.linear_probe import linear_head
+from recolab.tpc.training.track_loss import voxel_truth
 from runs.folders import checkpoint, metrics
 from tpc import samples
 from tpc.samples import QUICK_PROBES, SCORES_ONLY, only
@@ -165,8 +167,48 @@ def test_training_from_simulation_learns_the_truth(recolab, model):
     corpus = (f"data.corpus.{name}.simulation.events={size}" for name, size in sizes.items())
     brief = "data.simulation.events=600", "data.batch_size=32", "trainer.max_epochs=6", QUIET
     folder = recolab("train", ENCODER, f"model={model}", *corpus, *brief, SCORES_ONLY)
-    losses = pd.read_csv(folder / "tables/history.csv")["train/counts"]
-    assert losses.iloc[-1] < 0.7 * losses.iloc[0]
+    history = pd.read_csv(folder / "tables/history.csv")
+    assert ("train/voxels" in history) == (model == "encoder")
+    losses = history.filter(regex="train/(counts|tracks|voxels)")
+    assert (losses.iloc[-1] < 0.7 * losses.iloc[0]).all()
+
+
+def test_each_voxel_knows_the_tracks_of_its_hits():
+    generator = torch.Generator().manual_seed(0)
+    places, events = 3 * torch.rand(400, 3, generator=generator), torch.arange(400) // 200
+    tracks = torch.randint(-1, 7, (400,), generator=generator)
+    truth = voxel_truth(voxelize(places, places, events, 2), tracks.float()).features
+
+    hits = pd.DataFrame(places.floor().numpy(), columns=[*"xyz"]).assign(event=events.numpy())
+    counts = pd.crosstab([hits[key] for key in ("event", *"zyx")], tracks.clamp(max=4).numpy())
+    shares = counts / counts.groupby("event").transform("sum")
+    np.testing.assert_allclose(truth, np.hstack([counts, shares.drop(columns=-1)]), rtol=1e-6)
+
+
+def validation_terms(engine="builtin", **per_hit):
+    """The terms of the loss of one untrained encoder, on a few events of each simulation."""
+    corpus = {
+        name: TpcSource(detector=name, simulation={"events": 40, "per_hit": known})
+        for name, known in per_hit.items()
+    }
+    torch.manual_seed(0)
+    task = Pretraining(Encoder([8, 8, 8], 16, 8, engine=engine))
+    return samples.quiet_trainer().validate(task, CorpusData(corpus=corpus), verbose=False)[0]
+
+
+def test_only_simulations_with_per_hit_teach_the_tracks():
+    without = validation_terms(gadget2=False, attpc=False)
+    mixed = validation_terms(gadget2=False, attpc=True)
+    both = validation_terms(gadget2=True, attpc=True)
+    assert mixed.keys() - without.keys() == {"val/tracks", "val/sizes", "val/voxels"}
+    assert mixed["val/counts"] == pytest.approx(without["val/counts"])
+    assert 0 < mixed["val/voxels"] != pytest.approx(both["val/voxels"])
+
+
+def test_the_loss_is_the_same_on_minkowski_engine():
+    pytest.importorskip("MinkowskiEngine")
+    ours, theirs = (validation_terms(engine, attpc=True) for engine in ("builtin", "minkowski"))
+    assert theirs == pytest.approx(ours, rel=1e-4)
 
 
 def test_a_new_detector_is_one_file(recolab, run, monkeypatch):
@@ -286,3 +328,20 @@ def test_views_keep_each_hit_with_its_event():
     )
     assert counts[1] == 0 and counts.sum() == len(changed) and counts.tolist() != lengths.tolist()
     assert ((changed[:, 3] > 100) == (torch.repeat_interleave(counts) == 2)).all()
+
+
+def test_views_keep_each_hits_track():
+    points = torch.rand(500, 4) + 1
+    points[:, 3] += torch.arange(500) * 10  # so that a hit's charge tells its row
+    points = torch.cat([points, points[:, 3:] // 10], dim=1)
+    views = Augmentation(
+        5, True, True, dropped_share=0.5, split_share=1, noise_hits=30, hot_share=1
+    )
+    changed = []
+    for columns in (4, 5):
+        torch.manual_seed(0)
+        changed.append(views(points[:, :columns], torch.tensor([300, 200]))[0])
+    assert torch.equal(changed[0], changed[1][:, :4])
+    charges, tracks = changed[1][:, 3:].T
+    is_added = ~torch.isin(charges, points[:-1, 3]) & (tracks != 499)
+    assert is_added.any() and torch.equal(tracks, torch.where(is_added, -1, charges // 10))

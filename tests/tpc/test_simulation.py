@@ -76,6 +76,36 @@ def test_attpc_events_have_up_to_five_tracks_and_more_tracks_fire_more_pads():
     assert hits == sorted(hits)
 
 
+def test_the_breakup_into_an_alpha_a_proton_and_boron_keeps_the_charge():
+    simulation = samples.data("data=attpc").simulation
+    source = replace(simulation.source, shares={"alpha_proton": 1})
+    tracks, _ = source.emit(simulation.chamber, np.random.default_rng(0))
+    assert sorted(track.nucleus.charge for track in tracks) == [1, 2, 2, 5]  # ¹⁶O + alpha has 10
+
+
+def test_shaping_lowers_the_peak_of_charge_that_arrives_slowly():
+    chamber = Chamber(Gas([[2, 1]], density=0.153), 275, 1000, field=0, step=1)
+    plain = {"gain": 2e4, "threshold": 20, "saturation": 1e9, "pedestal_scatter": 0}
+    plain |= {"halo_share": 0, "noisy_share": 0, "dead_share": 0, "spread": 0.1, "diffusion": 0}
+    readout = replace(samples.data("data=attpc").simulation.readout, **plain)
+
+    def kept_share(direction):
+        track = chamber.trace(
+            launch("alpha", 30, direction, (50, 1, 500)), np.random.default_rng(0)
+        )
+        along = slice(0, 100)
+        track = replace(track, positions=track.positions[along], deposits=track.deposits[along])
+        shaped, whole = (
+            replace(readout, shaping=width).read([track], 1000, np.random.default_rng(0)).hits[:, 3]
+            for width in (3, 0)
+        )
+        return shaped.max() / whole.max()
+
+    assert kept_share((1, 0, 0)) == pytest.approx(1, abs=0.01)
+    # Charge that is even over 100 mm has a standard deviation of 100 / √12 mm.
+    assert kept_share((0, 0, 1)) == pytest.approx(3 / np.hypot(3, 100 / 12**0.5), rel=0.1)
+
+
 def test_simulated_protons_resemble_the_real_ones_that_tuned_nothing(reference_data):
     def medians(events):
         tracks = [cloud.astype(float) for cloud in main_clusters(events)]

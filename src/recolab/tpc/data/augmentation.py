@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
+from torch.nn import functional
 
 from recolab.tpc.data.events import Events
 
@@ -48,7 +49,8 @@ class Augmentation:
         The random numbers come from PyTorch's global generator.
 
         Args:
-            points: (hits, 4) x, y, z in mm and charge, event after event.
+            points: (hits, 4) x, y, z in mm and charge, event after event. Any further columns, such
+                as each hit's true track, stay with their hits, and are -1 for added noise.
             lengths: (events,) each event's number of hits.
 
         Returns:
@@ -66,7 +68,7 @@ class Augmentation:
             """Draw numbers in (-1, 1) for each event, and give each hit those of its event."""
             return (2 * torch.rand(len(lengths), columns, device=points.device) - 1)[events]
 
-        x, y, z, charge = points.split(1, dim=1)
+        x, y, z, charge = points[:, :4].split(1, dim=1)
         if self.rotate:
             angle = math.pi * uniform()
             x, y = x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()
@@ -80,7 +82,8 @@ class Augmentation:
             charge = charge.minimum(ceiling)
         positions = positions + self.shift * uniform(3)
         charge = charge * self.gain ** uniform()
-        return torch.cat([positions, charge], dim=1), events.bincount(minlength=len(lengths))
+        changed = torch.cat([positions, charge, points[:, 4:]], dim=1)
+        return changed, events.bincount(minlength=len(lengths))
 
     def of_events(self, events: Events, seed: int) -> Events:
         """Return `Events` with one randomly changed copy of each event, in the same order.
@@ -106,7 +109,7 @@ class Augmentation:
         hot[:, 2] = points[sizes.cumsum(0)[owners] - 1, 2] + reach * torch.randn_like(reach)
         hot[:, 3] = points[:, 3].max() * (1.1 - 0.3 * torch.rand_like(reach)).clamp(max=1)
         events, order = torch.cat([events, owners]).sort(stable=True)
-        return torch.cat([points, hot])[order], events
+        return torch.cat([points, _as_wide_as(points, hot)])[order], events
 
     def _other_hits(
         self, points: torch.Tensor, events: torch.Tensor, count: int
@@ -130,4 +133,9 @@ class Augmentation:
         noise[:, 3] = faintest[owners] * (1 + chance(len(owners)))
 
         events, order = torch.cat([events[kept], events[split], owners]).sort(stable=True)
-        return torch.cat([points[kept], halves, noise])[order], events
+        return torch.cat([points[kept], halves, _as_wide_as(points, noise)])[order], events
+
+
+def _as_wide_as(points: torch.Tensor, added: torch.Tensor) -> torch.Tensor:
+    """Give added hits the further columns that `points` has, filled with -1."""
+    return functional.pad(added, (0, points.shape[1] - added.shape[1]), value=-1)

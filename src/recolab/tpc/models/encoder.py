@@ -55,6 +55,7 @@ class Encoder(EventNetwork):
         **shared: Any,
     ) -> None:
         super().__init__(width, inputs=inputs, **shared)
+        self.widths = list(widths)
         self.scales = nn.ModuleList(
             [Scale(Convolution(self.inputs.channels, widths[0], 3), widths[0])]
         )
@@ -72,8 +73,13 @@ class Encoder(EventNetwork):
 
     @override
     def encode(self, x: SparseTensor) -> SparseTensor:
-        summaries = []
+        return self.encode_with_scales(x)[0]
+
+    def encode_with_scales(self, x: SparseTensor) -> tuple[SparseTensor, list[SparseTensor]]:
+        """Return what `encode` does, and the voxels at each resolution, from the finest."""
+        voxels, summaries = [], []
         for scale in self.scales:
             x, summary = scale(x)
+            voxels.append(x)
             summaries.append(summary)
-        return self.mix(summaries[0].concatenate(*summaries[1:]))
+        return self.mix(summaries[0].concatenate(*summaries[1:])), voxels

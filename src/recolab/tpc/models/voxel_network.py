@@ -130,14 +130,17 @@ class VoxelNetwork(Model):
 
     def forward_voxels(self, x: TorchTensor) -> Output:
         """Apply the layers to what `voxelize` made, which is the second half of `forward`."""
-        if self.engine == "minkowski":
-            from recolab.sparse.minkowski import to_minkowski
-
-            pooled = self.encode(to_minkowski(x))
-        else:
-            pooled = self.encode(x)
+        pooled = self.encode(self.on_engine(x))
         logits = self.final(pooled).features if self.final else pooled.features[:, :0]
         return Output(pooled.features, logits)
+
+    def on_engine(self, x: TorchTensor) -> SparseTensor:
+        """Turn what `voxelize` made into the tensor of this network's `engine`."""
+        if self.engine == "builtin":
+            return x
+        from recolab.sparse.minkowski import to_minkowski
+
+        return to_minkowski(x)
 
     def set_abstention(self, abstention: Abstention | None) -> None:
         """Replace the abstention, also among the arguments that a checkpoint stores."""

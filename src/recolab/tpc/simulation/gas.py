@@ -26,6 +26,7 @@ class Nucleus:
 NUCLEI = {
     "proton": Nucleus(1, 1.00728),
     "alpha": Nucleus(2, 4.00151),
+    "11B": Nucleus(5, 11.00656),
     "12C": Nucleus(6, 11.99671),
     "15N": Nucleus(7, 14.99627),
     "16O": Nucleus(8, 15.99053),

@@ -99,6 +99,8 @@ class Readout:
         quiet_share: The share of events whose inner pads have a lower gain.
         one_peak_share: The share of events that keep only each pad's strongest hit.
         z_wander: A further error of a hit's z, as a factor on the spread in z of its charge.
+        shaping: The standard deviation in z of the electronics' response. Charge that arrives over
+            a longer time than that gives a lower peak. With 0, a hit has its peak's whole charge.
     """
 
     pads: PadPlane
@@ -139,6 +141,7 @@ class Readout:
     quiet_share: float = 0.0
     one_peak_share: float = 0.0
     z_wander: Span = 0.0
+    shaping: Span = 0.0
 
     def read(self, tracks: Sequence[Track], drift_to: float, rng: np.random.Generator) -> Reading:
         """Turn the energy that the tracks of one event leave in the gas into hits.
@@ -208,6 +211,8 @@ class Readout:
         event_factor = rng.lognormal(0, self.resolution / math.sqrt(max(totals.sum(), 0.1)))
         pad_factors = rng.lognormal(0, self.gain_scatter, len(pads))
         amplitudes = gain * event_factor * totals * pad_factors
+        if shaping := draw(self.shaping, rng):
+            amplitudes /= np.hypot(1, z_spreads / shaping)
         if happens(self.quiet_share, rng):
             is_inner = self.pads.radii[pads] < self.pads.radius * rng.uniform(0.07, 0.5)
             amplitudes[is_inner] *= 10 ** rng.uniform(-1, 0)

@@ -62,11 +62,19 @@ BREAKUPS = {
     "16O*": (("alpha", "12C"), 7.162),
     "16O*p": (("proton", "15N"), 12.127),
     "16O**": (("alpha", "12C*"), 14.437),  # the energy for the whole chain, to four alphas
+    "16O**p": (("alpha", "12C*p"), 23.119),  # likewise, to alpha + proton + ¹¹B
+    "12C*p": (("proton", "11B"), 0.0),
     "12C*": (("alpha", "8Be"), 0.0),
     "8Be": (("alpha", "alpha"), 0.0),
 }
 # What the beam's ¹⁶O becomes in each channel.
-CHANNELS = {"elastic": "16O", "alpha_carbon": "16O*", "proton": "16O*p", "four_alpha": "16O**"}
+CHANNELS = {
+    "elastic": "16O",
+    "alpha_carbon": "16O*",
+    "proton": "16O*p",
+    "four_alpha": "16O**",
+    "alpha_proton": "16O**p",
+}
 
 
 class _Spectrum(NamedTuple):
@@ -88,10 +96,10 @@ class Reactions:
 
     Attributes:
         shares: The relative share of each channel. In `beam` nothing reacts and there is no track,
-            and `elastic` is elastic scattering. In `alpha_carbon`, `proton` and `four_alpha` the
-            ¹⁶O is excited and breaks up, into alpha + ¹²C, proton + ¹⁵N, or four alphas. `any`
-            stands for other experiments: one to five protons, alphas or ¹²C with independent random
-            energies and directions.
+            and `elastic` is elastic scattering. In `alpha_carbon`, `proton`, `four_alpha` and
+            `alpha_proton` the ¹⁶O is excited and breaks up, into alpha + ¹²C, proton + ¹⁵N, four
+            alphas, or alpha + proton + ¹¹B. `any` stands for other experiments: one to five
+            protons, alphas or ¹²C with independent random energies and directions.
         beam_energy: The beam nucleus's kinetic energy as it enters the chamber, in MeV.
         beam_width: The standard deviation of a vertex's x and y, in mm.
         angle: The polar angle of the scattered ¹⁶O in the centre-of-mass frame, in degrees.

@@ -18,6 +18,7 @@ from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.detector import Detector
 from recolab.tpc.data.events import Events
 from recolab.tpc.readers.reader import EventSource
+from recolab.tpc.simulation.hit_truth import HIT_TRUTH
 from recolab.tpc.source import TpcSource, source_of
 from recolab.tpc.training.datamodule import BaseTpcData
 from recolab.tpc.training.examples import training_units
@@ -33,7 +34,8 @@ class Part(NamedTuple):
     """The events of a batch that come from one `Pool`.
 
     Attributes:
-        points: (hits, 4): x, y, z in mm and charge, event after event.
+        points: (hits, 4): x, y, z in mm and charge, event after event. A simulation with `per_hit`
+            adds a fifth column: the hit's true track, or -1 for noise.
         lengths: (events,): the number of hits of each event.
         counts: (events, 4): the true numbers of tracks, particles, protons and alphas, each capped
             at 5. Real events have no columns.
@@ -57,6 +59,7 @@ class Pool:
         events: The hits.
         counts: As in `Part`, for all events.
         amounts: As in `Part`, for all events.
+        tracks: (hits,): each hit's true track, or -1 for noise. None if that is not known.
     """
 
     detector: Detector
@@ -64,11 +67,15 @@ class Pool:
     events: Events
     counts: np.ndarray
     amounts: np.ndarray
+    tracks: np.ndarray | None = None
 
     def part(self, rows: np.ndarray) -> Part:
         """Return the events in these rows as tensors."""
         events = self.events[rows]
-        arrays = events.points, events.lengths, self.counts[rows], self.amounts[rows]
+        points = events.points
+        if self.tracks is not None:
+            points = np.column_stack([points, self.tracks[self.events.hits_of(rows)]])
+        arrays = points, events.lengths, self.counts[rows], self.amounts[rows]
         return Part(*map(torch.from_numpy, arrays))
 
 
@@ -239,4 +246,7 @@ def _simulated_pool(source: TpcSource) -> Pool:
     amounts = np.arcsinh(amounts / (0.1 * amounts.mean()).clip(lower=1e-9))
     amounts = (amounts - amounts.mean()) / amounts.std().clip(lower=1e-9)
     counts = truth[list(COUNTS)].clip(upper=MOST_COUNTED).to_numpy(np.int64)
-    return Pool(source.detector, source.views, source.events, counts, amounts.to_numpy(np.float32))
+    hits = source.sample.hits
+    tracks = hits[:, HIT_TRUTH.index("track")].copy() if len(hits) else None
+    known = counts, amounts.to_numpy(np.float32), tracks
+    return Pool(source.detector, source.views, source.events, *known)

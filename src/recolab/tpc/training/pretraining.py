@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,18 +13,22 @@ from typing_extensions import override
 from recolab.runs.task import Task
 from recolab.sparse import TorchTensor, stack
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.encoder import Encoder
 from recolab.tpc.training.corpus import AMOUNTS, COUNTS, MOST_COUNTED, Part, Pool
+from recolab.tpc.training.track_loss import TRUTH_WIDTHS, TrackLoss, voxel_truth
 
 
 class Pretraining(Task):
     """Trains an `EventNetwork` as an encoder, on the unlabelled events of a `CorpusData`.
 
-    The loss has up to three terms.
+    The loss has up to four parts.
 
     - Contrast: two randomly augmented copies ("views") of an event must have embeddings more alike
       than those of the batch's other events. This is the InfoNCE loss.
     - Truth, on simulated events: linear heads predict the true numbers of tracks and particles, and
       their energies and lengths, from the embedding.
+    - Tracks, on simulations with `per_hit`: linear heads predict the tracks and their sizes from
+      the embedding and, in an `Encoder`, which tracks each voxel holds. See `TrackLoss`.
     - Anchor, on real events with a `pretrained` network: the embedding stays near the one that the
       training started from.
 
@@ -36,6 +41,7 @@ class Pretraining(Task):
             numbers has the weight 1.
         anchor_weight: The weight of the anchor term.
         continuing_rate: The factor on the learning rate for a `pretrained` network.
+        track_weight: The weight of the terms on tracks.
         **recipe: The arguments of `Task`: `optimizer`, `scheduler`, `seed` and `pretrained`.
     """
 
@@ -50,6 +56,7 @@ class Pretraining(Task):
         amount_weight: float = 1.0,
         anchor_weight: float = 1.0,
         continuing_rate: float = 0.05,
+        track_weight: float = 1.0,
         **recipe: Any,
     ) -> None:
         super().__init__(model, **recipe)
@@ -58,19 +65,25 @@ class Pretraining(Task):
         self.temperature = temperature
         self.amount_weight = amount_weight
         self.anchor_weight = anchor_weight
+        self.track_weight = track_weight
         self.slow_if_pretrained(continuing_rate)
         self.counts = nn.Linear(model.width, len(COUNTS) * (MOST_COUNTED + 1))
         self.amounts = nn.Linear(model.width, len(AMOUNTS))
         self.projection = nn.Linear(model.width, model.width)
+        self.tracks: TrackLoss | None = None
         self.start = copy.deepcopy(model).requires_grad_(False) if self.pretrained else None
 
     @override
     def setup(self, stage: str) -> None:
-        """Freeze the heads that predict the truth if the events are real."""
+        """Freeze the heads for the truth if the events are real, and add any `TrackLoss`."""
         # Real events have no truth, and DDP would wait for these heads' gradients.
         has_truth = self._pools()[0].counts.shape[1] > 0
         for head in (self.counts, self.amounts):
             head.requires_grad_(has_truth)
+        knows_tracks = any(pool.tracks is not None for pool in self._pools())
+        if knows_tracks and self.track_weight and self.tracks is None:
+            widths = self.model.widths if isinstance(self.model, Encoder) else []
+            self.tracks = TrackLoss(self.model.width, widths)
 
     @override
     def training_step(self, parts: list[Part]) -> torch.Tensor:
@@ -90,13 +103,13 @@ class Pretraining(Task):
 
     def _step(self, parts: list[Part], stage: str, second_share: float) -> torch.Tensor:
         voxels, viewed_twice = self._views(parts, second_share)
-        embeddings = self.model.forward_voxels(voxels).embedding
+        embeddings, terms = self._embed(voxels)
         counts = torch.cat([part.counts for part in parts])
         amounts = torch.cat([part.amounts for part in parts])
         event_count = len(counts)
         first, second = embeddings[:event_count], embeddings[event_count:]
 
-        terms = {"contrast": self.contrast_weight * self._contrast(first, second, viewed_twice)}
+        terms["contrast"] = self.contrast_weight * self._contrast(first, second, viewed_twice)
         if counts.shape[1]:
             logits = self.counts(first).unflatten(1, (-1, len(COUNTS)))
             terms["counts"] = functional.cross_entropy(logits, counts)
@@ -108,6 +121,21 @@ class Pretraining(Task):
         terms["loss"] = torch.stack(list(terms.values())).sum()
         self.log_epoch({f"{stage}/{name}": value for name, value in terms.items()}, event_count)
         return terms["loss"]
+
+    def _embed(self, voxels: TorchTensor) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
+        """Return the embeddings, and any terms of the `TrackLoss`."""
+        if self.tracks is None:
+            return self.model.forward_voxels(voxels).embedding, {}
+        # The truth goes to the engine with the inputs, since an engine may reorder the voxels.
+        both: Any = self.model.on_engine(voxels)
+        widths = [self.model.inputs.channels, sum(TRUTH_WIDTHS)]
+        x, truth = (replace(both, features=f.contiguous()) for f in both.features.split(widths, 1))
+        if isinstance(self.model, Encoder):
+            pooled, scales = self.model.encode_with_scales(x)
+        else:
+            pooled, scales = self.model.encode(x), []
+        terms = self.tracks(pooled.features, scales, truth)
+        return pooled.features, {name: self.track_weight * term for name, term in terms.items()}
 
     def _views(self, parts: list[Part], second_share: float) -> tuple[TorchTensor, list[int]]:
         """Return a view of every event followed by second views, and the events that have two."""
@@ -122,7 +150,14 @@ class Pretraining(Task):
         return stack(first_views + second_views), viewed_twice
 
     def _view(self, points: torch.Tensor, lengths: torch.Tensor, pool: Pool) -> TorchTensor:
-        return self.model.voxelize(*pool.views(points, lengths), pool.detector, fitting=True)
+        """Augment and voxelise hits. For a `TrackLoss`, the `voxel_truth` follows the features."""
+        points, lengths = pool.views(points, lengths)
+        voxels = self.model.voxelize(points[:, :4], lengths, pool.detector, fitting=True)
+        if self.tracks is None:
+            return voxels
+        return voxels.concatenate(
+            voxel_truth(voxels, None if pool.tracks is None else points[:, 4])
+        )
 
     def _contrast(
         self, first: torch.Tensor, second: torch.Tensor, viewed_twice: list[int]
