@@ -14,7 +14,7 @@ from acts.json import TrackingGeometryJsonConverter
 
 RADII = (25, 45, 80, 135, 230, 330, 450, 590, 740, 880)  # mm
 STAVES = 24
-# Radiation length and interaction length in mm, A, Z and molar density in mol/mm³, as ACTS has them.
+# Radiation length and interaction length in mm, A, Z, and molar density in mol/mm³.
 SILICON = {"material": [95.7, 465.2, 28.03, 14.0, 8.29e-5], "thickness": 0.6}
 
 

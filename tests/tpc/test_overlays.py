@@ -9,6 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
+from sklearn.metrics import adjusted_rand_score
 
 from recolab import tpc
 from recolab.tpc.data.detector import Detector
@@ -49,17 +50,21 @@ def test_the_amounts_are_those_of_the_hits(overlays, count, seed):
         np.testing.assert_allclose(np.exp(amounts[name]), values, rtol=1e-4, err_msg=name)
 
 
-def test_an_overlay_has_as_many_rays_as_it_says():
+def test_an_overlay_knows_the_ray_of_each_hit():
     """Strands with no width make each track a ray, and noise is told by lying on none."""
     line = np.column_stack([np.zeros((40, 2)), np.linspace(0, 30, 40), np.full(40, 900)])
     overlays = Overlays.of(tpc.Events.from_clouds([line]), GADGET, seed=0)
-    hits, amounts = tables(overlays.draw(30, np.random.default_rng(1)))
+    batch = overlays.draw(30, np.random.default_rng(1))
+    hits = tables(batch)[0].assign(track=batch.tracks)
     rays = []
     for _, of_one in hits.groupby("overlay"):
         positions = of_one[[*"xyz"]].to_numpy()
         directions = positions / np.linalg.norm(positions, axis=1, keepdims=True)
-        rays.append(DBSCAN(eps=1e-3, min_samples=10).fit_predict(directions).max() + 1)
-    assert rays == amounts["tracks"].tolist() and set(rays) == {1, 2, 3, 4, 5}
+        found = DBSCAN(eps=1e-3, min_samples=10).fit_predict(directions)
+        assert adjusted_rand_score(found, of_one.track) == 1
+        assert ((found < 0) == (of_one.track < 0)).all() and found.max() == of_one.track.max()
+        rays.append(found.max() + 1)
+    assert set(rays) == {1, 2, 3, 4, 5}
 
 
 @pytest.mark.parametrize(
@@ -73,14 +78,17 @@ def test_degenerate_events_give_finite_overlays(cloud):
     assert np.isfinite(overlays.standardised(batch.amounts)).all()
 
 
-def test_a_classifier_learns_the_amounts_of_overlays(overlays):
+def test_a_classifier_learns_the_tracks_and_amounts_of_overlays(overlays):
     data = tpc.TpcData(simulation=300, rough_runs=None, batch_size=16)
     torch.manual_seed(0)
     network = tpc.MultiScaleResNet(16, [16, 16], [1, 1], **data.model_arguments())
     task = tpc.Classifier(network, overlay_share=1, optimizer=partial(torch.optim.Adam, lr=0.02))
-    samples.quiet_trainer(max_epochs=4, limit_val_batches=0).fit(task, data)
+    samples.quiet_trainer(max_epochs=10, limit_val_batches=0).fit(task, data)
     new = overlays.draw(200, np.random.default_rng(5))
     with torch.no_grad():
         embedding, _ = network(torch.from_numpy(new.points), torch.from_numpy(new.lengths))
         errors = task.amounts(embedding).numpy() - overlays.standardised(new.amounts)
+        counted = task.tracks.number(embedding).argmax(dim=1).numpy()
     assert np.mean(errors**2) < 0.5  # the best constant guess has 1
+    tracks = 1 + np.maximum.reduceat(new.tracks, new.lengths.cumsum() - new.lengths)
+    assert np.mean((counted - tracks) ** 2) < 0.7 * tracks.var()

@@ -55,7 +55,7 @@ class Encoder(EventNetwork):
         **shared: Any,
     ) -> None:
         super().__init__(width, inputs=inputs, **shared)
-        self.widths = list(widths)
+        self.scale_widths = dict(enumerate(widths))
         self.scales = nn.ModuleList(
             [Scale(Convolution(self.inputs.channels, widths[0], 3), widths[0])]
         )
@@ -75,8 +75,8 @@ class Encoder(EventNetwork):
     def encode(self, x: SparseTensor) -> SparseTensor:
         return self.encode_with_scales(x)[0]
 
+    @override
     def encode_with_scales(self, x: SparseTensor) -> tuple[SparseTensor, list[SparseTensor]]:
-        """Return what `encode` does, and the voxels at each resolution, from the finest."""
         voxels, summaries = [], []
         for scale in self.scales:
             x, summary = scale(x)

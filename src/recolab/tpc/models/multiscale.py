@@ -10,6 +10,8 @@ from recolab.configs import read_config
 from recolab.sparse import GELU, Asinh, BatchNorm, GlobalPool, Linear, ReLU, SparseTensor
 from recolab.tpc.models.resnet import ResNet
 
+STEM_HALVINGS = 2  # of the resolution: by the first convolution, and by its pooling
+
 
 class MultiScaleResNet(ResNet):
     """The network of the experiment `tpc`: a `ResNet` that also pools after its earlier stages.
@@ -39,10 +41,9 @@ class MultiScaleResNet(ResNet):
     ) -> None:
         super().__init__(stem_width, widths, depths, dropout, inputs, **shared)
         earlier = [stem_width, *widths[:-1]]
-        self.counts = nn.ModuleList(
-            nn.Sequential(Linear(width, width), ReLU(), GlobalPool("sum"), Asinh())
-            for width in earlier
-        )
+        self.scale_widths = dict(enumerate(earlier, STEM_HALVINGS))
+        self.counts = nn.ModuleList(nn.Sequential(Linear(each, each), ReLU()) for each in earlier)
+        self.total = nn.Sequential(GlobalPool("sum"), Asinh())
         pooled = self.width + 2 * sum(earlier)
         self.mix = nn.Sequential(
             BatchNorm(pooled), Linear(pooled, self.width), BatchNorm(self.width), GELU()
@@ -50,8 +51,13 @@ class MultiScaleResNet(ResNet):
 
     @override
     def encode(self, x: SparseTensor) -> SparseTensor:
-        x, summaries = self.conv1(x), []
+        return self.encode_with_scales(x)[0]
+
+    @override
+    def encode_with_scales(self, x: SparseTensor) -> tuple[SparseTensor, list[SparseTensor]]:
+        x, counted, summaries = self.conv1(x), [], []
         for name, count in zip(self.stage_names, self.counts, strict=True):
-            summaries += [self.pool(x), count(x)]
+            counted.append(count(x))
+            summaries += [self.pool(x), self.total(counted[-1])]
             x = self.get_submodule(name)(x)
-        return self.mix(self.pool(self.conv5(x)).concatenate(*summaries))
+        return self.mix(self.pool(self.conv5(x)).concatenate(*summaries)), counted

@@ -52,6 +52,10 @@ class VoxelNetwork(Model):
             fits them. Without them, a classifier names a class for every event with hits.
         confidence: The probability that a class needs, if there is an `abstention`.
         engine: What computes the sparse layers, "builtin" or "minkowski".
+
+    Attributes:
+        scale_widths: The resolutions at which the network shows its voxels to a `TrackLoss`, from
+            the finest. It maps how often the resolution has been halved to the number of features.
     """
 
     def __init__(
@@ -71,6 +75,7 @@ class VoxelNetwork(Model):
         check_engine(engine)
         check_number("model.confidence", confidence, 0, 1)
         self.width = width
+        self.scale_widths: dict[int, int] = {}
         self.inputs = build_inputs(**inputs)
         self.detector = self.arguments["detector"] = Detector.of(detector)
         self.classes = list(classes)
@@ -88,6 +93,10 @@ class VoxelNetwork(Model):
         also write ONNX.
         """
         raise NotImplementedError
+
+    def encode_with_scales(self, x: SparseTensor) -> tuple[SparseTensor, list[SparseTensor]]:
+        """Return what `encode` does, and the voxels at each of the `scale_widths`."""
+        return self.encode(x), []
 
     def forward(
         self,
@@ -130,7 +139,10 @@ class VoxelNetwork(Model):
 
     def forward_voxels(self, x: TorchTensor) -> Output:
         """Apply the layers to what `voxelize` made, which is the second half of `forward`."""
-        pooled = self.encode(self.on_engine(x))
+        return self.output(self.encode(self.on_engine(x)))
+
+    def output(self, pooled: SparseTensor) -> Output:
+        """Return the embeddings that `encode` gave, together with their logits."""
         logits = self.final(pooled).features if self.final else pooled.features[:, :0]
         return Output(pooled.features, logits)
 

@@ -35,12 +35,14 @@ from recolab.tpc.training.examples import NO_CLASS, Batch, Examples
 from recolab.tpc.training.linear_probe import fit_head, log_losses, make_probe
 from recolab.tpc.training.overlays import AMOUNT_WEIGHTS, Overlays
 from recolab.tpc.training.scores import classification_scores
+from recolab.tpc.training.track_loss import TrackLoss, voxel_truth
 
 log = logging.getLogger(__name__)
 
 PROBED_EVENTS = 5000  # of the training and of the validation, for a fine-tuning's probe
 FEWEST_TO_JUDGE = 30  # validation events; a lead on fewer is chance
 SMALL_NETWORK, SMALL_BATCH = 5_000_000, 40_000  # weights and hits, below which threads only cost
+TRACK_WEIGHT = 0.3  # of the overlays' `TrackLoss`
 USUAL_AUGMENTATION = Augmentation(mirror=True, gain=1.15, hot_share=0.15, clipped_share=0.15)
 
 
@@ -63,9 +65,9 @@ class Classifier(Task):
     validation during `fit` ends by fitting the network's abstention, so every checkpoint can answer
     `unknown`.
 
-    Each training batch can also get `Overlays` of the training events. They have no class. Another
-    linear regression must estimate their numbers of tracks, sizes and charges, which makes the
-    embedding useful on busier events than those of the training. Its error is logged as
+    Each training batch can also get `Overlays` of the training events. They have no class. Linear
+    heads must find their tracks (see `TrackLoss`) and estimate their sizes and charges, which makes
+    the embedding useful on busier events than those of the training. Their error is logged as
     `train/overlay_error`, and is no part of `train/loss`, which thus compares with `val/loss`.
 
     A `pretrained` network first gets a linear probe: a head fitted to its frozen embeddings. All
@@ -103,6 +105,7 @@ class Classifier(Task):
         self.plane = torch.nn.Linear(model.width, 2) if plane_weight else None
         self.overlay_share = overlay_share
         self.amounts = torch.nn.Linear(model.width, len(AMOUNT_WEIGHTS)) if overlay_share else None
+        self.tracks = TrackLoss(model) if overlay_share else None
         self.augmentation = augmentation
         self.train_metrics = _metrics(len(model.classes), "train/")
         self.val_metrics = _metrics(len(model.classes), "val/")
@@ -145,16 +148,19 @@ class Classifier(Task):
     @override
     def prepare_batch(self, batch: Batch, training: bool) -> Batch:
         """Augment a training batch and add its overlays; give any batch voxels and kernel maps."""
-        points, lengths, amounts = batch.points, batch.lengths, None
+        points, lengths, amounts, tracks = batch.points, batch.lengths, None, None
         if training:
             points, lengths = self.augmentation(points, lengths)
         if training and self._overlays is not None:
             rng = np.random.default_rng(int(torch.randint(2**62, ())))
             drawn = self._overlays.draw(math.ceil(self.overlay_share * len(lengths)), rng)
+            tracks = lengths.new_tensor(drawn.tracks)
             points = torch.cat([points, points.new_tensor(drawn.points)])
             lengths = torch.cat([lengths, lengths.new_tensor(drawn.lengths)])
             amounts = points.new_tensor(self._overlays.standardised(drawn.amounts))
         voxels = self.model.voxelize(points, lengths, self.model.detector, fitting=True)
+        if tracks is not None:
+            voxels = voxels.concatenate(voxel_truth(voxels, tracks))
         if self._earlier_sites is not None:
             voxels.sites.build_maps_like(self._earlier_sites)
         self._earlier_sites = voxels.sites
@@ -280,7 +286,11 @@ class Classifier(Task):
         if batch.voxels is None:
             batch = self.prepare_batch(batch, training=metrics is self.train_metrics)
         assert batch.voxels is not None
-        output, count = self.model.forward_voxels(batch.voxels), len(batch.targets)
+        if self.tracks is None or batch.amounts is None:
+            output, terms = self.model.forward_voxels(batch.voxels), {}
+        else:
+            output, terms = self.tracks(self.model, batch.voxels)
+        count = len(batch.targets)
         embedding, logits = output.embedding[:count], output.logits[:count]
         class_count, has_class = logits.shape[1], batch.targets != NO_CLASS
         one_hot = functional.one_hot(batch.targets.clamp(min=0), class_count).to(logits.dtype)
@@ -295,6 +305,7 @@ class Classifier(Task):
             estimates = self.amounts(output.embedding[count:])
             errors = functional.smooth_l1_loss(estimates, batch.amounts, reduction="none", beta=0.3)
             error = (errors * errors.new_tensor([*AMOUNT_WEIGHTS.values()])).sum(dim=1).mean()
+            error = error + TRACK_WEIGHT * sum(terms.values())
             self.log_epoch({"train/overlay_error": error}, count)
             loss = loss + error
         return loss

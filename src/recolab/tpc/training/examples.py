@@ -32,7 +32,7 @@ class Batch(NamedTuple):
         targets: (events,): the index of each event's class, or `NO_CLASS`.
         plane: (events, 2): the logarithms of energy and range, standardised.
         voxels: The network's input, once `Classifier.prepare_batch` has made it. Any overlays
-            follow the events there.
+            follow the events there, and their `voxel_truth` then follows the features.
         amounts: (overlays, amounts): what the network must estimate of those overlays.
     """
 

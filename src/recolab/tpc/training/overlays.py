@@ -15,9 +15,8 @@ from scipy.spatial.transform import Rotation
 from recolab.tpc.data.detector import Detector
 from recolab.tpc.data.events import Events
 
-# What a network must estimate of an overlay. All but the first are logarithms.
+# What a network must estimate of an overlay, besides its tracks. All are logarithms.
 AMOUNT_WEIGHTS = {
-    "tracks": 0.6,
     "total length": 0.1,
     "hits": 0.05,
     "total charge": 0.05,
@@ -30,12 +29,13 @@ AMOUNT_WEIGHTS = {
 
 MOST_DONORS = 2000  # events that are turned into strands
 STRAND_HITS = 40
-FULL_LENGTH, LEAST_SHARE = 28.0, 1 / 3  # a shorter track keeps only a share of its strands' hits
+LEAST_SHARE = 1 / 3  # of its strands' hits, which even the shortest track keeps
 STRAY = 3.0  # times the median distance from an event's middle, beyond which a hit is left out
 MOST_TRACKS, MOST_STRANDS, MOST_NOISE_HITS = 5, 4, 120
 
 # Each range is drawn from evenly in the logarithm: for an overlay, or for each of its tracks.
 OVERLAY_LENGTH, TRACK_LENGTH = (7.0, 27.0), (0.5, 1.5)
+FULL_LENGTH = (10.0, 28.0)  # a shorter track keeps only a share of its strands' hits
 OVERLAY_GAIN, TRACK_GAIN = (0.5, 12.0), (0.1, 1.0)
 WIDTH = (0.1, 0.45)  # of a track's core
 HALO = (1.0, 10.0)  # the most by which a track's further strands are wider than its core
@@ -52,11 +52,13 @@ class OverlayBatch(NamedTuple):
         points: (hits, 4) float32: x, y, z in mm and charge, overlay after overlay.
         lengths: (overlays,): the number of hits of each.
         amounts: (overlays, len(AMOUNT_WEIGHTS)) float32: the quantities that it names.
+        tracks: (hits,): each hit's track, numbered from 0 within its overlay, or -1 for noise.
     """
 
     points: np.ndarray
     lengths: np.ndarray
     amounts: np.ndarray
+    tracks: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +96,17 @@ class Overlays:
         noise, overlay_of_noise = _noise(count, rng)
 
         owners = np.concatenate([overlay_of_track[track_of_hit], overlay_of_noise])
-        hits = np.vstack([on_tracks, noise])[owners.argsort(kind="stable")]
+        order = owners.argsort(kind="stable")
+        hits = np.vstack([on_tracks, noise])[order]
+        numbers = np.arange(len(lengths)) - (tracks.cumsum() - tracks).repeat(tracks)
+        truth = np.pad(numbers[track_of_hit], (0, len(noise)), constant_values=-1)[order]
         sizes = np.bincount(owners)
         hits[:, 2] *= rng.choice([-1, 1], count).repeat(sizes)  # z may run either way
         total_lengths = np.bincount(overlay_of_track, lengths)
-        amounts = np.column_stack([tracks, np.log(total_lengths), _log_amounts(hits, sizes)])
+        amounts = np.column_stack([np.log(total_lengths), _log_amounts(hits, sizes)])
         cell, detector = self.detector.cell, self.detector
         points = hits * [cell, cell, cell * detector.aspect, detector.typical_charge]
-        return OverlayBatch(points.astype(np.float32), sizes, amounts.astype(np.float32))
+        return OverlayBatch(points.astype(np.float32), sizes, amounts.astype(np.float32), truth)
 
     def standardised(self, amounts: np.ndarray) -> np.ndarray:
         """Shift and scale `amounts`, so that over many overlays each has mean 0 and spread 1."""
@@ -135,7 +140,7 @@ class Overlays:
         positions = strands[..., :3] @ turns.transpose(0, 2, 1)
         faintest = _spread(FAINTEST, strands.shape[:2], rng)
         charges = strands[..., 3].clip(faintest, by_overlay(SATURATION)[track, None])
-        shares = (lengths[track] / FULL_LENGTH).clip(LEAST_SHARE, 1)
+        shares = (lengths / by_overlay(FULL_LENGTH))[track].clip(LEAST_SHARE, 1)
         kept = np.arange(STRAND_HITS) < STRAND_HITS * shares[:, None]
         return np.dstack([positions, charges])[kept], track.repeat(kept.sum(axis=1))
 

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,9 +12,8 @@ from typing_extensions import override
 from recolab.runs.task import Task
 from recolab.sparse import TorchTensor, stack
 from recolab.tpc.models.base import EventNetwork
-from recolab.tpc.models.encoder import Encoder
 from recolab.tpc.training.corpus import AMOUNTS, COUNTS, MOST_COUNTED, Part, Pool
-from recolab.tpc.training.track_loss import TRUTH_WIDTHS, TrackLoss, voxel_truth
+from recolab.tpc.training.track_loss import TrackLoss, voxel_truth
 
 
 class Pretraining(Task):
@@ -82,8 +80,7 @@ class Pretraining(Task):
             head.requires_grad_(has_truth)
         knows_tracks = any(pool.tracks is not None for pool in self._pools())
         if knows_tracks and self.track_weight and self.tracks is None:
-            widths = self.model.widths if isinstance(self.model, Encoder) else []
-            self.tracks = TrackLoss(self.model.width, widths)
+            self.tracks = TrackLoss(self.model)
 
     @override
     def training_step(self, parts: list[Part]) -> torch.Tensor:
@@ -126,16 +123,8 @@ class Pretraining(Task):
         """Return the embeddings, and any terms of the `TrackLoss`."""
         if self.tracks is None:
             return self.model.forward_voxels(voxels).embedding, {}
-        # The truth goes to the engine with the inputs, since an engine may reorder the voxels.
-        both: Any = self.model.on_engine(voxels)
-        widths = [self.model.inputs.channels, sum(TRUTH_WIDTHS)]
-        x, truth = (replace(both, features=f.contiguous()) for f in both.features.split(widths, 1))
-        if isinstance(self.model, Encoder):
-            pooled, scales = self.model.encode_with_scales(x)
-        else:
-            pooled, scales = self.model.encode(x), []
-        terms = self.tracks(pooled.features, scales, truth)
-        return pooled.features, {name: self.track_weight * term for name, term in terms.items()}
+        output, terms = self.tracks(self.model, voxels)
+        return output.embedding, {name: self.track_weight * term for name, term in terms.items()}
 
     def _views(self, parts: list[Part], second_share: float) -> tuple[TorchTensor, list[int]]:
         """Return a view of every event followed by second views, and the events that have two."""
@@ -155,9 +144,7 @@ class Pretraining(Task):
         voxels = self.model.voxelize(points[:, :4], lengths, pool.detector, fitting=True)
         if self.tracks is None:
             return voxels
-        return voxels.concatenate(
-            voxel_truth(voxels, None if pool.tracks is None else points[:, 4])
-        )
+        return voxels.concatenate(voxel_truth(voxels, points[:, 4:].flatten()))
 
     def _contrast(
         self, first: torch.Tensor, second: torch.Tensor, viewed_twice: list[int]
