@@ -107,18 +107,21 @@ class TrackLoss(nn.Module):
 
 
 def _voxel_error(answers: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
-    noise, hits, shares = truth.split(TRUTH_WIDTHS, dim=1)
-    is_inside = hits > 0
-    on_track = is_inside.any(dim=1)
-    sizes = (hits / shares).where(is_inside, torch.inf)
-    smallest = sizes.amin(dim=1).where(on_track, TYPICAL_SIZE)
-    share = (hits / sizes.clamp(min=VISIBLE_PADS)).sum(dim=1)  # a stub counts as part of a track
+    # With the voxels along the last axis, each step below works on whole vectors.
+    answers, truth = answers.t().contiguous(), truth.t().contiguous()
+    noise, hits, shares = truth.split(TRUTH_WIDTHS)
+    is_inside = hits.sign()
+    count = is_inside.sum(dim=0)
+    on_track = count.sign()
+    inverse_sizes = shares / hits.clamp(min=1)  # of the tracks inside, and 0 for the others
+    smallest = 1 / (inverse_sizes.amax(dim=0) + (1 - on_track))
+    share = (hits * inverse_sizes.clamp(max=1 / VISIBLE_PADS)).sum(dim=0)  # a stub counts in part
     errors = (
-        functional.cross_entropy(answers[:, :-2], is_inside.sum(dim=1), reduction="none")
-        + _error(answers[:, -2], (smallest / TYPICAL_SIZE).log()) * on_track
-        + _error(answers[:, -1], 3 * share.sqrt())
+        -answers[:-2].log_softmax(dim=0).gather(0, count.long()[None])[0]
+        + _error(answers[-2], (smallest / TYPICAL_SIZE).log()) * on_track
+        + _error(answers[-1], 3 * share.sqrt())
     )
-    return _mean(errors, torch.where(on_track, 1, NOISE_WEIGHT * (noise[:, 0] > 0)))
+    return _mean(errors, on_track.maximum(NOISE_WEIGHT * noise[0].sign()))
 
 
 def _error(answers: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
