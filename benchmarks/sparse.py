@@ -20,6 +20,7 @@ import numpy as np
 import onnxruntime
 import threadpoolctl
 import torch
+from llvmlite import binding
 
 from benchmarks import configs
 from benchmarks.floors import Machine
@@ -67,6 +68,8 @@ def measure() -> dict[str, float]:
 def _in_new_process(threads: int, function: Callable[..., Any], *arguments: Any) -> Any:
     """Every library takes its number of threads from the environment, once."""
     limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+    if binding.get_host_cpu_features().get("avx512f"):  # an old OpenBLAS would slow ME down
+        limits["OPENBLAS_CORETYPE"] = "SkylakeX"
     spawn = multiprocessing.get_context("spawn")
     with mock.patch.dict(os.environ, limits), ProcessPoolExecutor(1, spawn) as pool:
         return pool.submit(function, *arguments).result()
