@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -189,4 +188,5 @@ class Simulation:
 
 
 def _is_pair(sizes: Any) -> bool:
-    return np.shape(sizes) == (2,) and all(isinstance(size, Real) and size > 0 for size in sizes)
+    pair = np.asarray(sizes)
+    return pair.shape == (2,) and pair.dtype.kind in "iuf" and bool(pair.min() > 0)
