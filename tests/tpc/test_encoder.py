@@ -165,7 +165,7 @@ def test_a_few_unlabelled_events_are_validated_by_their_contrast():
 def test_training_from_simulation_learns_the_truth(recolab, model):
     sizes = {"gadget2": 300, "attpc": 10, "attpc_clean": 20}
     corpus = (f"data.corpus.{name}.simulation.events={size}" for name, size in sizes.items())
-    brief = "data.simulation.events=600", "data.batch_size=32", "trainer.max_epochs=6", QUIET
+    brief = "data.simulation.events=600", "data.batch_size=32", "trainer.max_epochs=8", QUIET
     folder = recolab("train", ENCODER, f"model={model}", *corpus, *brief, SCORES_ONLY)
     history = pd.read_csv(folder / "tables/history.csv")
     assert ("train/voxels" in history) == (model == "encoder")
