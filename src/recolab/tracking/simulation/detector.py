@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import acts
 import numpy as np
@@ -13,7 +14,6 @@ from acts.json import TrackingGeometryJsonConverter
 
 from recolab.errors import InputError
 from recolab.sources.compression import UNREADABLE, open_compressed
-from recolab.tracking.simulation.settings import RESOLUTIONS, Simulation
 
 QUIET = acts.logging.WARNING
 _CONTEXT = acts.GeometryContext.dangerouslyDefaultConstruct()
@@ -22,13 +22,28 @@ _MAP_REACH = 1.5  # of a field map, over the furthest sensor; ACTS drops a parti
 _MAP_BINS = (40, 160)  # in r and z
 
 
+class Design(NamedTuple):
+    """The settings of a `Simulation` that describe its detector, under the same names.
+
+    `resolution` has the widths in mm that the simulation's name for them stands for.
+    """
+
+    files: Mapping[str, Path]
+    field: float
+    solenoid: Sequence[float] | None
+    strip_radii: Sequence[float]
+    resolution: tuple[list[float], ...]
+    material_scale: float
+    smearing_scale: float
+
+
 class Detector:
     """A tracker for ACTS to simulate.
 
     Each volume holds pixels, short strips or long strips, by the mean radius of its sensors.
 
     Args:
-        settings: Describe the detector.
+        design: Describes the detector.
         workspace: A folder for the files that ACTS is to read.
 
     Attributes:
@@ -46,10 +61,11 @@ class Detector:
             if there are no pixels.
     """
 
-    def __init__(self, settings: Simulation, workspace: Path) -> None:
-        self._settings, self._workspace = settings, workspace
-        self.tesla, self.pixel_radius = settings.field, settings.strip_radii[0]
-        if settings.geometry is None:
+    def __init__(self, design: Design, workspace: Path) -> None:
+        self._design, self._workspace = design, workspace
+        self._name = design.files.get("geometry", "ACTS's GenericDetector")
+        self.tesla, self.pixel_radius = design.field, design.strip_radii[0]
+        if "geometry" not in design.files:
             # The geometry points into the detector without owning it.
             self._owner = examples.GenericDetector(
                 logLevel=QUIET, surfaceLogLevel=QUIET, layerLogLevel=QUIET, volumeLogLevel=QUIET
@@ -62,8 +78,7 @@ class Detector:
         self.geometry.visitSurfaces(self._sensors.append)
         if any(sensor.type != acts.SurfaceType.Plane for sensor in self._sensors):
             raise InputError(
-                f"{settings.geometry} has a sensor that is not a PlaneSurface. Only those are read "
-                "out."
+                f"{self._name} has a sensor that is not a PlaneSurface. Only those are read out."
             )
         x, y, z = np.array([_centre(sensor) for sensor in self._sensors]).reshape(-1, 3).T
         radii = np.hypot(x, y)
@@ -73,7 +88,7 @@ class Detector:
         self.seeding_file = self._select_for_seeding()
 
     def _read_geometry(self) -> None:
-        content = self._content("geometry", scaled={"thickness": self._settings.material_scale})
+        content = self._content("geometry", scaled={"thickness": self._design.material_scale})
         file, converter = self._write("geometry", content), TrackingGeometryJsonConverter(QUIET)
         try:
             self.geometry, self._owner = (converter.fromFile(_CONTEXT, file) for _ in range(2))
@@ -91,11 +106,11 @@ class Detector:
             by_volume[sensor.geometryId.volume].append(radius)
         volumes: tuple[list[int], ...] = ([], [], [])
         for volume in sorted(by_volume):
-            kind = np.searchsorted(self._settings.strip_radii, np.mean(by_volume[volume]))
+            kind = np.searchsorted(self._design.strip_radii, np.mean(by_volume[volume]))
             volumes[kind].append(volume)
         if not volumes[0]:
             raise InputError(
-                f"{self._settings.geometry or 'The GenericDetector'} has no volume of sensors "
+                f"{self._name} has no volume of sensors "
                 f"within {self.pixel_radius:g} mm of the beam, so nothing would make seeds. Raise "
                 "the first of simulation.strip_radii."
             )
@@ -103,9 +118,9 @@ class Detector:
 
     def _field(self, furthest_r: float, furthest_z: float) -> Any:
         strength = self.tesla * acts.UnitConstants.T
-        if self._settings.solenoid is None:
+        if self._design.solenoid is None:
             return acts.ConstantBField(acts.Vector3(0, 0, strength))
-        radius, length = self._settings.solenoid
+        radius, length = self._design.solenoid
         if radius <= furthest_r:
             raise InputError(
                 f"simulation.solenoid has a radius of {radius:g} mm, and must enclose the sensors, "
@@ -116,9 +131,9 @@ class Detector:
         return acts.solenoidFieldMap((0, r), (-z, z), _MAP_BINS, coil)
 
     def _read_digitisation(self) -> Any:
-        scale = self._settings.smearing_scale
-        if self._settings.digitisation is None:
-            content = _smearing(self.volumes, RESOLUTIONS[self._settings.resolution], scale)
+        scale = self._design.smearing_scale
+        if "digitisation" not in self._design.files:
+            content = _smearing(self.volumes, self._design.resolution, scale)
         else:
             content = self._content("digitisation", scaled={"stddev": scale})
         try:
@@ -129,7 +144,7 @@ class Detector:
         return digitisation
 
     def _select_for_seeding(self) -> Path:
-        if self._settings.seeding is None:
+        if "seeding" not in self._design.files:
             return self._write("seeding", [{"volume": volume} for volume in self.volumes[0]])
         content = self._content("seeding", scaled={})
         if not isinstance(content, list) or not all(isinstance(item, dict) for item in content):
@@ -146,8 +161,8 @@ class Detector:
             for volume, layer in ids
         ):
             raise InputError(
-                f"{getattr(self._settings, setting)} selects none of the sensors of "
-                f"{self._settings.geometry or 'the GenericDetector'}, whose volumes are "
+                f"{getattr(self._design, setting)} selects none of the sensors of "
+                f"{self._name}, whose volumes are "
                 f"{sorted({volume for volume, _ in ids})}. Give the files of one detector."
             )
 
@@ -160,13 +175,13 @@ class Detector:
             return entry | {key: scaled[key] * entry[key] for key in keys}
 
         try:
-            with open_compressed(self._settings.files[setting]) as text:
+            with open_compressed(self._design.files[setting]) as text:
                 content = json.load(text, object_hook=scale)
         except (*UNREADABLE, ValueError, TypeError) as error:
             raise self._unusable(setting, error) from error
         for key, factor in scaled.items():
             if factor != 1 and key not in met:
-                raise InputError(f"{self._settings.files[setting]} has no {key} to scale.")
+                raise InputError(f"{self._design.files[setting]} has no {key} to scale.")
         return content
 
     def _write(self, setting: str, content: Any) -> Path:
@@ -180,7 +195,7 @@ class Detector:
             "digitisation": "a digitisation file of ACTS",
             "seeding": "a selection of layers for ACTS's seeding",
         }[setting]
-        return InputError(f"{self._settings.files[setting]} is cut off, or is not {kind}: {cause}")
+        return InputError(f"{self._design.files[setting]} is cut off, or is not {kind}: {cause}")
 
 
 def _centre(sensor: Any) -> list[float]:

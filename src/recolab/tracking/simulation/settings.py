@@ -15,6 +15,7 @@ from recolab.settings import check_count, check_number
 from recolab.sources.extras import require_extra
 
 if TYPE_CHECKING:
+    from recolab.tracking.simulation.detector import Detector
     from recolab.tracking.simulation.stages import Chain
 
 log = logging.getLogger(__name__)
@@ -132,6 +133,22 @@ class Simulation:
         solenoid = None if self.solenoid is None else list(self.solenoid)
         return vars(self) | hashes | {"strip_radii": list(self.strip_radii), "solenoid": solenoid}
 
+    def detector(self, workspace: Path) -> "Detector":
+        """Build the detector in ACTS. The argument and the errors are those of `chain`."""
+        require_extra("acts", "acts", "pythia8mc")
+        from recolab.tracking.simulation.detector import Design, Detector
+
+        design = Design(
+            self.files,
+            self.field,
+            self.solenoid,
+            self.strip_radii,
+            RESOLUTIONS[self.resolution],
+            self.material_scale,
+            self.smearing_scale,
+        )
+        return Detector(design, workspace)
+
     def chain(self, workspace: Path) -> "Chain":
         """Set up ACTS's Sequencer up to the seeds, for the caller to add track finding to and run.
 
@@ -144,11 +161,9 @@ class Simulation:
         Raises:
             InputError: If the `acts` extra is missing, or a file of the detector cannot be used.
         """
-        require_extra("acts", "acts", "pythia8mc")
-        from recolab.tracking.simulation.detector import Detector
+        detector = self.detector(workspace)
         from recolab.tracking.simulation.stages import Chain
 
-        detector = Detector(self, workspace)
         log.info("Simulating %d events with %d pile-up in ACTS", self.events, self.pileup)
         return Chain(
             workspace,
