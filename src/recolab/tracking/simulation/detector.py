@@ -161,7 +161,7 @@ class Detector:
             for volume, layer in ids
         ):
             raise InputError(
-                f"{getattr(self._design, setting)} selects none of the sensors of "
+                f"{self._design.files[setting]} selects none of the sensors of "
                 f"{self._name}, whose volumes are "
                 f"{sorted({volume for volume, _ in ids})}. Give the files of one detector."
             )
