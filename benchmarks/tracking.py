@@ -1,8 +1,12 @@
 """The shipped solver and seed filter against ACTS's C++, inside one ACTS job on one thread.
 
 Needs the `acts` extra. Times are CPU time, on new simulated events with 200 pile-up collisions.
+`seeds/chain_odd` also needs the reference data, in RECOLAB_REFERENCE_DATA or in ../shared/data.
 """
 
+import os
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,6 +26,12 @@ from recolab.tracking.simulation.settings import Simulation
 
 SOLVER_EVENTS = Simulation(events=5, seed=7001, track_finding="all")
 CHAIN_EVENTS = Simulation(events=7, seed=7002, track_finding="odd")
+ODD = Path(os.environ.get("RECOLAB_REFERENCE_DATA", "../shared/data"), "odd")
+ODD_FILES = {
+    "geometry": ODD / "odd.json.xz",
+    "digitisation": ODD / "odd-digi-smearing-config.json",
+    "seeding": ODD / "odd-seeding-config.json",
+}
 ROUNDS = 5  # of the two solvers in turn, on each event
 
 
@@ -73,9 +83,9 @@ def time_solvers(workspace: Path) -> tuple[np.ndarray, np.ndarray]:
     return greedy, ours
 
 
-def time_chains(workspace: Path) -> tuple[np.ndarray, np.ndarray]:
+def time_chains(simulation: Simulation, workspace: Path) -> tuple[np.ndarray, np.ndarray]:
     """Time track finding alone and the filter plus track finding, in seconds for each event."""
-    seconds = time_track_finding(load_filter(), CHAIN_EVENTS, workspace)
+    seconds = time_track_finding(load_filter(), simulation, workspace)
     return seconds["finding_alone"], seconds["filter"] + seconds["finding_filtered"]
 
 
@@ -84,8 +94,13 @@ def measure() -> dict[str, float]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     ratios = {}
+    runs = {"tracks/solver": time_solvers, "seeds/chain": partial(time_chains, CHAIN_EVENTS)}
+    if ODD.is_dir():
+        runs["seeds/chain_odd"] = partial(time_chains, replace(CHAIN_EVENTS, **ODD_FILES))
+    else:
+        print(f"seeds/chain_odd is left out, since {ODD} is missing.")
     try:
-        for name, run in {"tracks/solver": time_solvers, "seeds/chain": time_chains}.items():
+        for name, run in runs.items():
             with TemporaryDirectory() as workspace:
                 theirs, ours = run(Path(workspace))
             low, ratios[name], high = np.quantile(theirs / ours, [0.25, 0.5, 0.75]).tolist()

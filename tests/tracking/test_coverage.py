@@ -1,5 +1,7 @@
 """Outside what it was trained on, a model keeps the candidates and says so."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -11,6 +13,7 @@ from recolab.errors import InputError
 from recolab.tracking import SeedData, SeedEvaluator, Seeds, read_seeds, read_tracks
 from recolab.tracking.data.seed_coverage import SeedCoverage, magnetic_field
 from recolab.tracking.data.seeds import POINTS, PT
+from recolab.tracking.data.track_coverage import TrackCoverage
 from recolab.tracking.export import export_ranker
 from recolab.tracking.models.selector import Stopwatch
 from recolab.tracking.models.tracks.selection import solve_by_hand_rule
@@ -73,6 +76,25 @@ def test_slow_particles_are_served_until_the_tracks_or_the_user_say_otherwise(us
     stated = recolab.load("seeds", min_pt=usual.edge.lowest).select(usual.features)
     assert stated.tolist() == told.tolist()
     assert np.isin(slow, recolab.load("seeds_acts").select(usual.features)).all()
+
+
+def test_the_sieved_seeds_are_dropped_and_change_no_others_score(usual):
+    model = recolab.load("seeds", min_pt=1)
+    is_fast, scores = usual.features[:, PT] >= model.slowest_pt, model.scores(usual)
+    assert 0.3 < is_fast.mean() < 0.8 and scores[~is_fast].max() < model.min_score
+    np.testing.assert_array_equal(model.scores(Seeds(usual.features[is_fast])), scores[is_fast])
+    for settings in ({}, {"min_pt": 1, "min_score": 0}):
+        assert recolab.load("seeds", **settings).slowest_pt == 0
+
+
+def test_a_solver_knows_a_detector_that_was_a_small_part_of_its_training():
+    def event(hits):
+        tracks = tracks_of([range(20 * n, 20 * n + hits) for n in range(400)], 1.0)
+        return SimpleNamespace(tracks=tracks, findable=np.arange(400))
+
+    known = TrackCoverage.of([event(10)] * 9 + [event(14)])
+    mismatches = [known.mismatch(event(hits).tracks.features) for hits in (10, 14, 18)]
+    assert list(map(bool, mismatches)) == [False, False, True]
 
 
 def filter_and_graph(name):

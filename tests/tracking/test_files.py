@@ -205,6 +205,12 @@ def test_rows_that_a_failed_estimate_shifted_are_refused(tmp_path, reference_dat
         read_seeds(write_event(tmp_path, 0, seeds=seeds[: len(estimates)].assign(**estimates)))
 
 
+def test_a_single_poor_estimate_as_in_a_field_map_is_no_shift(tmp_path, reference_data):
+    seeds = pd.read_csv(reference_data / "faults/acts/low_pt/event000000000-seed.csv")
+    seeds.loc[seeds["seed_id"] == 700, "phi"] += 0.5
+    assert len(read_seeds(write_event(tmp_path, 0, seeds=seeds))) == len(seeds)
+
+
 @pytest.mark.parametrize("failed", [10, 45, 70, 79])
 def test_seed_ids_that_are_off_by_one_from_some_row_on_are_refused(tmp_path, failed):
     tracks, seeds = toy_event(0)

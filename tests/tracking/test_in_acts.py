@@ -10,7 +10,9 @@ import torch
 from recolab.errors import InputError
 from recolab.tracking import TrackData, TrackEvaluator
 from recolab.tracking.data.seed_coverage import magnetic_field
+from recolab.tracking.data.seeds import PT
 from recolab.tracking.loading import load_filter, load_solver
+from recolab.tracking.models.selector import Stopwatch
 from recolab.tracking.models.tracks.selection import long_enough, solve_greedily
 from recolab.tracking.readers.seeds import read_labelled_seeds, read_seeds
 from recolab.tracking.readers.tracks import locate_survivors, read_labelled_tracks
@@ -150,3 +152,39 @@ def test_a_geometry_file_gives_the_events_of_its_detector(tmp_path, monkeypatch,
     assert simulation.recipe() != recipe
     with pytest.raises(InputError, match="cut off, or is not a geometry"):
         simulation.write("again")
+
+
+@pytest.mark.usefixtures("shared_collisions")
+def test_out_of_its_domain_the_filter_passes_on_the_slow_seeds_too(tmp_path):
+    from recolab.tracking.chain.algorithms import SeedFilterAlgorithm
+
+    chain = Simulation(**SETTINGS, field=1).chain(tmp_path)
+    chain.sequencer.addAlgorithm(algorithm := SeedFilterAlgorithm(min_pt=1))
+    chain.write_seeds(tmp_path)
+    chain.sequencer.run()
+    seeds = pd.concat(map(pd.read_csv, tmp_path.glob("*-seed.csv")))
+    assert algorithm.unjudged == len(seeds) > (seeds.pT > algorithm.model.slowest_pt).sum()
+
+
+@pytest.mark.usefixtures("shared_collisions")
+def test_the_shipped_models_judge_the_odd_in_a_field_and_material_of_its_own(
+    tmp_path, reference_data
+):
+    odd = reference_data / "odd"
+    Simulation(
+        **SETTINGS,
+        geometry=odd / "odd.json.xz",
+        digitisation=odd / "odd-digi-smearing-config.json",
+        seeding=odd / "odd-seeding-config.json",
+        field=2.3,
+        material_scale=1.25,
+    ).write(tmp_path)
+    for file in tmp_path.glob("*-seed.csv"):
+        event = read_labelled_seeds(file, ["tracks_ckf"])
+        assert 0.4 <= np.quantile(event.features[:, PT], 0.01) < 0.5  # ACTS's default seed finder
+        verdict = load_filter(min_pt=1).judge(event.seeds, Stopwatch())
+        is_kept = np.isin(range(len(event.features)), verdict.kept)
+        assert not verdict.unjudged and is_kept.mean() < 0.15
+        assert event.best_by_particle(is_kept).mean() > 0.95
+        tracks = read_labelled_tracks(file.with_name(file.name.replace("seed", "tracks_ckf")))
+        assert not load_solver().judge(tracks.tracks, Stopwatch()).unjudged

@@ -1,6 +1,7 @@
 """Losses, batches and the choice of cuts."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from recolab.tracking import BestFirstFilter, UsefulSeedTask
+from recolab.tracking import BestFirstFilter, TrackData, UsefulSeedTask
 from recolab.tracking.data.tracks import Label
 from recolab.tracking.readers.seeds import read_labelled_seeds
-from recolab.tracking.training.examples import UNLABELLED, ExampleFile, Examples
+from recolab.tracking.readers.tracks import read_labelled_tracks
+from recolab.tracking.training import datamodule
+from recolab.tracking.training.examples import UNLABELLED, ExampleFile, Examples, distinct_tracks
 from recolab.tracking.training.losses import (
     choice_loss,
     cover_loss,
@@ -21,7 +24,7 @@ from recolab.tracking.training.losses import (
 )
 from recolab.tracking.training.seeds import allowed_losses, efficient_cut
 from recolab.tracking.training.tracks import cleaning_cut
-from tracking.samples import toy_event, write_event
+from tracking.samples import toy_event, write_event, write_events
 
 
 def scored_event(seed):
@@ -159,3 +162,12 @@ def test_cleaning_removes_fakes_while_that_pays_and_is_allowed(ascending, loss, 
     fake = np.array([kind == "F" for kind in ascending.ljust(100, "r")])[::-1]
     logits = np.arange(100.0)[::-1]
     assert np.sum(logits < cleaning_cut(logits, fake, loss)) == removed
+
+
+def test_the_cuts_are_chosen_on_events_from_all_over_the_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(datamodule, "CALIBRATION_EVENTS", 3)
+    examples = partial(distinct_tracks, min_measurements=7)
+    data = TrackData(write_events(tmp_path, 10), validation_fraction=0.7, examples=examples)
+    data.setup("fit")
+    for event, file in zip(data.calibration, data.split.validation[::3], strict=True):
+        assert np.array_equal(event.tracks.features, read_labelled_tracks(file).tracks.features)

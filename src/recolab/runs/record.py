@@ -22,7 +22,7 @@ from recolab.locks import take_lock
 FORMAT_VERSION = 2  # of run folders and of checkpoints
 # By model, arguments that older files lack, with the values that rebuild those files' networks.
 EARLIER_ARGUMENTS: dict[str, dict[str, Any]] = {
-    "seeds": {"rounds": 0},
+    "seeds": {"rounds": 0, "sieve": 0.0},
     "jets_affinity": {"outputs": 3, "quiet_flow": 0.0},
 }
 # By field, the arguments that files may hold under another name, and their names now.

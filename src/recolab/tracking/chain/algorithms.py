@@ -10,6 +10,7 @@ from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.settings import check_number
+from recolab.tracking.data.seeds import PT, QUALITY, VERTEX_Z
 from recolab.tracking.data.tracks import Tracks
 from recolab.tracking.loading import load_filter, load_solver
 from recolab.tracking.models.seeds.filters import SeedFilter
@@ -101,25 +102,39 @@ class SeedFilterAlgorithm(examples.IAlgorithm):
     def execute(self, context: Any) -> Any:
         """Run the filter on one event, and put the kept seeds on the whiteboard in their order."""
         store = context.eventStore
-        points = self._points(store)
-        indices, vertex_z, quality = _seed_columns(self._seeds(store))
-        estimates = self._estimates(store)
-        if len(estimates) != len(indices):
+        seeds, estimates, points = self._seeds(store), self._estimates(store), self._points(store)
+        if len(estimates) != seeds.size:
             raise InputError("The filter needs one estimate for each seed, in the same order.")
         kept = acts.SeedContainer()
         kept.assignSpacePointContainer(points)
-        if len(indices):
-            positions = np.column_stack([points.x, points.y, points.z]).take(indices, axis=0)
-            columns = [*_kinematics(estimates), positions.reshape(-1, 9), vertex_z, quality]
-            verdict = self.model.judge(np.column_stack(columns), Stopwatch())
-            self.unjudged += verdict.unjudged_count
-            chosen = (column[verdict.kept].tolist() for column in (indices, vertex_z, quality))
-            for triplet, seed_z, seed_quality in zip(*chosen, strict=True):
+        if seeds.size:
+            indices, features = self._select(seeds, np.column_stack(_kinematics(estimates)), points)
+            columns = indices, features[:, VERTEX_Z], features[:, QUALITY]
+            for triplet, vertex_z, quality in zip(*(c.tolist() for c in columns), strict=True):
                 seed = kept.createSeed()
                 seed.assignSpacePointIndices(triplet)
-                seed.vertexZ, seed.quality = seed_z, seed_quality
+                seed.vertexZ, seed.quality = vertex_z, quality
         self._output(context, kept)
         return examples.ProcessCode.SUCCESS
+
+    def _select(
+        self, seeds: Any, kinematics: np.ndarray, points: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the kept seeds' space point indices (seeds, 3), and their features (seeds, 14)."""
+        positions = np.column_stack([points.x, points.y, points.z])
+        # ACTS gives up its seeds only one by one, so those that the sieve would drop stay there,
+        # unless the others show that the event is out of the filter's domain.
+        is_fast = kinematics[:, PT] >= self.model.slowest_pt
+        for places in (np.flatnonzero(is_fast), np.arange(seeds.size)):
+            indices, vertex_z, quality = _seed_columns(seeds, places)
+            coordinates = positions.take(indices, axis=0).reshape(-1, 9)
+            columns = [kinematics[places], coordinates, vertex_z[:, None], quality[:, None]]
+            features = np.hstack(columns, dtype=np.float32)
+            verdict = self.model.judge(features, Stopwatch())
+            if is_fast.all() or (len(places) and not verdict.unjudged):
+                break
+        self.unjudged += verdict.unjudged_count
+        return indices[verdict.kept], features[verdict.kept]
 
 
 class TrackSolverAlgorithm(examples.IAlgorithm):
@@ -178,9 +193,9 @@ def track_arrays(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return features, np.array(hits), np.array(lengths)
 
 
-def _seed_columns(container: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Copy the seeds' space point indices (seeds, 3), `vertexZ` and `quality` into arrays."""
-    seeds = list(map(container.__getitem__, range(container.size)))
+def _seed_columns(container: Any, places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Copy some seeds' space point indices (seeds, 3), `vertexZ` and `quality` into arrays."""
+    seeds = list(map(container.__getitem__, places.tolist()))
     triplets = [seed.spacePointIndices for seed in seeds]
     others = {len(triplet) for triplet in triplets} - {3}
     if others:

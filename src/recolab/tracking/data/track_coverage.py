@@ -17,6 +17,7 @@ from recolab.tracking.data.tracks import (
 
 FEW_TRACKS = 10  # an event with fewer says little of its chain
 ACTS_MIN_MEASUREMENTS = 7
+BLOCK_TRACKS = 400  # enough for quartiles, and few enough to come from one chain
 MEDIAN_ERRORS = 1.5  # three standard errors of a median's rank, over the root of the tracks
 SLACK = 0.05  # relative, by which a median may lie beyond its limits
 _LEVELS = np.linspace(0, 1, 21)
@@ -28,7 +29,8 @@ class TrackCoverage:
 
     Attributes:
         quantiles: The quantiles, in steps of 5%, of three traits of the tracks: the number of
-            measurements, ndf for each measurement, and chi2/ndf.
+            measurements, ndf for each measurement, and chi2/ndf. Training may mix detectors,
+            so each is the one furthest from the median among blocks of consecutive events.
     """
 
     quantiles: dict[str, list[float]]
@@ -39,8 +41,8 @@ class TrackCoverage:
         good = np.concatenate([event.tracks.features[event.findable] for event in events])
         if not len(good):
             return None
-        traits = _traits(good)
-        return cls({name: np.quantile(values, _LEVELS).tolist() for name, values in traits.items()})
+        blocks = max(len(good) // BLOCK_TRACKS, 1)
+        return cls({name: _outer_quantiles(v, blocks) for name, v in _traits(good).items()})
 
     def mismatch(self, selected: np.ndarray) -> str:
         """Say how an event's selected tracks differ from the training's, if they do.
@@ -110,6 +112,13 @@ def check_lengths(short: int, total: int, min_measurements: int) -> None:
             f"{min_measurements}, and would be dropped. Lower that setting (in Python, "
             "min_measurements=) to keep them; if they are unwanted, cut them in the CKF."
         )
+
+
+def _outer_quantiles(values: np.ndarray, blocks: int) -> list[float]:
+    """Find each block's quantiles, and take the lowest below the median and the highest above."""
+    each = np.array([np.quantile(block, _LEVELS) for block in np.array_split(values, blocks)])
+    sides = [_LEVELS < 0.5, _LEVELS > 0.5]
+    return np.select(sides, [each.min(axis=0), each.max(axis=0)], np.median(values)).tolist()
 
 
 def _traits(features: np.ndarray) -> dict[str, np.ndarray]:

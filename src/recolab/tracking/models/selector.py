@@ -127,7 +127,7 @@ class Selector(Model, ABC, Generic[Candidates]):
         if self.coverage is None:
             idle["min_pt"] = "on a model with no record of the pT that it was trained on"
         if isinstance(self.ranker, OnnxNetwork):
-            of_networks = ("hidden", "rounds", "clean")
+            of_networks = ("hidden", "rounds", "sieve", "clean")
             idle |= dict.fromkeys(of_networks, "with an ONNX file as the checkpoint")
         return idle
 

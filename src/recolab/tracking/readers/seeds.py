@@ -150,6 +150,11 @@ def _features(rows: pd.DataFrame, file: Path) -> np.ndarray:
     # How closely depends on the field, so it is taken from the points that fit each estimate best.
     best = misses.min(axis=0)[:-_SHIFTS]
     wrong = misses[0] > min(3 * best.max() + 1e-4, np.clip(30 * np.median(best), 0.1, 0.3))
+    # A shift lasts to the file's end. In a field map, single forward seeds miss without one.
+    to_the_end = misses[:, ::-1].cumsum(axis=1)[:, ::-1]
+    rest_fits = to_the_end[0] < to_the_end[1:].min(axis=0) / 2
+    rest_fits[-4 * _SHIFTS :] = False
+    wrong &= ~rest_fits
     if wrong.any():
         raise InputError(
             f"{file}: from seed_id {rows['seed_id'].iloc[wrong.argmax()]} on, the estimates do not "

@@ -147,7 +147,7 @@ class Detector:
         if "seeding" not in self._design.files:
             return self._write("seeding", [{"volume": volume} for volume in self.volumes[0]])
         content = self._content("seeding", scaled={})
-        if not isinstance(content, list) or not all(isinstance(item, dict) for item in content):
+        if not isinstance(content, list) or not all(map(_is_geometry_id, content)):
             raise self._unusable("seeding", "it is no list of volumes and layers")
         self._check_selection("seeding", content)
         return self._write("seeding", content)
@@ -196,6 +196,12 @@ class Detector:
             "seeding": "a selection of layers for ACTS's seeding",
         }[setting]
         return InputError(f"{self._design.files[setting]} is cut off, or is not {kind}: {cause}")
+
+
+def _is_geometry_id(entry: Any) -> bool:
+    """ACTS would take a misspelt part of an id for one that matches everything."""
+    parts = {"volume", "boundary", "layer", "approach", "sensitive", "extra"}
+    return isinstance(entry, dict) and entry.keys() <= parts
 
 
 def _centre(sensor: Any) -> list[float]:

@@ -151,8 +151,11 @@ class EventData(LightningDataModule):
         training, validation = self.split
         log.info("Reading %d training and %d validation events", len(training), len(validation))
         self.training = self._examples(self._read(training), "training")
-        self.calibration = list(self._read(validation[:CALIBRATION_EVENTS]))
-        others = self._read(validation[CALIBRATION_EVENTS:])
+        # They are spread over the files, since later ones may be of another chain.
+        spread = np.linspace(0, len(validation) - 1, CALIBRATION_EVENTS).round().astype(int)
+        chosen = dict.fromkeys(validation[index] for index in spread)
+        self.calibration = list(self._read(list(chosen)))
+        others = self._read([file for file in validation if file not in chosen])
         self.validation = self._examples(chain(self.calibration, others), "validation")
 
     @override

@@ -15,7 +15,7 @@ from recolab.tracking.data.seeds import LabelledSeeds
 from recolab.tracking.data.tracks import Label
 from recolab.tracking.evaluation.rates import Rates, count_seeds
 from recolab.tracking.loading import load_filter
-from recolab.tracking.models.seeds.context import ContextRanker
+from recolab.tracking.models.seeds.context import SIEVED, ContextRanker
 from recolab.tracking.models.seeds.filters import ALWAYS, ActsFilter, SeedFilter
 from recolab.tracking.models.seeds.graph import MIN_SEED_SCORE
 from recolab.tracking.training.examples import (
@@ -97,6 +97,7 @@ class SeedTask(RankingTask):
         model, network, scored = self.model, self.model.network, []
         for event in events:
             logits = network.raw_logits(model.network_input(event.seeds))
+            logits = np.where(logits > SIEVED, logits, -np.inf)
             unjudged, _ = model.find_out_of_domain(event.seeds)
             scored.append(_ScoredEvent(event, logits, unjudged))
         self._shortfalls = {}
@@ -226,7 +227,8 @@ class UsefulSeedTask(SeedTask):
     def loss(self, batch: Batch) -> Tensor:
         stages = [logits[:, 0] for logits in self.model.network.stages(batch.rows)]
         pt, wanted = batch.rows[:, LEAD_PT], batch.rows[:, WANTED_PT]
-        good = (batch.labels == Label.GOOD) & (pt >= wanted)
+        is_seen = stages[0] > SIEVED
+        good = (batch.labels == Label.GOOD) & (pt >= wanted) & is_seen
         if len(stages) == 1:
             # A network without rounds keeps all of a particle's seeds, so on average each of them
             # weighs as much as a fake.
@@ -234,7 +236,7 @@ class UsefulSeedTask(SeedTask):
             return useful_loss(stages[0], batch, [(good, seeds_per_particle)])
         demands = [(good, SLOW_WEIGHT), (good & (pt >= FAST_PT), FAST_WEIGHT - SLOW_WEIGHT)]
         losses = [
-            binary_cross_entropy_with_logits(stages[0], batch.rows[:, REAL]),
+            binary_cross_entropy_with_logits(stages[0], batch.rows[:, REAL] * is_seen),
             useful_loss(stages[1], batch, demands),
             *(cover_loss(logits, batch, demands) for logits in stages[2:]),
         ]

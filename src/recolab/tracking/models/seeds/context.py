@@ -24,6 +24,7 @@ _STANDING = 6
 _OF_CHAIN = 6  # inputs: the wanted pT, the field, and four estimates of pT over the wanted pT
 # A seed with a lower logit after the first round keeps it, and sits the other rounds out.
 HOPELESS = -4.5
+SIEVED = -30.0  # the logit of a seed that is too slow to be looked at; no cut lets it pass
 _KEY = (1e6, 2011313708.4989848, 4045387639320.225)  # folds x, y and z into one number
 # Differences in 1/pT (1/GeV at 2 T), eta and z0 (mm) that are usual among one particle's seeds.
 _ALIKE = (0.02, 0.002, 0.2)
@@ -101,6 +102,11 @@ def _standing(logits: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
     return ahead, _pick(members, first + leads_others.long())
 
 
+def _at_least(values: Tensor, least: float) -> Tensor:
+    """Find the places of the values that reach `least`, or of the highest, so that one is left."""
+    return (values >= values.max().clamp(max=least)).nonzero()[:, 0]
+
+
 class Round(nn.Module):
     """One round of message passing between seeds that share space points.
 
@@ -161,14 +167,17 @@ class Round(nn.Module):
 class ContextRanker(SeedRanker):
     """Scores one event's seeds together. A high score means that a particle needs this very seed.
 
-    Its rows are (seeds, 15): the 14 features, and the lowest wanted track pT in GeV. Each seed is
-    first scored alone, and then compared with its competitors in each round. A seed whose logit is
-    below `HOPELESS` after the first round keeps that logit, and takes no part in the later rounds.
+    Its rows are (seeds, 15): the 14 features, and the lowest wanted track pT in GeV. Each seed that
+    passes the sieve is first scored alone, and then compared with its competitors in each round. A
+    seed whose logit is below `HOPELESS` after the first round keeps that logit, and takes no part
+    in the later rounds.
 
     Args:
         hidden: The widths of the layers that score a seed alone. The last is also the width of the
             rounds.
         rounds: The number of rounds, at least 1.
+        sieve: A seed whose pT is below this share of the wanted pT gets the logit `SIEVED`, and is
+            nobody's competitor.
 
     Attributes:
         thresholds: The range of the wanted pT in training, in GeV, to which that input is clipped.
@@ -180,8 +189,9 @@ class ContextRanker(SeedRanker):
     thresholds: Tensor
     acts_allowance: Tensor
 
-    def __init__(self, hidden: Sequence[int], rounds: int) -> None:
+    def __init__(self, hidden: Sequence[int], rounds: int, sieve: float) -> None:
         super().__init__(hidden)
+        self.sieve = sieve
         self.layers = perceptron([len(self.mean) + _OF_CHAIN + GROUPS, *hidden], nn.ReLU)
         self.rounds = nn.ModuleList(Round(hidden[-1]) for _ in range(rounds))
         self.register_buffer("thresholds", torch.tensor([1.0, 1.0]))
@@ -191,9 +201,22 @@ class ContextRanker(SeedRanker):
     def stages(self, rows: Tensor) -> list[Tensor]:
         """Compute the logits (seeds, 1) before the first round, and after each round."""
         rows = bounded(rows)
+        if not self.sieve:
+            logits = self._stages(rows)
+        else:
+            fast = _at_least(rows[:, PT] - self.sieve * self._wanted(rows), 0.0)
+            sieved = torch.ones_like(rows[None, :, PT]) * SIEVED
+            logits = [sieved.scatter(1, fast[None], stage) for stage in self._stages(rows[fast])]
+        return [stage.reshape(-1, 1) for stage in logits]
+
+    def _wanted(self, rows: Tensor) -> Tensor:
+        return rows[:, len(INPUTS)].clamp(self.thresholds[0], self.thresholds[1])
+
+    def _stages(self, rows: Tensor) -> list[Tensor]:
+        """Compute each stage's logits (1, seeds), for the seeds that have passed the sieve."""
         features, (field, curvatures, eta, z0) = measure(rows)
         groups = find_groups(rows)
-        wanted = rows[:, len(INPUTS)].clamp(self.thresholds[0], self.thresholds[1])
+        wanted = self._wanted(rows)
         estimates = torch.cat(
             [rows[None, :, PT].clamp(min=1e-2), 0.5 * field / (curvatures.abs() + 1e-2)]
         )
@@ -212,8 +235,7 @@ class ContextRanker(SeedRanker):
         paths = torch.stack([curvatures[0], eta, z0]) / rows.new_tensor(_ALIKE)[:, None]
         state, latest = self.rounds[0](state, logits[0], paths, groups)
         logits.append(latest)
-        # The best seed goes on in any case, so that no tensor is empty.
-        hopeful = (latest[0] >= latest.max().clamp(max=HOPELESS)).nonzero()[:, 0]
+        hopeful = _at_least(latest[0], HOPELESS)
         state, latest, paths, ids = (
             whole.gather(1, hopeful.expand(whole.shape[0], -1))
             for whole in (state, latest, paths, groups.ids)
@@ -222,7 +244,7 @@ class ContextRanker(SeedRanker):
         for step in self.rounds[1:]:
             state, latest = step(state, latest, paths, groups)
             logits.append(logits[1].scatter(1, hopeful[None], latest))
-        return [stage.reshape(-1, 1) for stage in logits]
+        return logits
 
     @override
     def logits(self, rows: Tensor) -> Tensor:

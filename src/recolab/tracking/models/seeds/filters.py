@@ -11,9 +11,10 @@ from typing_extensions import override
 
 from recolab.errors import InputError
 from recolab.settings import check_count, check_number
-from recolab.tracking.data.seed_coverage import SeedCoverage, is_covered
+from recolab.tracking.data.seed_coverage import PT_SCATTER, SeedCoverage, is_covered
 from recolab.tracking.data.seeds import INPUTS, Seeds
 from recolab.tracking.models.networks import (
+    LOWEST_SCORE,
     OnnxNetwork,
     Ranker,
     RowNetwork,
@@ -34,6 +35,7 @@ ALWAYS = 1e6  # the passing cut of a seed that is kept in any case: above any sc
 # In phi, eta, z0 (mm) and log pT. From its second round a network drops duplicates by itself,
 # and the wide reach would only lose particles.
 WIDE_REACH, NARROW_REACH = (0.01, 0.005, 0.9, 0.08), (0.001, 0.0005, 0.09, 0.008)
+USUAL_SIEVE = 0.6  # stored filters with `sieve=None` were trained with this
 
 
 class SeedFilter(Selector[Seeds]):
@@ -105,6 +107,18 @@ class SeedFilter(Selector[Seeds]):
         if edge and np.isfinite(edge.lowest) and not (edge.is_writers or coverage.writer_cut):
             return edge.lowest
         return coverage.wanted_pt(_tensor(seeds)).numpy()
+
+    @property
+    def slowest_pt(self) -> float:
+        """The estimated pT in GeV below which a seed can be left out of the filter's input.
+
+        Unless the event is out of the training's domain, such a seed is dropped, and changes no
+        other seed's score. This is 0 without a sieve, or without `min_pt`.
+        """
+        ranker, min_pt = self.ranker, self.min_pt or 0.0
+        if not isinstance(ranker, ContextRanker) or self.min_score <= LOWEST_SCORE:
+            return 0.0
+        return 0.999 * ranker.sieve * min(min_pt, float(ranker.thresholds[1]))  # clear of rounding
 
     def network_input(self, seeds: Seeds) -> np.ndarray:
         """Make the ranker's rows, (seeds, 15): the features, and then `wanted_pt`."""
@@ -257,6 +271,9 @@ class BestFirstFilter(SeedFilter):
         trained_on: The fields of a `SeedCoverage`. Training fills this in.
         rounds: How often the network compares the seeds that share space points. With 0, it scores
             each seed alone.
+        sieve: Seeds whose estimated pT is below this share of the wanted pT are dropped unseen,
+            which saves about half the time. The network should be trained with the same sieve.
+            None takes `USUAL_SIEVE`, or 0 without rounds, since only they read the wanted pT.
     """
 
     ONNX_METADATA: ClassVar[Mapping[str, Any]] = {**SeedFilter.ONNX_METADATA, "reach": WIDE_REACH}
@@ -270,8 +287,14 @@ class BestFirstFilter(SeedFilter):
         min_pt: float | None = None,
         trained_on: Mapping[str, Any] | None = None,
         rounds: int = 3,
+        sieve: float | None = None,
     ) -> None:
         check_count("model.rounds", rounds, least=0)
+        if sieve is None:
+            sieve = USUAL_SIEVE if rounds else 0.0
+        check_number("model.sieve", sieve, 0, 1 / PT_SCATTER)
+        if sieve and not rounds:
+            raise InputError("model.sieve has no effect with model.rounds=0. Leave it out.")
         if rounds and not hidden:
             raise InputError("model.hidden needs a layer, whose width the rounds take.")
         if reach is None:
@@ -280,7 +303,7 @@ class BestFirstFilter(SeedFilter):
             raise InputError(
                 f"model.reach needs four positive sizes (phi, eta, z0, log pT), not {reach}."
             )
-        ranker = ContextRanker(hidden, rounds) if rounds else SeedRanker(hidden)
+        ranker = ContextRanker(hidden, rounds, sieve) if rounds else SeedRanker(hidden)
         super().__init__(ranker, min_score, min_pt, seen_events, trained_on)
         self.reach = self.arguments["reach"] = list(reach)
 
