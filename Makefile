@@ -7,7 +7,8 @@ PINS := --constraint requirements.txt --constraint requirements-extras.txt
 
 # These start several interpreters each, and take minutes. CI runs them too.
 PROCESS_TESTS := tests/runs/test_long_runs.py tests/runs/test_processes.py \
-	tests/sparse/test_processors.py tests/test_installed.py tests/test_old_runtimes.py
+	tests/sparse/test_processors.py tests/tpc/test_spyral.py tests/test_installed.py \
+	tests/test_old_runtimes.py
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 .PHONY: demo install test test-processes lint docs bench gpu
