@@ -1,6 +1,5 @@
 """Write a module that states how conf/ wires each experiment, for mypy to hold to the Protocols."""
 
-import inspect
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from hydra.utils import get_object
 
 from recolab.cli.overrides import compose_config
 from recolab.configs import CONFIG_FOLDER, options
+from recolab.settings import argument_names
 
 # Each key's Protocol, and the arguments that a command calls it with.
 CONTRACTS = {
@@ -33,7 +33,7 @@ def statements(experiment: str) -> Iterator[tuple[str, str]]:
     types = {"model": config.model._target_, "data": config.data._target_}
     of_source = dict(config.data)
     if config.datamodule is not None:
-        named = inspect.signature(get_object(config.data._target_)).parameters
+        named = argument_names(get_object(config.data._target_))
         of_training = [name for name in of_source if name not in named and name[0] != "_"]
         of_source = {name: value for name, value in of_source.items() if name not in of_training}
         settings = [f"{name}=ANY" for name in of_training]

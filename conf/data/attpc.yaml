@@ -9,7 +9,8 @@ detector:
   cell: 10.0 # the length on which tracks differ, mm; the unit of voxel sizes
   typical_charge: 250.0 # of a hit, as read; the unit of the charges that a network sees
   aspect: 2.5 # tracks run along the beam, and a pad gives one hit a crossing
-  beam_width: 6.0 # mm from the z axis at which vertices lie; null is anywhere
+  beam_width: 6.0 # mm from the beam's line at which vertices lie; null is anywhere
+  beam_line: null # [[x,y,z],[x,y,z]] of its entrance and a later point; null finds it from each run
   paper_scale: [0.13725490196078433, 0.13725490196078433, 0.74, 0.9169764560099133] # 35/255 and 3700/4035
 
 sample_format: spyral

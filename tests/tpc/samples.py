@@ -1,6 +1,5 @@
 """Configs, simulated events and small networks for the TPC tests."""
 
-import inspect
 import pickle
 import re
 from functools import cache
@@ -15,6 +14,7 @@ from pytorch_lightning import Trainer
 
 from recolab import load, tpc
 from recolab.configs import CONFIG_FOLDER
+from recolab.settings import argument_names
 
 NARROW = ("model.stem_width=8", "model.widths=[8,8,16,16]")
 SMALL = (
@@ -66,7 +66,7 @@ def data(*overrides):
     """The DataModule that `train` builds."""
     settings = config(*overrides)
     make = instantiate(settings.data, _partial_=True)
-    named = inspect.signature(make.func).parameters
+    named = argument_names(make.func)
     of_source = {name: value for name, value in make.keywords.items() if name in named}
     of_training = {name: value for name, value in make.keywords.items() if name not in named}
     return instantiate(settings.datamodule)(make.func(**of_source), **of_training)

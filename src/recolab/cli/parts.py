@@ -15,6 +15,7 @@ from recolab.cli.usage import Usage
 from recolab.errors import InputError
 from recolab.runs import contracts
 from recolab.runs.training.plan import Launch
+from recolab.settings import argument_names
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Parts:
         make = instantiate(self.config.data, _partial_=True)
         of_source = make.keywords
         if self.config.datamodule is not None:
-            named = inspect.signature(make.func).parameters
+            named = argument_names(make.func)
             of_source = {name: value for name, value in of_source.items() if name in named}
         of_training = {name: v for name, v in make.keywords.items() if name not in of_source}
         make_source = partial(make.func, **of_source)

@@ -1,6 +1,7 @@
 """The default settings of each detector, read from `conf/data/` when Python builds a source."""
 
 from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
 from typing import Any, Final, Literal
 
 from recolab.configs import build, read_config
@@ -23,7 +24,7 @@ def detector_setting(detector: Detector, name: str, given: Any = DEFAULT) -> Any
     Returns:
         The file's value for `DEFAULT`, and otherwise `given` unchanged. Where the file describes an
         object with `_target_`, such as the simulator, that object is built; a dict as `given` then
-        overrides only the keys that it names, at any depth.
+        overrides only the keys that it names, at any depth. Its values may be objects themselves.
     """
     if not isinstance(given, Mapping | str):
         return given
@@ -33,13 +34,17 @@ def detector_setting(detector: Detector, name: str, given: Any = DEFAULT) -> Any
     if given == DEFAULT:
         return build(default) if describes_object else default
     if describes_object and isinstance(given, Mapping):
-        return build(_merged(default, given))
+        ready = {key: value for key, value in given.items() if is_dataclass(value)}
+        described = {key: value for key, value in given.items() if key not in ready}
+        return replace(build(_merged(default, described)), **ready)
     return given
 
 
 def _merged(old: Any, new: Any) -> Any:
     """Return `new`, with what its dicts leave out taken from `old` at every depth."""
     if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
+        return new
+    if new.get("_target_", old.get("_target_")) != old.get("_target_"):  # another kind of object
         return new
     changed = {key: _merged(old.get(key), value) for key, value in new.items()}
     return {**old, **changed}

@@ -1,6 +1,5 @@
 """Where a TPC's events and labels come from: a user's files, or the simulation."""
 
-import inspect
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ import pandas as pd
 
 from recolab.errors import InputError
 from recolab.progress import progress
-from recolab.settings import check_choice, check_count
+from recolab.settings import argument_names, check_choice, check_count
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.data.calibration import Calibration
 from recolab.tpc.data.detector import DetectorLike
@@ -145,7 +144,7 @@ class TpcSource:
             InputError: A setting is unknown; or `given` is a source, and is of the wrong class or
                 comes with settings.
         """
-        own_names = [name for name in inspect.signature(cls).parameters if name != "path"]
+        own_names = [name for name in argument_names(cls) if name != "path"]
         for name in settings:
             check_choice(
                 "A setting of the data", name, dict.fromkeys([*own_names, *READER_SETTINGS])

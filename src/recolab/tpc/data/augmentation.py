@@ -1,7 +1,7 @@
 """Random changes to training events that leave their physics as it is."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch.nn import functional
@@ -94,7 +94,7 @@ class Augmentation:
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             points, lengths = self(*map(torch.from_numpy, (events.points, events.lengths)))
-        return replace(events, points=points.numpy(), lengths=lengths.numpy())
+        return events.with_hits(points.numpy(), lengths.numpy())
 
     def _with_hot_hits(
         self, points: torch.Tensor, events: torch.Tensor, count: int

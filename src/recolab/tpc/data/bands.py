@@ -78,7 +78,7 @@ def tracks_of(events: Events, known: Calibration) -> Events:
     tracks = main_clusters(replace(events, points=events.points / scale))
     usable = (tracks.lengths >= FEWEST_HITS) & (sum_by_event(tracks, tracks.points[:, 3]) > 0)
     points = tracks.points.compress(usable.repeat(tracks.lengths), axis=0)
-    return replace(tracks, points=points, lengths=tracks.lengths * usable)
+    return tracks.with_hits(points, tracks.lengths * usable)
 
 
 def shapes_of(tracks: Events, pedestal: float | np.ndarray, saturation: float) -> Shapes:

@@ -1,9 +1,12 @@
 """What a network and a reader must know of a detector."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from recolab.configs import options, read_config
 from recolab.errors import InputError
@@ -61,8 +64,10 @@ class Detector:
             is estimated.
         typical_gain: The usual gain, in ADC counts for each MeV. Where two gains fit the bands, the
             one near this is preferred.
-        beam_width: The usual distance of a vertex from the z axis, in mm; None if events start
+        beam_width: The usual distance of a vertex from the beam's line, in mm; None if events start
             anywhere.
+        beam_line: Two points of x, y and z in mm: where the beam enters, and any later point of it.
+            With None, the track finder takes the z axis, unless a run's vertices show another line.
     """
 
     name: str
@@ -75,6 +80,7 @@ class Detector:
     bands: Sequence[Band] = ()
     typical_gain: float = 1.0
     beam_width: float | None = None
+    beam_line: Sequence[Sequence[float]] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paper_scale", tuple(self.paper_scale))
@@ -84,6 +90,10 @@ class Detector:
             check_number(f"detector.{name}", getattr(self, name), least=1e-30)
         if self.beam_width is not None:
             check_number("detector.beam_width", self.beam_width, least=1e-3)
+        if self.beam_line is not None:
+            object.__setattr__(self, "beam_line", _two_points(self.beam_line))
+            if self.beam_width is None:
+                raise InputError("detector.beam_line has no effect without detector.beam_width.")
 
     @staticmethod
     def of(given: "DetectorLike") -> "Detector":
@@ -107,8 +117,20 @@ class Detector:
         except TypeError as error:
             raise InputError(
                 "A detector has a name, title, radius, cell and typical_charge, and may have an "
-                f"aspect, a paper_scale, bands, a typical_gain and a beam_width: {error}."
+                "aspect, a paper_scale, bands, a typical_gain, a beam_width and a beam_line: "
+                f"{error}."
             ) from error
+
+
+def _two_points(line: Any) -> tuple[tuple[float, ...], ...]:
+    with suppress(TypeError, ValueError):
+        points = np.array(line, float)
+        if points.shape == (2, 3) and np.isfinite(points).all() and points[0, 2] != points[1, 2]:
+            return tuple(map(tuple, points.tolist()))
+    raise InputError(
+        "detector.beam_line is two points at different z, where the beam enters and a later one, "
+        f"such as [[0,0,0],[105,0,1000]]; not {line}."
+    )
 
 
 DetectorLike = str | Mapping[str, Any] | Detector

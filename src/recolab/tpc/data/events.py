@@ -55,6 +55,8 @@ class Events:
             it belongs to. With None, as for a simulation, a network assumes its default
             calibration.
         layouts: (events,) a `Layout` or None for each event. Only a reader's chunks have them.
+        integrals: (hits,) float32, the integral of each hit's peak, where the input has it beside
+            the amplitude, as Spyral's clouds do. It is NaN for a hit without one.
     """
 
     points: np.ndarray
@@ -66,6 +68,7 @@ class Events:
     read_log: ReadLog | None = None
     stretches: np.ndarray | None = None
     layouts: np.ndarray | None = None
+    integrals: np.ndarray | None = None
 
     @classmethod
     def from_clouds(
@@ -103,7 +106,9 @@ class Events:
         stretches = None
         if any(part.stretches is not None for part in parts):
             stretches = np.concatenate([part._stretches() for part in parts])
-        return cls(points, lengths, numbers, files, tags, detector, read_log, stretches)
+        integrals = joined_integrals([(part.points, part.integrals) for part in parts])
+        about = tags, detector, read_log, stretches
+        return cls(points, lengths, numbers, files, *about, integrals=integrals)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -124,9 +129,11 @@ class Events:
         """Return the hits of the event in one row, or the `Events` in several rows."""
         if isinstance(which, int | np.integer):
             return self.cloud(range(len(self))[which])
+        hits = self.hits_of(which)
         return replace(
             self,
-            points=self.points.take(self.hits_of(which), axis=0),
+            points=self.points.take(hits, axis=0),
+            integrals=None if self.integrals is None else self.integrals[hits],
             lengths=self.lengths[which],
             numbers=self.numbers[which],
             files=self.files[which],
@@ -147,6 +154,10 @@ class Events:
             f"{skipped:,} skipped (see .read_log.skipped_table())" if skipped else "",
         ]
         return f"<Events: {', '.join(filter(None, facts))}>"
+
+    def with_hits(self, points: np.ndarray, lengths: np.ndarray) -> Self:
+        """Return the same events with other `points` and `lengths`, and so without `integrals`."""
+        return replace(self, points=points, lengths=lengths, integrals=None)
 
     def cloud(self, index: int) -> np.ndarray:
         """Return the (hits, 4) array of the event in row `index`, as a view of `points`."""
@@ -233,6 +244,18 @@ class Events:
         ordered = (cloud[np.lexsort(cloud.T)].tobytes() for cloud in self)
         digests = [hashlib.blake2b(content, digest_size=8).digest() for content in ordered]
         return np.frombuffer(b"".join(digests), "<i8")
+
+
+def joined_integrals(parts: Sequence[tuple[np.ndarray, np.ndarray | None]]) -> np.ndarray | None:
+    """Join the integrals of (hits, integrals) pairs, with NaN for a part that has none.
+
+    Returns:
+        (hits,) float32, or None if no part has any.
+    """
+    if all(own is None for _, own in parts):
+        return None
+    filled = [np.full(len(hits), np.nan) if own is None else own for hits, own in parts]
+    return np.concatenate(filled, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,7 +104,7 @@ def main_clusters(events: Events) -> Events:
     _mark_main_clusters(hits, events.starts, parents, charges, is_main)
     kept[order] = is_main
     lengths = events.lengths - np.diff(np.flatnonzero(~kept).searchsorted(events.starts))
-    return replace(events, points=events.points.compress(kept, axis=0), lengths=lengths)
+    return events.with_hits(events.points.compress(kept, axis=0), lengths)
 
 
 def moments(events: Events, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

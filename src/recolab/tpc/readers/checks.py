@@ -10,7 +10,7 @@ from typing_extensions import override
 from recolab.errors import InputError
 from recolab.sources.reading import Finding, ReadLog, SettingError, Skipped
 from recolab.tpc.data.detector import Detector
-from recolab.tpc.data.events import TAGS, Events, Layout
+from recolab.tpc.data.events import TAGS, Events, Layout, joined_integrals
 from recolab.tpc.readers.cloud import MAX_HITS, BadEvent, Cloud, Clouds, Found, one_by_one
 
 MARKER = -9999  # ATTPCROOT's x and y for a pad that is not in its map
@@ -145,7 +145,7 @@ def _fitting(item: Found, events: int, hits: int) -> tuple[Found, Found | None]:
     if isinstance(item, Clouds):
         count = min(events, int(item.lengths.cumsum().searchsorted(hits)) + 1)
         if count < len(item.numbers):
-            return item.split(count)
+            return item.part(0, count), item.part(count)
     return item, None
 
 
@@ -168,12 +168,16 @@ def _well_formed(event: Cloud | BadEvent) -> Cloud | BadEvent:
         problem = "has a number that is not whole, or is too large"
     elif shape[1:] != (4,):
         problem = f"has the shape {shape}, not (hits, 4)"
+    elif event.integrals is not None and np.shape(event.integrals) != shape[:1]:
+        problem = "has not as many integrals as hits"
     elif shape[0] > MAX_HITS:
         problem = f"has more than the limit of {MAX_HITS} hits"
     elif isinstance(event.hits, np.ma.MaskedArray):
         is_masked = np.ma.getmaskarray(event.hits)
         if (is_masked == is_masked[:, :1]).all():
-            return event._replace(hits=event.hits.data[~is_masked[:, 0]])
+            kept = ~is_masked[:, 0]
+            integrals = None if event.integrals is None else event.integrals[kept]
+            return event._replace(hits=event.hits.data[kept], integrals=integrals)
         problem = "has a hit that is masked in part; mask its whole row to leave it out"
     else:
         return event
@@ -216,6 +220,7 @@ def _whole_events(bunch: list[Found], name: str, log: HitLog) -> Events:
         np.asarray(numbers, np.int64),
         files,
         tags,
+        integrals=joined_integrals([(part.hits, part.integrals) for part in parts]),
     )
     layouts = np.full(len(events), None)
     is_marker = events.points[:, 0] == MARKER
@@ -232,7 +237,9 @@ def _without_markers(events: Events) -> tuple[Events, int]:
     if not marked.any():
         return events, 0
     lengths = events.lengths - _per_event(marked, events)
-    return replace(events, points=events.points[~marked], lengths=lengths), int(marked.sum())
+    integrals = None if events.integrals is None else events.integrals[~marked]
+    kept = replace(events, points=events.points[~marked], lengths=lengths, integrals=integrals)
+    return kept, int(marked.sum())
 
 
 def _possible(events: Events, name: str, detector: Detector, is_first: bool) -> Events:

@@ -1,7 +1,7 @@
 """What every file format yields, an event or a block of events at a time."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Cloud(NamedTuple):
         lines: (hits,) each hit's line in a table that interleaves the rows of its events; otherwise
             None.
         stretch: The calibration that the event already has, if it comes from an `Events`.
+        integrals: (hits,) the integral of each hit's peak, if `hits` has its amplitude.
     """
 
     number: int
@@ -33,6 +34,7 @@ class Cloud(NamedTuple):
     file: str = ""
     lines: np.ndarray | None = None
     stretch: Stretch | None = None
+    integrals: np.ndarray | None = None
 
 
 class BadEvent(NamedTuple):
@@ -66,6 +68,7 @@ class Clouds(NamedTuple):
         run: As for `Cloud`, and the same for all the events.
         lumi: Likewise.
         file: Likewise.
+        integrals: (hits,) as for `Cloud`.
     """
 
     numbers: list[int]
@@ -74,14 +77,16 @@ class Clouds(NamedTuple):
     run: str = ""
     lumi: str = ""
     file: str = ""
+    integrals: np.ndarray | None = None
 
-    def split(self, count: int) -> tuple["Clouds", "Clouds"]:
-        """Return the first `count` events, and the rest."""
-        numbers, lengths, hits = self.numbers, self.lengths, self.hits
-        end, tags = lengths[:count].sum(), (self.run, self.lumi, self.file)
-        return (
-            Clouds(numbers[:count], lengths[:count], hits[:end], *tags),
-            Clouds(numbers[count:], lengths[count:], hits[end:], *tags),
+    def part(self, first: int, end: int | None = None) -> "Clouds":
+        """Return the events in the rows from `first` up to, but without, `end`."""
+        hits = slice(self.lengths[:first].sum(), self.lengths[:end].sum())
+        return self._replace(
+            numbers=self.numbers[first:end],
+            lengths=self.lengths[first:end],
+            hits=self.hits[hits],
+            integrals=None if self.integrals is None else self.integrals[hits],
         )
 
 
@@ -92,8 +97,12 @@ def one_by_one(found: Iterable[Found]) -> Iterator[Cloud | BadEvent]:
     """Yield what a reader found, with a `Cloud` for each event of any `Clouds`."""
     for item in found:
         if isinstance(item, Clouds):
-            of_events = np.split(item.hits, item.lengths.cumsum())[:-1]
-            for number, hits in zip(item.numbers, of_events, strict=True):
-                yield Cloud(number, hits, run=item.run, lumi=item.lumi, file=item.file)
+            tags: dict[str, Any] = {"run": item.run, "lumi": item.lumi, "file": item.file}
+            for number, end, length in zip(
+                item.numbers, item.lengths.cumsum(), item.lengths, strict=True
+            ):
+                own = slice(end - length, end)
+                integrals = None if item.integrals is None else item.integrals[own]
+                yield Cloud(number, item.hits[own], integrals=integrals, **tags)
         else:
             yield item

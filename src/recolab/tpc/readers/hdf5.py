@@ -232,8 +232,15 @@ def _all_at_once(
             hits = to_hits(np.concatenate(filled, dtype=filled[0].dtype))
             lengths = np.array([len(stored) for _, stored in events])
             if hits.ndim == 2:
-                return [Clouds([number for number, _ in events], lengths, hits)]
-    return [converted(number, stored, to_hits) for number, stored in events]
+                return [_with_integrals(Clouds([number for number, _ in events], lengths, hits))]
+    return [_with_integrals(converted(number, stored, to_hits)) for number, stored in events]
+
+
+def _with_integrals(found: Found) -> Found:
+    """Move the fifth column of the hits, in a layout that has one, to their `integrals`."""
+    if isinstance(found, BadEvent) or found.hits.shape[1:] != (5,):
+        return found
+    return found._replace(hits=found.hits[:, :4], integrals=found.hits[:, 4])
 
 
 def _read_dataset(group: h5py.Group, name: str | None, number: int) -> np.ndarray | BadEvent:
@@ -287,7 +294,7 @@ def _attpcroot_hits(stored: np.ndarray) -> np.ndarray:
 
 
 def _spyral_hits(stored: np.ndarray) -> np.ndarray:
-    return pick_columns(stored, width=8, columns=[0, 1, 2, 3])  # 3 is the peak's amplitude
+    return pick_columns(stored, width=8, columns=[0, 1, 2, 3, 4])  # 3 is amplitude, 4 integral
 
 
 # The group of the events, the pattern of their datasets' names, and what makes hits of a dataset.

@@ -234,7 +234,9 @@ class Reader:
         elif isinstance(source, Events):
             identity = source.identity().rename(columns={"event": "number"})
             names = identity.assign(stretch=source.stretches).to_dict("records")
-            yield from (Cloud(hits=hits, **of) for hits, of in zip(source, names, strict=True))
+            for (first, end), of in zip(itertools.pairwise(source.starts), names, strict=True):
+                integrals = None if source.integrals is None else source.integrals[first:end]
+                yield Cloud(hits=source.points[first:end], integrals=integrals, **of)
         else:
             yield from self.arrays.in_memory(source)
 
