@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from recolab.errors import InputError
 from recolab.tpc.data.range_energy import main_clusters
 from recolab.tpc.simulation import Chamber, Gas, SquarePads, simulator
-from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
+from recolab.tpc.simulation.nuclei import ATOMIC_MASS, NUCLEI
 from recolab.tpc.simulation.transport import Particle
 from tpc import samples
 

@@ -32,6 +32,45 @@ def hot_hits(
     return np.column_stack([fired, z, saturation * rng.uniform(0.8, 1.1, count)])
 
 
+def ringing_pads(
+    pads: PadPlane, z_range: Sequence[float], least: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Make the hits of one to eight hot pads, each of which fires again and again.
+
+    The pads are neighbours or lie anywhere, mostly near the axis. They fire over a common stretch
+    of `z_range`, and their amplitudes are at least `least`.
+    """
+    count, first = rng.integers(1, 9), rng.uniform(z_range[0], z_range[1])
+    centre, reach = pads.radius * rng.random() ** 2 * np.exp(2j * np.pi * rng.random()), pads.pitch
+    reach *= rng.choice([1, 3, 12])
+    hot = np.unique(pads.pad_at(centre + reach * (rng.normal(size=(count, 2)) @ [1, 1j])))
+    gap, times = pads.pitch * np.exp(rng.uniform(0.5, 2.5)), rng.integers(5, 30)
+    fired = hot[hot >= 0].repeat(times)
+    steps = np.arange(len(fired)) % times + rng.normal(0, rng.uniform(0.05, 0.6), len(fired))
+    strength = np.exp(rng.uniform(-1, 3)) * rng.lognormal(0, 0.4, len(fired))
+    return np.column_stack([fired, first + gap * (steps - times / 2), least * (1 + strength)])
+
+
+def streaks(
+    pads: PadPlane, z_range: Sequence[float], least: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Make one to four rows of pads that fire at one time, as those of a faulty chip do.
+
+    The rows lie far from the axis, and their amplitudes are at least `least`.
+    """
+    rows = []
+    for _ in range(rng.integers(1, 5)):
+        count, (place, along) = rng.integers(5, 25), np.exp(2j * np.pi * rng.random(2))
+        steps = rng.uniform(-1, 1, count) * rng.uniform(4, 14)
+        steps = steps + 1j * rng.normal(0, rng.uniform(0, 1.2), count)
+        places = pads.radius * rng.uniform(0.4, 1) * place + pads.pitch * along * steps
+        fired = np.unique(pads.pad_at(places))
+        z = rng.normal(rng.uniform(z_range[0], z_range[1]), rng.uniform(0.2, 6), len(fired))
+        strength = np.exp(rng.uniform(-1, 3)) * rng.lognormal(0, 0.5, len(fired))
+        rows.append(np.column_stack([fired, z, least * (1 + strength)])[fired >= 0])
+    return np.concatenate(rows)
+
+
 def band(
     pads: PadPlane, count: int, times: np.ndarray, least: float, rng: np.random.Generator
 ) -> np.ndarray:

@@ -1,36 +1,20 @@
 """How nuclei slow down in a gas, from CATIMA's stopping powers."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 import pycatima
 
-ATOMIC_MASS = 931.494  # MeV/c² in one u
+from recolab.errors import InputError
+from recolab.settings import check_number
+from recolab.tpc.simulation.nuclei import Nucleus
 
-
-@dataclass(frozen=True)
-class Nucleus:
-    """A kind of nucleus.
-
-    Attributes:
-        charge: Its atomic number.
-        mass: Its mass in u.
-    """
-
-    charge: int
-    mass: float
-
-
-NUCLEI = {
-    "proton": Nucleus(1, 1.00728),
-    "alpha": Nucleus(2, 4.00151),
-    "11B": Nucleus(5, 11.00656),
-    "12C": Nucleus(6, 11.99671),
-    "15N": Nucleus(7, 14.99627),
-    "16O": Nucleus(8, 15.99053),
-}
+ROOM_TEMPERATURE = 293.15  # K
+_MILLIMOLES = 1.603506e-2  # of an ideal gas in a cm³, for each Torr/K
+_MIXTURES = {"P10": {"Ar": 90, "CH4": 10}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +59,49 @@ class Gas:
     atoms: Sequence[Sequence[int]]
     density: float
 
+    @staticmethod
+    def of(
+        molecules: str | Mapping[str, float], pressure: float, temperature: float = ROOM_TEMPERATURE
+    ) -> "Gas":
+        """Describe an ideal gas by its chemical formula.
+
+        Isotopes of an element stop nuclei alike. So deuterium becomes hydrogen with as many atoms,
+        and `density` is then not the gas's true one.
+
+        Args:
+            molecules: A formula, such as "D2", "He" or "C4H10"; "P10"; or a mixture, which maps
+                formulas to their relative volumes, as in `{"He": 90, "CO2": 10}`.
+            pressure: In Torr.
+            temperature: In kelvin.
+
+        Raises:
+            InputError: If a formula cannot be read, or a share is not positive.
+        """
+        import periodictable
+        import pyparsing
+
+        if not isinstance(molecules, Mapping):
+            molecules = _MIXTURES.get(str(molecules).upper(), {molecules: 1})
+        atoms: Counter[int] = Counter()
+        for formula, share in molecules.items():
+            check_number(f"The share of {formula}", share, least=1e-9)
+            try:
+                parsed = periodictable.formula(str(formula).removeprefix("i").lstrip("-")).atoms
+            except (ValueError, KeyError, pyparsing.ParseException):
+                parsed = {}
+            if not parsed:
+                raise InputError(
+                    f"{formula!r} is no gas. Write a formula, such as D2, He or C4H10, or a "
+                    "mixture by volume, such as {He:90,CO2:10}."
+                )
+            for atom, count in parsed.items():
+                atoms[atom.number] += count * share
+        weight = sum(periodictable.elements[z].mass * count for z, count in atoms.items())
+        density = weight / sum(molecules.values()) * _MILLIMOLES * pressure / temperature
+        # CATIMA takes counts below 1 for shares of the weight.
+        counts = [[z, round(1000 * count / min(atoms.values()))] for z, count in atoms.items()]
+        return Gas(counts, density)
+
     def stopping(self, nucleus: Nucleus) -> Stopping:
         """Return the tables of how `nucleus` slows down in this gas, which are computed once."""
         return _tabulate(self._composition, self.density, nucleus)
@@ -100,7 +127,7 @@ def _tabulate(atoms: tuple[tuple[int, int], ...], density: float, nucleus: Nucle
         [pycatima.angular_scattering_power(projectile(e), material) for e in energies]
     )
     rows = np.array(
-        [energies * nucleus.mass, ranges * to_mm, variances**0.5 * to_mm, powers / to_mm]
+        [energies * nucleus.mass, ranges * to_mm, variances.clip(0) ** 0.5 * to_mm, powers / to_mm]
     )
     rows = rows[:, (energies > 0.005) & (energies < 100)]  # below, the scattering power diverges
     at_rest = [[0], [0], [0], [rows[3, 0]]]

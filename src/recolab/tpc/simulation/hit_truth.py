@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
+from recolab.tpc.simulation.nuclei import ATOMIC_MASS, NUCLEI
 from recolab.tpc.simulation.readout import Reading
 from recolab.tpc.simulation.transport import Chamber, Particle, Track
 
@@ -40,7 +40,7 @@ def hit_truth(tracks: Sequence[Track], reading: Reading) -> np.ndarray:
         own = np.flatnonzero(reading.owners == number)
         if len(own) and len(track.positions) > 1:
             path, places = _as_read(track.positions, reading), reading.hits[own, :3]
-            nearest = scipy.spatial.distance.cdist(places, path, "sqeuclidean").argmin(axis=1)
+            _, nearest = scipy.spatial.KDTree(path).query(places)
             along = np.gradient(path, axis=0)[nearest]
             truth[own, 1:4] = path[nearest] - places
             truth[own, 4:] = along / np.linalg.norm(along, axis=1, keepdims=True)

@@ -96,6 +96,8 @@ class Readout:
         burst_share: The share of events with a band of noise at one time.
         junk_hits: The number of hits in an event's echoes, or in its burst.
         ghost_share: The share of events with clumps of hits beside their strongest hits.
+        ringing_share: The share of events with hot pads, which fire again and again.
+        streak_share: The share of events in which rows of outer pads fire at one time.
         quiet_share: The share of events whose inner pads have a lower gain.
         one_peak_share: The share of events that keep only each pad's strongest hit.
         z_wander: A further error of a hit's z, as a factor on the spread in z of its charge.
@@ -138,6 +140,8 @@ class Readout:
     burst_share: float = 0.0
     junk_hits: Span = 60.0
     ghost_share: float = 0.0
+    ringing_share: float = 0.0
+    streak_share: float = 0.0
     quiet_share: float = 0.0
     one_peak_share: float = 0.0
     z_wander: Span = 0.0
@@ -175,6 +179,9 @@ class Readout:
         if happens(self.one_peak_share, rng):
             strongest = _strongest_of_each_pad(hits)
             hits, owners = hits[strongest], owners[strongest]
+        if happens(self.ringing_share, rng):
+            ringing = artefacts.ringing_pads(self.pads, self.noise_z, threshold + pedestal, rng)
+            hits, owners = _with_strays(hits, owners, [ringing])
 
         pads_fired = _hits_of_each_track(owners, len(tracks))
         # In pad order, as electronics give them: the order must not reveal which hits are noise.
@@ -298,7 +305,7 @@ class Readout:
         saturation: float,
         rng: np.random.Generator,
     ) -> list[np.ndarray]:
-        """Return the hot hits, echoes, bursts and ghosts that befall the event with `hits`."""
+        """Return the hot hits, echoes, bursts, ghosts and streaks of the event with `hits`."""
         of_tracks, strays = hits[: len(signals.pads)], []
         if happens(self.hot_share, rng):
             count = round(draw(self.hot_hits, rng))
@@ -313,6 +320,8 @@ class Readout:
             strays.append(self._band(times, least, rng))
         if happens(self.ghost_share, rng) and len(of_tracks):
             strays.append(artefacts.ghosts(self.pads, of_tracks, least, rng))
+        if happens(self.streak_share, rng):
+            strays.append(artefacts.streaks(self.pads, self.noise_z, least, rng))
         return strays
 
     def _band(self, times: np.ndarray, least: float, rng: np.random.Generator) -> np.ndarray:

@@ -18,7 +18,7 @@ from recolab.progress import progress
 from recolab.sources.cache import cached_folder
 from recolab.tpc.data.calibration import Calibration
 from recolab.tpc.data.events import Events
-from recolab.tpc.simulation.draws import happens
+from recolab.tpc.simulation.draws import Span, draw, happens
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH, beam_track, hit_truth, vertex_of
 from recolab.tpc.simulation.readout import Readout
 from recolab.tpc.simulation.sources import Decays, Source
@@ -76,6 +76,9 @@ class Simulator:
         false_share: The share of events with no track, which noise or a spark has triggered.
         beam_share: The share of events in which the beam leaves charge on its way to the vertex.
             Its hits count as noise.
+        tilt: The angle in degrees by which the beam and the field are tilted from z towards x,
+            about the beam's entrance at the origin. A tilted beam counts as a track, since nothing
+            in its own hits tells it from one.
         per_hit: Whether each hit's truth and each event's vertex are kept. It changes no event.
     """
 
@@ -87,6 +90,7 @@ class Simulator:
     pileup_share: float = 0.0
     false_share: float = 0.0
     beam_share: float = 0.0
+    tilt: Span = 0.0
     per_hit: bool = False
 
     def run(self) -> Sample:
@@ -150,6 +154,8 @@ class Simulator:
             if happens(self.false_share, rng):
                 tracks, process, readout = [], NOISE, readout.with_false_trigger(rng)
             beam = beam_track(tracks, self.chamber, rng) if happens(self.beam_share, rng) else []
+            if tilt := draw(self.tilt, rng):
+                tracks, beam = [self.chamber.tilted(track, tilt) for track in tracks + beam], []
             reading = readout.read(tracks + beam, self.chamber.length, rng)
             process = SPARK if reading.sparked else process
             clouds.append(reading.hits)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from recolab.tpc.simulation.draws import Span, draw
-from recolab.tpc.simulation.gas import ATOMIC_MASS, NUCLEI
+from recolab.tpc.simulation.nuclei import ATOMIC_MASS, NUCLEI, Nucleus, TwoBodyReaction
 from recolab.tpc.simulation.transport import Chamber, Particle, Track
 
 
@@ -160,6 +160,58 @@ class Reactions:
             momentum = np.sqrt(2 * _mass(name) * energy) * heading
             tracks.append(chamber.trace(Particle(NUCLEI[name], origin, momentum), rng))
         return tracks
+
+
+@dataclass(frozen=True)
+class Transfers:
+    """Two-body reactions of any beam with the gas, to given states of the residual nucleus.
+
+    The angle in the centre of mass is uniform. An event's process is its ejectile and excitation,
+    as in "p 2.763", and its first track is the ejectile's.
+
+    Attributes:
+        beam: The name of the beam's nucleus, such as "16C".
+        beam_energy: Its kinetic energy as it enters the chamber, in MeV.
+        target: The name of the nucleus that it hits.
+        states: By the name of each ejectile, the residual's excitation energies in MeV. All the
+            states are equally likely.
+        energies: The least and the most energy of an ejectile, in MeV. Others are drawn again.
+        beam_width: The standard deviation of a vertex's x and y, in mm.
+    """
+
+    beam: str
+    beam_energy: float
+    target: str
+    states: Mapping[str, Sequence[float]]
+    energies: Sequence[float]
+    beam_width: Span
+
+    def emit(self, chamber: Chamber, rng: np.random.Generator) -> tuple[list[Track], str]:
+        """Draw a state, and return the tracks of the ejectile and the residual, with its name.
+
+        Raises:
+            ValueError: If the state gives no ejectile within `energies`.
+        """
+        states = [(name, state) for name, states in self.states.items() for state in states]
+        name, excitation = states[rng.integers(len(states))]
+        reaction = TwoBodyReaction(*map(Nucleus.named, (self.beam, self.target, name)))
+        depths = rng.uniform(0.1, 0.9, 200) * chamber.length
+        stopping = chamber.gas.stopping(reaction.beam)
+        entering = stopping.energy(stopping.range(self.beam_energy) - depths)
+        energies, polars = reaction.ejected(entering, excitation, rng.uniform(0, np.pi, 200))
+        is_wanted = (energies >= self.energies[0]) & (energies <= self.energies[1])
+        if not is_wanted.any():
+            raise ValueError(f"No {name} has {self.energies} MeV, at {excitation} MeV.")
+        depth, beam_energy, energy, polar = (
+            values[is_wanted.argmax()] for values in (depths, entering, energies, polars)
+        )
+        origin = np.append(rng.normal(0, draw(self.beam_width, rng), 2), depth)
+        light = reaction.ejectile.momentum(energy) * _direction(rng, np.cos(polar))
+        heavy = np.array([0, 0, reaction.beam.momentum(beam_energy)]) - light
+        light *= np.sqrt(2 * reaction.ejectile.rest_energy * energy) / np.linalg.norm(light)
+        pairs = (reaction.ejectile, light), (reaction.residual, heavy)
+        tracks = [chamber.trace(Particle(kind, origin, going), rng) for kind, going in pairs]
+        return tracks, f"{name} {excitation:g}"
 
 
 def _break_up(

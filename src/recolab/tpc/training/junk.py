@@ -1,6 +1,5 @@
 """Made-up noise and sparks, from which a classifier's abstention learns to recognise junk."""
 
-from dataclasses import replace
 from itertools import cycle, islice
 
 import numpy as np
@@ -78,4 +77,4 @@ def _pads(detector: Detector) -> np.ndarray:
 def _in_runs_of(events: Events, clouds: list[np.ndarray]) -> Events:
     """Wrap hits as events of the runs of `events`, whose calibrations then apply to them."""
     made, rows = Events.from_clouds(clouds), np.resize(np.arange(len(events)), len(clouds))
-    return replace(events[rows], points=made.points, lengths=made.lengths)
+    return events[rows].with_hits(made.points, made.lengths)
