@@ -61,7 +61,7 @@ def test_training_learns_and_reports(trained):
     expected = cross_val_score(svm, twin.astype(float), task.labels, cv=draws).mean()
     assert scores["probe/attpc/random/accuracy_30_labels"] == pytest.approx(expected, abs=0.02)
     report = (trained / "report.html").read_text()
-    assert report.count("data:image/png") == len(list((trained / "figures").iterdir())) > 8
+    assert report.count('<img src="data:') == len(list((trained / "figures").iterdir())) > 8
     assert "http" not in report.split("<body>")[0]
     logged = wandb_summary(trained)
     assert all(name in logged for name in ("test/f1", "train/loss", "figures/range_energy"))

@@ -1,7 +1,5 @@
 """The shipped encoder, and what users do with it: probes, search and further training."""
 
-import shutil
-
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -16,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from recolab import load
 from recolab.configs import CONFIG_FOLDER
 from recolab.sparse import voxelize
-from recolab.tpc import CorpusData, Encoder, Pretraining, TpcSource, adapted, read
+from recolab.tpc import CorpusData, Encoder, Pretraining, TpcSource, adapted
 from recolab.tpc.data.augmentation import Augmentation
 from recolab.tpc.evaluation.ranking import similarity, unusualness
 from recolab.tpc.models.variants import with_detector
@@ -233,67 +231,6 @@ def test_search_ranks_the_other_pairs_first(searched, truth):
     assert hidden.isin(ranking[: len(hidden) + 2]).mean() >= 0.8
     assert hidden.isin(pd.read_csv(searched / "tables/unusual.csv")["event"][:50]).mean() > 0.5
     assert {"query.png", "similar_1.png"} <= {file.name for file in searched.glob("figures/*")}
-
-
-@pytest.fixture
-def page(searched):
-    """The report in a browser. It must fetch nothing and raise nothing."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page(offline=True)
-        fetched, errors = [], []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto((searched / "report.html").as_uri())
-        yield page
-    assert errors == [] and [url for url in fetched if url.startswith("http")] == []
-
-
-def test_pointing_at_the_map_shows_that_event(page):
-    dots = page.evaluate("JSON.parse(document.querySelector('.point-map script').textContent)")
-    canvas, sketch = page.locator(".point-map > canvas").all()
-    pictures = set()
-    for dot in (*np.argmax(dots["positions"], axis=0), np.argmin(dots["positions"], axis=0)[0]):
-        x, y = dots["positions"][dot]
-        canvas.hover(position={"x": 10 + 660 * x, "y": 10 + 500 * (1 - y)})
-        assert page.locator(".point-map output").text_content() == dots["titles"][dot]
-        pictures.add((dot, sketch.screenshot()))
-    assert len({picture for _, picture in pictures}) == len({dot for dot, _ in pictures}) > 1
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def test_labels_that_are_clicked_in_the_report_make_a_probe(recolab, run, truth, page, tmp_path):
-    tiles, given = page.locator(".gallery button"), {}
-    numbers = [int(text.partition(":")[0]) for text in tiles.all_text_contents()]
-    for name in ("proton", "alpha"):
-        for place in np.flatnonzero(truth[numbers] == name):
-            tiles.nth(int(place)).click()
-            given[numbers[place]] = name
-        page.get_by_label("new class").fill(name)
-        page.keyboard.press("Enter")
-    dots = page.evaluate("JSON.parse(document.querySelector('.point-map script').textContent)")
-    dot = int(np.argmax(dots["positions"], axis=0)[0])
-    x, y = dots["positions"][dot]
-    page.locator(".point-map > canvas").first.click(
-        position={"x": 10 + 660 * x, "y": 10 + 500 * (1 - y)}
-    )
-    page.keyboard.press("2")
-    given[int(dots["keys"][dot][-1])] = "alpha"
-    tiles.first.click()
-    page.get_by_role("button", name="no label", exact=True).click()
-    given.pop(numbers[0], None)
-    with page.expect_download() as download:
-        page.get_by_text("download labels.csv").click()
-    download.value.save_as(tmp_path / "labels.csv")
-
-    assert pd.read_csv(tmp_path / "labels.csv").set_index("event")["label"].to_dict() == given
-    files = f"data.path={run}/events.h5", f"data.labels={tmp_path}/labels.csv"
-    probe = load(recolab("evaluate", ENCODER, *files, *only("saved_probe"), "logger=none"))
-    assert (probe.predict(read(run / "events.h5"))["prediction"] == truth)[
-        truth != "pair"
-    ].mean() > 0.85
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,16 @@
 """What an evaluator returns: values, which `runs` turns into files, a report and W&B calls."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from recolab.runs.pages import render
+from recolab.runs.viewer import Viewer
 
 if TYPE_CHECKING:
     import torch
@@ -28,6 +29,7 @@ class Table:
         frame: Its rows. The index is not saved.
         headline: Whether the command's closing summary shows the table, which must then be narrow.
         in_report: Whether the HTML report shows it. With False it is only saved as a file.
+        shares: The columns that hold shares from 0 to 1, which are shown in percent.
     """
 
     name: str
@@ -35,6 +37,15 @@ class Table:
     frame: pd.DataFrame
     headline: bool = False
     in_report: bool = True
+    shares: Collection[str] = ()
+
+    def cells(self, rows: int | None = None) -> list[list[str]]:
+        """Return the first `rows` rows, or all, as the texts that a reader sees."""
+        forms = [percent if name in self.shares else _cell for name in self.frame.columns]
+        return [
+            ["" if pd.isna(value) else form(value) for form, value in zip(forms, row, strict=True)]
+            for row in self.frame.iloc[:rows].itertuples(index=False)
+        ]
 
 
 @dataclass(frozen=True)
@@ -60,33 +71,16 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class PointMap:
-    """An interactive scatter plot in the report, on which the reader views and labels events.
-
-    Each dot is one event. A gallery is a titled set of the events, drawn side by side.
+class Step:
+    """Something for the reader to do next, which the top of the report lists.
 
     Attributes:
-        caption: A sentence or two above the map.
-        positions: (dots, 2), each event's place on the map, in any unit.
-        groups: For each dot, the name of the group that sets its colour.
-        titles: For each dot, the text that is shown with its event.
-        sketches: For each dot, (points, 4) in [0, 1]: the x, y, z and shade of the event's hits.
-        keys: A row for each dot, with the columns that name its event in a file of labels.
-        labels: The labels so far, also of events that are no dots: the columns of `keys`, and
-            `label`.
-        classes: The classes that the page offers at first.
-        galleries: For each gallery's title, the numbers of its dots.
+        words: A sentence. Without a command, it links to its section.
+        command: The command that does it, if any.
     """
 
-    caption: str
-    positions: np.ndarray
-    groups: Sequence[str]
-    titles: Sequence[str]
-    sketches: Sequence[np.ndarray]
-    keys: pd.DataFrame
-    labels: pd.DataFrame
-    classes: Sequence[str]
-    galleries: Mapping[str, np.ndarray]
+    words: str
+    command: str = ""
 
 
 @dataclass(frozen=True)
@@ -115,18 +109,20 @@ class Results:
         summary: A paragraph under the heading.
         metrics: Numbers for `metrics.json` and the logger, under flat names such as
             `test/accuracy`.
-        exhibits: Its tables, figures and maps, in order.
+        exhibits: Its tables, figures and viewers, in order.
         headlines: Its numbers for the top of the report.
         models: Networks that the evaluation made, such as a fitted probe, each to be saved as
             `checkpoints/<name>.ckpt`.
+        next_steps: What its reader might do next.
     """
 
     title: str
     summary: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
-    exhibits: Sequence[Table | Plot | PointMap] = ()
+    exhibits: Sequence[Table | Plot | Viewer] = ()
     headlines: Sequence[Headline] = ()
     models: Mapping[str, "torch.nn.Module"] = field(default_factory=dict)
+    next_steps: Sequence[Step] = ()
 
     @property
     def is_shown(self) -> bool:
@@ -153,8 +149,20 @@ def metrics_of(sections: Sequence[Results]) -> dict[str, float]:
 
 
 def exhibits_of(sections: Sequence[Results], kind: type[Kind]) -> list[Kind]:
-    """List all sections' exhibits of one `kind`: `Table`, `Plot` or `PointMap`."""
+    """List all sections' exhibits of one `kind`: `Table`, `Plot` or `Viewer`."""
     return [item for section in sections for item in section.exhibits if isinstance(item, kind)]
+
+
+def percent(share: float) -> str:
+    """Write a share in percent: with one decimal, or with two if it is within 1% of none or all."""
+    return f"{share:.2%}" if 0 < min(share, 1 - share) < 0.01 else f"{share:.1%}"
+
+
+def _cell(value: Any) -> str:
+    """Write a float with four significant digits, or as a whole number from 10,000 on."""
+    if isinstance(value, float | np.floating):
+        return f"{value:.4g}" if abs(float(value)) < 1e4 else f"{value:.0f}"
+    return str(value)
 
 
 def literal(text: object) -> str:

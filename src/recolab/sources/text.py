@@ -12,7 +12,10 @@ from recolab.errors import InputError
 
 # A missing value, as R, pandas, databases and spreadsheets write it. Case matters for some: "Na" is
 # sodium, and "none" can be a class.
-MISSING = r"|NA|na|None|(?i:[+-]?nan|n/a|<na>|null|#(na|n/a|div/0!|name\?|null!|num!|ref!|value!))"
+MISSING_WORDS = r"|NA|na|None"
+MISSING_ANY_CASE = r"[+-]?nan|n/a|<na>|null|#(na|n/a|div/0!|name\?|null!|num!|ref!|value!)"
+MISSING = rf"{MISSING_WORDS}|(?i:{MISSING_ANY_CASE})"
+WHOLE_FLOAT = r"-?\d{1,15}([.,]0+|([.,]\d+)?[eE]\+[01]\d)"  # as a whole number may have been saved
 EXACT_FLOATS = 2**53  # from here on, a float64 skips whole numbers
 
 
@@ -47,12 +50,14 @@ def plain_words(cells: pd.Series) -> pd.Series:
     """Turn cells such as labels or run names into text that compares equal however it was saved.
 
     Surrounding spaces are removed, a missing value or a word such as NA becomes "", and both 3.0
-    and 3.0e+00 become "3". Case is kept.
+    and 3.0e+00 become "3". Case is kept. The apostrophe with which a CSV file keeps "-ve" from
+    being taken for a formula is removed.
     """
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     words = pd.Series(distinct, dtype=object).fillna("").astype(str)
     words = words.str.replace(r"^\s+|(\s|\x00|\\x00)+$", "", regex=True)  # NULs pad fixed widths
-    floats = words[words.str.fullmatch(r"-?\d{1,15}([.,]0+|([.,]\d+)?[eE]\+[01]\d)")]
+    words = words.str.replace(r"^'([=+\-@])", r"\1", regex=True)
+    floats = words[words.str.fullmatch(WHOLE_FLOAT)]
     values = floats.str.replace(",", ".").astype(float)
     for row, value in values[values % 1 == 0].items():
         words.at[row] = f"{value:.0f}"

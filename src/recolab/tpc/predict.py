@@ -13,7 +13,7 @@ from recolab.progress import progress
 from recolab.runs.results import Results
 from recolab.runs.table_writer import writing_table
 from recolab.tpc.data.events import Events
-from recolab.tpc.evaluation.displays import labels_table
+from recolab.tpc.evaluation.labelling import labelling_steps, labels_table
 from recolab.tpc.evaluation.run_summary import RunSummary
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.models.inference import TOO_FAR, Inferred, infer, map_on_threads, too_far
@@ -88,7 +88,7 @@ def predict(network: EventNetwork, source: TpcSource, folder: Path) -> Results:
     if labels is not None:
         np.save(folder / "labels.npy", _plain_labels(labels[np.concatenate(usable_masks)]))
     written = f"{count:,} events of {source.path} are in embeddings.npy and events.csv."
-    return summary.results(written, pd.concat(label_tables))
+    return summary.results(written, pd.concat(label_tables), labelling_steps(source))
 
 
 def _plain_labels(labels: np.ndarray) -> np.ndarray:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from recolab.runs.pages import render
 from recolab.runs.reporting.spreadsheet import write_csv
-from recolab.runs.results import Plot, PointMap, Results, Table, exhibits_of, metrics_of
+from recolab.runs.results import Plot, Results, Table, exhibits_of, metrics_of
+from recolab.runs.viewer import Viewer
 from recolab.sources.reading import ReadLog
 
 
@@ -50,7 +51,7 @@ def write_results(
         sections=sections,
         notes=notes,
         settings=settings,
-        has_map=bool(exhibits_of(sections, PointMap)),
+        has_viewer=bool(exhibits_of(sections, Viewer)),
         version=version("recolab"),
     )
     place("report.html").write_text(report, encoding="utf-8")

@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.text import Text
 
 from recolab.errors import printable
-from recolab.runs.pages import format_cell
 from recolab.runs.results import Headline, Results, Table, exhibits_of
 
 WIDTH = 80
@@ -49,8 +48,8 @@ def _table_lines(table: Table) -> list[str]:
     layout = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for name in table.frame.columns:
         layout.add_column(Text(str(name)), overflow="fold")
-    for row in table.frame.itertuples(index=False):
-        layout.add_row(*(Text(format_cell(cell)) for cell in row))
+    for row in table.cells():
+        layout.add_row(*map(Text, row))
     console = Console(width=WIDTH, color_system=None)
     with console.capture() as captured:
         console.print(layout)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from recolab.runs.colours import colour
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import Headline, Plot, Results, Table
 from recolab.tpc.data.calibration import Stretch
 from recolab.tpc.data.events import Events
-from recolab.tpc.evaluation.plots import colour
 
 STEADY = 1.05  # the highest gain over the lowest, up to which one calibration serves for all
 MOST_MARKED_RUNS = 30
@@ -72,16 +72,14 @@ def calibration_results(stretches: pd.DataFrame) -> Results:
             "The calibration is estimated from the bands. To hold it at these values, add "
             f"data.calibration.counts_per_mev={gain:g} data.calibration.pedestal={pedestal:g}."
         )
-        headline = Headline(
-            "Estimated gain and pedestal", f"{gain:,g} counts a MeV, and {pedestal:,g}"
-        )
+        headline = Headline("Gain, estimated from the run", f"{gain:,g} ADC counts for 1 MeV")
     else:
         summary = (
             "The calibration is estimated from the bands. The gain is not the same throughout, and "
             "each event's energy follows it."
         )
         headline = Headline(
-            "Estimated gain, which changes", f"{least:,g} to {most:,g} counts a MeV"
+            "Gain, which changes along the run", f"{least:,g} to {most:,g} ADC counts for 1 MeV"
         )
     metrics = {"calibration/counts_per_mev": gain, "calibration/pedestal": pedestal}
     return Results("Calibration", summary, metrics, exhibits, [headline])

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from recolab.cores import sharing_cores
-from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.runs.results import Headline, Plot, Results, Table, percent
 from recolab.tpc.data.events import UNKNOWN, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.probing import summary_features
@@ -83,6 +83,7 @@ class Classification:
                 "test",
                 "Unknown lowers the accuracy. Precision, recall and F1 are macro averages.",
                 pd.DataFrame([row]),
+                shares=TABLE_SCORES,
             ),
             Plot(
                 "test_confusion",
@@ -98,14 +99,14 @@ class Classification:
         origin = " (simulated)" if source.is_simulated else ""
         headline = Headline(
             f"Test events classified right{origin}",
-            f"{scores['accuracy']:.2%}",
+            percent(scores["accuracy"]),
             baseline,
-            f"{baseline_accuracy:.2%}",
+            percent(baseline_accuracy),
         )
         return Results(
             f"Test: {' against '.join(unseen.classes)}{origin}",
             "The labelled events that were in neither training nor validation. Made to answer "
-            f"every time, the classifier is right on {scores['forced_accuracy']:.2%}.",
+            f"every time, the classifier is right on {percent(scores['forced_accuracy'])}.",
             {f"test/{name}": score for name, score in scores.items()},
             exhibits,
             [headline],

@@ -1,27 +1,21 @@
-"""Pictures of events: panels at one scale, and the map in which a report's reader labels them."""
+"""Pictures of events, in panels at one scale."""
 
 import math
-from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from recolab.errors import InputError
 from recolab.runs.reporting.figures import new_figure
-from recolab.runs.results import PointMap, literal
+from recolab.runs.results import literal
 from recolab.tpc.data.events import Events, Labelled
-from recolab.tpc.evaluation.ranking import most_useful, principal_components
 
 MOST_SHOWN = 120
 SHOWN_EXAMPLES = 6
-MAP_EVENTS = 2000
-SKETCH_HITS = 200
-OFFERED = 120  # events, the most useful to label first
 
 
 class Window(NamedTuple):
@@ -51,12 +45,10 @@ class Window(NamedTuple):
     def places(self, cloud: np.ndarray) -> np.ndarray:
         """Return an event's (hits, 3) positions about its middle, with the window's edges at ±1.
 
-        A hit outside the window is moved onto its edge, and not dropped.
-
         Args:
             cloud: The event's hits, (hits, 4): x, y and z in mm, and charge.
         """
-        return (_from_middle(cloud) / (self.across, self.across, self.along_z)).clip(-1, 1)
+        return _from_middle(cloud) / (self.across, self.across, self.along_z)
 
 
 def _from_middle(cloud: np.ndarray) -> np.ndarray:
@@ -64,10 +56,7 @@ def _from_middle(cloud: np.ndarray) -> np.ndarray:
     positions = cloud[:, :3].astype(float)
     if not len(cloud):
         return positions
-    # As `np.quantile` interpolates, in a fifth of its time; a map has thousands of events.
-    rising, (row, share) = np.sort(positions, axis=0), divmod((len(cloud) - 1) / 4, 1)
-    sums = rising + rising[::-1]  # of each value and its counterpart from the other end
-    return positions - ((1 - share) * sums[int(row)] + share * sums[math.ceil(row + share)]) / 2
+    return positions - np.quantile(positions, [0.25, 0.75], axis=0).mean(axis=0)
 
 
 def show(
@@ -79,6 +68,7 @@ def show(
     """Draw each event as y against x and, below that, as y against z, coloured by charge.
 
     Each event is centred in its panels, so the picture does not show where it lay in the detector.
+    Hits outside the window are counted in a corner, and not drawn.
 
     Args:
         events: From 1 to 120 events.
@@ -105,6 +95,12 @@ def show(
         middle = pitch * (column, line)
         cloud = cloud[cloud[:, 3].argsort()]
         places = window.places(cloud)
+        is_inside = (abs(places) <= 1).all(axis=1)
+        if outside := np.count_nonzero(~is_inside):
+            axes.text(
+                middle[0] - 0.97, middle[1] - 3.05, f"{outside} outside", color="0.4", fontsize=7
+            )
+        cloud, places = cloud[is_inside], places[is_inside]
         for axis, centre in ((0, middle), (2, middle - (0, 2.1))):
             dots.append(np.column_stack([centre + places[:, [axis, 1]], cloud[:, 3].clip(1)]))
             axes.fill(*(centre + frame).T, fc="none", ec="0.7", lw=0.6)
@@ -120,7 +116,7 @@ def show(
     axes.set_axis_off()
     figure.supxlabel(
         f"Above: y against x, {2 * window.across:.0f} mm wide.\nBelow: y against z, "
-        f"{2 * window.along_z:.0f} mm wide. Hits beyond lie on the edge.",
+        f"{2 * window.along_z:.0f} mm wide.",
         fontsize=8,
     )
     bar = figure.colorbar(drawn, label="charge", aspect=25, pad=0.01, shrink=0.8 / lines**0.5)
@@ -137,72 +133,3 @@ def show_classes(labelled: Labelled) -> Figure:
     shown = labelled[np.concatenate(firsts)[: 2 * SHOWN_EXAMPLES]]
     titles = [f"{n}: {label}" for n, label in zip(shown.events.numbers, shown.labels, strict=True)]
     return show(shown.events, titles, window=Window.of(labelled.events))
-
-
-def labelling_map(
-    events: Events,
-    embeddings: np.ndarray,
-    groups: np.ndarray,
-    galleries: Mapping[str, np.ndarray],
-    labels: pd.DataFrame,
-    classes: Sequence[str] = (),
-    need: np.ndarray | None = None,
-) -> PointMap:
-    """Make the report's interactive map of the embeddings' first two principal components.
-
-    A reader of the report uses it to look at events, label them, and download the labels.
-
-    Args:
-        events: The events on the map. All are drawn and memory grows as the square of their
-            number, so choose a few thousand at most.
-        embeddings: (events, width).
-        groups: For each event, the name by which its dot is coloured.
-        galleries: By title, rows of `events` to show together. A gallery of the events that are
-            most useful to label is put first.
-        labels: The user's labels so far, of these events or others, as `labels_table` gives them.
-        classes: Class names to offer besides those in `labels`.
-        need: (events,): each event's weight in choosing the most useful ones; see `most_useful`.
-            It may, for example, be higher where a classifier is less sure.
-    """
-    everything = pd.concat([events.identity(), labels], ignore_index=True).fillna("")
-    paths = everything["file"].unique()
-    if len({PurePath(path).name for path in paths}) == len(paths):  # then the files may move
-        everything["file"] = [PurePath(path).name for path in everything["file"]]
-    keys = everything.drop(columns="label")
-    of_events, of_labels = keys[: len(events)], keys[len(events) :]
-    is_labelled = pd.MultiIndex.from_frame(of_events).isin(pd.MultiIndex.from_frame(of_labels))
-    useful = most_useful(embeddings, OFFERED, np.flatnonzero(is_labelled), need)
-    window, charges = Window.of(events), np.log(events.points[:, 3].clip(1))
-    low, high = np.quantile(charges, [0.01, 1])
-
-    def sketch(cloud: np.ndarray) -> np.ndarray:
-        shades = ((np.log(cloud[:, 3].clip(1)) - low) / (high - low + 1e-6)).clip(0, 1)
-        hits = np.column_stack([window.places(cloud) / 2 + 0.5, shades])
-        return hits[cloud[:, 3].argsort()[-SKETCH_HITS:]]
-
-    return PointMap(
-        f"The first two principal components of {len(events):,} embeddings. Sketches are "
-        f"{2 * window.across:.0f} mm wide in x and y, and {2 * window.along_z:.0f} mm in z. "
-        "Give the downloaded file to `recolab evaluate` as data.labels.",
-        principal_components(embeddings)[0],
-        groups.tolist(),
-        [f"{events.name(row)}: {events.lengths[row]} hits" for row in range(len(events))],
-        list(map(sketch, events)),
-        of_events,
-        everything[len(events) :],
-        sorted({*classes, *labels["label"]}),
-        {"most useful to label": useful, **galleries},
-    )
-
-
-def labels_table(events: Events, labels: np.ndarray | None) -> pd.DataFrame:
-    """Make a row for each labelled event: its `file`, any `run` and `lumi`, `event` and `label`.
-
-    Args:
-        events: The events.
-        labels: (events,) each event's label, or "" if it has none. With None, the table is empty.
-    """
-    if labels is None:
-        return events[:0].identity().assign(label="")
-    table = events.identity().assign(label=labels)
-    return table[table["label"] != ""]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recolab.runs.results import Plot, Results, Table
+from recolab.runs.colours import class_colours
+from recolab.runs.results import Plot, Results, Table, percent
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.calibrations import calibration_results, stretch_table
 from recolab.tpc.evaluation.displays import SHOWN_EXAMPLES, show, show_classes
@@ -31,7 +32,7 @@ class Overview:
             if source.gates and source.is_simulated:
                 truth = source.sample.truth["process"].to_numpy(object)[source.labels != ""]
                 purity = metrics["data/gate_purity"] = np.mean(truth == source.labelled.labels)
-                summary += f"; {purity:.2%} of these labels are the true particle"
+                summary += f"; {percent(purity)} of these labels are the true particle"
             figure = show_classes(source.labelled)
             exhibits.append(Plot("events", "The first events of each class.", figure))
         else:
@@ -49,6 +50,7 @@ class Overview:
 
 def _gates_plot(source: TpcSource) -> Plot:
     unit = "MeV" if source.is_simulated or source.calibration.in_mev else "ADC counts"
-    figure = plots.range_energy(source.plane, source.labels, source.gates, unit)
+    colours = class_colours(source.labelled.classes, source.gates)
+    figure = plots.range_energy(source.plane, source.labels, colours, source.gates, unit)
     caption = "The gates. Events outside them, or inside two, are left out."
     return Plot("range_energy", caption, figure)

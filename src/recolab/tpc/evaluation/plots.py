@@ -1,13 +1,14 @@
 """Figures of spectra, embeddings and classifications."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
+from recolab.runs.colours import class_colours
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import literal
 from recolab.tpc.data.events import UNKNOWN
@@ -19,25 +20,25 @@ _FILLED: dict[str, Any] = {"color": "0.8", "label": "training"}
 _OUTLINE: dict[str, Any] = {"histtype": "step", "linewidth": 1.5, "label": "this run"}
 
 
-def colour(index: int) -> tuple[float, ...]:
-    """Return the colour of the class or curve with this index, from a cycle of ten."""
-    return matplotlib.colormaps["tab10"](index % 10)
-
-
-def _tints(names: Iterable[str]) -> dict[str, Any]:
-    """Give each class a colour, and events of no class grey."""
-    classes = sorted(set(names) - {"", UNKNOWN})
-    return {name: colour(index) for index, name in enumerate(classes)} | {"": "0.6", UNKNOWN: "0.6"}
+def range_energy_corner(plane: pd.DataFrame) -> list[float] | None:
+    """Choose the highest energy and range to show, so that a few sparks do not squeeze the rest."""
+    corner = 1.25 * plane[["energy", "range"]].quantile(0.999)
+    return corner.tolist() if (corner > 0).all() else None
 
 
 def range_energy(
-    plane: pd.DataFrame, labels: np.ndarray, gates: Mapping[str, np.ndarray], energy_unit: str
+    plane: pd.DataFrame,
+    labels: np.ndarray,
+    colours: Mapping[str, str],
+    gates: Mapping[str, np.ndarray],
+    energy_unit: str,
 ) -> Figure:
     """Plot each event's range against its energy, coloured by class, with any gates.
 
     Args:
         plane: Each event's `energy`, and its `range` in mm.
         labels: Each event's class, or "" if it has none.
+        colours: Each class's colour, as from `class_colours`.
         gates: For each class, a polygon of (energy, range). It may be empty.
         energy_unit: For the axis's label.
     """
@@ -45,7 +46,7 @@ def range_energy(
     axes = figure.subplots()
     shown = np.arange(len(plane)) % (len(plane) // MOST_POINTS + 1) == 0
     size = np.clip(3000 / len(plane), 2, 14)
-    for name, tint in _tints([*pd.unique(labels), *gates]).items():
+    for name, tint in colours.items():
         if (members := labels == name).any():
             legend = f"{literal(name) or 'left out'} ({members.sum():,})"
             axes.scatter(
@@ -53,22 +54,22 @@ def range_energy(
             )
         if name in gates:
             axes.fill(*gates[name].T, fill=False, edgecolor=tint)
-    known = plane[["energy", "range"]][labels != UNKNOWN]
-    right, top = 1.25 * known.quantile(0.999) if len(known) and not gates else (None, None)
+    corner = None if gates else range_energy_corner(plane[labels != UNKNOWN])
+    right, top = corner or (None, None)
     axes.set(xlabel=f"energy ({energy_unit})", ylabel="range (mm)")
-    axes.set(xlim=(0, right or None), ylim=(0, top or None))
+    axes.set(xlim=(0, right), ylim=(0, top))
     axes.legend(markerscale=(30 / size) ** 0.5, loc="upper right")
     return figure
 
 
-def spectra(counts: pd.DataFrame, peaks: Mapping[str, float], energy_unit: str) -> Figure:
+def spectra(counts: pd.DataFrame, peaks: pd.DataFrame, energy_unit: str) -> Figure:
     """Plot the energy spectrum of each class that has events, one panel for each.
 
     At most the first eight such classes are drawn.
 
     Args:
         counts: A column for each class, indexed by the middles of equal bins that start at 0.
-        peaks: For some classes, the energy of the highest peak, which the legend then gives.
+        peaks: A row for each peak to mark, with its `class` and `energy`.
         energy_unit: For the axis's label.
     """
     filled = [name for name in counts if counts[name].any()][:MOST_PANELS] or [counts.columns[0]]
@@ -77,12 +78,16 @@ def spectra(counts: pd.DataFrame, peaks: Mapping[str, float], energy_unit: str) 
     half = counts.index[0]
     for axes, name in zip(panels, filled, strict=True):
         legend = f"{literal(name)} ({counts[name].sum():,})"
-        legend += f", peak at {peaks[name]:.3g}" if name in peaks else ""
-        tint = _tints(filled)[name]
+        tint = class_colours(counts.columns)[name]
         axes.stairs(
             counts[name], np.append(0, counts.index + half), fill=True, color=tint, label=legend
         )
+        for energy in peaks["energy"][peaks["class"] == name]:
+            words = f"{energy:.3g}" if energy < 100 else f"{energy:,.0f}"
+            height = counts[name][abs(counts.index - energy) < 4 * half].max()
+            axes.text(energy, height, words, ha="center", va="bottom", fontsize=8)
         axes.set(ylabel="events", xlim=(0, counts.index[-1] + half))
+        axes.set_ylim(0, 1.2 * counts[name].max() + 1)
         axes.legend()
     panels[-1].set_xlabel(f"energy ({energy_unit})")
     return figure
@@ -132,6 +137,8 @@ def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Figure:
     axes.set(
         xlabel="probability", ylabel="share that is right", xlim=(least, 1.02), ylim=(least, 1.02)
     )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(loc="lower right")
     return figure
 
@@ -152,12 +159,15 @@ def _by_confidence(confidence: np.ndarray, is_right: np.ndarray) -> pd.DataFrame
     return groups.mean().assign(events=groups.size())
 
 
-def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarray) -> Figure:
+def principal_components(
+    embeddings: Mapping[str, np.ndarray], labels: np.ndarray, colours: Mapping[str, str]
+) -> Figure:
     """Plot the first two principal components of embeddings, coloured by class.
 
     Args:
         embeddings: By title, an array of (events, width). Each gets a panel.
         labels: Each event's class.
+        colours: Each class's colour, as from `class_colours`.
     """
     figure = new_figure(4.7 * len(embeddings), 4.5)
     panels = figure.subfigures(1, len(embeddings), squeeze=False)[0]
@@ -167,9 +177,9 @@ def principal_components(embeddings: Mapping[str, np.ndarray], labels: np.ndarra
             2, 2, sharex="col", sharey="row", width_ratios=[5, 1], height_ratios=[1, 5]
         )
         bins = [np.histogram_bin_edges(values, 40) for values in components.T]
-        for index, name in enumerate(np.unique(labels)):
+        for name in np.unique(labels):
             first, second = components[labels == name].T
-            tint = colour(index)
+            tint = colours[name]
             main.scatter(first, second, 6, color=tint, alpha=0.6, linewidths=0, label=literal(name))
             top.hist(first, bins[0], histtype="step", color=tint)
             side.hist(second, bins[1], histtype="step", color=tint, orientation="horizontal")
@@ -221,6 +231,7 @@ def label_curves(means: pd.DataFrame, spreads: pd.DataFrame) -> Figure:
     axes.set(xscale="log", xlabel="labelled events", ylabel="accuracy")
     axes.set_xticks(means.columns, map(str, means.columns))
     axes.set_xticks([], minor=True)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right center")
     return figure

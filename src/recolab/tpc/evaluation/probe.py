@@ -12,7 +12,8 @@ import torch
 from recolab.cores import sharing_cores
 from recolab.errors import InputError
 from recolab.progress import progress
-from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.runs.colours import class_colours
+from recolab.runs.results import Headline, Plot, Results, Table, percent
 from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.displays import show_classes
@@ -131,9 +132,9 @@ class Probe:
         scores, predictions = self._score(features, labelled.labels)
         by_labels = scores.groupby(["features", "labels"], sort=False)
         means, spreads = by_labels.mean(), by_labels.std()
-        compared = ("trained", "random")
+        compared, colours = ("trained", "random"), class_colours(source.labelled.classes)
         pca = plots.principal_components(
-            {FEATURES[kind]: features[kind][0] for kind in compared}, labelled.labels
+            {FEATURES[kind]: features[kind][0] for kind in compared}, labelled.labels, colours
         )
         confusion = plots.confusions(
             labelled.labels, {FEATURES[kind]: predictions[kind] for kind in compared}
@@ -217,9 +218,9 @@ def _headlines(title: str, means: pd.DataFrame) -> list[Headline]:
         lines.append(
             Headline(
                 f"{title}, {budget or 'all'} labels",
-                f"{accuracy.loc['trained', budget]:.1%}",
+                percent(accuracy.loc["trained", budget]),
                 FEATURES[baseline],
-                f"{accuracy.loc[baseline, budget]:.1%}",
+                percent(accuracy.loc[baseline, budget]),
             )
         )
     return lines

@@ -6,10 +6,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from recolab.runs.results import Plot, PointMap
+from recolab.runs.colours import class_colours
+from recolab.runs.results import Plot
+from recolab.runs.viewer import Viewer
 from recolab.tpc.data.events import UNKNOWN, Events
 from recolab.tpc.evaluation import displays, plots
-from recolab.tpc.models.abstention import REASON_NAMES, Abstention, Reason, sizes_of
+from recolab.tpc.evaluation.labelling import VIEWED_EVENTS, event_viewer
+from recolab.tpc.models.abstention import (
+    REASON_MEANINGS,
+    REASON_NAMES,
+    Abstention,
+    Reason,
+    sizes_of,
+)
 from recolab.tpc.models.base import EventNetwork
 
 GALLERY_EVENTS = 12
@@ -34,69 +43,82 @@ class RunSample:
         self._rng = np.random.default_rng(0)
         self._events = Events.from_clouds([])
         self._embeddings = np.empty((0, network.width), np.float32)
-        self._facts = pd.DataFrame()
+        self._facts = self._table = pd.DataFrame()
 
-    def add(self, events: Events, embeddings: np.ndarray, facts: pd.DataFrame) -> None:
+    def add(
+        self, events: Events, embeddings: np.ndarray, facts: pd.DataFrame, table: pd.DataFrame
+    ) -> None:
         """Offer a chunk of events to the sample.
 
         Args:
             events: The chunk.
             embeddings: (events, width).
-            facts: A row for each event, with its `group`, the number of its `Reason` as `reason`,
-                and its highest probability as `confidence`.
+            facts: A row for each event, with its `group`, and the number of its `reason`.
+            table: The chunk's `event_table`.
         """
         lots = np.where(events.lengths > 0, self._rng.random(len(events)), np.nan)
         rows = np.flatnonzero(lots <= self._highest_lots_kept(facts))
-        events, embeddings = events[rows], embeddings[rows]
+        events, embeddings, table = events[rows], embeddings[rows], table.iloc[rows]
         facts = facts.iloc[rows].assign(lot=lots[rows])
         if len(self._events):
             events = Events.concatenate([self._events, events])
             embeddings = np.vstack([self._embeddings, embeddings])
             facts = pd.concat([self._facts, facts], ignore_index=True)
-        facts["is_random"] = facts["lot"].rank() <= displays.MAP_EVENTS
+            table = pd.concat([self._table, table], ignore_index=True)
+        facts["is_random"] = facts["lot"].rank() <= VIEWED_EVENTS
         kept = (facts["is_random"] | (_rank_in_kind(facts) <= 2 * GALLERY_EVENTS)).to_numpy()
         self._events, self._embeddings = events[kept], embeddings[kept]
-        self._facts = facts[kept].reset_index(drop=True)
+        self._facts, self._table = (rows[kept].reset_index(drop=True) for rows in (facts, table))
 
     def _highest_lots_kept(self, facts: pd.DataFrame) -> np.ndarray:
         """Return for each new event a lot above which it cannot enter the sample."""
-        if len(self._facts) < displays.MAP_EVENTS:
+        if len(self._facts) < VIEWED_EVENTS:
             return np.ones(len(facts))
         lots, kinds = self._facts["lot"].to_numpy(), _kinds(self._facts)
-        highest = np.sort(lots)[displays.MAP_EVENTS - 1]
+        highest = np.sort(lots)[VIEWED_EVENTS - 1]
         is_common = np.bincount(kinds[lots <= highest], minlength=1) >= 2 * GALLERY_EVENTS
         return np.where(np.isin(_kinds(facts), np.flatnonzero(is_common)), highest, 1.0)
 
-    def figures(self, labels: pd.DataFrame) -> list[Plot | PointMap]:
-        """Draw a gallery of each group, and the map for labelling.
-
-        For a classifier with an abstention, also compare the run with held-out training events.
+    def viewer(self, labels: pd.DataFrame) -> Viewer | None:
+        """Make the viewer of the sample, or return None if it has under three events.
 
         Args:
-            labels: The user's labels as `labels_table` gives them, for the map's download.
+            labels: The user's labels as `labels_table` gives them, for the viewer's download.
         """
+        if len(self._events) < 3:
+            return None
+        groups = self._facts["group"].astype(object).replace(ALL, "").fillna("").to_numpy()
+        galleries = {
+            name if name == ALL else f"called {name}": rows
+            for name, rows in self._members().items()
+            if len(rows)
+        }
+        colours = class_colours(self._network.classes, labels["label"])
+        return event_viewer(
+            self._events, self._embeddings, self._table, groups, colours, galleries, labels
+        )
+
+    def figures(self) -> list[Plot]:
+        """Draw a gallery of each group. For a classifier, also set the run beside its training."""
         if not len(self._events):
             return []
-        # Each reason takes its turn among the unknown.
-        facts = self._facts.assign(turn=_rank_in_kind(self._facts))
-        offered = {}
-        for name in self._groups:
-            members = facts[facts["group"] == name].sort_values("turn")
-            offered[name] = members.index.to_numpy()[: displays.OFFERED]
-        figures: list[Plot | PointMap] = [*self._galleries(offered)]
+        figures = self._galleries(self._members())
         if self._network.abstention:
             figures += self._beside_training(self._network.abstention)
-        if len(self._events) >= 3:
-            figures.append(self._map(offered, labels))
         return figures
 
-    def _galleries(self, offered: Mapping[str, np.ndarray]) -> list[Plot]:
+    def _members(self) -> dict[str, np.ndarray]:
+        """List each group's rows in a random order, in which the reasons take turns."""
+        facts = self._facts.assign(turn=_rank_in_kind(self._facts)).sort_values("turn")
+        return {name: facts.index[facts["group"] == name].to_numpy() for name in self._groups}
+
+    def _galleries(self, members: Mapping[str, np.ndarray]) -> list[Plot]:
         events, reasons = self._events, self._facts["reason"].to_numpy()
         has_class = reasons == Reason.NONE
         window = displays.Window.of(events[has_class] if has_class.any() else events)
         galleries: list[Plot] = []
         for position, name in enumerate(self._groups):
-            rows = offered[name][:GALLERY_EVENTS]
+            rows = members[name][:GALLERY_EVENTS]
             if not len(rows) or (position >= MOST_GALLERIES and name != UNKNOWN):
                 continue
             titles = [
@@ -110,7 +132,9 @@ class RunSample:
                 file += f"_{position}"
             caption = "A random choice of events"
             if name != ALL:
-                caption += f" that are called {name}."
+                caption += f" that are called {name}"
+            given = filter(None, dict.fromkeys(REASON_NAMES[reasons[rows]]))
+            caption += "." + "".join(f" “{why}”: {REASON_MEANINGS[why]}." for why in given)
             figure = displays.show(events[rows], titles, window=window)
             galleries.append(Plot(file, caption, figure))
         return galleries
@@ -119,7 +143,7 @@ class RunSample:
         is_random = self._facts["is_random"].to_numpy()
         run, training = pd.DataFrame(sizes_of(self._events[is_random])), abstention.profile
         run["distance"] = abstention.distances(self._embeddings[is_random])
-        run["confidence"] = self._facts["confidence"][is_random].to_numpy()
+        run["confidence"] = self._table[is_random].filter(regex="^p_").max(axis=1).to_numpy()
         was_right = training["correct"].to_numpy() > 0
         return [
             Plot(
@@ -135,16 +159,6 @@ class RunSample:
                 plots.reliability(training["confidence"].to_numpy(), was_right),
             ),
         ]
-
-    def _map(self, offered: Mapping[str, np.ndarray], labels: pd.DataFrame) -> PointMap:
-        facts = self._facts
-        # A label is most needed where the classifier is least sure, and hardly for junk.
-        need = (1.1 - facts["confidence"]).where(facts["reason"] != Reason.JUNK, 0.01).to_numpy()
-        groups = facts["group"].astype(object).replace(ALL, "").fillna("").to_numpy()
-        galleries = {name: rows for name, rows in offered.items() if len(rows)}
-        return displays.labelling_map(
-            self._events, self._embeddings, groups, galleries, labels, self._network.classes, need
-        )
 
 
 def _kinds(facts: pd.DataFrame) -> np.ndarray:

@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from recolab.cores import sharing_cores
-from recolab.runs.results import Headline, Plot, PointMap, Results, Table
+from recolab.runs.colours import class_colours
+from recolab.runs.results import Headline, Plot, Results, Step, Table, percent
+from recolab.runs.viewer import Viewer
 from recolab.tpc.data.events import UNKNOWN, Events
-from recolab.tpc.evaluation import displays, plots
+from recolab.tpc.evaluation import plots
 from recolab.tpc.evaluation.calibrations import calibration_results, stretch_table
+from recolab.tpc.evaluation.labelling import labels_table
 from recolab.tpc.evaluation.run_sample import ALL, RunSample
-from recolab.tpc.models.abstention import REASON_NAMES, Reason
+from recolab.tpc.evaluation.spectra import FWHM, find_peaks
+from recolab.tpc.models.abstention import REASON_MEANINGS, REASON_NAMES, Reason
 from recolab.tpc.models.base import EventNetwork
 from recolab.tpc.models.inference import Inferred, infer
 from recolab.tpc.models.tables import event_table
@@ -21,6 +25,7 @@ from recolab.tpc.models.variants import with_detector_of
 log = logging.getLogger(__name__)
 
 SPECTRUM_BINS = 150
+WIDEST_PEAK = 0.15  # its sigma over its energy; anything wider is a continuum
 
 
 @sharing_cores()
@@ -33,11 +38,11 @@ def summarise(network: EventNetwork, events: Events) -> Results:
 
     Returns:
         The share, spectrum and gallery of each class, the range-energy plane, the calibration, and
-        a map of the embeddings. For an encoder, all events form one group.
+        a viewer of the events. For an encoder, all events form one group.
     """
     summary, inferred = RunSummary(with_detector_of(network, events)), infer(network, events)
     summary.add(events, inferred, event_table(events, inferred, network.classes))
-    return summary.results("", displays.labels_table(events, None))
+    return summary.results("", labels_table(events, None))
 
 
 class RunSummary:
@@ -66,11 +71,8 @@ class RunSummary:
         self._stretches.append(stretch_table(events))
         if self.network.classes:
             groups = pd.Categorical(rows["prediction"], self.groups)
-            probabilities = rows[[f"p_{name}" for name in self.network.classes]].to_numpy()
-            confidence = np.nan_to_num(probabilities.max(axis=1))
         else:
             groups = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), self.groups)
-            confidence = np.zeros(len(rows))
         facts = pd.DataFrame(
             {
                 "group": groups,
@@ -80,50 +82,63 @@ class RunSummary:
             }
         )
         self._facts.append(facts)
-        self._sample.add(events, inferred.embeddings, facts.assign(confidence=confidence))
+        self._sample.add(events, inferred.embeddings, facts, rows)
 
-    def results(self, summary: str, labels: pd.DataFrame) -> Results:
+    def results(self, summary: str, labels: pd.DataFrame, steps: Sequence[Step] = ()) -> Results:
         """Make the report's section "Prediction" of all that was added.
 
         Args:
             summary: The words with which the section starts.
-            labels: The user's labels as `labels_table` gives them, for the map's download.
+            labels: The user's labels as `labels_table` gives them, for the viewer's download.
+            steps: What the reader can do with the viewer.
         """
         facts = pd.concat(self._facts, ignore_index=True)
         metrics: dict[str, float] = {"predict/events": len(facts)}
-        exhibits: list[Table | Plot | PointMap] = []
-        headlines = []
+        viewer = self._sample.viewer(labels)
+        exhibits: list[Table | Plot | Viewer] = [viewer] if viewer else []
+        headlines = [Headline("Events", f"{len(facts):,}")]
         if self.network.classes:
             tally = _tally(facts, self.groups)
             shares = tally.groupby("prediction")["share"].sum()
             metrics |= {f"predict/share/{name}": share for name, share in shares.items()}
-            exhibits.append(Table("predictions", "Events by class.", tally))
+            reasons = filter(None, tally["reason"].unique())
+            meanings = "".join(f" “{why}”: {REASON_MEANINGS[why]}." for why in reasons)
+            caption = f"Events by class.{meanings}"
+            exhibits.append(Table("predictions", caption, tally, shares=["share"]))
             for name in self.groups:
-                headlines.append(Headline(f"Events called {name}", f"{shares[name]:.1%}"))
+                headlines.append(Headline(f"Events called {name}", percent(shares[name])))
 
         # Runs in counts have no place in a spectrum of others that are in MeV.
         in_mev = bool(facts["in_mev"].any())
         unit = "MeV" if in_mev else "ADC counts"
         shown = facts[(facts["in_mev"] == in_mev) & (facts["energy"] > 0)]
         spectra = _spectra(shown, self.groups)
-        found = {name: _peak(spectra[name]) for name in self.groups if name != UNKNOWN}
-        peaks = {name: peak for name, peak in found.items() if peak is not None}
-        for name, peak in peaks.items():
-            headlines.append(Headline(f"Highest peak of {name}", f"{peak:.3g} {unit}"))
+        peaks = _peaks(shown, spectra)
+        for name, own in peaks.groupby("class", sort=False):
+            peak = own.loc[(own["events"] / own["sigma"]).idxmax()]
+            energy = f"{peak['energy']:.3g}" if in_mev else f"{peak['energy']:,.0f}"
+            words = f"{energy} {unit}, {percent(peak['FWHM'])} wide (FWHM)"
+            headlines.append(Headline(f"Highest peak of {name}", words))
             if name != ALL:
-                metrics[f"predict/peak/{name}"] = peak
+                metrics[f"predict/peak/{name}"] = peak["energy"]
         if len(shown):
             left_out = int((facts["in_mev"] != in_mev).sum())
             remark = f" {left_out:,} events with no calibration are left out." if left_out else ""
             of_spectra = plots.spectra(spectra, peaks, unit)
-            of_plane = plots.range_energy(shown, shown["group"].to_numpy(object), {}, unit)
+            groups, colours = shown["group"].to_numpy(object), class_colours(self.groups)
+            of_plane = plots.range_energy(shown, groups, colours, {}, unit)
+            caption = (
+                f"Each peak, fitted as a Gaussian on a straight background. Its energy and sigma "
+                f"are in {unit}, and its full width at half maximum is a share of its energy."
+            )
             exhibits += [
                 Plot("spectra", f"The energy of each event's main cluster.{remark}", of_spectra),
+                Table("peaks", caption, peaks, in_report=bool(len(peaks)), shares=["FWHM"]),
                 Plot("range_energy", f"The range-energy plane.{remark}", of_plane),
             ]
 
         calibration = calibration_results(pd.concat(self._stretches))
-        exhibits += [*calibration.exhibits, *self._sample.figures(labels)]
+        exhibits += [*calibration.exhibits, *self._sample.figures()]
         caption = f"Events in bins of energy, by their middle ({unit})."
         exhibits.append(Table("spectra", caption, spectra.reset_index(), in_report=False))
         advice = _advice_on_gain(facts)
@@ -135,6 +150,7 @@ class RunSummary:
             {**metrics, **calibration.metrics},
             exhibits,
             [*headlines, *calibration.headlines],
+            next_steps=steps if viewer else (),
         )
 
 
@@ -173,16 +189,15 @@ def _spectra(facts: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(counts, pd.Index((edges[1:] + edges[:-1]) / 2, name="energy"))
 
 
-def _peak(spectrum: pd.Series) -> float | None:
-    """Find the energy of the highest peak, or None if it does not stand out from its sides."""
-    energies, counts = spectrum.index.to_numpy(), spectrum.to_numpy(float)
-    bell = np.exp(-0.5 * (np.arange(-8, 9) / 2) ** 2)  # two bins wide
-    smoothed = np.convolve(np.pad(counts, 8, "symmetric"), bell, "valid")
-    peak = energies[smoothed.argmax()]
-    for _ in range(5):  # move to the mean in a window of 10%
-        weights = counts * np.exp(-0.5 * ((energies / peak - 1) / 0.1) ** 2) + 1e-300
-        peak = np.average(energies, weights=weights)
-    offsets = abs(energies / peak - 1)
-    inside = counts[offsets < 0.12].sum()
-    beside = counts[(offsets > 0.2) & (offsets < 0.32)].sum()
-    return float(peak) if inside - 1.5 * beside > 3 * np.sqrt(inside + beside) else None
+def _peaks(facts: pd.DataFrame, spectra: pd.DataFrame) -> pd.DataFrame:
+    """List the peaks that lie within `spectra`, for each group that is not "unknown"."""
+    top = spectra.index[0] + spectra.index[-1]
+    rows = [
+        (name, centre, sigma, FWHM * sigma / centre, count)
+        for name in spectra.columns.drop(UNKNOWN, errors="ignore")
+        for centre, sigma, count in find_peaks(
+            facts["energy"][facts["group"] == name].to_numpy(), 0, top
+        ).itertuples(index=False)
+        if sigma < WIDEST_PEAK * centre
+    ]
+    return pd.DataFrame(rows, columns=["class", "energy", "sigma", "FWHM", "events"])

@@ -9,7 +9,7 @@ import scipy
 
 from recolab.cores import sharing_cores
 from recolab.errors import InputError
-from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.runs.results import Headline, Plot, Results, Step, Table, percent
 from recolab.tpc.data.events import Events, Labelled
 from recolab.tpc.evaluation import plots
 from recolab.tpc.models.base import EventNetwork
@@ -97,6 +97,7 @@ class SavedProbe:
             "saved_probe",
             "Accuracy of the likeliest class, in the folds that chose C.",
             pd.DataFrame([{"events": len(labelled), "C": penalty, "accuracy": is_right.mean()}]),
+            shares=["accuracy"],
         )
         curve = Plot(
             "saved_probe_reliability",
@@ -105,9 +106,9 @@ class SavedProbe:
         )
         headline = Headline(
             "Saved probe, in cross-validation",
-            f"{is_right.mean():.1%}",
+            percent(is_right.mean()),
             "always the commonest class",
-            f"{counts.max() / len(labelled):.1%}",
+            percent(counts.max() / len(labelled)),
         )
         return Results(
             "Saved probe",
@@ -117,4 +118,5 @@ class SavedProbe:
             [table, curve],
             [headline],
             {"probe": probe},
+            [Step("Classify whole runs with the saved probe, and get each class's spectrum.")],
         )

@@ -9,12 +9,22 @@ import pandas as pd
 
 from recolab.cores import sharing_cores
 from recolab.errors import InputError
-from recolab.runs.results import Plot, PointMap, Results, Table
+from recolab.runs.colours import class_colours
+from recolab.runs.results import Plot, Results, Table
+from recolab.runs.viewer import Viewer
 from recolab.settings import check_number
 from recolab.tpc.data.events import Events
 from recolab.tpc.evaluation import displays
+from recolab.tpc.evaluation.labelling import (
+    VIEWED_EVENTS,
+    event_viewer,
+    labelling_steps,
+    labels_table,
+)
 from recolab.tpc.evaluation.ranking import similarity, unusualness
 from recolab.tpc.models.base import EventNetwork
+from recolab.tpc.models.inference import infer
+from recolab.tpc.models.tables import event_table
 from recolab.tpc.models.variants import with_detector
 from recolab.tpc.readers.labels import names_file
 from recolab.tpc.source import TpcSource
@@ -62,15 +72,15 @@ def search(
 class Search:
     """Ranks the events as `search` does, and draws the top events of each ranking.
 
-    It always ranks by unusualness and, given examples, by similarity too. It also makes the map in
-    which the report's reader labels events. Of a simulation with no examples, only the first 5,000
-    events with hits are ranked.
+    It always ranks by unusualness and, given examples, by similarity too. It also makes the viewer
+    in which the report's reader labels events. Of a simulation with no examples, only the first
+    5,000 events with hits are ranked.
 
     Attributes:
         like: The examples, as `search` takes them.
         unlike: Events that are not what is sought.
         shown: The number of events that are drawn for each ranking.
-        seed: Seeds the choice of events on the map, and the sample that `search` describes.
+        seed: Seeds the choice of events in the viewer, and the sample that `search` describes.
     """
 
     like: Examples = ()
@@ -79,7 +89,7 @@ class Search:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_number("evaluator.search.shown", self.shown, 0, displays.MAP_EVENTS // 4)
+        check_number("evaluator.search.shown", self.shown, 0, VIEWED_EVENTS // 4)
 
     def __call__(self, network: EventNetwork, source: TpcSource) -> Results | None:
         """Return the rankings as the tables `unusual` and, given examples, `similar`.
@@ -96,7 +106,7 @@ class Search:
         labels = source.labels if source.has_labels else np.full(len(events), "", object)
         window = displays.Window.of(events)
         liked, disliked = rows[query.like], rows[query.unlike]
-        groups = labels.copy()  # which colour the map
+        groups = labels.copy()  # which colour the viewer's dots
         groups[liked], groups[disliked] = "like", "unlike"
 
         exhibits: list[Table | Plot] = []
@@ -113,33 +123,36 @@ class Search:
             exhibits += _contact_sheets(kind, events[galleries[kind]], window)
             exhibits.append(Table(kind, CAPTIONS[kind], table.assign(label=labels[table.index])))
 
-        users_labels = displays.labels_table(events, None if source.is_simulated else labels)
-        point_map = self._map(query, groups, galleries, users_labels, network.classes)
+        viewer = self._viewer(network, source, rows, groups, labels, galleries)
         summary = f"{len(rows):,} events with hits, ranked by their embeddings."
         if not len(liked):
             summary += " To find more like some of them, add 'evaluator.search.like=[12,345]'."
-        return Results("Event search and labelling", summary, {}, [point_map, *exhibits])
+        title, steps = "Event search and labelling", labelling_steps(source)
+        return Results(title, summary, {}, [viewer, *exhibits], next_steps=steps)
 
-    def _map(
+    def _viewer(
         self,
-        query: "_Query",
+        network: EventNetwork,
+        source: TpcSource,
+        rows: np.ndarray,
         groups: np.ndarray,
+        labels: np.ndarray,
         galleries: dict[str, np.ndarray],
-        labels: pd.DataFrame,
-        classes: Sequence[str],
-    ) -> PointMap:
-        """Map the events of the galleries, and a random choice of the others."""
-        others = np.random.default_rng(self.seed).permutation(query.rows)
+    ) -> Viewer:
+        """Show the events of the galleries, and a random choice of the other `rows`."""
+        others = np.random.default_rng(self.seed).permutation(rows)
         wanted = pd.unique(np.concatenate([*galleries.values(), others]))
-        mapped = wanted[: displays.MAP_EVENTS][::-1]  # the galleries' dots are drawn last, on top
-        on_map = pd.Index(mapped)
-        return displays.labelling_map(
-            query.events[mapped],
-            query.embeddings[query.rows.searchsorted(mapped)],
-            groups[mapped],
-            {name: on_map.get_indexer(pd.Index(rows)) for name, rows in galleries.items()},
-            labels,
-            classes,
+        shown = wanted[:VIEWED_EVENTS][::-1]  # the galleries' dots are drawn last, on top
+        events = source.events[shown]
+        inferred = infer(network, events)
+        return event_viewer(
+            events,
+            inferred.embeddings,
+            event_table(events, inferred, network.classes, source.range_estimator),
+            groups[shown],
+            class_colours(labels, network.classes, groups),
+            {name: pd.Index(shown).get_indexer(pd.Index(own)) for name, own in galleries.items()},
+            labels_table(source.events, None if source.is_simulated else labels),
         )
 
 

@@ -33,9 +33,19 @@ class Reason(IntEnum):
     BETWEEN_CLASSES = 3
     GAIN_UNCLEAR = 4
 
+    @property
+    def words(self) -> str:
+        """The reason as tables write it. `NONE` has the empty string."""
+        return self.name.lower().replace("_", " ") if self else ""
 
-# The words for each `Reason` in tables, by its number. `NONE` has the empty string.
-REASON_NAMES = np.array([r.name.lower().replace("_", " ") if r else "" for r in Reason], object)
+
+REASON_NAMES = np.array([reason.words for reason in Reason], object)  # by number
+REASON_MEANINGS = {
+    Reason.JUNK.words: "too few hits, or like noise or a spark",
+    Reason.UNLIKE_TRAINING.words: "far from every class, or with a charge that training never had",
+    Reason.BETWEEN_CLASSES.words: "no class is likely enough",
+    Reason.GAIN_UNCLEAR.words: "its class depends on a gain that the run does not tell",
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from recolab.cores import sharing_cores
 from recolab.runs.loading import shipped_models
-from recolab.runs.results import Headline, Plot, Results, Table
+from recolab.runs.results import Headline, Plot, Results, Table, percent
 from recolab.settings import check_number
 from recolab.tracking.data.seeds import PT, LabelledSeeds
 from recolab.tracking.evaluation.comparison import IN_ACTS, Baseline, Comparison, recipe_title
@@ -176,9 +176,9 @@ def _headlines(tallies: Tallies, curves: dict[str, Curve]) -> list[Headline]:
     title = "a pT cut" if strongest == "pt_cut" else tallies["recipe"].title
     kept = Headline(
         "Seeds kept",
-        f"{rates['kept'].estimate.value:.1%}",
+        percent(rates["kept"].estimate.value),
         f"{title}, set to lose no more",
-        f"{needs[strongest]:.1%}" if np.isfinite(needs[strongest]) else "out of reach",
+        percent(needs[strongest]) if np.isfinite(needs[strongest]) else "out of reach",
     )
     return [rate_headline("Particles surviving", tallies, "surviving", [strongest]), kept]
 
