@@ -19,6 +19,7 @@ nav:
   - TPC:
       - Events: tpc.md
       - Tracks and vertices: tpc-tracks.md
+      - Excitation spectra: tpc-physics.md
       - Files: tpc-files.md
       - Results: tpc-results.md
   - ACTS tracking:

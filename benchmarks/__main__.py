@@ -13,7 +13,7 @@ from llvmlite import binding
 
 from recolab.atomic import write_text
 
-PARTS = ("sparse", "cores", "commands", "tpc_tracks", "tracking", "jets")
+PARTS = ("sparse", "cores", "commands", "tpc_tracks", "excitation", "tracking", "jets")
 
 
 def processor() -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import jupytext
 import pandas as pd
 import pytest
+from benchmarks.excitation import copy_clouds
 
 from recolab.cli import main
 from runs.folders import metrics, record, without_wandb
@@ -130,6 +131,15 @@ def test_the_page_on_tracks_in_a_tpc(run_commands):
     run_commands("docs/tpc-tracks.md", smaller_hits)
     for example in blocks("docs/tpc-tracks.md", "python"):
         exec(example.replace("events[:8]", "events[:1]"), {})
+
+
+def test_the_page_on_excitation_spectra(run_commands, reference_data):
+    source = reference_data / "tpc/attpc_c16/run_0001.h5"
+    copy_clouds(source, range(40), Path(source.name))
+    run_commands("docs/tpc-physics.md", smaller_hits)
+    check_named_outputs("docs/tpc-physics.md")
+    for example in blocks("docs/tpc-physics.md", "python"):
+        exec(example.replace("find(events,", "find(events[:2],"), {})
 
 
 def test_the_tracking_tutorial(run_commands):

@@ -13,10 +13,12 @@ from sklearn.metrics import adjusted_rand_score
 
 from recolab import InputError, load, tpc
 from recolab.tpc.readers import Reader
+from recolab.tpc.track_finding.data.track_hits import TrackHits
 from recolab.tpc.track_finding.evaluation import scores
 from recolab.tpc.track_finding.models import finder as finding
-from recolab.tpc.track_finding.models.helices import fit_events
 from recolab.tpc.track_finding.models.linking import link
+from recolab.tpc.track_finding.models.paths import follow_tracks
+from recolab.tpc.track_finding.models.vertices import fit_vertices
 
 VERTEX = np.array([3.0, -2.0, 400.0])
 HELICES = [(60, 20, 150, 420), (120, 140, 90, 300), (25, -100, 200, 200)]  # degrees, mm
@@ -59,6 +61,14 @@ def test_helices_are_found_and_measured(finder):
     np.testing.assert_allclose(tracks[["hits", "charge"]], own.agg(["size", "sum"]), rtol=1e-5)
 
 
+def test_tracks_that_leave_back_to_back_are_two(finder):
+    rng, clouds = np.random.default_rng(0), []
+    for polar, azimuth in itertools.product((45, 65, 85), (120, 150, 180, 210)):
+        arms = (polar, 0, 150, 300), (180 - polar, azimuth, 110, 250)
+        clouds.append(np.vstack([helix(*arm, rng) for arm in arms]))
+    assert finder.predict(tpc.read(clouds, detector="attpc"))["tracks"].tolist() == [2] * 12
+
+
 def test_a_track_that_seems_to_fly_inwards_is_turned_round():
     rng, ways = np.random.default_rng(0), []
     for shape, sign in zip(HELICES, (-1, 1, 1), strict=True):
@@ -67,9 +77,12 @@ def test_a_track_that_seems_to_fly_inwards_is_turned_round():
         ways.append((centres, sign * along))
     starts = np.cumsum([0, *(len(centres) for centres, _ in ways)])
     centres, directions = map(np.vstack, zip(*ways, strict=True))
-    (vertex,), rows = fit_events(centres, directions, np.ones(starts[-1]), starts, np.r_[0, 3], 0.6)
-    np.testing.assert_allclose(10 * vertex, VERTEX, atol=2.5)
-    np.testing.assert_allclose(np.degrees(np.arccos(rows[:, 7])), np.array(HELICES)[:, 0], atol=3)
+    ones, followed = np.ones(starts[-1]), follow_tracks(centres, directions, starts)
+    hits = TrackHits(centres, centres, ones, ones, *followed, np.diff(starts), np.array([3]))
+    fits = fit_vertices(hits, beam_width=0.6)
+    np.testing.assert_allclose(10 * fits.vertices[0], VERTEX, atol=2.5)
+    polar = np.degrees(np.arccos(fits.directions[:, 2]))
+    np.testing.assert_allclose(polar, np.array(HELICES)[:, 0], atol=3)
 
 
 def test_neither_order_nor_company_nor_samples_change_an_event(finder):
@@ -102,6 +115,81 @@ def test_the_shipped_finder_halves_triplclusts_errors_on_another_simulator(finde
     got = scores.summary(scores.score(events, hits["track"].to_numpy(), finder.find(events).labels))
     assert got["ari"] > 0.977 and got["efficiency"] > 0.982
     assert got["purity"] > 0.989 and got["counted"] > 0.94
+
+
+def test_a_given_z_scale_acts_in_python_and_in_the_command(recolab, finder, tmp_path):
+    hits = table()
+    true = finder.find(tpc.read(hits, detector="attpc"))
+    hits.assign(z=1.3 * hits["z"]).to_parquet(file := tmp_path / "hits.parquet")
+    found = finder.find(tpc.read(file, detector="attpc", calibration={"z_scale": 1.3}))
+    folder = recolab("predict", *TRACKS, f"data.path={file}", "data.calibration.z_scale=1.3")
+    measures = ["polar", "radius", "start_z", "length"]
+    for tracks in (found.tracks, pd.read_csv(folder / "tracks.csv")):
+        np.testing.assert_allclose(tracks[measures], true.tracks[measures], rtol=0.01)
+    np.testing.assert_allclose(pd.read_parquet(folder / "hits.parquet")["z"], 1.3 * hits["z"])
+
+
+def tilted(hits, degrees=6):
+    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return hits.assign(x=hits.x * cosine + hits.z * sine, z=hits.z * cosine - hits.x * sine)
+
+
+def test_a_tilted_beam_is_found_from_the_run_and_a_straight_one_is_left(finder, reference_data):
+    folder = reference_data / "tpc/attpc_o16_hits"
+    hits = pd.read_parquet(folder / "hits.parquet").query("event % 2 == 1 and event < 160")
+    truth = pd.read_csv(folder / "events.csv").query("event % 2 == 1 and event < 160")
+    true = truth.filter(like="vertex").rename(columns=lambda name: name[-1])
+    found = finder.find(tpc.read(tilted(hits), detector="attpc"))
+    true = tilted(true.reindex(columns=[*"xyz"], fill_value=0))
+    errors = np.linalg.norm(found.events.filter(like="vertex").to_numpy() - true, axis=1)
+    assert np.median(np.nan_to_num(errors, nan=999)) < 8
+    assert [line.tilt for line in found.beam_lines.values()] == [pytest.approx(6, abs=0.6)]
+
+    small_runs = finder.find(tpc.read(hits.assign(run=hits["event"] // 10), detector="attpc"))
+    assert [line.tilt for line in small_runs.beam_lines.values()] == [0] * 16
+
+
+def test_tracks_overrule_the_beam_and_its_own_track_is_noise(finder):
+    rng = np.random.default_rng(0)
+    rays = [np.outer(np.arange(3, 160, 2.0), way) for way in ([0.7, 0, 0.7], [-0.3, 0.6, 0.74])]
+    beam = np.outer(np.arange(-400, 0, 12.0), [0, 0, 1])
+    places = rng.normal(np.vstack([*rays, beam]) + np.array([0, 0, 700]), 1.0)
+    hits = tilted(pd.DataFrame(places, columns=[*"xyz"]).assign(q=300, event=0))
+    found = finder.find(tpc.read(hits, detector="attpc"))
+    np.testing.assert_allclose(found.events.filter(like="vertex").iloc[0], [73, 0, 696], atol=5)
+    assert len(found.tracks) == 2 and (found.labels[-len(beam) :] == -1).mean() > 0.8
+
+
+def test_real_vertices_beside_a_tilted_beam(finder, reference_data):
+    folder = reference_data / "tpc/attpc_tilted"
+    true = pd.read_csv(folder / "vertices.csv", index_col="event")
+    found = finder.predict(tpc.read(folder / "hits.csv", detector="attpc")).set_index("event")
+    assert (np.linalg.norm(found.loc[true.index, true.columns] - true, axis=1) < 30).sum() >= 5
+
+
+@pytest.mark.parametrize(
+    ("file", "detector"),
+    [
+        ("one_spiral.csv", {"name": "attpc", "beam_width": None}),
+        *(
+            (
+                "thick_pixel_track.parquet",
+                {"name": "pixels", "title": "", "radius": 13.2, "cell": cell, "typical_charge": 4},
+            )
+            for cell in (0.5, 1)
+        ),
+    ],
+)
+def test_with_no_beam_spirals_and_thick_tracks_stay_whole(finder, reference_data, file, detector):
+    events = tpc.read(reference_data / "faults/unfixed/tracks" / file, detector=detector)
+    assert finder.predict(events)["tracks"].tolist() == [1] * 5
+
+
+def test_hot_pads_are_no_track(finder):
+    z = np.arange(100, 900, 25.0)
+    hot = [np.column_stack([0 * z + x, 0 * z - 90, z, 0 * z + 400]) for x in (60, 65, -120)]
+    found = finder.find(tpc.read([np.vstack([table()[[*"xyzq"]], *hot])], detector="attpc"))
+    assert len(found.tracks) == 3 and (found.labels[-3 * len(z) :] == -1).all()
 
 
 def test_minkowski_finds_the_same_tracks(finder):
@@ -224,6 +312,7 @@ def test_an_event_with_a_missing_track_is_refused_or_skipped():
 def test_training_on_the_simulations_learns(recolab):
     small = (
         "data.mixture_events=40 data.mixture.rough.share=0 data.mixture.spirals.share=0 "
+        "data.mixture.transfers.share=0 "
         "data.simulation.events=4 trainer.max_epochs=10 exporter=null optimizer.lr=0.02"
     )
     folder = recolab("train", *TRACKS, *small.split(), "data.batch_size=4", "model.widths=[16,16]")

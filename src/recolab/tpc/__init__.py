@@ -30,12 +30,14 @@ if TYPE_CHECKING:
     from recolab.tpc.readers.labels import align_labels
     from recolab.tpc.readers.loading import read, stream
     from recolab.tpc.source import TpcSource
+    from recolab.tpc.track_finding.data.setup import Setup
     from recolab.tpc.track_finding.evaluation.comparison import score_tracks
     from recolab.tpc.track_finding.evaluation.displays import show_tracks
     from recolab.tpc.track_finding.evaluation.probe import probe_hits
     from recolab.tpc.track_finding.export import export_finder
     from recolab.tpc.track_finding.models.finder import TrackFinder
     from recolab.tpc.track_finding.source import TpcTrackSource
+    from recolab.tpc.track_finding.spyral import ClusterWriter
     from recolab.tpc.track_finding.training.datamodule import TrackFindingData
     from recolab.tpc.track_finding.training.task import TrackFinding
     from recolab.tpc.training.adapting import adapted
@@ -48,6 +50,7 @@ __all__ = [
     "Augmentation",
     "Calibration",
     "Classifier",
+    "ClusterWriter",
     "CorpusData",
     "Detector",
     "Encoder",
@@ -57,6 +60,7 @@ __all__ = [
     "PointNet",
     "Pretraining",
     "ResNet",
+    "Setup",
     "TpcData",
     "TpcSource",
     "TpcTrackSource",

@@ -58,7 +58,7 @@ def _graph_with_cases(finder: TrackFinder, events: Events, detector: Detector) -
 
 def _case(finder: TrackFinder, events: Events, detector: Detector) -> Case:
     """Return the graph's inputs for these events, and the outputs that PyTorch gives."""
-    peaks = peaks_of(events, detector.cell)
+    peaks = peaks_of(events, detector)
     places = peaks.points[:, :3] / np.float32(detector.cell)
     pairs = choose_pairs(places, np.append(0, peaks.lengths.cumsum()))
     first, second = torch.from_numpy(pairs).to(finder.device)

@@ -3,25 +3,40 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from typing_extensions import override
 
 from recolab.errors import InputError
+from recolab.tpc.data.calibration import Stretch
 from recolab.tpc.data.events import Events
+from recolab.tpc.readers.reader import EventSource
 from recolab.tpc.readers.track_column import read_tracks
 from recolab.tpc.simulation import Simulator
 from recolab.tpc.simulation.hit_truth import HIT_TRUTH
 from recolab.tpc.source import TpcSource
+from recolab.tpc.track_finding.data.setup import Setup, SetupLike
 
 
 class TpcTrackSource(TpcSource):
-    """A `TpcSource` that also knows the true track of every hit. It takes the same arguments.
+    """A `TpcSource` that also knows the true track of every hit.
 
     The simulation records each hit's truth. A user's files need it only for training and
-    evaluation, and must then be hit tables with a column `track`. Tracks need no calibration, so
-    none is estimated.
+    evaluation, and must then be hit tables with a column `track`. Of a calibration, tracks need
+    only the `z_scale`, and nothing is estimated.
+
+    Args:
+        path: As for `TpcSource`.
+        setup: A `Setup` or a dict of its values, with which `predict` fits particles and energies.
+        **settings: The other arguments of `TpcSource`.
     """
+
+    def __init__(
+        self, path: EventSource | None = None, *, setup: SetupLike = None, **settings: Any
+    ) -> None:
+        super().__init__(path, **settings)
+        self.setup = Setup.of(setup)
 
     @cached_property
     def tracked(self) -> tuple[Events, np.ndarray]:
@@ -69,8 +84,23 @@ class TpcTrackSource(TpcSource):
 
     @override
     def stream(self) -> Iterator[Events]:
-        """Return the events in chunks, without estimating a calibration."""
-        return iter([self.events]) if self.is_simulated else self._read()
+        """Return the events in chunks, with the calibration that was given, and no estimate."""
+        if self.is_simulated:
+            return iter([self.events])
+        if self.calibration.z_scale is None:
+            return self._read()
+        whole = Stretch(self.calibration)
+        return (replace(chunk, stretches=np.full(len(chunk), whole)) for chunk in self._read())
+
+    @override
+    def idle_settings(self, command: str, data: object) -> dict[str, str]:
+        """Add the set-up, which only `predict` uses, and in `export` the calibration."""
+        idle = super().idle_settings(command, data)
+        if command != "predict":
+            idle["setup"] = "outside `predict`"
+        if command == "export":
+            idle["calibration"] = "in `export`: the graph takes true mm"
+        return idle
 
     @override
     def _simulator(self) -> Simulator:

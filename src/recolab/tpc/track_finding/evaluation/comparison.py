@@ -90,11 +90,12 @@ class TrackComparison:
                     "found ones that are true; and of events with the right number. A track has "
                     f"{scores.TRACK_HITS} hits or more.",
                     table.rename_axis("method").reset_index(),
+                    shares=["efficiency", "purity", "counted"],
                 ),
                 Plot(
                     "tracks_worst",
                     "The events with the lowest index, beside their truth.",
-                    show_tracks(finder.find(events[worst]), {"truth": true_labels}),
+                    show_tracks(found[worst], {"truth": true_labels}),
                 ),
             ],
             [

@@ -3,21 +3,22 @@
 import math
 from collections.abc import Mapping
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from recolab.errors import InputError
+from recolab.runs.colours import colour
 from recolab.runs.reporting.figures import new_figure
 from recolab.runs.results import literal
+from recolab.runs.viewer import Plane, Viewer
 from recolab.tpc.track_finding.data.found_tracks import FoundTracks
+from recolab.tpc.track_finding.data.peaks import z_scales
 
 MOST_SHOWN = 40  # events in one figure
-# Matplotlib's ten colours without its grey, and then a light grey for noise, whose label is -1.
-COLOURS = np.array([*np.delete(colormaps["tab10"](range(10))[:, :3], 7, axis=0), (0.75,) * 3])
 
 
 def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = None) -> Figure:
@@ -45,7 +46,7 @@ def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = No
     panels = figure.subplots(rows, columns, squeeze=False).reshape(-1, len(labellings), 2)
     for axes in panels[len(events) :].flat:
         axes.set_visible(False)
-    vertices = found.events[["vertex_x", "vertex_y", "vertex_z"]].to_numpy()
+    vertices = _vertices_as_read(found)
     for row, cloud in enumerate(events):
         title = str(events.numbers[row])
         if len(set(events.files)) > 1:
@@ -53,7 +54,7 @@ def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = No
         for (name, labels), views in zip(labellings.items(), panels[row], strict=True):
             ranks = _ranks_by_size(labels[events.starts[row] : events.starts[row + 1]].astype(int))
             order = ranks.argsort(kind="stable")  # noise is drawn first, under the tracks
-            colours = COLOURS[np.where(ranks < 0, -1, ranks % (len(COLOURS) - 1))][order]
+            colours = [colour(rank) for rank in ranks[order]]
             for axes, axis in zip(views, (0, 2), strict=True):
                 size = 5 if len(cloud) > 100 else 14
                 axes.scatter(cloud[order, axis], cloud[order, 1], size, colours, linewidths=0)
@@ -65,6 +66,72 @@ def show_tracks(found: FoundTracks, others: Mapping[str, np.ndarray] | None = No
             views[0].set_ylabel("y (mm)", fontsize=6, labelpad=0)
             views[0].set_title(literal(f"{title}, {name}" if others else title), fontsize=8)
     return figure
+
+
+def worst_fits(found: FoundTracks) -> np.ndarray:
+    """Return each event's highest `fit_quality` or, with no set-up, its highest `helix_miss`.
+
+    An event with no fitted track gets NaN.
+    """
+    event_of_track = np.arange(len(found.events)).repeat(found.events["tracks"])
+    misses = found.tracks["fit_quality" if found.setup else "helix_miss"]
+    return misses.groupby(event_of_track).max().reindex(range(len(found.events))).to_numpy()
+
+
+def track_viewer(found: FoundTracks, caption: str) -> Viewer:
+    """Make the report's viewer of some events that have hits, with the worst fits first."""
+    events, worst, counts = found.source, worst_fits(found), found.events["tracks"].to_numpy()
+    tracked = np.column_stack([events.points[:, :3], found.labels])
+    hits = [
+        own[np.lexsort([cloud[:, 3], own[:, 3] >= 0])]  # noise is drawn first, and dropped first
+        for own, cloud in zip(np.split(tracked, events.starts[1:-1]), events, strict=True)
+    ]
+    low, high = (
+        end.reduceat(tracked[:, :3], events.starts[:-1]) for end in (np.minimum, np.maximum)
+    )
+    halves = 0.52 * (high - low) + 2
+    halves[:, :2] = halves[:, :2].max(axis=1, keepdims=True)
+    tracks = iter(found.tracks.to_dict("records"))
+    facts = [
+        {"hits": f"{length:,}", "tracks": str(count)}
+        | {f"track {index}": _described(next(tracks)) for index in range(count)}
+        for length, count in zip(events.lengths, counts, strict=True)
+    ]
+    measure = "worst χ² / ndf" if found.setup else "worst helix_miss (mm)"
+    galleries = {
+        "worst fits first": (-worst).argsort(kind="stable"),
+        "in the order of reading": np.arange(len(events)),
+        "with no track": np.flatnonzero(counts == 0),
+    }
+    return Viewer(
+        caption,
+        events.identity(),
+        hits,
+        (low + high)[:, None] / 2 + np.stack([-halves, halves], axis=1),
+        facts,
+        [
+            Plane("z of the vertex (mm)", measure, np.column_stack([found.events.vertex_z, worst])),
+            Plane("hits", "tracks", np.column_stack([events.lengths, counts])),
+        ],
+        galleries,
+        [""] * len(events),
+        vertices=_vertices_as_read(found),
+    )
+
+
+def _described(track: Mapping[Any, Any]) -> str:
+    words = [f"{track['hits']:,} hits", f"{track['length']:.0f} mm", f"{track['polar']:.0f}°"]
+    words += [f"{track['helix_miss']:.1f} mm off its helix", track.get("particle", "")]
+    forms = {"energy": "{:.2f} MeV", "excitation": "excitation {:.2f} MeV"}
+    forms["fit_quality"] = "χ² / ndf {:.1f}"
+    words += [form.format(track[name]) for name, form in forms.items() if pd.notna(track.get(name))]
+    return ", ".join(filter(None, words))
+
+
+def _vertices_as_read(found: FoundTracks) -> np.ndarray:
+    vertices = found.events[["vertex_x", "vertex_y", "vertex_z"]].to_numpy(copy=True)
+    vertices[:, 2] *= z_scales(found.source)
+    return vertices
 
 
 def _ranks_by_size(labels: np.ndarray) -> np.ndarray:
@@ -81,7 +148,7 @@ def overview(events: pd.DataFrame, tracks: pd.DataFrame, has_beam: bool) -> Figu
         events: A table like `FoundTracks.events`.
         tracks: A table like `FoundTracks.tracks`.
         has_beam: If true, the identification plot is of radius / sin(polar), which is proportional
-            to magnetic rigidity, against charge per length, as suits the AT-TPC. Otherwise it is of
+            to magnetic rigidity, against `dedx`, as suits the AT-TPC. Otherwise it is of
             length against charge.
     """
     figure = new_figure(11, 3.2)
@@ -92,9 +159,9 @@ def overview(events: pd.DataFrame, tracks: pd.DataFrame, has_beam: bool) -> Figu
     vertices.hist(events["vertex_z"].dropna(), 40)
     vertices.set(xlabel="z of the vertex (mm)", ylabel="events")
     if has_beam:  # and so, in the AT-TPC, a field
-        x = tracks["charge"] / tracks["length"]
+        x = tracks["dedx"]
         y = tracks["radius"] / np.sin(np.radians(tracks["polar"]))
-        plane.set(xlabel="charge / length (counts / mm)", ylabel="radius / sin(polar) (mm)")
+        plane.set(xlabel="dedx (counts / mm)", ylabel="radius / sin(polar) (mm)")
     else:
         x, y = tracks["charge"], tracks["length"]
         plane.set(xlabel="charge (counts)", ylabel="length (mm)")

@@ -1,6 +1,6 @@
 """The track finder: networks classify hits and pairs of hits, and linking and fits do the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,11 +19,16 @@ from recolab.tpc.data.detector import Detector, DetectorLike, known_detectors
 from recolab.tpc.data.events import Events
 from recolab.tpc.models.inference import TOO_FAR, map_on_threads
 from recolab.tpc.models.voxel_network import check_engine
-from recolab.tpc.track_finding.data.found_tracks import FIT_COLUMNS, FoundTracks
-from recolab.tpc.track_finding.data.peaks import Peaks, peaks_of
-from recolab.tpc.track_finding.models.helices import fit_events
+from recolab.tpc.track_finding.data.found_tracks import FoundTracks
+from recolab.tpc.track_finding.data.peaks import peaks_of, z_scales
+from recolab.tpc.track_finding.data.setup import Setup, SetupLike
+from recolab.tpc.track_finding.data.track_hits import TrackHits
+from recolab.tpc.track_finding.models.forks import second_arm
 from recolab.tpc.track_finding.models.layers import HitReader, Hits, PairJudge, times_axis
 from recolab.tpc.track_finding.models.linking import choose_pairs, link
+from recolab.tpc.track_finding.models.measuring import Measurer, with_whole_samples
+from recolab.tpc.track_finding.models.paths import follow_tracks
+from recolab.tpc.track_finding.models.spirals import reorder_spiral
 
 if TYPE_CHECKING:
     import onnx
@@ -90,35 +95,54 @@ class TrackFinder(Model):
         """Find the tracks, and return only `FoundTracks.events`: each event's counts and vertex."""
         return self.find(events).events
 
-    @sharing_cores()
-    def find(self, events: Events) -> FoundTracks:
-        """Find the tracks and the vertex of each event.
+    def find(self, events: Events, setup: SetupLike = None) -> FoundTracks:
+        """Find the tracks and the vertex of each event and, with a set-up, their physics.
 
-        An event's result depends neither on the other events nor on the order of its hits.
+        Which hits form an event's tracks depends neither on the other events nor on the order of
+        its hits. The first 500 events of its run give the beam's line, unless the detector has one,
+        and the gain that helps to tell particles apart.
 
         Args:
-            events: Hits as `recolab.tpc.read` returns them, in mm. No calibration is applied.
+            events: Hits as `recolab.tpc.read` returns them, in mm. Of their calibration, only a
+                given `z_scale` acts.
+            setup: A `Setup` or a dict of its values, with which each track gets its particle and
+                energy.
 
         Returns:
             Each hit's track, and tables of the events and of the tracks. Events that
             `within_limits` leaves out are in none of them.
 
         Raises:
-            InputError: If `events` is not an `Events`, or `within_limits` refuses one of them.
+            InputError: If `events` is not an `Events`, `within_limits` refuses one of them, or the
+                set-up is wrong.
         """
         if not isinstance(events, Events):
             raise InputError(f"Give what recolab.tpc.read returns, not a {type(events).__name__}.")
-        events = self.within_limits(events)
+        return self._found(self.within_limits(events), Measurer(Setup.of(setup)))
+
+    def stream(self, chunks: Iterable[Events], setup: SetupLike = None) -> Iterator[FoundTracks]:
+        """Do as `find` does, with the same results, for a run that does not fit in memory.
+
+        Args:
+            chunks: The events in their order, as from `recolab.tpc.stream`.
+            setup: As for `find`.
+
+        Yields:
+            The results of a chunk at a time. Chunks at the start of a run may be joined.
+        """
+        measurer = Measurer(Setup.of(setup))
+        for events in with_whole_samples(filter(len, map(self.within_limits, chunks))):
+            yield self._found(events, measurer)
+
+    @sharing_cores()
+    def _found(self, events: Events, measurer: Measurer) -> FoundTracks:
         detector = events.detector or self.detector
-        parts = [(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, len(FIT_COLUMNS))))]
         with self.inferring() as view:
-            parts += map_on_threads(
-                self,
-                lambda batch: view._find(peaks_of(batch, detector.cell), detector),
-                events.batches(BATCH_EVENTS, BATCH_HITS),
-            )
-        labels, vertices, fits = map(np.concatenate, zip(*parts, strict=True))
-        return FoundTracks.from_fits(events, labels, vertices, fits, detector.cell)
+            batches = events.batches(BATCH_EVENTS, BATCH_HITS)
+            parts = list(map_on_threads(self, lambda batch: view._link(batch, detector), batches))
+        labels = np.concatenate([np.empty(0, np.int64), *(labels for labels, _ in parts)])
+        hits = TrackHits.concatenate([hits for _, hits in parts])
+        return measurer.measure(events, labels, hits, detector)
 
     def within_limits(self, events: Events) -> Events:
         """Check that each event has no hit beyond the voxel grid, and at most 20,000 peaks.
@@ -132,15 +156,17 @@ class TrackFinder(Model):
         """
         detector = events.detector or self.detector
         reach = MAX_COORDINATE * self.reader.voxel * detector.cell * min(detector.aspect, 1)
+        reach *= z_scales(events).min(initial=1.0)
         far_hits = np.flatnonzero(np.abs(events.points[:, :3]) >= reach) // 3
         has_far_hit = np.diff(far_hits.searchsorted(events.starts)) > 0
         events = events.without(has_far_hit, TOO_FAR)
         is_large = events.lengths > MOST_PEAKS  # only these can have too many peaks
-        is_large[is_large] = peaks_of(events[is_large], detector.cell).lengths > MOST_PEAKS
+        is_large[is_large] = peaks_of(events[is_large], detector).lengths > MOST_PEAKS
         return events.without(is_large, TOO_MANY)
 
-    def _find(self, peaks: Peaks, detector: Detector) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each hit's track, and the vertices and fits that `fit_events` gives."""
+    def _link(self, events: Events, detector: Detector) -> tuple[np.ndarray, TrackHits]:
+        """Return each hit's track, and the peaks of the tracks."""
+        peaks = peaks_of(events, detector)
         (hits,) = self.read_together([(peaks.points, peaks.lengths, detector)])
         odds = hits.on_track.numpy(force=True)[:, 0]
         kept = np.flatnonzero(odds > 0)  # the peaks that are not taken for noise
@@ -150,21 +176,37 @@ class TrackFinder(Model):
         verdicts = torch.cat([self.judge(hits, *chunk, detector)[:, 0] for chunk in chunks])
         groups = link(pairs, ((verdicts - CAUTION) / SURE).tanh().numpy(force=True), starts)
 
-        members, sizes, event_of_track = _select_tracks(groups, odds[kept], starts, self.min_hits)
-        rows = kept[members]
+        centres = hits.centre.numpy(force=True)[kept].astype(float) / detector.cell
+        directions = _directions(hits, kept)
+        # If forks are split, the tracks are chosen and followed once more.
+        for may_split in (bool(detector.beam_width), False):
+            members, sizes, event_of_track = _select_tracks(
+                groups, odds[kept], starts, self.min_hits
+            )
+            track_starts = np.append(0, sizes.cumsum())
+            way, turned = follow_tracks(centres[members], directions[members], track_starts)
+            tracks = list(map(slice, track_starts, track_starts[1:]))
+            if not (may_split and _split_forks(groups, members, tracks, centres, way, turned)):
+                break
+        centres, directions, rows = centres[members], directions[members], kept[members]
+        for own in tracks if detector.beam_width else ():
+            reorder_spiral(centres[own], directions[own], way[own], turned[own])
+
         event_starts = event_of_track.searchsorted(np.arange(len(starts)))
         labels = np.full(len(peaks.points), -1)
         labels[rows] = (np.arange(len(sizes)) - event_starts[event_of_track]).repeat(sizes)
 
-        vertices, fits = fit_events(
-            hits.centre.numpy(force=True)[rows].astype(float) / detector.cell,
-            _directions(hits, rows),
-            np.sqrt(peaks.points[rows, 3].astype(float).clip(1e-6)),
-            np.append(0, sizes.cumsum()),
-            event_starts,
-            (detector.beam_width or 0) / detector.cell,
+        places, amplitudes = np.hsplit(peaks.points[rows].astype(float), [3])
+        return labels[peaks.of_hits], TrackHits(
+            places / detector.cell,
+            centres,
+            amplitudes[:, 0],
+            np.bincount(peaks.of_hits, _integrals_or_charges(events), len(labels))[rows],
+            way,
+            turned,
+            sizes,
+            np.diff(event_starts),
         )
-        return labels[peaks.of_hits], vertices, fits
 
     @sharing_cores()
     def embed_hits(self, events: Events) -> np.ndarray:
@@ -179,7 +221,7 @@ class TrackFinder(Model):
         with self.inferring() as view:
 
             def embed(batch: Events) -> np.ndarray:
-                peaks = peaks_of(batch, detector.cell)
+                peaks = peaks_of(batch, detector)
                 features = view._features([(peaks.points, peaks.lengths, detector)])
                 return features.numpy(force=True)[peaks.of_hits]
 
@@ -274,6 +316,34 @@ def _select_tracks(
     by_track = np.argsort(track_of_group[groups], kind="stable")
     rejected = len(groups) - sizes[tracks].sum()  # these rows have the track -1, and sort first
     return by_track[rejected:], sizes[tracks], event_of_track
+
+
+def _split_forks(
+    groups: np.ndarray,
+    members: np.ndarray,
+    tracks: list[slice],
+    centres: np.ndarray,
+    way: np.ndarray,
+    turned: np.ndarray,
+) -> bool:
+    """Give each arm of a fork a group of its own, in place, and tell whether there was any."""
+    has_split = False
+    for own in tracks:
+        rows = members[own]
+        if len(arm := second_arm(centres[rows], way[own], turned[own])):
+            for part in (rows[arm], np.delete(rows, arm)):
+                groups[part] = part.min()
+            has_split = True
+    return has_split
+
+
+def _integrals_or_charges(events: Events) -> np.ndarray:
+    """Return each hit's integral, or its charge in an event that lacks an integral for any hit."""
+    if events.integrals is None:
+        return events.points[:, 3]
+    lacking = np.flatnonzero(~(np.isfinite(events.integrals) & (events.integrals >= 0)))
+    lacks_any = np.diff(lacking.searchsorted(events.starts)) > 0
+    return np.where(lacks_any.repeat(events.lengths), events.points[:, 3], events.integrals)
 
 
 def _directions(hits: Hits, rows: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A helix through the start of each track, and the vertex at which an event's helices meet.
+"""A helix through the start of each track.
 
 Lengths are in the detector's cells, and the field is along z. A point or a direction across z is
 the complex number x + iy, and s is the length along a path. The loops are spelled out, since Numba
@@ -11,18 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from recolab.compiling import cached_njit
-from recolab.tpc.track_finding.data.found_tracks import FIT_COLUMNS
-from recolab.tpc.track_finding.models.paths import path_lengths, shift_to_zero, turning_rate
+from recolab.tpc.track_finding.models.paths import SLOWING, range_left, shift_to_zero, turning_rate
 
 FITTED_LENGTH, FITTED_TURN = 35.0, 1.5  # cells and radians; further on, slowing bends the path
 SCATTERING = 0.004  # the path's straying from its helix after one cell; it grows as the power 1.5
-AT_VERTEX = 4.0  # standard deviations within which a track must pass
-UNSEEN = 15.0  # cells; a longer way from the vertex to the first hit suggests a wrong fit
-REVERSAL = 6.0  # by which the vertex's cost must fall for a track to be taken the other way round
 FULL_WEIGHT_HITS = 40  # hits; a smaller track counts for less in the vertex, since it may be false
-TRIED = 6  # of the largest tracks, from which the vertex is sought, and that may be turned round
-_FIT_WIDTH = len(FIT_COLUMNS)
 
 
 class Helix(NamedTuple):
@@ -40,8 +33,11 @@ class Helix(NamedTuple):
         first: s at the track's first hit.
         last: s at the track's last hit.
         error: The standard error of the fitted position at s = 0.
+        miss: The root mean square of the fitted hits' distances from the helix.
         spread: The standard deviation in s of the fitted hits.
         vertex_weight: How much the track counts in the fit of the vertex, up to 1.
+        stops_at: The s at which the particle would stop, judging by how its curve tightens.
+        sense: 1 if the helix starts where the track's `way` does, and -1 at the other end.
     """
 
     across: complex
@@ -52,8 +48,11 @@ class Helix(NamedTuple):
     first: float
     last: float
     error: float
+    miss: float
     spread: float
     vertex_weight: float
+    stops_at: float
+    sense: float
 
 
 class _Start(NamedTuple):
@@ -76,80 +75,6 @@ class _Fit(NamedTuple):
     turning_step: float  # the change of the turning that would improve the fit
 
 
-@cached_njit(nogil=True)
-def fit_events(
-    centres: np.ndarray,
-    directions: np.ndarray,
-    weights: np.ndarray,
-    track_starts: np.ndarray,
-    event_starts: np.ndarray,
-    beam_width: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit a helix to the start of each track, and a vertex to the helices of each event.
-
-    Hits come track after track, and tracks event after event, the largest first. All lengths are in
-    the detector's cells.
-
-    Args:
-        centres: (hits, 3) the point of the particle's path beside each hit.
-        directions: (hits, 3) the direction of flight there. The longer, the surer its sign is.
-        weights: (hits,) each hit's weight in the fit.
-        track_starts: (tracks + 1,) the first hit of each track, and the number of hits.
-        event_starts: (events + 1,) the first track of each event, and the number of tracks.
-        beam_width: The usual distance of a vertex from the z axis, towards which the vertex fit is
-            pulled; 0 if there is no beam.
-
-    Returns:
-        The vertices, (events, 3), which are NaN for an event with no track; and the fits, (tracks,
-        len(FIT_COLUMNS)). A track's direction is that at the vertex. If the track misses the
-        vertex, it is that at the first hit, and `from_vertex` is NaN.
-    """
-    vertices = np.empty((len(event_starts) - 1, 3))
-    rows = np.empty((len(track_starts) - 1, _FIT_WIDTH))
-    for event in range(len(vertices)):
-        first, end = event_starts[event], event_starts[event + 1]
-        tracks = [slice(track_starts[i], track_starts[i + 1]) for i in range(first, end)]
-        helices = [_fit_helix(centres[own], directions[own], weights[own], 1.0) for own in tracks]
-        across, z, cost = _fit_vertex(helices, beam_width)
-        all_start_there = _measure(helices, across, z, beam_width, rows[first:end])
-        if beam_width and not all_start_there:  # a track may have been taken the wrong way round
-            for index in range(min(len(tracks), TRIED)):
-                own, before = tracks[index], helices[index]
-                helices[index] = _fit_helix(centres[own], directions[own], weights[own], -1.0)
-                new_across, new_z, new_cost = _fit_vertex(helices, beam_width)
-                if new_cost < cost - REVERSAL:
-                    across, z, cost = new_across, new_z, new_cost
-                else:
-                    helices[index] = before
-            _measure(helices, across, z, beam_width, rows[first:end])
-        vertices[event, 0], vertices[event, 1], vertices[event, 2] = across.real, across.imag, z
-    return vertices, rows
-
-
-@register_jitable
-def _measure(
-    helices: list[Helix], across: complex, z: float, beam_width: float, rows: np.ndarray
-) -> bool:
-    """Fill a row of FIT_COLUMNS for each helix, and tell whether all start near this vertex."""
-    are_near = True
-    for index, helix in enumerate(helices):
-        s, miss = _approach(helix, across, z, _back_to_axis(helix, beam_width))
-        passes = miss < AT_VERTEX**2 * (_variance(helix, s) + 0.04)
-        are_near &= passes and helix.first - s < UNSEEN
-        start, _ = _at(helix, helix.first)
-        _, heading = _at(helix, s if passes else helix.first)
-        length = helix.last - helix.first
-        from_vertex = max(helix.first - s, 0.0) if passes else np.nan
-        start_z = helix.z + helix.rise * helix.first
-        radius = abs(helix.heading) / max(abs(helix.turning), 1e-9)
-        row = rows[index]
-        row[0], row[1] = length, from_vertex
-        row[2], row[3], row[4] = start.real, start.imag, start_z
-        row[5], row[6], row[7] = heading.real, heading.imag, helix.rise
-        row[8] = radius
-    return are_near
-
-
 @register_jitable
 def _reach_for_hits(way: np.ndarray, reach: float, hits: int) -> float:
     """Return `reach`, lengthened if need be until it holds `hits` hits, or all that there are."""
@@ -163,21 +88,30 @@ def _reach_for_hits(way: np.ndarray, reach: float, hits: int) -> float:
 
 
 @register_jitable
-def _fit_helix(
-    centres: np.ndarray, directions: np.ndarray, weights: np.ndarray, sense: float
+def fit_helix(
+    centres: np.ndarray, way: np.ndarray, turned: np.ndarray, weights: np.ndarray, sense: float
 ) -> Helix:
     """Fit a helix to the start of one track or, with a `sense` of -1, to what seems its end.
 
     Three steps take turns: the best helix of a given turning, the hits' places along that helix,
     and a better turning.
+
+    Args:
+        centres: (hits, 3) as in `TrackHits`.
+        way: (hits,) likewise.
+        turned: (hits,) likewise.
+        weights: (hits,) each hit's weight in the fit.
+        sense: 1 or -1.
     """
-    way, turned = path_lengths(centres, directions)
+    way = way.copy()
     length = shift_to_zero(way, sense)
     vertex_weight = min(len(way) / FULL_WEIGHT_HITS, 1.0)
     turning = turning_rate(way, turned, 0.0, _reach_for_hits(way, FITTED_LENGTH, 8))
+    left = range_left(way, turned, length)
     start = _start_of_track(centres, weights, way, turning)
 
-    helix = Helix(start.across, start.z, 0j, 1.0, 0.0, 0.0, length, 1.0, 1.0, vertex_weight)
+    rest = vertex_weight, left, sense
+    helix = Helix(start.across, start.z, 0j, 1.0, 0.0, 0.0, length, 1.0, 0.0, 1.0, *rest)
     for _ in range(5):
         fit = _fit_with_turning(centres, start, way, turning)
         # The fit's direction is no unit vector, since `way` is not exactly a length yet.
@@ -186,7 +120,7 @@ def _fit_helix(
             break
         path = fit.across, start.z, fit.heading / stretch, fit.rise / stretch, turning / stretch
         spread = max(fit.variance**0.5 * stretch, 0.05)
-        helix = Helix(*path, 0.0, 0.0, 0.0, spread, vertex_weight)
+        helix = Helix(*path, 0.0, 0.0, 0.0, 0.0, spread, *rest)
 
         mean_miss, first = 0.01, np.inf  # the miss is a squared distance
         for hit in start.hits:
@@ -195,7 +129,8 @@ def _fit_helix(
             mean_miss += start.shares[hit] * miss
             first = min(first, way[hit])
         error = (mean_miss * start.squared_shares) ** 0.5
-        helix = Helix(*path, first, first + length, error, spread, vertex_weight)
+        rest = vertex_weight, first + left, sense
+        helix = Helix(*path, first, first + length, error, mean_miss**0.5, spread, *rest)
         turning = (turning + fit.turning_step) / stretch
     return helix
 
@@ -269,110 +204,38 @@ def _chord(turning: float, s: float) -> complex:
 
 
 @register_jitable
-def _at(helix: Helix, s: float) -> tuple[complex, complex]:
+def place_at(helix: Helix, s: float) -> tuple[complex, complex]:
     """Return the place and the direction across z, after a length s."""
     place = helix.across + helix.heading * _chord(helix.turning, s)
     return place, helix.heading * cmath.rect(1.0, helix.turning * s)
 
 
 @register_jitable
+def turning_at(helix: Helix, s: float) -> float:
+    """Return the track's own turning at an s before the fitted hits, where it was still faster."""
+    ahead = max(helix.stops_at, 1.0)
+    return helix.turning * (ahead / (ahead - min(s, 0.0))) ** SLOWING
+
+
+@register_jitable
 def _step(helix: Helix, across: complex, z: float, s: float) -> tuple[float, float]:
     """Improve s for the nearest approach to a point, and give the squared distance there."""
-    place, heading = _at(helix, s)
+    place, heading = place_at(helix, s)
     off, up = across - place, z - helix.z - helix.rise * s
     ahead = (off * heading.conjugate()).real + up * helix.rise
     return s + ahead, max(abs(off) ** 2 + up**2 - ahead**2, 0.0)
 
 
 @register_jitable
-def _approach(helix: Helix, across: complex, z: float, s: float) -> tuple[float, float]:
-    """Repeat `_step` from s on, but never far past the track's first hit."""
+def approach(helix: Helix, across: complex, z: float, s: float) -> tuple[float, float]:
+    """Repeat `_step` from s on, but never far past the first hit; give s and the squared miss."""
     for _ in range(3):
         s = min(_step(helix, across, z, s)[0], helix.first + 1.5)
-    return s, abs(across - _at(helix, s)[0]) ** 2 + (z - helix.z - helix.rise * s) ** 2
+    return s, abs(across - place_at(helix, s)[0]) ** 2 + (z - helix.z - helix.rise * s) ** 2
 
 
 @register_jitable
-def _variance(helix: Helix, s: float) -> float:
+def variance_at(helix: Helix, s: float) -> float:
     """Return the variance of the path's place across its direction, at s."""
     lever = (s / helix.spread) ** 2
     return helix.error**2 * (1 + lever + 0.3 * lever**2) + SCATTERING**2 * abs(s) ** 3
-
-
-@register_jitable
-def _back_to_axis(helix: Helix, beam_width: float) -> float:
-    """Return the s at which the track, followed backwards, first comes nearest to the beam."""
-    s = helix.first
-    while beam_width and s > helix.first - 60:
-        if abs(_at(helix, s - 0.5)[0]) >= abs(_at(helix, s)[0]):
-            break
-        s -= 0.5
-    return s
-
-
-@register_jitable
-def _fit_vertex(helices: list[Helix], beam_width: float) -> tuple[complex, float, float]:
-    """Return the vertex's x + iy, z and cost: the best robust fit from several first guesses."""
-    guesses = [_back_to_axis(helix, beam_width) for helix in helices]  # of each track's s there
-    # With a beam, a track can start unseen. With none, it starts at its first hit.
-    slack = 30.0 if beam_width else 0.7
-    pull_to_axis = beam_width**-2 if beam_width else 0.0
-    best_across, best_z, best_cost = complex(np.nan, np.nan), np.nan, np.inf
-    system = np.empty((3, 4))  # the normal equations, with their right side
-    for seed in range(min(len(helices), TRIED)):
-        across, _ = _at(helices[seed], guesses[seed])
-        z = helices[seed].z + helices[seed].rise * guesses[seed]
-        nearest, cost = guesses.copy(), 0.0  # each track's s at its nearest approach
-        for leniency in (16.0, 4.0, 1.0, 1.0, 1.0):  # tracks that miss count for less and less
-            system.fill(0.0)
-            system[0, 0] = system[1, 1] = pull_to_axis
-            cost = pull_to_axis * abs(across) ** 2
-            for index, helix in enumerate(helices):
-                s, miss = _approach(helix, across, z, nearest[index])
-                nearest[index] = s
-                variance = _variance(helix, s)
-                loss = 6 * np.log1p(miss / (6 * variance)) + 2 * np.log(variance)  # Student's t
-                cost += helix.vertex_weight * loss
-                trust = helix.vertex_weight / (1 + miss / (6 * variance * leniency))
-                _add_track(system, helix, s, guesses[index], variance, slack, trust)
-            _solve_in_place(system)
-            across, z = complex(system[0, 3], system[1, 3]), system[2, 3]
-        if cost < best_cost:
-            best_across, best_z, best_cost = across, z, cost
-    return best_across, best_z, best_cost
-
-
-@register_jitable
-def _add_track(
-    system: np.ndarray,
-    helix: Helix,
-    s: float,
-    guess: float,
-    variance: float,
-    slack: float,
-    trust: float,
-) -> None:
-    """Add to the vertex's normal equations the tangent of a helix at s, with the weight `trust`.
-
-    The vertex should lie on the tangent within `variance`, and along it within `slack` of `guess`.
-    """
-    place, heading = _at(helix, s)
-    point = place.real, place.imag, helix.z + helix.rise * s
-    tangent = heading.real, heading.imag, helix.rise
-    for i in range(3):
-        system[i, 3] += trust * tangent[i] * (guess - s) / slack**2
-        for j in range(3):
-            along = tangent[i] * tangent[j]  # the projection on the tangent
-            weight = trust * (((i == j) - along) / variance + along / slack**2)
-            system[i, j] += weight
-            system[i, 3] += weight * point[j]
-
-
-@register_jitable
-def _solve_in_place(system: np.ndarray) -> None:
-    """Solve three equations by Gauss-Jordan elimination, into the last column of `system`."""
-    for i in range(3):  # the matrix is positive definite, so it needs no pivoting
-        for k in range(3, i - 1, -1):
-            system[i, k] /= system[i, i]
-            for j in range(3):
-                system[j, k] -= (j != i) * system[j, i] * system[i, k]

@@ -10,7 +10,29 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
+from recolab.compiling import cached_njit
+
 SPIRAL = 4.0  # radians that a track must turn for its shape to show which end is its start
+SLOWING = 0.3  # a nucleus's momentum goes as about this power of the range that it has left
+_SEEN_SHARES = (0.01, 0.1, 0.3, 0.55, 0.8, 0.93, 0.99)  # of the range, that a track may show
+
+
+@cached_njit(nogil=True)
+def follow_tracks(
+    centres: np.ndarray, directions: np.ndarray, track_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return `TrackHits.way` and `TrackHits.turned`, for hits that come track after track.
+
+    Args:
+        centres: (hits, 3) the point of the particle's path beside each hit.
+        directions: (hits, 3) the direction of flight there. The longer, the surer its sign is.
+        track_starts: (tracks + 1,) the first hit of each track, and the number of hits.
+    """
+    way, turned = np.empty(len(centres)), np.empty(len(centres))
+    for track in range(len(track_starts) - 1):
+        own = slice(track_starts[track], track_starts[track + 1])
+        _follow(centres[own], directions[own], way[own], turned[own])
+    return way, turned
 
 
 @register_jitable
@@ -44,23 +66,16 @@ def _spanning_tree(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @register_jitable
-def path_lengths(centres: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each hit's length along the track from its start, and the angle turned by then.
+def _follow(
+    centres: np.ndarray, directions: np.ndarray, way: np.ndarray, turned: np.ndarray
+) -> None:
+    """Fill in each hit's length along one track from its start, and the angle turned by then.
 
     Both are summed along the spanning tree. On the way, each hit's direction is turned to agree
     with its parent's, and votes with its length on which way the particle flew.
-
-    Args:
-        centres: (hits, 3) the point of the particle's path beside each hit of one track.
-        directions: (hits, 3) the direction of flight there. The longer, the surer its sign is.
-
-    Returns:
-        The lengths, which the other functions call `way`, and the angles in radians. Both are
-        (hits,), and their least is 0.
     """
     order, parents = _spanning_tree(centres)
     count = len(centres)
-    way, turned = np.empty(count), np.empty(count)
     to_unit = np.empty(count)  # makes a direction a unit vector; negative if that is turned round
     for hit in range(count):
         way[hit] = turned[hit] = 0
@@ -88,7 +103,6 @@ def path_lengths(centres: np.ndarray, directions: np.ndarray) -> tuple[np.ndarra
         early = turning_rate(way, turned, 0.0, length / 2)
         late = turning_rate(way, turned, length / 2, length)
         shift_to_zero(way, -1.0 if abs(early) > 1.03 * abs(late) else 1.0)
-    return way, turned
 
 
 @register_jitable
@@ -116,3 +130,26 @@ def turning_rate(way: np.ndarray, turned: np.ndarray, low: float, high: float) -
             count, of_s, of_turn = count + 1, of_s + s, of_turn + turned[hit]
             squares, products = squares + s * s, products + s * turned[hit]
     return (products - of_s * of_turn / count) / (squares - of_s**2 / count + 1.0)
+
+
+@register_jitable
+def range_left(way: np.ndarray, turned: np.ndarray, length: float) -> float:
+    """Estimate the particle's range at the first hit, from how the track's curve tightens.
+
+    The range is at least the track's `length`. Several are tried, and their inverses are averaged
+    by how well each explains the angles.
+    """
+    misfits = np.empty(len(_SEEN_SHARES))
+    for index, share in enumerate(_SEEN_SHARES):
+        count, of_x, of_y, x_x, x_y, y_y = 1e-12, 0.0, 0.0, 0.0, 0.0, 0.0
+        for hit, y in enumerate(turned):
+            x = (1 - share * way[hit] / (length + 1e-9)) ** (1 - SLOWING) / share
+            count, of_x, of_y = count + 1, of_x + x, of_y + y
+            x_x, x_y, y_y = x_x + x * x, x_y + x * y, y_y + y * y
+        explained = (x_y - of_x * of_y / count) ** 2 / (x_x - of_x**2 / count + 1e-12)
+        misfits[index] = max(y_y - of_y**2 / count - explained, 0.0) / count + 1e-4
+    least, total, mean_share = min(misfits), 0.0, 0.0
+    for index, share in enumerate(_SEEN_SHARES):  # neighbours err alike, so two cells count once
+        likelihood = (least / misfits[index]) ** (length / 4)
+        total, mean_share = total + likelihood, mean_share + likelihood * share
+    return length * total / mean_share

@@ -1,7 +1,7 @@
 """The `LightningDataModule` of the track finder: hits with their true tracks, in batches."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import torch
 from torch.utils.data import DataLoader
 from typing_extensions import override
 
-from recolab.configs import read_config
+from recolab.configs import build, read_config
 from recolab.errors import InputError
 from recolab.runs.training.sampling import EpochSampler, MakeSampler, batches
 from recolab.settings import check_choice, check_count, check_number
@@ -83,7 +83,7 @@ class TrackFindingData(BaseTpcData):
         path: TpcTrackSource | EventSource | None = None,
         *,
         mixture: Mapping[str, Mapping[str, Any]] | Default | None = DEFAULT,
-        mixture_events: int = 24_000,
+        mixture_events: int = 42_000,
         batch_size: int = 32,
         validation_share: float = 0.01,
         test_share: float = 0.2,
@@ -99,7 +99,7 @@ class TrackFindingData(BaseTpcData):
         self.mixture: Mapping[str, Mapping[str, Any]] | None = None
         if source.is_simulated and isinstance(mixture, str):
             check_choice("data.mixture, as a word,", mixture, [DEFAULT])
-            self.mixture = read_config("experiment", "tpc_tracks")["data"]["mixture"]
+            self.mixture = build(read_config("experiment", "tpc_tracks")["data"]["mixture"])
         elif source.is_simulated and isinstance(mixture, Mapping):
             self.mixture = mixture
         for name, entry in (self.mixture or {}).items():
@@ -214,9 +214,8 @@ class _Pool:
 
     @classmethod
     def of(cls, events: Events, truth: np.ndarray, detector: Detector) -> "_Pool":
-        peaks = peaks_of(events, detector.cell)
-        events = replace(events, points=peaks.points, lengths=peaks.lengths)
-        return cls(events, truth[peaks.strongest], detector)
+        peaks = peaks_of(events, detector)
+        return cls(events.with_hits(peaks.points, peaks.lengths), truth[peaks.strongest], detector)
 
     def batch(self, rows: np.ndarray, rng: np.random.Generator | None) -> Batch:
         """Return the events in these rows, varied at random if there is an `rng`."""
