@@ -95,8 +95,8 @@ class User:
         table = pd.read_csv(self.downloads / "labels.csv", dtype={"label": str})
         return table.set_index("event")["label"].to_dict()
 
-    def load(self, text):
-        (self.downloads / "given.csv").write_text(text)
+    def load(self, text, encoding="utf-8"):
+        (self.downloads / "given.csv").write_text(text, encoding)
         self.page.evaluate(f"{VIEWER}.say('')")
         self.page.locator("[type=file]").set_input_files(self.downloads / "given.csv")
         self.page.locator(".message:not(:empty)").wait_for()
@@ -216,7 +216,8 @@ def test_the_page_and_the_reader_agree_on_names_and_files(run, predicted, user):
     text = (user.downloads / "labels.csv").read_text()
     user.page.evaluate("localStorage.clear()")
     user.open(predicted)
-    assert "two labels" in user.load("event,label\n5,a\n5,b\n")
+    assert "event 50 two labels" in user.load("event,label\n50,a\n5.0e+01,b\n")
+    assert "UTF-8" in user.load("event,label\n5,schräg\n", "cp1252")
     assert "needs a header" in user.load("5,a\n")
     assert "Loaded 6 labels" in user.load(text) and user.download() == saved
     user.load("\ufeffMy labels\r\n\r\nLabel;Event\r\nslow;7\r\n;8\r\n")

@@ -186,19 +186,25 @@ function stored(name) {
 
 // The rows of a CSV file below its header, as objects. The header shows the separator.
 function labelRows(text) {
+  if (text.includes("\ufffd")) throw new Error("The file is not in UTF-8. Save it as “CSV UTF-8”.");
   for (const separator of [",", ";", "\t"]) {
     const rows = csvRows(text, separator);
     const headings = rows.map((row) => row.map((cell) => cell.toLowerCase()));
     const first = headings.findIndex((row) => row.includes("event") && row.includes("label"));
     if (first < 0) continue;
     const named = (row) => Object.fromEntries(headings[first].map((heading, i) => [heading, row[i] ?? ""]));
-    return rows.slice(first + 1).map(named).filter(({ label }) => label).map((row) => {
-      const number = row.event.match(/^(-?)0*(\d+)([.,]0*)?$/);
-      if (!number) throw new Error(`“${row.event}” is no event's number.`);
-      return { ...row, event: number[1] + number[2] };
-    });
+    const labelled = rows.slice(first + 1).map(named).filter(({ label }) => label);
+    return labelled.map((row) => ({ ...row, event: eventNumber(row.event) }));
   }
   throw new Error("The file needs a header with the columns “event” and “label”, between commas, semicolons or tabs.");
+}
+
+// The number stays text, since it may have more digits than JavaScript's numbers hold.
+function eventNumber(cell) {
+  const digits = cell.match(/^(-?)0*(\d+)([.,]0*)?$/);
+  if (digits) return digits[1] + digits[2];
+  if (/e\+/i.test(cell) && Number.isSafeInteger(Number(cell))) return String(Number(cell));
+  throw new Error(`“${cell}” is no event's number.`);
 }
 
 function csvRows(text, separator) {
