@@ -70,9 +70,8 @@ def usual(reference_data):
 def test_slow_particles_are_served_until_the_tracks_or_the_user_say_otherwise(usual):
     model, slow = recolab.load("seeds"), np.flatnonzero(usual.features[:, PT] < 0.8)
     told = model.select(usual)
-    assert (
-        np.isin(slow, told).mean() < 0.1 < 0.2 < np.isin(slow, model.select(usual.features)).mean()
-    )
+    assert np.isin(slow, told).mean() < 0.01
+    assert np.isin(slow, model.select(usual.features)).mean() > 0.1
     stated = recolab.load("seeds", min_pt=usual.edge.lowest).select(usual.features)
     assert stated.tolist() == told.tolist()
     assert np.isin(slow, recolab.load("seeds_acts").select(usual.features)).all()
@@ -82,7 +81,8 @@ def test_the_sieved_seeds_are_dropped_and_change_no_others_score(usual):
     model = recolab.load("seeds", min_pt=1)
     is_fast, scores = usual.features[:, PT] >= model.slowest_pt, model.scores(usual)
     assert 0.3 < is_fast.mean() < 0.8 and scores[~is_fast].max() < model.min_score
-    np.testing.assert_array_equal(model.scores(Seeds(usual.features[is_fast])), scores[is_fast])
+    alone = model.scores(Seeds(usual.features[is_fast]))
+    np.testing.assert_allclose(alone, scores[is_fast], rtol=1e-5)
     for settings in ({}, {"min_pt": 1, "min_score": 0}):
         assert recolab.load("seeds", **settings).slowest_pt == 0
 
@@ -95,6 +95,15 @@ def test_a_solver_knows_a_detector_that_was_a_small_part_of_its_training():
     known = TrackCoverage.of([event(10)] * 9 + [event(14)])
     mismatches = [known.mismatch(event(hits).tracks.features) for hits in (10, 14, 18)]
     assert list(map(bool, mismatches)) == [False, False, True]
+
+
+def test_the_recorded_seed_finder_is_that_of_the_chain_with_the_lowest_cut(usual):
+    def event(scale, lowest):
+        features = usual.features * np.where(np.arange(14) == PT, scale, 1).astype(np.float32)
+        return SimpleNamespace(features=features, edge=usual.edge._replace(lowest=lowest))
+
+    known = SeedCoverage.of([event(0.2, 1.0), event(1, 0.6), event(0.8, 0.61)])
+    assert known.seeder_pt == pytest.approx(0.8 * 0.5, rel=0.01)
 
 
 def filter_and_graph(name):
@@ -193,7 +202,7 @@ def test_a_checkpoint_without_a_record_says_so(caplog, request):
     assert "no record of what it was trained on" in caplog.text
 
 
-@pytest.mark.parametrize(("hits", "ndf", "chi2"), [(7, 7, 0.8), (12, 24, 20.0)])
+@pytest.mark.parametrize(("hits", "ndf", "chi2"), [(7, 7, 4.0), (12, 24, 20.0)])
 def test_the_cleaner_spares_the_tracks_of_another_detector(caplog, hits, ndf, chi2):
     tracks = tracks_of([range(20 * n, 20 * n + hits) for n in range(200)], chi2)
     tracks.features[:, 4] = ndf

@@ -9,6 +9,7 @@ its CsvTrackWriter, which by default leaves out the tracks below 1 GeV.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -43,7 +44,8 @@ class SeedCoverage:
         ranges: (2, 3), the least and then the greatest value of |eta|, |vertexZ| (mm) and quality.
         highest_pt: The highest among the events' lowest track pT, in GeV. It is not the highest pT
             of a track, but the upper end of the wanted pT in the training events.
-        seeder_pt: The seed finder's pT cut in GeV, as `seeder_cut` infers it; the events' lowest.
+        seeder_pt: The seed finder's pT cut in GeV, as `seeder_cut` infers it. It is the lowest
+            among the events whose tracks reach down to `lowest_pt`.
     """
 
     fields: list[float]
@@ -69,14 +71,17 @@ class SeedCoverage:
         if not edges:
             return None
         cut_by_writer = [edge for edge in edges if edge.is_writers]
+        lowest_pt = min(edge.lowest for edge in cut_by_writer or edges)
+        # Without a given cut, a graph assumes the chain of these events, and so their seed finder.
+        is_lowest = [is_covered(lowest_pt, edge.lowest) for edge in edges]
         return cls(
             fields=[min(fields), max(fields)],
-            lowest_pt=min(edge.lowest for edge in cut_by_writer or edges),
+            lowest_pt=lowest_pt,
             writer_cut=bool(cut_by_writer),
             cells=sorted(cells),
             ranges=[end.tolist() for end in torch.stack(extremes).aminmax(dim=0)],
             highest_pt=max(edge.lowest for edge in edges),
-            seeder_pt=min(seeder_pts),
+            seeder_pt=min(compress(seeder_pts, is_lowest)),
         )
 
     def wanted_pt(self, rows: Tensor, own_chain: bool = False) -> Tensor:
