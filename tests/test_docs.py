@@ -157,9 +157,9 @@ def test_the_tracking_page(run_commands, reference_data, tmp_path):
     run_commands("docs/tracking.md", smaller_tracking)
 
     # The page trains the default seed recipe. Half of the toy seeds lead to no track.
-    losses = pd.read_csv("outputs/seeds/tables/history.csv")["val/loss"]
+    losses = pd.read_csv("outputs/seeds/tables/history.csv")["train/loss"]
     learnt = metrics(Path("outputs/seeds"))
-    assert losses.min() < 0.85 * losses[0]
+    assert losses.iloc[-1] < 0.6 * losses[0]
     assert learnt["seeds/model/surviving"] == 1 and learnt["seeds/model/kept"] <= 0.5
 
 
