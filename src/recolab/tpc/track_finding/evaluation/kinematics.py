@@ -37,7 +37,7 @@ def physics_exhibits(tracks: pd.DataFrame, depth: float, setup: Setup) -> list[P
         Table(
             "excitation_peaks",
             "The peaks of those spectra, each fitted as a Gaussian on a straight background. "
-            "`excitation` and `sigma` are in MeV.",
+            "Excitation and sigma are in MeV.",
             peaks,
             headline=True,
         ),
